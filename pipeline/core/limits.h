@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace framewire {
+
+inline constexpr std::size_t kKiB = 1024;
+inline constexpr std::size_t kMiB = 1024 * kKiB;
+inline constexpr std::size_t kGiB = 1024 * kMiB;
+
+inline constexpr std::size_t kMaxFrameBytes = kGiB;
+inline constexpr std::size_t kMaxRank = 4;
+inline constexpr std::uint32_t kMaxSlots = 1024;
+inline constexpr std::size_t kMaxConfigBytes = kMiB;
+inline constexpr std::size_t kMaxConfigDepth = 32;
+inline constexpr std::size_t kMaxSteps = 256;
+/// A stream's name and metadata together, which must fit in one hello.
+inline constexpr std::size_t kMaxStreamTextBytes = 12 * kKiB;
+
+constexpr std::size_t round_up(std::size_t value, std::size_t step) {
+  return (value + step - 1) / step * step;
+}
+
+}  // namespace framewire

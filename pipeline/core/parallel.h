@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace framewire {
+
+/// Calls `body(i)` for each i below `count` on the process's compute threads, and waits for all.
+void parallel_for(std::size_t count, const std::function<void(std::size_t)>& body);
+
+/// memcpy, shared between threads when it is large enough to gain from them.
+void parallel_copy(void* to, const void* from, std::size_t bytes);
+
+/// The cores that this process may use.
+int usable_cores();
+
+}  // namespace framewire

@@ -1,0 +1,52 @@
+#include "pipeline/core/run_control.h"
+
+#include "pipeline/core/log.h"
+
+namespace framewire {
+
+const char* name_of(Status status) {
+  if (status == Status::ok) return "ok";
+  return status == Status::interrupted ? "interrupted" : "failed";
+}
+
+void RunControl::stop() { change(Status::ok, {}, false); }
+void RunControl::interrupt() { change(Status::interrupted, {}, false); }
+void RunControl::stop_with(Failure failure) { change(Status::failed, std::move(failure), false); }
+void RunControl::halt_with(Failure failure) { change(Status::failed, std::move(failure), true); }
+
+void RunControl::change(Status status, Failure failure, bool halt) {
+  const std::scoped_lock lock(mutex_);
+  if (status > outcome_.status) outcome_ = {status, std::move(failure)};
+  if (halt) halted_ = true;
+  stopping_ = true;
+  for (const auto& weak : wakers_) {
+    if (const auto waker = weak.lock()) waker->wake();
+  }
+}
+
+Outcome RunControl::outcome() const {
+  const std::scoped_lock lock(mutex_);
+  return outcome_;
+}
+
+void RunControl::add_fallback(Fallback fallback) {
+  log::warning("{}{} is {}, not {}: {}. Remedy: {}", fallback.step.empty() ? "" : fallback.step + ": ",
+               fallback.what, fallback.used, fallback.wanted, fallback.reason, fallback.remedy);
+  const std::scoped_lock lock(mutex_);
+  fallbacks_.push_back(std::move(fallback));
+}
+
+std::vector<Fallback> RunControl::fallbacks() const {
+  const std::scoped_lock lock(mutex_);
+  return fallbacks_;
+}
+
+std::shared_ptr<Waker> RunControl::make_waker() {
+  auto waker = std::make_shared<Waker>();
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(wakers_, [](const auto& weak) { return weak.expired(); });
+  wakers_.push_back(waker);
+  return waker;
+}
+
+}  // namespace framewire

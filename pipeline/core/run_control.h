@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/core/error.h"
+#include "pipeline/core/waker.h"
+
+namespace framewire {
+
+/// The values are those on the wire.
+enum class Status : std::uint8_t { ok = 0, interrupted = 1, failed = 2 };
+
+const char* name_of(Status status);
+
+struct Outcome {
+  Status status = Status::ok;
+  Failure failure;
+};
+
+/// Something slower was used than was wanted. It is logged, and listed in the report.
+struct Fallback {
+  std::string step;
+  std::string what;  ///< "device", "transport", "data_path" or "dispatch"
+  std::string wanted;
+  std::string used;
+  std::string reason;
+  std::string remedy;
+};
+
+/// How one stream is to end. Any thread may call any member.
+///
+/// A stream that is *stopping* takes no more frames and finishes those it has. One that is *halted*
+/// gives those up too.
+class RunControl {
+ public:
+  void stop();
+  void interrupt();
+  /// For a source that can deliver no more: what it has delivered is still good.
+  void stop_with(Failure failure);
+  void halt_with(Failure failure);
+
+  bool stopping() const { return stopping_.load(); }
+  bool halted() const { return halted_.load(); }
+  /// The first failure wins: later ones are usually its echoes.
+  Outcome outcome() const;
+
+  void add_fallback(Fallback fallback);
+  std::vector<Fallback> fallbacks() const;
+
+  /// A Waker that is also woken whenever the stream begins to stop or halt.
+  std::shared_ptr<Waker> make_waker();
+
+ private:
+  void change(Status status, Failure failure, bool halt);
+
+  std::atomic<bool> stopping_{false};
+  std::atomic<bool> halted_{false};
+  mutable std::mutex mutex_;
+  Outcome outcome_;
+  std::vector<Fallback> fallbacks_;
+  std::vector<std::weak_ptr<Waker>> wakers_;
+};
+
+}  // namespace framewire

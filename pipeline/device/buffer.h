@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "pipeline/core/limits.h"
+
+namespace framewire {
+
+enum class Memory : std::uint8_t { host, pinned, gpu };
+
+inline const char* name_of(Memory memory) {
+  if (memory == Memory::host) return "host";
+  return memory == Memory::pinned ? "pinned" : "gpu";
+}
+
+/// Keeps something alive, and undoes it when dropped: a mapping, a pinning, an allocation.
+using Ownership = std::shared_ptr<void>;
+
+/// The one owner of a block of memory.
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(std::byte* data, std::size_t size, Memory memory, Ownership ownership, int share_fd = -1)
+      : data_(data), size_(size), memory_(memory), share_fd_(share_fd), ownership_(std::move(ownership)) {}
+  Buffer(Buffer&&) = default;
+  Buffer& operator=(Buffer&&) = default;
+
+  std::byte* data() const { return data_; }
+  std::size_t size() const { return size_; }
+  Memory memory() const { return memory_; }
+  /// The descriptor through which another process can map host memory, or -1.
+  int share_fd() const { return share_fd_; }
+
+  template <class T>
+  T* as() const {
+    return reinterpret_cast<T*>(data_);
+  }
+
+ private:
+  std::byte* data_ = nullptr;
+  std::size_t size_ = 0;
+  Memory memory_ = Memory::host;
+  int share_fd_ = -1;
+  Ownership ownership_;
+};
+
+/// Equal slots in one buffer.
+class Ring {
+ public:
+  /// Slots are aligned for wide loads; small ones stay adjacent, so that their copies can merge.
+  static constexpr std::size_t stride_for(std::size_t frame_bytes) { return round_up(frame_bytes, 256); }
+
+  Ring() = default;
+  Ring(Buffer buffer, std::size_t frame_bytes, std::uint32_t slots)
+      : buffer_(std::move(buffer)), frame_bytes_(frame_bytes), slots_(slots) {}
+
+  const Buffer& buffer() const { return buffer_; }
+  Memory memory() const { return buffer_.memory(); }
+  std::size_t frame_bytes() const { return frame_bytes_; }
+  std::size_t stride() const { return stride_for(frame_bytes_); }
+  std::uint32_t slots() const { return slots_; }
+  std::size_t offset_of(std::uint32_t slot) const { return slot * stride(); }
+  std::byte* slot(std::uint32_t slot) const { return buffer_.data() + offset_of(slot); }
+
+ private:
+  Buffer buffer_;
+  std::size_t frame_bytes_ = 0;
+  std::uint32_t slots_ = 0;
+};
+
+}  // namespace framewire

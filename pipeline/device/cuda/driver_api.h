@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cuda.h>
+
+namespace framewire {
+
+/// The driver calls that the runtime lacks. They are looked up, not linked, so that the program starts
+/// on a host with no driver.
+struct DriverApi {
+  decltype(&cuDeviceGetAttribute) device_attribute;
+  decltype(&cuPointerSetAttribute) set_pointer_attribute;
+  decltype(&cuMemGetAddressRange) address_range;
+  decltype(&cuMemGetHandleForAddressRange) export_range;
+  decltype(&cuStreamWaitValue32) wait_value;
+  decltype(&cuStreamWriteValue32) write_value;
+};
+
+const DriverApi& driver_api();
+
+inline CUdeviceptr device_address(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
+
+}  // namespace framewire
