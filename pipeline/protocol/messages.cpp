@@ -1,0 +1,50 @@
+#include "pipeline/protocol/messages.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "pipeline/core/limits.h"
+
+namespace framewire::protocol {
+
+const char* name_of(const Body& body) {
+  constexpr std::array<const char*, std::variant_size_v<Body>> kNames{
+      "hello", "accept", "refuse", "credits", "ack",    "gap",       "heartbeat", "stop",
+      "end",   "totals", "abort",  "resend",  "return", "challenge", "proof"};
+  return kNames.at(body.index());
+}
+
+Hello hello_for(const StreamInfo& stream) {
+  Hello hello;
+  hello.stream_identity = stream.identity;
+  hello.first_id = stream.first_id;
+  hello.expected_frames = stream.expected_frames.value_or(kUnspecified);
+  hello.dtype = static_cast<std::uint8_t>(stream.format.dtype);
+  hello.rank = static_cast<std::uint8_t>(stream.format.shape.size());
+  std::ranges::copy(stream.format.shape, hello.shape.begin());
+  hello.stream_name = stream.name;
+  hello.metadata = stream.metadata;
+  hello.attributes = stream.attributes;
+  return hello;
+}
+
+StreamInfo stream_of(const Hello& hello) {
+  const auto dtype = dtype_from_code(hello.dtype);
+  if (!dtype) throw InputError(fmt::format("the element type {} is unknown here", hello.dtype));
+  if (hello.rank > kMaxRank)
+    throw InputError(fmt::format("a frame has 1 to {} axes, not {}", kMaxRank, hello.rank));
+  if (hello.first_id >= kIdLimit) throw InputError("frame IDs must stay below 2^63");
+  StreamInfo stream;
+  stream.identity = hello.stream_identity;
+  stream.name = hello.stream_name;
+  stream.metadata = hello.metadata;
+  stream.attributes = hello.attributes;
+  stream.format = {Shape(hello.shape.begin(), hello.shape.begin() + hello.rank), *dtype};
+  stream.format.validate();
+  stream.first_id = hello.first_id;
+  if (hello.expected_frames != kUnspecified) stream.expected_frames = hello.expected_frames;
+  return stream;
+}
+
+}  // namespace framewire::protocol

@@ -1,0 +1,227 @@
+// What two nodes say to each other. docs/protocol.md gives the bytes.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "pipeline/core/error.h"
+#include "pipeline/core/range_set.h"
+#include "pipeline/core/run_control.h"
+#include "pipeline/frame/stream_info.h"
+
+namespace framewire::protocol {
+
+inline constexpr std::uint32_t kMagic = 0x52495746;  // "FWIR"
+inline constexpr std::uint16_t kVersion = 1;
+/// In place of a frame count that is not known, or of the ID in a credit that any frame may use.
+inline constexpr std::uint64_t kUnspecified = std::numeric_limits<std::uint64_t>::max();
+/// IDs stay below this, so that sums of IDs and counts cannot overflow.
+inline constexpr std::uint64_t kIdLimit = std::uint64_t{1} << 63;
+
+/// The peer broke a rule. That ends its connection.
+class Violation : public RunError {
+ public:
+  explicit Violation(const std::string& what) : RunError("the peer broke the protocol: " + what) {}
+};
+
+/// Bits that a hello asks for and an accept grants. A message or field that belongs to a feature is
+/// used only once the feature is granted.
+enum Feature : std::uint32_t {
+  kChecksums = 1U << 0,
+  kResume = 1U << 1,
+  kBands = 1U << 2,
+};
+
+struct Hello {
+  std::uint32_t magic = kMagic;
+  std::uint16_t oldest_version = kVersion;
+  std::uint16_t newest_version = kVersion;
+  std::array<std::uint64_t, 2> stream_identity{};
+  std::uint64_t first_id = 0;
+  std::uint64_t expected_frames = kUnspecified;
+  std::uint32_t features = 0;
+  std::uint32_t timeout_ms = 0;
+  /// How many unacknowledged frames the sender can keep.
+  std::uint32_t window = 0;
+  std::uint8_t dtype = 0;
+  std::uint8_t rank = 0;
+  std::uint16_t checksum_kind = 0;
+  std::array<std::uint32_t, 4> shape{};
+  /// With kBands: which of how many senders this is, and where its rows begin in the whole frame.
+  std::uint16_t band = 0;
+  std::uint16_t bands = 1;
+  std::uint32_t first_row = 0;
+  std::string stream_name;
+  TextMap metadata;
+  TextMap attributes;
+
+  bool operator==(const Hello&) const = default;
+};
+
+struct Accept {
+  std::uint16_t version = kVersion;
+  std::uint16_t checksum_kind = 0;
+  std::uint32_t features = 0;
+  std::uint32_t timeout_ms = 0;
+  std::uint32_t slots = 0;
+  /// How many frames the receiver's steps may hold before they acknowledge any.
+  std::uint32_t holds = 0;
+
+  bool operator==(const Accept&) const = default;
+};
+
+enum class RefusalCode : std::uint16_t { version = 1, stream = 2, unavailable = 3, not_authorised = 4 };
+
+struct Refuse {
+  RefusalCode code = RefusalCode::stream;
+  std::string reason;
+
+  bool operator==(const Refuse&) const = default;
+};
+
+/// Where an RDMA sender writes a frame and its header. Zero on other links.
+struct SlotAddress {
+  std::uint64_t data = 0;
+  std::uint64_t header = 0;
+  std::uint32_t data_key = 0;
+  std::uint32_t header_key = 0;
+
+  bool operator==(const SlotAddress&) const = default;
+};
+
+/// Leave to write one frame.
+struct Credit {
+  /// Counts from 0 in each epoch.
+  std::uint64_t number = 0;
+  std::uint64_t frame_id = kUnspecified;
+  std::uint32_t slot = 0;
+  /// The part of the slot to fill: all of it, unless kBands was granted.
+  std::uint32_t offset = 0;
+  std::uint32_t length = 0;
+  std::uint32_t reserved = 0;
+  SlotAddress address;
+
+  bool operator==(const Credit&) const = default;
+};
+
+struct Credits {
+  std::vector<Credit> credits;
+
+  bool operator==(const Credits&) const = default;
+};
+
+/// Every step is done with these frames.
+struct Ack {
+  std::vector<Range> ids;
+
+  bool operator==(const Ack&) const = default;
+};
+
+/// These frames were dropped before they were transmitted.
+struct Gap {
+  Range ids;
+  std::string reason;
+
+  bool operator==(const Gap&) const = default;
+};
+
+struct Heartbeat {
+  bool operator==(const Heartbeat&) const = default;
+};
+
+/// The receiver asks the sender to end the stream.
+struct Stop {
+  bool operator==(const Stop&) const = default;
+};
+
+struct End {
+  std::uint64_t credits_used = 0;
+  /// Unique frames meant for this receiver, those dropped among them.
+  std::uint64_t offered = 0;
+  std::uint64_t dropped = 0;
+  std::uint64_t resent = 0;
+  Status status = Status::ok;
+  std::string reason;
+
+  bool operator==(const End&) const = default;
+};
+
+/// The receiver's last word, once its files are on disk.
+struct Totals {
+  std::uint64_t completed = 0;
+  std::uint64_t dropped = 0;
+  std::uint64_t duplicates = 0;
+
+  bool operator==(const Totals&) const = default;
+};
+
+struct Abort {
+  std::string reason;
+
+  bool operator==(const Abort&) const = default;
+};
+
+/// With kChecksums: this frame arrived damaged.
+struct Resend {
+  std::uint64_t id = 0;
+
+  bool operator==(const Resend&) const = default;
+};
+
+/// With kBands: the sender will not use these credits.
+struct ReturnCredits {
+  Range numbers;
+
+  bool operator==(const ReturnCredits&) const = default;
+};
+
+/// Between nodes that share a token, before the hello.
+struct Challenge {
+  std::array<std::uint8_t, 32> nonce{};
+
+  bool operator==(const Challenge&) const = default;
+};
+
+struct Proof {
+  std::array<std::uint8_t, 32> mac{};
+
+  bool operator==(const Proof&) const = default;
+};
+
+/// A message's type on the wire is its place here, counted from 1: add at the end only.
+using Body = std::variant<Hello, Accept, Refuse, Credits, Ack, Gap, Heartbeat, Stop, End, Totals, Abort,
+                          Resend, ReturnCredits, Challenge, Proof>;
+
+struct Message {
+  std::uint64_t epoch = 0;
+  Body body;
+
+  bool operator==(const Message&) const = default;
+};
+
+const char* name_of(const Body& body);
+
+/// Travels with each frame, by whatever way the link has.
+struct FrameHeader {
+  std::uint64_t epoch = 0;
+  std::uint64_t credit = 0;
+  std::uint64_t id = 0;
+  std::int64_t time_ns = 0;
+  std::uint64_t checksum = 0;
+  std::uint32_t length = 0;
+  std::uint32_t flags = 0;
+
+  bool operator==(const FrameHeader&) const = default;
+};
+static_assert(sizeof(FrameHeader) == 48);
+
+/// A hello that describes `stream`.
+Hello hello_for(const StreamInfo& stream);
+/// The stream that `hello` describes. Throws an InputError if that is past the limits.
+StreamInfo stream_of(const Hello& hello);
+
+}  // namespace framewire::protocol
