@@ -1,0 +1,31 @@
+#include "pipeline/link/path_probe.h"
+
+#include <algorithm>
+#include <random>
+
+namespace framewire {
+
+PathProbe::PathProbe(std::size_t frame_bytes, std::uint32_t slots, std::uint64_t seed) {
+  const std::size_t size = std::min(frame_bytes, 64 * kKiB);
+  pattern_.resize(2 * size);
+  std::mt19937_64 random(seed);
+  // Never zero, so that even a one-byte frame differs from a fresh ring.
+  for (std::byte& byte : pattern_) byte = static_cast<std::byte>(1 + random() % 255);
+  pieces_.push_back({0, std::span(pattern_).first(size)});
+  const std::size_t last = (slots - 1) * Ring::stride_for(frame_bytes) + frame_bytes - size;
+  if (last >= size) pieces_.push_back({last, std::span(pattern_).last(size)});
+}
+
+void PathProbe::place_in(const Ring& ring, Device& device) const {
+  for (const Piece& piece : pieces_) {
+    device.copy_now(ring.slot(0) + piece.ring_offset, piece.bytes.data(), piece.bytes.size());
+  }
+}
+
+bool PathProbe::found_at(const std::byte* address, const Piece& piece, Device& device) {
+  std::vector<std::byte> found(piece.bytes.size());
+  device.copy_now(found.data(), address, found.size());
+  return std::ranges::equal(found, piece.bytes);
+}
+
+}  // namespace framewire

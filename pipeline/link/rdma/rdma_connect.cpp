@@ -1,0 +1,138 @@
+#include "pipeline/link/rdma/rdma_connect.h"
+
+#include <fmt/core.h>
+
+#include "pipeline/core/log.h"
+#include "pipeline/link/rdma/rdma_link.h"
+#include "pipeline/link/rdma/verbs_error.h"
+#include "pipeline/link/socket_address.h"
+
+namespace framewire {
+namespace {
+
+using namespace rdma;
+
+constexpr int kBacklog = 16;
+
+CmId create_id(rdma_event_channel* channel, const LinkOptions& options) {
+  rdma_cm_id* created = nullptr;
+  check_errno(rdma_create_id(channel, &created, nullptr, RDMA_PS_TCP), "rdma_create_id");
+  CmId id(created);
+  // Resolving the route reads this, so it is set first.
+  if (std::uint8_t tos = options.tos.value_or(0); options.tos) {
+    check_errno(rdma_set_option(created, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof tos),
+                "setting 'tos'");
+  }
+  return id;
+}
+
+rdma_conn_param parameters(const Greeting& greeting) {
+  rdma_conn_param result{};
+  result.private_data = &greeting;
+  result.private_data_len = sizeof greeting;
+  // Soft-RoCE takes 7 as "for ever" and would never give up on a dead peer.
+  result.retry_count = 6;
+  // This does mean "for ever": a peer that is slow to post receives is judged by its heartbeats.
+  result.rnr_retry_count = 7;
+  return result;
+}
+
+void await_event(rdma_event_channel* channel, rdma_cm_event_type wanted, const LinkOptions& options,
+                 const Patience& patience) {
+  std::optional<CmEvent> event;
+  while (!(event = next_event(channel))) patience.await(channel->fd, POLLIN);
+  if (event->type == wanted) return;
+  if (event->type == RDMA_CM_EVENT_REJECTED && event->greeting &&
+      event->greeting->magic == Greeting::kMagic) {
+    if (const auto objection = event->greeting->objection(options.role)) {
+      throw InputError(fmt::format("cannot use {}: {}", to_string(options.address), *objection));
+    }
+  }
+  throw Unreachable(describe_event(event->type, event->status));
+}
+
+NoRdma no_device_for(const Address& address) {
+  return NoRdma(fmt::format("no RDMA device serves {}; use the IP address of an RDMA port", address.host));
+}
+
+class RdmaListener final : public Listener {
+ public:
+  explicit RdmaListener(const LinkOptions& options)
+      : options_(options), channel_(open_event_channel()), id_(create_id(channel_.get(), options)) {
+    if (rdma_bind_addr(id_.get(), resolve(options.address).front().get()) != 0 ||
+        rdma_listen(id_.get(), kBacklog) != 0) {
+      if (errno == ENODEV) throw no_device_for(options.address);
+      throw_cannot_listen(options.address, errno);
+    }
+  }
+
+  std::unique_ptr<Link> poll() override {
+    while (const auto event = next_event(channel_.get())) {
+      if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL)
+        throw RunError(describe_event(event->type, event->status));
+      if (event->type != RDMA_CM_EVENT_CONNECT_REQUEST) continue;
+      if (auto link = answer(*event)) return link;
+    }
+    return nullptr;
+  }
+
+  void plan_sleep(SleepPlan& plan) override { plan.watch(channel_->fd); }
+
+ private:
+  std::unique_ptr<Link> answer(const CmEvent& request) const {
+    EventChannel own_channel;  // declared first, as the ID must go before it
+    CmId id(request.id);
+    const Greeting reply{.role = options_.role};
+    if (const auto objection = request.greeting.value_or(Greeting{.magic = 0}).objection(options_.role)) {
+      log::warning("turned away a connection to {}: {}", to_string(options_.address), *objection);
+      rdma_reject(id.get(), &reply, sizeof reply);
+      return nullptr;
+    }
+    // With a channel of its own, the link can outlive this listener.
+    own_channel = open_event_channel();
+    check_errno(rdma_migrate_id(id.get(), own_channel.get()), "rdma_migrate_id");
+    auto link = std::make_unique<RdmaLink>(std::move(own_channel), std::move(id), options_);
+    if (rdma_conn_param accepted = parameters(reply); rdma_accept(request.id, &accepted) != 0) {
+      log::warning("lost a connection to {}: {}", to_string(options_.address),
+                   describe_error("rdma_accept", errno));
+      return nullptr;
+    }
+    return link;
+  }
+
+  LinkOptions options_;
+  EventChannel channel_;
+  CmId id_;
+};
+
+}  // namespace
+
+std::unique_ptr<Listener> listen_rdma(const LinkOptions& options) {
+  return std::make_unique<RdmaListener>(options);
+}
+
+std::unique_ptr<Link> dial_rdma(const LinkOptions& options, const Patience& patience) {
+  EventChannel channel = open_event_channel();
+  rdma_event_channel* events = channel.get();
+  CmId id = create_id(events, options);
+  if (rdma_resolve_addr(id.get(), nullptr, resolve(options.address).front().get(),
+                        patience.milliseconds_left()) != 0) {
+    if (errno == ENODEV) throw no_device_for(options.address);
+    throw Unreachable(describe_error("rdma_resolve_addr", errno));
+  }
+  await_event(events, RDMA_CM_EVENT_ADDR_RESOLVED, options, patience);
+  if (rdma_resolve_route(id.get(), patience.milliseconds_left()) != 0) {
+    throw Unreachable(describe_error("rdma_resolve_route", errno));
+  }
+  await_event(events, RDMA_CM_EVENT_ROUTE_RESOLVED, options, patience);
+
+  auto link = std::make_unique<RdmaLink>(std::move(channel), std::move(id), options);
+  const Greeting greeting{.role = options.role};
+  rdma_conn_param request = parameters(greeting);
+  check_errno(rdma_connect(link->connection().id(), &request), "rdma_connect");
+  await_event(events, RDMA_CM_EVENT_ESTABLISHED, options, patience);
+  link->connection().mark_established();
+  return link;
+}
+
+}  // namespace framewire

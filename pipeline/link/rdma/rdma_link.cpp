@@ -1,0 +1,119 @@
+#include "pipeline/link/rdma/rdma_link.h"
+
+#include <endian.h>
+#include <fmt/core.h>
+
+#include <array>
+
+#include "pipeline/link/rdma/verbs_error.h"
+
+namespace framewire::rdma {
+namespace {
+
+constexpr unsigned kKindBits = 8;
+constexpr std::size_t kCompletionsAtOnce = 32;
+
+RequestKind kind_of(const ibv_wc& completion) { return static_cast<RequestKind>(completion.wr_id & 0xff); }
+
+const char* operation_name(RequestKind kind) {
+  constexpr std::array kNames{"a receive", "a SEND", "the RDMA WRITE of a frame's header",
+                              "the RDMA WRITE of a frame"};
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
+}  // namespace
+
+RdmaLink::RdmaLink(EventChannel channel, CmId id, LinkOptions options)
+    : options_(std::move(options)),
+      connection_(std::move(channel), std::move(id)),
+      receive_buffers_(connection_.domain(), kReceiveDepth * kMessageBufferBytes, IBV_ACCESS_LOCAL_WRITE),
+      headers_(connection_.domain(), kMaxSlots * sizeof(WireHeader),
+               IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE),
+      send_queue_(connection_) {
+  for (std::uint64_t buffer = 0; buffer < kReceiveDepth; ++buffer) post_receive(buffer);
+}
+
+void RdmaLink::attach(const Ring& ring, const LinkSetup& setup) {
+  registration_ = std::make_unique<RingRegistration>(connection_.id(), ring, options_, setup);
+}
+
+protocol::SlotAddress RdmaLink::open_slot(std::uint64_t /*epoch*/, const protocol::Credit& credit) {
+  open_slots_.push_back(credit.slot);
+  return {address_of(registration_->ring().slot(credit.slot)),
+          address_of(headers_.buffer.as<WireHeader>() + credit.slot), registration_->region().rkey,
+          headers_.region->rkey};
+}
+
+void RdmaLink::write_frame(const protocol::Credit& credit, const protocol::FrameHeader& header,
+                           std::uint32_t source_slot) {
+  send_queue_.add_frame(credit, header, source_slot, registration_->ring().slot(source_slot),
+                        registration_->region().lkey);
+}
+
+bool RdmaLink::poll(LinkEvents& events) {
+  // Asked before the queue is read, so that what came before a disconnect is never missed.
+  const std::optional<std::string> end = connection_.check_events();
+  std::array<ibv_wc, kCompletionsAtOnce>
+      space;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled by poll
+  const auto completions = connection_.poll(space);
+  for (const ibv_wc& completion : completions) {
+    if (completion.status == IBV_WC_WR_FLUSH_ERR && end) throw LinkLost(*end);
+    if (completion.status != IBV_WC_SUCCESS) {
+      throw LinkLost(describe_completion(operation_name(kind_of(completion)), completion));
+    }
+    take_completion(completion, events);
+  }
+  if (end && completions.empty()) throw LinkLost(*end);
+  if (!end) send_queue_.post();
+  return !completions.empty();
+}
+
+void RdmaLink::take_completion(const ibv_wc& completion, LinkEvents& events) {
+  if (kind_of(completion) != RequestKind::receive) {
+    send_queue_.on_completion(events.written);
+    return;
+  }
+  const std::uint64_t buffer = completion.wr_id >> kKindBits;
+  if (completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM) {
+    const protocol::FrameHeader header = take_frame(completion);
+    registration_->make_visible();
+    events.arrived.push_back(header);
+  } else {
+    const std::byte* bytes = receive_buffers_.buffer.data() + buffer * kMessageBufferBytes;
+    events.control.insert(events.control.end(), bytes, bytes + completion.byte_len);
+  }
+  post_receive(buffer);
+}
+
+protocol::FrameHeader RdmaLink::take_frame(const ibv_wc& completion) {
+  // The completion has no address. Credits are used in order, so the frame is in the oldest open slot.
+  if (open_slots_.empty()) throw protocol::Violation("it wrote a frame without a credit");
+  const WireHeader header = headers_.buffer.as<WireHeader>()[open_slots_.front()];
+  open_slots_.pop_front();
+  const std::uint32_t immediate = be32toh(completion.imm_data);
+  if (immediate != static_cast<std::uint32_t>(header.frame.id)) {
+    throw protocol::Violation(
+        fmt::format("the immediate is {}, and the frame's header has ID {}", immediate, header.frame.id));
+  }
+  if (completion.byte_len != header.last_write_bytes || completion.byte_len > header.frame.length) {
+    throw protocol::Violation(fmt::format("a frame's last write has {} bytes, and its header says {} of {}",
+                                          completion.byte_len, header.last_write_bytes, header.frame.length));
+  }
+  return header.frame;
+}
+
+void RdmaLink::post_receive(std::uint64_t buffer) {
+  ibv_sge piece = receive_buffers_.piece(buffer * kMessageBufferBytes, kMessageBufferBytes);
+  ibv_recv_wr request{buffer << kKindBits | static_cast<std::uint64_t>(RequestKind::receive), nullptr, &piece,
+                      1};
+  ibv_recv_wr* refused = nullptr;
+  if (const int error = ibv_post_recv(connection_.id()->qp, &request, &refused)) {
+    throw LinkLost(describe_error("ibv_post_recv", error));
+  }
+}
+
+LinkStatus RdmaLink::status() const {
+  return {"rdma", registration_ ? registration_->data_path() : "host", 0, send_queue_.busy_seconds()};
+}
+
+}  // namespace framewire::rdma

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "pipeline/link/link.h"
+#include "pipeline/link/rdma/connection.h"
+#include "pipeline/link/rdma/ring_registration.h"
+#include "pipeline/link/rdma/send_queue.h"
+
+namespace framewire::rdma {
+
+/// Messages travel by SEND, and frames by RDMA WRITE with the ID in the immediate.
+class RdmaLink final : public Link {
+ public:
+  /// Posts every receive, so it must exist before the connection is made or accepted.
+  RdmaLink(EventChannel channel, CmId id, LinkOptions options);
+  ~RdmaLink() override { connection_.fence(); }
+
+  Connection& connection() { return connection_; }
+
+  void attach(const Ring& ring, const LinkSetup& setup) override;
+  void send_control(std::span<const std::byte> bytes) override { send_queue_.add_message_bytes(bytes); }
+  protocol::SlotAddress open_slot(std::uint64_t epoch, const protocol::Credit& credit) override;
+  void write_frame(const protocol::Credit& credit, const protocol::FrameHeader& header,
+                   std::uint32_t source_slot) override;
+  bool poll(LinkEvents& events) override;
+  void plan_sleep(SleepPlan& plan) override { connection_.plan_sleep(plan); }
+  LinkStatus status() const override;
+
+ private:
+  void post_receive(std::uint64_t buffer);
+  void take_completion(const ibv_wc& completion, LinkEvents& events);
+  protocol::FrameHeader take_frame(const ibv_wc& completion);
+
+  LinkOptions options_;
+  Connection connection_;
+  /// SENDs and immediates draw on one queue in order, so every receive has a buffer.
+  HostRegion receive_buffers_;
+  /// A WireHeader for each slot.
+  HostRegion headers_;
+  SendQueue send_queue_;
+  std::unique_ptr<RingRegistration> registration_;
+  std::deque<std::uint32_t> open_slots_;
+};
+
+}  // namespace framewire::rdma

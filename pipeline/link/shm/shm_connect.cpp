@@ -1,0 +1,101 @@
+#include "pipeline/link/shm/shm_connect.h"
+
+#include <fmt/core.h>
+
+#include <list>
+
+#include "pipeline/core/log.h"
+#include "pipeline/link/shm/shared_block.h"
+#include "pipeline/link/shm/shm_link.h"
+
+namespace framewire {
+namespace {
+
+constexpr std::size_t kMaxNewcomers = 64;
+constexpr const char* kOtherUser = "the peer runs as another user; run both as one, or use tcp://";
+
+class ShmListener final : public Listener {
+ public:
+  explicit ShmListener(const LinkOptions& options)
+      : options_(options), socket_(LocalSocket::listen(options.address)) {}
+
+  std::unique_ptr<Link> poll() override {
+    if (auto socket = socket_.accept()) {
+      if (newcomers_.size() == kMaxNewcomers) newcomers_.pop_front();
+      newcomers_.push_back({std::move(*socket), Clock::now() + options_.timeout});
+    }
+    for (auto next = newcomers_.begin(); next != newcomers_.end();) {
+      if (!is_ready(next->socket.fd(), POLLIN) && Clock::now() < next->deadline) {
+        ++next;
+        continue;
+      }
+      LocalSocket socket = std::move(next->socket);
+      next = newcomers_.erase(next);
+      try {
+        return welcome(std::move(socket));
+      } catch (const LinkLost& error) {
+        log::warning("turned away a connection to {}: {}", to_string(options_.address), error.what());
+      }
+    }
+    return nullptr;
+  }
+
+  void plan_sleep(SleepPlan& plan) override {
+    plan.watch(socket_.fd());
+    for (const Newcomer& newcomer : newcomers_) {
+      plan.watch(newcomer.socket.fd());
+      plan.no_later_than(newcomer.deadline);
+    }
+  }
+
+ private:
+  struct Newcomer {
+    LocalSocket socket;
+    TimePoint deadline;
+  };
+
+  std::unique_ptr<Link> welcome(LocalSocket socket) const {
+    if (!socket.peer_is_trusted()) throw LinkLost(kOtherUser);
+    if (!is_ready(socket.fd(), POLLIN)) throw LinkLost("it sent no greeting");
+    const Greeting reply{.role = options_.role};
+    if (const auto objection = socket.receive<Greeting>().objection(options_.role)) {
+      socket.send(reply);
+      throw LinkLost(*objection);
+    }
+    ShmConnection connection{std::move(socket), allocate_host(sizeof(SharedBlock), {}, /*shareable=*/true),
+                             make_event_fd(), make_event_fd()};
+    connection.socket.send(
+        reply, {connection.block.share_fd(), connection.wake_peer.get(), connection.wake_us.get()});
+    return make_shm_link(options_.role, std::move(connection));
+  }
+
+  LinkOptions options_;
+  LocalSocket socket_;
+  std::list<Newcomer> newcomers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Listener> listen_shm(const LinkOptions& options) {
+  return std::make_unique<ShmListener>(options);
+}
+
+std::unique_ptr<Link> dial_shm(const LinkOptions& options, const Patience& patience) try {
+  const auto unusable = [&](const std::string& reason) {
+    return InputError(fmt::format("cannot use {}: {}", to_string(options.address), reason));
+  };
+  LocalSocket socket = LocalSocket::connect(options.address);
+  if (!socket.peer_is_trusted()) throw unusable(kOtherUser);
+  socket.send(Greeting{.role = options.role});
+  patience.await(socket.fd(), POLLIN);
+  std::vector<UniqueFd> fds;
+  if (const auto objection = socket.receive<Greeting>(&fds).objection(options.role))
+    throw unusable(*objection);
+  if (fds.size() != 3) throw protocol::Violation("its reply lacks the shared memory");
+  return make_shm_link(options.role, {std::move(socket), map_shared(std::move(fds[0]), sizeof(SharedBlock)),
+                                      std::move(fds[1]), std::move(fds[2])});
+} catch (const LinkLost& error) {
+  throw Unreachable(error.what());
+}
+
+}  // namespace framewire

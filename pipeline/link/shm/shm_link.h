@@ -1,0 +1,20 @@
+#pragma once
+
+#include "pipeline/link/link.h"
+#include "pipeline/link/shm/local_socket.h"
+
+namespace framewire {
+
+struct ShmConnection {
+  /// Carries set-up, and closes when the peer dies.
+  LocalSocket socket;
+  /// Holds a SharedBlock.
+  Buffer block;
+  UniqueFd wake_us;
+  UniqueFd wake_peer;
+};
+
+/// A link whose receiver pulls frames from the sender's ring, so that no peer can write to its own.
+std::unique_ptr<Link> make_shm_link(LinkRole role, ShmConnection connection);
+
+}  // namespace framewire

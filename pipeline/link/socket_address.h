@@ -1,0 +1,29 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <string>
+#include <vector>
+
+#include "pipeline/link/address.h"
+
+namespace framewire {
+
+struct SocketAddress {
+  sockaddr_storage storage{};
+  socklen_t length = sizeof storage;
+
+  sockaddr* get() { return reinterpret_cast<sockaddr*>(&storage); }
+  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage); }
+};
+
+/// The host's IP addresses, IPv4 first so that both ends of "localhost" agree. Never empty.
+/// An unknown name is an InputError; a name server that does not answer is Unreachable.
+std::vector<SocketAddress> resolve(const Address& address);
+
+std::string to_string(const SocketAddress& address);
+
+/// The error for a failed bind, with its remedy.
+[[noreturn]] void throw_cannot_listen(const Address& address, int error);
+
+}  // namespace framewire

@@ -1,0 +1,125 @@
+#include "pipeline/link/tcp/chunks.h"
+
+#include <fmt/core.h>
+
+#include "pipeline/link/tcp/socket.h"
+
+namespace framewire {
+namespace {
+
+/// Small enough that all connections share one frame, large enough that system calls do not show.
+constexpr std::uint32_t kChunkBytes = 2 * kMiB;
+
+}  // namespace
+
+void ChunkSender::add(const protocol::FrameHeader& header, const std::byte* data) {
+  {
+    const std::scoped_lock lock(mutex_);
+    frames_.push_back({header, data, TraceRange("send", header.id)});
+    busy_.begin();
+  }
+  work_.notify_one();
+}
+
+bool ChunkSender::send_next(int fd) {
+  std::unique_lock lock(mutex_);
+  work_.wait(lock, [this] { return closed_ || handed_out_ < frames_.size(); });
+  if (closed_) throw LinkLost("the link was closed");
+  // A deque keeps this in place until collect() removes it, which waits for our chunk.
+  Frame& frame = frames_[handed_out_];
+  const ChunkHeader chunk{frame.header, frame.handed_out,
+                          std::min(kChunkBytes, frame.header.length - frame.handed_out)};
+  frame.handed_out += chunk.length;
+  if (frame.handed_out == frame.header.length) ++handed_out_;
+  const bool more_work = handed_out_ < frames_.size();
+  lock.unlock();
+  if (more_work) work_.notify_one();
+
+  send_all(fd, bytes_of(chunk), /*more_follows=*/true);
+  send_all(fd, {frame.data + chunk.offset, chunk.length});
+
+  lock.lock();
+  frame.sent += chunk.length;
+  if (frame.sent < frame.header.length) return false;
+  busy_.end();
+  return true;
+}
+
+void ChunkSender::collect(std::vector<std::uint64_t>& written) {
+  const std::scoped_lock lock(mutex_);
+  while (!frames_.empty() && frames_.front().sent == frames_.front().header.length) {
+    written.push_back(frames_.front().header.credit);
+    frames_.pop_front();
+    --handed_out_;
+  }
+}
+
+void ChunkSender::close() {
+  const std::scoped_lock lock(mutex_);
+  closed_ = true;
+  work_.notify_all();
+}
+
+double ChunkSender::busy_seconds() const {
+  const std::scoped_lock lock(mutex_);
+  return busy_.seconds();
+}
+
+void ChunkReceiver::open(std::uint64_t epoch, const protocol::Credit& credit, std::byte* slot) {
+  const std::scoped_lock lock(mutex_);
+  frames_.push_back({{.epoch = epoch, .credit = credit.number, .length = credit.length}, slot});
+}
+
+ChunkReceiver::Frame& ChunkReceiver::claim(const ChunkHeader& chunk) {
+  const std::scoped_lock lock(mutex_);
+  const std::uint64_t index = frames_.empty() ? 0 : chunk.frame.credit - frames_.front().header.credit;
+  if (index >= frames_.size() || chunk.frame.epoch != frames_[index].header.epoch) {
+    throw protocol::Violation(fmt::format("a chunk names credit {}, which is not open", chunk.frame.credit));
+  }
+  Frame& frame = frames_[index];
+  const Range range{chunk.offset, chunk.length};
+  if (chunk.frame.length != frame.header.length || range.count == 0 || range.end() > frame.header.length ||
+      frame.claimed.overlaps(range)) {
+    throw protocol::Violation(
+        fmt::format("a chunk of {} bytes at {}, of a frame of {}, does not fit what is "
+                    "missing from a frame of {} bytes",
+                    chunk.length, chunk.offset, chunk.frame.length, frame.header.length));
+  }
+  if (frame.claimed.empty()) {
+    frame.header = chunk.frame;
+    frame.trace = TraceRange("receive", chunk.frame.id);
+    busy_.begin();
+  } else if (frame.header != chunk.frame) {
+    throw protocol::Violation("two chunks of one frame have different headers");
+  }
+  frame.claimed.insert(range);
+  return frame;
+}
+
+bool ChunkReceiver::receive_next(int fd) {
+  ChunkHeader chunk;
+  receive_all(fd, writable_bytes_of(chunk));
+  Frame& frame = claim(chunk);
+  receive_all(fd, {frame.slot + chunk.offset, chunk.length});
+
+  const std::scoped_lock lock(mutex_);
+  frame.received += chunk.length;
+  if (frame.received < frame.header.length) return false;
+  busy_.end();
+  return true;
+}
+
+void ChunkReceiver::collect(std::vector<protocol::FrameHeader>& arrived) {
+  const std::scoped_lock lock(mutex_);
+  while (!frames_.empty() && frames_.front().received == frames_.front().header.length) {
+    arrived.push_back(frames_.front().header);
+    frames_.pop_front();
+  }
+}
+
+double ChunkReceiver::busy_seconds() const {
+  const std::scoped_lock lock(mutex_);
+  return busy_.seconds();
+}
+
+}  // namespace framewire

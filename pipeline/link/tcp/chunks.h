@@ -1,0 +1,76 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+
+#include "pipeline/core/range_set.h"
+#include "pipeline/core/trace.h"
+#include "pipeline/link/link.h"
+
+namespace framewire {
+
+/// Precedes each piece of a frame on a TCP connection.
+struct ChunkHeader {
+  protocol::FrameHeader frame;
+  std::uint32_t offset = 0;
+  std::uint32_t length = 0;
+};
+static_assert(sizeof(ChunkHeader) == 56);
+
+/// Cuts frames into chunks for whichever connection's thread is free.
+class ChunkSender {
+ public:
+  void add(const protocol::FrameHeader& header, const std::byte* data);
+  /// Blocks for a chunk and sends it. Returns whether that completed a frame; throws LinkLost once closed.
+  bool send_next(int fd);
+  /// Adds the credits of frames that are wholly sent.
+  void collect(std::vector<std::uint64_t>& written);
+  void close();
+  double busy_seconds() const;
+
+ private:
+  struct Frame {
+    protocol::FrameHeader header;
+    const std::byte* data;
+    TraceRange trace;
+    std::uint32_t handed_out = 0;
+    std::uint32_t sent = 0;
+  };
+
+  mutable std::mutex mutex_;
+  std::condition_variable work_;
+  std::deque<Frame> frames_;
+  /// How many of `frames_` are wholly handed out.
+  std::size_t handed_out_ = 0;
+  bool closed_ = false;
+  BusyClock busy_;
+};
+
+/// Puts chunks from several connections' threads together in their slots.
+class ChunkReceiver {
+ public:
+  void open(std::uint64_t epoch, const protocol::Credit& credit, std::byte* slot);
+  /// Blocks for a chunk and stores it. Returns whether that completed a frame.
+  bool receive_next(int fd);
+  /// Adds the frames that are whole, in credit order.
+  void collect(std::vector<protocol::FrameHeader>& arrived);
+  double busy_seconds() const;
+
+ private:
+  struct Frame {
+    protocol::FrameHeader header;
+    std::byte* slot;
+    TraceRange trace{};
+    RangeSet claimed{};
+    std::uint32_t received = 0;
+  };
+
+  Frame& claim(const ChunkHeader& chunk);
+
+  mutable std::mutex mutex_;
+  std::deque<Frame> frames_;
+  BusyClock busy_;
+};
+
+}  // namespace framewire

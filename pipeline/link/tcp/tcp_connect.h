@@ -1,0 +1,21 @@
+#pragma once
+
+#include "pipeline/link/connecting.h"
+
+namespace framewire {
+
+inline constexpr std::uint16_t kMaxTcpConnections = 64;
+
+/// How many connections carry frames when neither end says.
+std::uint16_t default_tcp_connections();
+
+std::unique_ptr<Listener> listen_tcp(const LinkOptions& options);
+std::unique_ptr<Link> dial_tcp(const LinkOptions& options, const Patience& patience);
+bool tcp_port_is_open(const LinkOptions& options, const Patience& patience);
+
+/// One non-blocking connection to the address. Throws Unreachable.
+UniqueFd connect_tcp(const LinkOptions& options, const Patience& patience);
+/// A non-blocking socket that listens on the address.
+UniqueFd bind_tcp(const LinkOptions& options);
+
+}  // namespace framewire

@@ -1,0 +1,84 @@
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "pipeline/core/random.h"
+#include "pipeline/link/tcp/socket.h"
+#include "pipeline/link/tcp/tcp_connect.h"
+#include "pipeline/link/tcp/tcp_link.h"
+
+namespace framewire {
+namespace {
+
+/// Dialling a closed local port now and then draws that very port as the source, and connects to itself.
+bool connected_to_itself(int fd, const SocketAddress& peer) {
+  SocketAddress own;
+  return ::getsockname(fd, own.get(), &own.length) == 0 &&
+         std::memcmp(&own.storage, &peer.storage, own.length) == 0;
+}
+
+int connect_socket(int fd, const SocketAddress& address, const Patience& patience) {
+  if (::connect(fd, address.get(), address.length) != 0 && errno != EINPROGRESS) return errno;
+  patience.await(fd, POLLOUT);
+  int error = 0;
+  socklen_t size = sizeof error;
+  ::getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size);
+  return error == 0 && connected_to_itself(fd, address) ? ECONNREFUSED : error;
+}
+
+UniqueFd connect_and_greet(const LinkOptions& options, const Greeting& greeting, const Patience& patience) {
+  UniqueFd fd = connect_tcp(options, patience);
+  send_all(fd.get(), bytes_of(greeting));
+  return fd;
+}
+
+Greeting await_reply(int fd, const Patience& patience) {
+  Greeting reply;
+  for (auto rest = writable_bytes_of(reply); !rest.empty(); rest = rest.subspan(receive_some(fd, rest))) {
+    patience.await(fd, POLLIN);
+  }
+  return reply;
+}
+
+}  // namespace
+
+UniqueFd connect_tcp(const LinkOptions& options, const Patience& patience) {
+  int error = 0;
+  for (const SocketAddress& address : resolve(options.address)) {
+    UniqueFd fd = make_tcp_socket(address, options);
+    error = connect_socket(fd.get(), address, patience);
+    if (error == 0) return fd;
+  }
+  throw Unreachable(errno_text(error));
+}
+
+std::unique_ptr<Link> dial_tcp(const LinkOptions& options, const Patience& patience) try {
+  Greeting greeting{.role = options.role, .connections = options.connections, .link_id = random_identity()};
+  UniqueFd control = connect_and_greet(options, greeting, patience);
+  const Greeting reply = await_reply(control.get(), patience);
+  if (const auto objection = reply.objection(options.role)) {
+    throw InputError(fmt::format("cannot use {}: {}", to_string(options.address), *objection));
+  }
+  if (reply.connections < 1 || reply.connections > kMaxTcpConnections) {
+    throw protocol::Violation(fmt::format("it asks for {} connections", reply.connections));
+  }
+  greeting.connections = reply.connections;
+  std::vector<UniqueFd> data;
+  for (greeting.index = 1; greeting.index <= greeting.connections; ++greeting.index) {
+    data.push_back(connect_and_greet(options, greeting, patience));
+  }
+  return make_tcp_link(options.role, std::move(control), std::move(data));
+} catch (const LinkLost& error) {
+  throw Unreachable(error.what());
+}
+
+bool tcp_port_is_open(const LinkOptions& options, const Patience& patience) {
+  try {
+    connect_tcp(options, patience);
+    return true;
+  } catch (const Unreachable&) {
+    return false;
+  }
+}
+
+}  // namespace framewire
