@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "pipeline/engine/segment.h"
+
+namespace framewire {
+
+/// A plan made real: its memory, transforms and sinks.
+struct Assembly {
+  Assembly(Plan made_plan, Device& device);
+  Assembly(const Assembly&) = delete;
+  Assembly& operator=(const Assembly&) = delete;
+
+  /// Makes a sink for each tap, which may wait for peers. Returns false if the run was stopped first.
+  bool open_sinks(const StreamInfo& stream, const StepContext& context);
+
+  const Plan plan;
+  std::unique_ptr<Device> cpu;
+  /// One for each of the plan's values.
+  std::vector<Ring> rings;
+  std::vector<Segment> segments;
+  /// One for each of the plan's taps.
+  std::vector<std::unique_ptr<Sink>> sinks;
+};
+
+}  // namespace framewire

@@ -1,0 +1,79 @@
+#include <deque>
+
+#include "pipeline/device/gpu.h"
+#include "pipeline/engine/dispatch/launcher.h"
+
+namespace framewire {
+namespace {
+
+/// After a device fault the callbacks never come, so the streams are asked this often.
+constexpr std::chrono::milliseconds kHealthCheckInterval(50);
+
+/// Learns of completion through CUDA host functions.
+class CallbackLauncher final : public Launcher {
+ public:
+  explicit CallbackLauncher(const LauncherContext& context)
+      : segment_(context.segment), lanes_(context.lanes) {
+    for (Lane& lane : lanes_) lane.waker = &context.waker;
+    for (std::size_t i = 0; i < kLauncherStreams; ++i)
+      streams_.push_back(segment_.device().gpu()->make_gpu_stream());
+  }
+
+  void launch(const Descriptor& frame) override {
+    GpuStream& stream = *streams_[launches_++ % streams_.size()];
+    Lane& lane = lanes_[frame.place.lane];
+    lane.done = false;
+    segment_.enqueue(stream, frame);
+    stream.call_on_host(&mark_done, &lane);
+    if (running_.empty()) next_health_check_ = Clock::now() + kHealthCheckInterval;
+    running_.push_back(&lane);
+  }
+
+  std::size_t poll() override {
+    std::size_t done = 0;
+    for (; !running_.empty() && running_.front()->done; running_.pop_front()) ++done;
+    callbacks_ += done;
+    if (!running_.empty() && Clock::now() >= next_health_check_) {
+      for (const auto& stream : streams_) stream->check_health();
+      next_health_check_ = Clock::now() + kHealthCheckInterval;
+    }
+    return done;
+  }
+
+  void plan_sleep(SleepPlan& plan) override {
+    if (!running_.empty()) plan.no_later_than(next_health_check_);
+  }
+
+  void describe(DispatchReport& report) const override {
+    report.mode = "callback";
+    report.callbacks += callbacks_;
+  }
+
+ private:
+  struct Lane {
+    std::atomic<bool> done{false};
+    Waker* waker = nullptr;
+  };
+
+  static void mark_done(void* argument) {
+    auto* lane = static_cast<Lane*>(argument);
+    lane->done = true;
+    lane->waker->wake();
+  }
+
+  Segment& segment_;
+  std::vector<Lane> lanes_;
+  std::vector<std::unique_ptr<GpuStream>> streams_;
+  std::deque<Lane*> running_;
+  TimePoint next_health_check_;
+  std::uint64_t launches_ = 0;
+  std::uint64_t callbacks_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Launcher> make_callback_launcher(const LauncherContext& context) {
+  return std::make_unique<CallbackLauncher>(context);
+}
+
+}  // namespace framewire

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+
+#include "pipeline/core/waker.h"
+#include "pipeline/engine/report.h"
+#include "pipeline/engine/segment.h"
+
+namespace framewire {
+
+/// Starts a segment's work for frames, and tells when it is done. Only the engine's thread calls it, and
+/// on a GPU no call blocks. Destroying it waits for the work.
+class Launcher {
+ public:
+  virtual ~Launcher() = default;
+
+  virtual void launch(const Descriptor& frame) = 0;
+  /// How many of the oldest frames have become done. Throws if the device has failed.
+  virtual std::size_t poll() = 0;
+  virtual void plan_sleep(SleepPlan& plan) = 0;
+  virtual void describe(DispatchReport& report) const = 0;
+};
+
+struct LauncherContext {
+  Segment& segment;
+  std::uint32_t lanes;
+  /// The engine's thread's.
+  Waker& waker;
+  Pollers& pollers;
+};
+
+/// Enough streams for a copy in, a kernel and a copy out to overlap.
+inline constexpr std::size_t kLauncherStreams = 4;
+
+/// For a GPU segment: the way asked for, or if that is not safe the best that is, with a fallback reported.
+std::unique_ptr<Launcher> make_gpu_launcher(Dispatch wanted, const LauncherContext& context,
+                                            RunControl& control);
+
+std::unique_ptr<Launcher> make_callback_launcher(const LauncherContext& context);
+std::unique_ptr<Launcher> make_polling_launcher(const LauncherContext& context);
+std::unique_ptr<Launcher> make_doorbell_launcher(const LauncherContext& context);
+
+}  // namespace framewire

@@ -1,0 +1,95 @@
+#include "pipeline/engine/report.h"
+
+#include <nlohmann/json.hpp>
+
+namespace framewire {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kReportVersion = 1;
+
+Json to_json(const StepReport& step) {
+  Json json{{"name", step.name},   {"type", step.type},     {"frames", step.frames},
+            {"bytes", step.bytes}, {"memory", step.memory}, {"busy_s", step.busy_s}};
+  if (step.link) {
+    json["transport"] = step.link->transport;
+    json["data_path"] = step.link->data_path;
+    json["staged_bytes"] = step.link->staged_bytes;
+    json["credit_wait_s"] = step.link->credit_wait_s;
+    json["reconnects"] = step.link->reconnects;
+    json["duplicates"] = step.link->duplicates;
+  }
+  if (!step.summary.empty()) json["summary"] = step.summary;
+  return json;
+}
+
+Json to_json(const StreamInfo& stream) {
+  return {{"name", stream.name},
+          {"metadata", stream.metadata},
+          {"shape", stream.format.shape},
+          {"dtype", name_of(stream.format.dtype)}};
+}
+
+}  // namespace
+
+double Report::frames_per_s() const {
+  return active_s > 0 ? static_cast<double>(frames.completed()) / active_s : 0;
+}
+
+double Report::payload_gbit_s() const {
+  return stream ? frames_per_s() * static_cast<double>(stream->format.bytes()) * 8 / 1e9 : 0;
+}
+
+Json to_json(const Fallback& fallback) {
+  return {{"step", fallback.step.empty() ? Json() : Json(fallback.step)},
+          {"what", fallback.what},
+          {"wanted", fallback.wanted},
+          {"used", fallback.used},
+          {"reason", fallback.reason},
+          {"remedy", fallback.remedy}};
+}
+
+Json to_json(const DispatchReport& dispatch) {
+  return {{"mode", dispatch.mode},
+          {"callbacks", dispatch.callbacks},
+          {"polled", dispatch.polled},
+          {"doorbells", dispatch.doorbells},
+          {"late_doorbells", dispatch.late_doorbells},
+          {"skipped_doorbells", dispatch.skipped_doorbells}};
+}
+
+Json to_json(const LatencySummary& latency) {
+  return {{"p50", latency.p50_us}, {"p99", latency.p99_us}, {"max", latency.max_us}};
+}
+
+Json to_json(const Report& report) {
+  const bool failed = report.outcome.status == Status::failed;
+  Json json{{"version", kReportVersion},
+            {"status", name_of(report.outcome.status)},
+            {"error", failed ? Json(report.outcome.failure.message) : Json()},
+            {"device", report.device.empty() ? Json() : Json(report.device)},
+            {"fallbacks", Json::array()},
+            {"stream", report.stream ? to_json(*report.stream) : Json()},
+            {"elapsed_s", report.elapsed_s},
+            {"active_s", report.active_s},
+            {"frames_per_s", report.frames_per_s()},
+            {"payload_gbit_s", report.payload_gbit_s()},
+            {"frames",
+             {{"offered", report.frames.offered()},
+              {"completed", report.frames.completed()},
+              {"dropped", report.frames.dropped_by_reason()},
+              {"in_flight", report.frames.in_flight()}}},
+            {"latency_us", to_json(report.latency)},
+            {"dispatch", to_json(report.dispatch)},
+            {"steps", Json::array()}};
+  for (const Fallback& fallback : report.fallbacks) json["fallbacks"].push_back(to_json(fallback));
+  for (const StepReport& step : report.steps) json["steps"].push_back(to_json(step));
+  return json;
+}
+
+std::string to_text(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace framewire

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "pipeline/engine/report.h"
+#include "pipeline/plan/plan.h"
+
+namespace framewire {
+
+struct FinishedFrame {
+  FrameStamp frame;
+  FramePlace place;
+  TimePoint arrived;
+  TimePoint done;
+};
+
+struct RunOptions {
+  /// Ends the stream this long after it began to flow.
+  std::optional<Duration> duration;
+  /// Used in place of the device that the config names.
+  Device* device = nullptr;
+  /// Called on the engine's thread for each completed frame, so it must be quick.
+  std::function<void(const FinishedFrame&)> on_frame_done;
+  /// Called after the last frame, while the rings (one for each of the plan's values) still hold theirs.
+  std::function<void(const Plan&, const std::vector<Ring>&, Device&)> on_drained;
+};
+
+/// Runs one stream to its end. Whatever goes wrong is in the report; this does not throw.
+Report run_stream(const PipelineConfig& config, RunControl& control, const RunOptions& options = {});
+
+}  // namespace framewire

@@ -1,0 +1,197 @@
+#include "pipeline/plan/planner.h"
+
+#include <algorithm>
+#include <span>
+
+namespace framewire {
+namespace {
+
+/// Enough frames to cover a round trip of credits: many small ones, or a few large.
+std::uint32_t usual_slots(std::size_t frame_bytes) {
+  if (frame_bytes > 64 * kMiB) return 4;
+  return static_cast<std::uint32_t>(std::clamp<std::size_t>(32 * kMiB / frame_bytes, 8, 256));
+}
+
+/// One lane each for a copy in, a kernel, a copy out and a sink; more where they cost little.
+std::uint32_t usual_lanes(std::size_t lane_bytes) {
+  return static_cast<std::uint32_t>(
+      std::clamp<std::size_t>(16 * kMiB / std::max<std::size_t>(lane_bytes, 1), 4, kMaxSlots));
+}
+
+const TransformType& transform_of(const StepConfig& step) {
+  return static_cast<const TransformType&>(*step.type);
+}
+const SinkType& sink_of(const StepConfig& step) { return static_cast<const SinkType&>(*step.type); }
+
+bool is_cuda_transform(const StepConfig& step) {
+  return step.type->role() == Role::transform && transform_of(step).has_cuda_path();
+}
+
+bool check_alone(const StepConfig& step, Problems& problems) {
+  if (!check_step(step, problems, [&] { step.type->check(step); })) return false;
+  bool sound = true;
+  for (const FileUse& file : step.type->files(step, nullptr)) {
+    if (file.access != FileUse::Access::read) continue;
+    sound &= check_step(step, problems,
+                        [&] { blaming_key(file.key, [&] { step.type->check_input(step, file); }); });
+  }
+  return sound;
+}
+
+/// Follows `format` down the pipeline, and checks it at each step.
+void check_chain(const PipelineConfig& config, const FrameFormat& format, Problems& problems) {
+  std::vector<std::optional<FrameFormat>> outputs(config.steps.size());
+  outputs[0] = format;
+  for (std::size_t index = 1; index < config.steps.size(); ++index) {
+    const StepConfig& step = config.steps[index];
+    const std::optional<FrameFormat>& input = outputs[step.from];
+    if (step.type == nullptr || !input) continue;
+    check_step(step, problems, [&] {
+      if (step.type->role() == Role::sink) {
+        sink_of(step).check_format(step, *input);
+        outputs[index] = input;
+        return;
+      }
+      const FrameFormat output = transform_of(step).bind({&step}, *input).output.value_or(*input);
+      output.validate();
+      outputs[index] = output;
+    });
+  }
+}
+
+class Planner {
+ public:
+  Planner(const PipelineConfig& config, bool use_gpu) : config_(config) {
+    plan_.config = &config;
+    plan_.uses_gpu = use_gpu;
+  }
+
+  Plan build(const FrameFormat& format, const GpuProperties* gpu) {
+    add_value(config_.source().name + " ring", format, source_on_gpu());
+    plan_.steps.emplace_back();
+    for (std::size_t index = 1; index < config_.steps.size(); ++index) {
+      config_.steps[index].type->role() == Role::sink ? add_sink(index) : add_transform(index);
+    }
+    if (config_.settings.fuse) {
+      for (const FusionRule& rule : config_.registry->fusion_rules()) rule(plan_);
+    }
+    size_rings(gpu);
+    return std::move(plan_);
+  }
+
+ private:
+  bool source_on_gpu() const {
+    const auto placement = config_.source_type().placement(config_.source());
+    if (placement != SourceType::Placement::with_steps) return placement == SourceType::Placement::gpu;
+    return plan_.uses_gpu;
+  }
+
+  std::size_t add_value(std::string label, FrameFormat format, bool on_gpu) {
+    const Memory host = plan_.uses_gpu ? Memory::pinned : Memory::host;
+    plan_.values.push_back({std::move(label), std::move(format), on_gpu ? Memory::gpu : host});
+    return plan_.values.size() - 1;
+  }
+
+  /// `value`, or a copy of it that is on the side asked for.
+  std::size_t brought_to(std::size_t value, bool on_gpu) {
+    if ((plan_.values[value].memory == Memory::gpu) == on_gpu) return value;
+    for (const Plan::Operation& operation : plan_.operations) {
+      if (operation.type == nullptr && operation.input == value && operation.output) return *operation.output;
+    }
+    const std::size_t copy =
+        add_value("copy of " + plan_.values[value].label, plan_.values[value].format, on_gpu);
+    plan_.operations.push_back({nullptr, {}, true, value, copy, std::nullopt, {}});
+    return copy;
+  }
+
+  void add_transform(std::size_t index) {
+    const StepConfig& step = config_.steps[index];
+    const std::size_t given = plan_.steps[step.from].output;
+    Plan::Operation operation;
+    operation.type = &transform_of(step);
+    operation.steps = {index};
+    operation.on_gpu = plan_.uses_gpu && operation.type->has_cuda_path();
+    operation.input = brought_to(given, operation.on_gpu);
+    operation.binding = operation.type->bind({&step}, plan_.values[operation.input].format);
+    if (operation.binding.output) {
+      operation.output = add_value(step.name + " output", *operation.binding.output, operation.on_gpu);
+    }
+    if (operation.binding.result_bytes > 0) {
+      const std::size_t result =
+          add_value(step.name + " results", {{operation.binding.result_bytes}, DType::u8}, false);
+      operation.result = result;
+      plan_.taps.push_back({index, result});
+    }
+    plan_.steps.push_back({operation.input, operation.output.value_or(given)});
+    plan_.operations.push_back(std::move(operation));
+  }
+
+  void add_sink(std::size_t index) {
+    const StepConfig& step = config_.steps[index];
+    const SinkNeeds needs = sink_of(step).needs(step);
+    const std::size_t given = plan_.steps[step.from].output;
+    const std::size_t value = needs.reads_gpu_memory ? given : brought_to(given, false);
+    plan_.values[value].shareable |= needs.shareable;
+    std::uint32_t& held = value == 0 ? held_slots_ : held_lanes_;
+    held = std::max(held, needs.holds);
+    plan_.taps.push_back({index, value});
+    plan_.steps.push_back({value, given});
+  }
+
+  void size_rings(const GpuProperties* gpu) {
+    const Plan::Value& ring = plan_.values.front();
+    plan_.slots = config_.source_type().slots(
+        config_.source(), {ring.format, ring.memory, usual_slots(ring.format.bytes()), held_slots_, gpu});
+    std::size_t lane_bytes = 0;
+    for (const Plan::Value& value : std::span(plan_.values).subspan(1))
+      lane_bytes += value.stored ? value.format.bytes() : 0;
+    for (const Plan::Operation& operation : plan_.operations) lane_bytes += operation.binding.scratch_bytes;
+    // A frame keeps its lane until its last sink is done, whichever value that reads.
+    const std::uint32_t usual = std::min(usual_lanes(lane_bytes), plan_.slots);
+    plan_.lanes = config_.settings.lanes.value_or(std::max({usual, held_lanes_, held_slots_}));
+  }
+
+  const PipelineConfig& config_;
+  Plan plan_;
+  std::uint32_t held_slots_ = 0;
+  std::uint32_t held_lanes_ = 0;
+};
+
+}  // namespace
+
+bool could_use_gpu(const PipelineConfig& config) {
+  const auto placement = config.source_type().placement(config.source());
+  const bool nothing_follows = config.steps.size() == 1;
+  return placement == SourceType::Placement::gpu || std::ranges::any_of(config.steps, is_cuda_transform) ||
+         (placement == SourceType::Placement::with_steps && nothing_follows);
+}
+
+void check_pipeline(const PipelineConfig& config, Problems& problems) {
+  // A step that fails its own check would only fail again, for the same reason, in the later ones.
+  PipelineConfig sound = config;
+  for (StepConfig& step : sound.steps) {
+    if (step.type != nullptr && !check_alone(step, problems)) step.type = nullptr;
+  }
+  check_files(sound, nullptr, problems);
+  if (sound.source().type == nullptr) return;
+  std::optional<FrameFormat> format;
+  check_step(sound.source(), problems, [&] {
+    if (sound.source_type().placement(sound.source()) == SourceType::Placement::gpu &&
+        sound.settings.device.kind == DeviceChoice::Kind::cpu) {
+      throw KeyError("memory", "its frames are to be on the GPU, but 'device' is cpu; change one of the two");
+    }
+    format = sound.source_type().format(sound.source());
+  });
+  if (format) check_chain(sound, *format, problems);
+}
+
+Plan make_plan(const PipelineConfig& config, const FrameFormat& format, bool use_gpu,
+               const GpuProperties* gpu) {
+  Problems problems;
+  check_step(config.source(), problems, [&] { config.source_type().check_format(config.source(), format); });
+  if (problems.count() == 0) check_chain(config, format, problems);
+  problems.throw_if_any();
+  return Planner(config, use_gpu).build(format, gpu);
+}
+
+}  // namespace framewire

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "pipeline/plan/plan.h"
+
+namespace framewire {
+
+/// Whether the pipeline has any work or memory for a GPU.
+bool could_use_gpu(const PipelineConfig& config);
+
+/// Checks all that can be known before a stream: each step, its files, and the chain of shapes if the
+/// source knows its own. Steps whose type is null are passed over, with all that follow from them.
+void check_pipeline(const PipelineConfig& config, Problems& problems);
+
+/// Checks that no output would replace a file unasked, collide with another, or fail to be created.
+void check_files(const PipelineConfig& config, const StreamInfo* stream, Problems& problems);
+
+/// Throws an InputError unless a file can be created or replaced at `path`.
+void check_writable(const std::filesystem::path& path);
+/// Whether `path` is the config's own file, or one that its steps read or write.
+bool uses_file(const PipelineConfig& config, const std::filesystem::path& path);
+
+/// Binds shapes, places steps, fuses them and sizes the rings. `config` must outlive the plan.
+/// `gpu` is the open GPU, if any. Throws a ConfigError.
+Plan make_plan(const PipelineConfig& config, const FrameFormat& format, bool use_gpu,
+               const GpuProperties* gpu = nullptr);
+
+}  // namespace framewire

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "pipeline/step/step.h"
+
+namespace framewire {
+
+/// A source that makes one frame at a time and may block, as on a disk. One thread calls it.
+class Filler {
+ public:
+  virtual ~Filler() = default;
+
+  /// Called once, before any frame.
+  virtual void prepare(const Ring& ring) = 0;
+  /// Puts the stream's frame number `index` in `slot`, which is `index` modulo the ring's slots.
+  /// Returns false if there is no such frame.
+  virtual bool fill(std::uint64_t index, std::uint32_t slot) = 0;
+};
+
+/// Runs `filler` on a thread of its own, for the stream's expected frames if it has such a count, and
+/// at `rate` frames a second if given.
+std::unique_ptr<Source> make_filling_source(std::string name, StreamInfo stream, std::optional<double> rate,
+                                            std::unique_ptr<Filler> filler, const StepContext& context);
+
+}  // namespace framewire

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "pipeline/frame/stream_info.h"
+
+namespace framewire {
+
+/// In rising order of precedence, where a frame's branches differ.
+enum class Fate : std::uint8_t {
+  completed,
+  /// It went to a peer that never answered, so it stays in flight in the ledger.
+  unknown,
+  failed,
+};
+
+/// A sink's hold on a frame. It keeps the frame's memory, and settles with the engine exactly once.
+class FrameRef {
+ public:
+  class Owner {
+   public:
+    virtual ~Owner() = default;
+    virtual void release(std::uint32_t lane, std::uint32_t tap, Fate fate) noexcept = 0;
+  };
+
+  struct Ticket {
+    Owner* owner = nullptr;
+    std::uint32_t lane = 0;
+    std::uint32_t tap = 0;
+  };
+
+  FrameRef() = default;
+  FrameRef(FrameStamp stamp, const std::byte* data, std::uint32_t slot, Ticket ticket)
+      : stamp_(stamp), data_(data), slot_(slot), ticket_(ticket) {}
+  FrameRef(FrameRef&& other) noexcept { *this = std::move(other); }
+  FrameRef& operator=(FrameRef&& other) noexcept {
+    settle(Fate::failed);
+    stamp_ = other.stamp_;
+    data_ = other.data_;
+    slot_ = other.slot_;
+    ticket_ = std::exchange(other.ticket_, {});
+    return *this;
+  }
+  ~FrameRef() { settle(Fate::failed); }
+
+  const FrameStamp& stamp() const { return stamp_; }
+  const std::byte* data() const { return data_; }
+  /// Its place in the ring that the sink was given.
+  std::uint32_t slot() const { return slot_; }
+
+  /// Any thread may call this. The frame's memory must not be read afterwards.
+  void settle(Fate fate) noexcept {
+    if (Owner* owner = std::exchange(ticket_.owner, nullptr)) owner->release(ticket_.lane, ticket_.tap, fate);
+  }
+
+ private:
+  FrameStamp stamp_;
+  const std::byte* data_ = nullptr;
+  std::uint32_t slot_ = 0;
+  Ticket ticket_;
+};
+
+}  // namespace framewire

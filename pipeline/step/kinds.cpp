@@ -1,0 +1,178 @@
+#include "pipeline/step/kinds.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "pipeline/core/limits.h"
+#include "pipeline/core/text.h"
+#include "pipeline/frame/stream_info.h"
+
+namespace framewire::kinds {
+namespace {
+
+/// Takes 1e4 and 10.0 too, as people write counts.
+std::optional<std::int64_t> whole_number(std::string_view text) {
+  constexpr double kLargestExact = 9e15;
+  if (const auto exact = parse_integer(text)) return exact;
+  const auto value = parse_number(text);
+  if (!value || *value != std::floor(*value) || std::abs(*value) > kLargestExact) return std::nullopt;
+  return static_cast<std::int64_t>(*value);
+}
+
+/// A scalar kind from a function that returns nothing for text that it does not take.
+template <class Read>
+ValueKind scalar_kind(const std::string& description, Read read) {
+  return {description, [description, read](const Node& node) {
+            auto value = read(scalar_of(node, description));
+            if (!value) throw_expected(description, node);
+            return std::any(std::move(*value));
+          }};
+}
+
+}  // namespace
+
+void throw_expected(const std::string& description, const Node& found) {
+  std::string what = fmt::format("'{}'", found.text);
+  if (found.kind == Node::Kind::empty) what = "nothing";
+  if (found.kind == Node::Kind::list) what = fmt::format("a list of {}", found.items.size());
+  if (found.kind == Node::Kind::map) what = "a map";
+  throw InputError(fmt::format("expected {}, found {}", description, what));
+}
+
+const std::string& scalar_of(const Node& node, const std::string& description) {
+  if (node.kind != Node::Kind::scalar) throw_expected(description, node);
+  return node.text;
+}
+
+ValueKind boolean() {
+  return scalar_kind("true or false", [](const std::string& written) -> std::optional<bool> {
+    const std::string word = lowercase(written);
+    if (word == "true" || word == "yes" || word == "on") return true;
+    if (word == "false" || word == "no" || word == "off") return false;
+    return std::nullopt;
+  });
+}
+
+ValueKind integer(std::int64_t lowest, std::int64_t highest) {
+  return scalar_kind(highest == kLargest ? fmt::format("a whole number from {}", lowest)
+                                         : fmt::format("a whole number from {} to {}", lowest, highest),
+                     [lowest, highest](const std::string& written) {
+                       const auto value = whole_number(written);
+                       return value && *value >= lowest && *value <= highest ? value : std::nullopt;
+                     });
+}
+
+ValueKind number() { return scalar_kind("a number", parse_number); }
+
+ValueKind number(double lowest, double highest) {
+  return scalar_kind(fmt::format("a number from {:g} to {:g}", lowest, highest),
+                     [lowest, highest](const std::string& written) {
+                       const auto value = parse_number(written);
+                       return value && *value >= lowest && *value <= highest ? value : std::nullopt;
+                     });
+}
+
+ValueKind text() {
+  return scalar_kind("text", [](const std::string& written) { return std::optional(written); });
+}
+
+ValueKind one_of(std::vector<std::string> words) {
+  const std::string description = "one of " + join(words, ", ");
+  return {description, [description, words = std::move(words)](const Node& node) {
+            const std::string word = lowercase(scalar_of(node, description));
+            if (std::ranges::find(words, word) == words.end()) {
+              throw InputError(fmt::format("'{}' is not valid; {}", node.text, suggestion(word, words)));
+            }
+            return std::any(word);
+          }};
+}
+
+ValueKind path() {
+  return {"a path", [](const Node& node) {
+            const std::string& written = scalar_of(node, "a path");
+            if (written.empty() || written.find('\0') != std::string::npos) throw_expected("a path", node);
+            return std::any(node.location.folder / written);
+          }};
+}
+
+ValueKind shape() {
+  const std::string description = "a shape such as [4096, 4096]";
+  return {description, [description](const Node& node) {
+            std::vector<std::string> axes;
+            if (node.kind == Node::Kind::list) {
+              for (const Node& item : node.items) axes.push_back(scalar_of(item, description));
+            } else {
+              std::string written = lowercase(scalar_of(node, description));
+              std::ranges::replace(written, ',', 'x');
+              axes = split(written, 'x');
+            }
+            Shape result;
+            for (const std::string& axis : axes) {
+              const auto length = whole_number(axis);
+              if (!length || *length < 1)
+                throw InputError(fmt::format("an axis needs a length from 1, not '{}'", axis));
+              result.push_back(static_cast<std::uint64_t>(*length));
+            }
+            if (result.empty() || result.size() > kMaxRank) {
+              throw InputError(fmt::format("a frame has 1 to {} axes, not {}", kMaxRank, result.size()));
+            }
+            return std::any(result);
+          }};
+}
+
+ValueKind dtype() {
+  const std::string description = "an element type such as u16";
+  return {description, [description](const Node& node) {
+            const auto type = parse_dtype(scalar_of(node, description));
+            if (!type)
+              throw InputError(fmt::format("'{}' is no element type; {}", node.text,
+                                           suggestion(node.text, dtype_names())));
+            return std::any(*type);
+          }};
+}
+
+ValueKind text_map() {
+  const std::string description = "a map of texts such as {kind: dark}";
+  return {description, [description](const Node& node) {
+            if (node.kind != Node::Kind::map) throw_expected(description, node);
+            TextMap map;
+            for (std::size_t i = 0; i < node.keys.size(); ++i)
+              map[node.keys[i].text] = scalar_of(node.items[i], "text");
+            return std::any(map);
+          }};
+}
+
+ValueKind integer_list(std::int64_t lowest, std::int64_t highest) {
+  const std::string description = "a list of whole numbers";
+  return {description, [item_kind = integer(lowest, highest)](const Node& node) {
+            std::vector<std::int64_t> values;
+            for (const Node& item : node.kind == Node::Kind::list ? node.items : std::vector{node}) {
+              values.push_back(std::any_cast<std::int64_t>(item_kind.parse(item)));
+            }
+            return std::any(values);
+          }};
+}
+
+ValueKind or_auto(ValueKind kind) { return or_word(std::move(kind), "auto", {}); }
+
+ValueKind described(ValueKind kind, std::string description) {
+  return {description, [description, kind = std::move(kind)](const Node& node) {
+            try {
+              return kind.parse(node);
+            } catch (const InputError&) {
+              throw_expected(description, node);
+            }
+          }};
+}
+
+ValueKind or_word(ValueKind kind, std::string word, std::any value) {
+  std::string description = fmt::format("{}, or {}", kind.description, word);
+  auto parse = [kind = std::move(kind), word = std::move(word), value = std::move(value)](const Node& node) {
+    return node.kind == Node::Kind::scalar && lowercase(node.text) == word ? value : kind.parse(node);
+  };
+  return described({"", std::move(parse)}, std::move(description));
+}
+
+}  // namespace framewire::kinds

@@ -1,0 +1,58 @@
+// What a transform is given for one frame. CUDA code includes this.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define FRAMEWIRE_ANY_DEVICE __host__ __device__
+#else
+#define FRAMEWIRE_ANY_DEVICE
+#endif
+
+namespace framewire {
+
+/// Which slot of the source's ring holds a frame, and which lane its intermediates.
+struct alignas(8) FramePlace {
+  static constexpr std::uint32_t kSkip = 0xffffffff;
+
+  std::uint32_t slot = kSkip;
+  std::uint32_t lane = 0;
+
+  /// There is no frame, and the launch must change nothing.
+  FRAMEWIRE_ANY_DEVICE bool skip() const { return slot == kSkip; }
+};
+
+/// Written for a launch that was queued ahead, before its doorbell is rung.
+struct Descriptor {
+  FramePlace place;
+  std::uint64_t id = 0;
+};
+
+/// A buffer, for any frame.
+struct Operand {
+  std::byte* base = nullptr;
+  std::size_t slot_stride = 0;
+  std::size_t lane_stride = 0;
+
+  template <class T>
+  FRAMEWIRE_ANY_DEVICE T* at(FramePlace place) const {
+    return reinterpret_cast<T*>(base + place.slot * slot_stride + place.lane * lane_stride);
+  }
+};
+
+struct Launch {
+  Operand input;
+  Operand output;
+  /// In host memory that the device can write.
+  Operand result;
+  /// Zero at first, and then as the lane's last launch left it.
+  Operand scratch;
+  Descriptor frame;
+  /// If set, the frame is not known yet: the kernel must read this in place of `frame`.
+  const Descriptor* doorbell = nullptr;
+  /// The cudaStream_t, or null on the CPU.
+  void* stream = nullptr;
+};
+
+}  // namespace framewire

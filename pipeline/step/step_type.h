@@ -1,0 +1,142 @@
+// How a step is declared: its keys, what it makes of a frame's format, and how it is made.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/step/options.h"
+#include "pipeline/step/step.h"
+
+namespace framewire {
+
+struct GpuProperties;
+class StepType;
+
+enum class Role : std::uint8_t { source, transform, sink };
+
+/// One step of a config.
+struct StepConfig {
+  const StepType* type = nullptr;
+  std::string name;
+  /// The earlier step whose frames it takes.
+  std::size_t from = 0;
+  Options options;
+};
+
+struct FileUse {
+  std::string key;
+  std::filesystem::path path;
+  enum class Access : std::uint8_t { read, create, replace } access = Access::read;
+};
+
+/// Methods that take a config throw a KeyError, or any InputError, for what is wrong with it.
+class StepType {
+ public:
+  virtual ~StepType() = default;
+
+  virtual Role role() const = 0;
+  virtual std::string name() const = 0;
+  virtual std::string summary() const = 0;
+  virtual std::vector<Key> keys() const = 0;
+
+  /// Checks what does not depend on the frames.
+  virtual void check(const StepConfig& /*config*/) const {}
+  /// Checks one of the files that it reads, as far as that does not depend on the frames.
+  virtual void check_input(const StepConfig& /*config*/, const FileUse& /*file*/) const {}
+  /// For a source or a sink: checks that it can take such frames.
+  virtual void check_format(const StepConfig& /*config*/, const FrameFormat& /*format*/) const {}
+  /// The files that it touches. Without a `stream`, those whose names depend on it are left out.
+  virtual std::vector<FileUse> files(const StepConfig& /*config*/, const StreamInfo* /*stream*/) const {
+    return {};
+  }
+};
+
+/// Whether a step keeps a second, pinned ring when its frames are on the GPU.
+enum class Staging : std::uint8_t { never, as_fallback, always };
+
+class SourceType : public StepType {
+ public:
+  /// `with_steps`: on the GPU if that is where its frames are used.
+  enum class Placement : std::uint8_t { host, gpu, with_steps };
+
+  struct RingRequest {
+    FrameFormat format;
+    Memory memory;
+    /// As many slots as suit such frames, and as many as sinks ask to hold.
+    std::uint32_t usual_slots;
+    std::uint32_t held_slots;
+    /// Null unless a GPU is open.
+    const GpuProperties* gpu;
+  };
+
+  Role role() const final { return Role::source; }
+
+  /// The format of its frames, unless only a peer can tell.
+  virtual std::optional<FrameFormat> format(const StepConfig& config) const = 0;
+  virtual Placement placement(const StepConfig& config) const = 0;
+  virtual std::uint32_t slots(const StepConfig& config, const RingRequest& request) const = 0;
+  virtual Staging staging(const StepConfig& /*config*/) const { return Staging::never; }
+  virtual std::unique_ptr<Source> make(const StepConfig& config, const StepContext& context) const = 0;
+};
+
+/// What a transform makes of one input format, and the memory that it needs for that.
+struct Binding {
+  /// With none, the input passes on unchanged.
+  std::optional<FrameFormat> output;
+  /// A small result for each frame, finished on the host by the step's own sink.
+  std::size_t result_bytes = 0;
+  /// For each lane.
+  std::size_t scratch_bytes = 0;
+  /// What the transform allocates for itself, such as calibration maps.
+  std::size_t constant_bytes = 0;
+  /// Whether its CUDA path is kernels alone, and all obey Launch::doorbell.
+  bool obeys_doorbell = false;
+};
+
+/// The steps that one transform carries out: one, or several that a FusionRule has joined.
+using StepGroup = std::vector<const StepConfig*>;
+
+class TransformType : public StepType {
+ public:
+  Role role() const final { return Role::transform; }
+
+  virtual bool has_cuda_path() const { return true; }
+  virtual Binding bind(const StepGroup& steps, const FrameFormat& input) const = 0;
+  /// `device` is where it will run.
+  virtual std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
+                                          Device& device) const = 0;
+  /// Takes the results, if the binding has any, as frames.
+  virtual std::unique_ptr<Sink> make_result_sink(const StepConfig& /*config*/, const StreamInfo& /*stream*/,
+                                                 const StepContext& /*context*/) const {
+    return nullptr;
+  }
+};
+
+struct SinkNeeds {
+  /// Else the planner copies frames to the host for it.
+  bool reads_gpu_memory = false;
+  /// Whether another process maps its frames.
+  bool shareable = false;
+  /// How many frames it asks to be able to hold at once.
+  std::uint32_t holds = 0;
+  Staging staging = Staging::never;
+};
+
+class SinkType : public StepType {
+ public:
+  Role role() const final { return Role::sink; }
+
+  virtual SinkNeeds needs(const StepConfig& config) const = 0;
+  /// `stream` has the format of the frames in `ring`, which holds none yet. May block, as for a peer;
+  /// returns null if the run is stopped first.
+  virtual std::unique_ptr<Sink> make(const StepConfig& config, const StreamInfo& stream, const Ring& ring,
+                                     const StepContext& context) const = 0;
+};
+
+/// Runs `work`, and turns an InputError into a problem at the step or its key. Returns whether all was well.
+bool check_step(const StepConfig& step, Problems& problems, const std::function<void()>& work);
+
+}  // namespace framewire
