@@ -1,0 +1,23 @@
+// Stands in for the TIFF format in a build without libtiff.
+#include "pipeline/core/error.h"
+#include "stages/formats/tiff.h"
+
+namespace framewire {
+namespace {
+
+[[noreturn]] void refuse() {
+  throw InputError("this framewire was built without TIFF; use .npy, or build with -DFRAMEWIRE_TIFF=ON");
+}
+
+}  // namespace
+
+std::unique_ptr<ArrayReader> read_tiff(InputFile /*file*/) { refuse(); }
+
+void check_tiff_can_hold(const FrameFormat& /*format*/) { refuse(); }
+
+std::unique_ptr<ArrayWriter> write_tiff(OutputFile& /*file*/, const FrameFormat& /*format*/,
+                                        std::optional<std::uint64_t> /*frames*/) {
+  refuse();
+}
+
+}  // namespace framewire

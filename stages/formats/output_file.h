@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "pipeline/core/unique_fd.h"
+
+namespace framewire {
+
+/// A file being recorded, which can go back to its last checkpoint. So when the disk fills, what it
+/// holds is whole and still opens.
+class OutputFile {
+ public:
+  /// Makes missing folders. Without `overwrite`, a file that exists is an InputError.
+  OutputFile(std::filesystem::path path, bool overwrite);
+
+  const std::filesystem::path& path() const { return path_; }
+  std::uint64_t size() const { return written_ + buffer_.size(); }
+
+  void append(std::span<const std::byte> bytes);
+  void append(std::string_view text) { append(std::as_bytes(std::span(text))); }
+  void write_at(std::uint64_t offset, std::span<const std::byte> bytes);
+  /// Returns how many bytes there were.
+  std::size_t read_at(std::uint64_t offset, std::span<std::byte> bytes);
+
+  /// Hands everything to the operating system.
+  void flush();
+  /// Keeps all that has been flushed, whatever happens later.
+  void checkpoint();
+  /// Undoes what came after the last checkpoint, puts the rest on disk, and closes. A file that never
+  /// reached a checkpoint is removed.
+  void close();
+
+ private:
+  struct Overwritten {
+    std::uint64_t offset;
+    std::vector<std::byte> bytes;
+  };
+
+  void write_now(std::uint64_t offset, std::span<const std::byte> bytes);
+  [[noreturn]] void fail(int error) const;
+
+  std::filesystem::path path_;
+  UniqueFd fd_;
+  /// Else a pipe or a device, which can only be appended to.
+  bool regular_ = true;
+  std::vector<std::byte> buffer_;
+  std::uint64_t written_ = 0;
+  std::uint64_t kept_ = 0;
+  bool has_checkpoint_ = false;
+  std::vector<Overwritten> undo_;
+};
+
+}  // namespace framewire

@@ -1,0 +1,62 @@
+#include <fmt/core.h>
+
+#include <bit>
+#include <span>
+
+#include "pipeline/step/kinds.h"
+#include "stages/builtin_steps.h"
+#include "stages/imaging/imaging_step.h"
+
+namespace framewire::imaging {
+namespace {
+
+/// Sums of 32-bit pixels are exact in a double up to here.
+constexpr std::int64_t kLargestFactor = 1024;
+
+DType type_of_sums(DType pixel, std::uint32_t factor) {
+  const DTypeTraits& type = traits_of(pixel);
+  if (type.kind == NumberKind::floating) return DType::f32;
+  const std::size_t bits = type.component_bytes * 8 + std::bit_width(factor * factor - 1);
+  const auto wide = find_dtype(type.kind, std::max<std::size_t>(2, std::bit_ceil((bits + 7) / 8)), false);
+  if (!wide || type.component_bytes == 8) {
+    throw InputError(fmt::format("no integer is wide enough for sums of {}; use 'mode: mean'", type.name));
+  }
+  return *wide;
+}
+
+class Bin final : public ImagingStep {
+ public:
+  std::string name() const override { return "bin"; }
+  std::string summary() const override {
+    return "Joins squares of pixels. Rows and columns left over at the edge are cut off.";
+  }
+  Part part() const override { return Part::bin; }
+
+  std::vector<Key> keys() const override {
+    return {
+        {"factor", kinds::integer(1, kLargestFactor), "The side of a square.", "2"},
+        {"mode", kinds::one_of({"sum", "mean"}),
+         "A sum of integers is the narrowest integer that cannot overflow; anything else is f32.", "sum"}};
+  }
+
+  void extend(PassDraft& draft, const StepConfig& config) const override {
+    const auto factor = static_cast<std::uint32_t>(config.options.get<std::int64_t>("factor"));
+    FrameFormat& format = draft.format;
+    if (factor > format.rows() || factor > format.columns()) {
+      throw KeyError("factor", fmt::format("{} leaves nothing of a frame of {} rows and {} columns; lower it",
+                                           factor, format.rows(), format.columns()));
+    }
+    const bool mean = config.options.get<std::string>("mode") == "mean";
+    draft.pass.factor = factor;
+    draft.pass.bin_scale = mean ? 1.0 / (factor * factor) : 1;
+    draft.pass.stores = true;
+    format.dtype = mean ? DType::f32 : type_of_sums(format.dtype, factor);
+    for (std::uint64_t& axis : std::span(format.shape).last(std::min<std::size_t>(2, format.shape.size())))
+      axis /= factor;
+  }
+};
+
+}  // namespace
+}  // namespace framewire::imaging
+
+void framewire::add_bin(Registry& registry) { registry.add(std::make_unique<imaging::Bin>()); }

@@ -1,0 +1,63 @@
+#include "stages/imaging/calibration_map.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "pipeline/step/kinds.h"
+
+namespace framewire::imaging {
+namespace {
+
+FrameFile open_map(const FrameFileSpec& map, const FrameFormat& frames) {
+  FrameFile file(map);
+  const FrameFormat& format = file.format();
+  if (traits_of(format.dtype).complex)
+    throw_bad_file(map.path, "holds complex values; a calibration map is real");
+  if (format.rows() != frames.rows() || format.columns() != frames.columns() || format.planes() != 1) {
+    throw_bad_file(map.path,
+                   fmt::format("has the shape {}, and the frames need {} x {}; use a map that was taken with "
+                               "the same region and binning",
+                               to_string(format.shape), frames.rows(), frames.columns()));
+  }
+  return file;
+}
+
+}  // namespace
+
+ValueKind calibration_map_kind() {
+  return {"a path, or {path, frames, shape, dtype, offset}", [](const Node& node) {
+            if (node.kind != Node::Kind::map) {
+              FrameFileSpec spec;
+              spec.path = std::any_cast<std::filesystem::path>(kinds::path().parse(node));
+              return std::any(spec);
+            }
+            std::vector<Key> keys = FrameFileSpec::keys();
+            keys.push_back({"path", kinds::path(), "", "", true});
+            Problems problems;
+            const Options options = Options::parse(node, keys, "", problems);
+            problems.throw_if_any();
+            return std::any(FrameFileSpec::from(options));
+          }};
+}
+
+void check_map(const FrameFileSpec& map, const FrameFormat& frames) { open_map(map, frames); }
+
+std::vector<double> load_map(const FrameFileSpec& map, const FrameFormat& frames, bool magnitudes) {
+  FrameFile file = open_map(map, frames);
+  std::vector<double> mean(file.format().elements());
+  visit_component(file.format().dtype, [&]<class Pixel>(Pixel) {
+    std::vector<Pixel> frame(mean.size());
+    for (std::uint64_t index = 0; index < file.frames(); ++index) {
+      file.read(index, reinterpret_cast<std::byte*>(frame.data()));
+      for (std::size_t i = 0; i < mean.size(); ++i) {
+        const auto value = static_cast<double>(frame[i]);
+        mean[i] += magnitudes ? std::abs(value) : value;
+      }
+    }
+  });
+  for (double& value : mean) value /= static_cast<double>(file.frames());
+  return mean;
+}
+
+}  // namespace framewire::imaging

@@ -1,0 +1,122 @@
+#include <array>
+#include <limits>
+
+#include "pipeline/step/kinds.h"
+#include "stages/builtin_steps.h"
+#include "stages/imaging/calibration_map.h"
+#include "stages/imaging/imaging_step.h"
+
+namespace framewire::imaging {
+namespace {
+
+constexpr std::array kMapKeys{"dark", "flat", "gain", "mask"};
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+/// Stands for `scale: mean`, as no number that a user can write does.
+constexpr double kScaleToMean = kNan;
+
+std::vector<double> load(const StepConfig& config, const char* key, const FrameFormat& format) {
+  const auto map = config.options.find<FrameFileSpec>(key);
+  if (!map) return {};
+  return blaming_key(key, [&] { return load_map(*map, format, std::string_view(key) == "mask"); });
+}
+
+/// Turns `response`, which is flat - dark with NaN at bad pixels, into the gain that flattens it.
+void invert(std::vector<double>& response, double scale) {
+  double sum = 0;
+  double good = 0;
+  for (double& value : response) {
+    if (!(value > 0) || std::isinf(value)) value = kNan;
+    sum += std::isnan(value) ? 0 : value;
+    good += std::isnan(value) ? 0 : 1;
+  }
+  if (good == 0)
+    throw KeyError("flat", "is nowhere above the dark, so every pixel is bad; are the two swapped?");
+  if (std::isnan(scale)) scale = sum / good;
+  for (double& value : response) value = scale / value;
+}
+
+bool has_gain_map(const Options& options) {
+  return options.given("flat") || options.given("gain") || options.given("mask");
+}
+
+void load_maps(PassDraft& draft, const StepConfig& config) {
+  const std::vector<double> dark = load(config, "dark", draft.format);
+  draft.dark.assign(dark.begin(), dark.end());
+  if (!has_gain_map(config.options)) return;
+
+  const bool flat = config.options.given("flat");
+  std::vector<double> gain = load(config, flat ? "flat" : "gain", draft.format);
+  gain.resize(draft.format.rows() * draft.format.columns(), 1);
+  const std::vector<double> mask = load(config, "mask", draft.format);
+  for (std::size_t i = 0; i < mask.size(); ++i) gain[i] = mask[i] != 0 ? kNan : gain[i];
+  if (flat) {
+    for (std::size_t i = 0; i < dark.size(); ++i) gain[i] -= dark[i];
+    invert(gain, config.options.get<double>("scale"));
+  }
+  draft.gain.assign(gain.begin(), gain.end());
+}
+
+class Correct final : public ImagingStep {
+ public:
+  std::string name() const override { return "correct"; }
+  std::string summary() const override {
+    return "Dark and flat-field correction: (raw - dark) * gain, as f32.";
+  }
+  Part part() const override { return Part::correct; }
+
+  std::vector<Key> keys() const override {
+    return {{"dark", calibration_map_kind(),
+             "Subtracted from each frame. A stack is averaged, as for every map."},
+            {"flat", calibration_map_kind(),
+             "Gives gain = scale / (flat - dark). A pixel with flat <= dark is bad."},
+            {"gain", calibration_map_kind(), "The gain itself, in place of a flat."},
+            {"mask", calibration_map_kind(), "A pixel is bad where this is not zero."},
+            {"saturation", kinds::number(), "A pixel is bad in a frame where raw >= saturation."},
+            {"scale", kinds::or_word(kinds::number(), "mean", kScaleToMean),
+             "With a flat: 1 gives transmission; mean, of flat - dark over good pixels, keeps counts.", "1"},
+            {"fill", kinds::or_word(kinds::number(), "nan", kNan), "What a bad pixel becomes.", "0"}};
+  }
+
+  void check(const StepConfig& config) const override {
+    const Options& options = config.options;
+    if (options.given("flat") && options.given("gain"))
+      throw KeyError("gain", "'flat' gives a gain already; keep one of the two");
+    if (options.given("scale") && !options.given("flat"))
+      throw KeyError("scale", "applies to a 'flat'; give one, or remove this");
+  }
+
+  std::vector<FileUse> files(const StepConfig& config, const StreamInfo* /*stream*/) const override {
+    std::vector<FileUse> files;
+    for (const char* key : kMapKeys) {
+      if (const auto map = config.options.find<FrameFileSpec>(key)) files.push_back({key, map->path});
+    }
+    return files;
+  }
+
+  void check_input(const StepConfig& config, const FileUse& file) const override {
+    const FrameFile opened(config.options.get<FrameFileSpec>(file.key));
+  }
+
+  void extend(PassDraft& draft, const StepConfig& config) const override {
+    for (const FileUse& file : files(config, nullptr)) {
+      blaming_key(file.key, [&] { check_map(config.options.get<FrameFileSpec>(file.key), draft.format); });
+    }
+    if (draft.loads_maps) load_maps(draft, config);
+    const std::size_t maps = (config.options.given("dark") ? 1 : 0) + (has_gain_map(config.options) ? 1 : 0);
+    draft.map_bytes = maps * draft.format.rows() * draft.format.columns() * sizeof(float);
+
+    ImagePass& pass = draft.pass;
+    pass.corrects = pass.stores = true;
+    pass.fill = static_cast<float>(config.options.get<double>("fill"));
+    pass.saturation = config.options.find<double>("saturation").value_or(kNan);
+    pass.saturation_f32 = static_cast<float>(pass.saturation);
+    if (pass.saturation_f32 < pass.saturation)
+      pass.saturation_f32 = std::nextafter(pass.saturation_f32, HUGE_VALF);
+    draft.format.dtype = DType::f32;
+  }
+};
+
+}  // namespace
+}  // namespace framewire::imaging
+
+void framewire::add_correct(Registry& registry) { registry.add(std::make_unique<imaging::Correct>()); }

@@ -1,0 +1,78 @@
+#include "stages/imaging/imaging_step.h"
+
+#include <fmt/core.h>
+
+#include "pipeline/device/gpu.h"
+
+namespace framewire::imaging {
+namespace {
+
+PassDraft draft_for(const StepGroup& steps, const FrameFormat& input, bool loads_maps) {
+  if (traits_of(input.dtype).complex) {
+    throw InputError(
+        fmt::format("works on real pixels, and its frames are {}; take them from another step with 'from'",
+                    name_of(input.dtype)));
+  }
+  PassDraft draft{{}, input, 0, loads_maps};
+  draft.pass.input = input.dtype;
+  draft.pass.planes = static_cast<std::uint32_t>(input.planes());
+  draft.pass.rows = static_cast<std::uint32_t>(input.rows());
+  draft.pass.columns = static_cast<std::uint32_t>(input.columns());
+  for (const StepConfig* step : steps) static_cast<const ImagingStep&>(*step->type).extend(draft, *step);
+  draft.pass.output = draft.format.dtype;
+  // Without bins rows mean nothing, and one long row suits wide loads whatever the frame's width.
+  if (draft.pass.factor == 1) draft.pass.columns *= std::exchange(draft.pass.rows, 1);
+  return draft;
+}
+
+class PassTransform final : public Transform {
+ public:
+  PassTransform(const PassDraft& draft, Device& device)
+      : pass_(draft.pass), dark_(upload(draft.dark, device)), gain_(upload(draft.gain, device)) {
+    pass_.dark = dark_.as<float>();
+    pass_.gain = gain_.as<float>();
+#if FRAMEWIRE_WITH_CUDA
+    if (Gpu* gpu = device.gpu()) {
+      gpu->select();
+      kernel_ = choose_kernel(pass_, gpu->properties().multiprocessors);
+    }
+#endif
+  }
+
+  void launch(const Launch& launch) override {
+#if FRAMEWIRE_WITH_CUDA
+    if (launch.stream != nullptr) return run_on_gpu(kernel_, pass_, launch);
+#endif
+    run_on_cpu(pass_, launch);
+  }
+
+ private:
+  static Buffer upload(const std::vector<float>& map, Device& device) {
+    if (map.empty()) return {};
+    Buffer buffer = device.allocate(map.size() * sizeof(float),
+                                    device.gpu() != nullptr ? Memory::gpu : Memory::host, false);
+    device.copy_now(buffer.data(), map.data(), map.size() * sizeof(float));
+    return buffer;
+  }
+
+  ImagePass pass_;
+  Buffer dark_;
+  Buffer gain_;
+  [[maybe_unused]] GpuKernel kernel_;
+};
+
+}  // namespace
+
+Binding ImagingStep::bind(const StepGroup& steps, const FrameFormat& input) const {
+  const PassDraft draft = draft_for(steps, input, false);
+  return {draft.pass.stores ? std::optional(draft.format) : std::nullopt,
+          draft.pass.measures ? sizeof(Moments) : 0, draft.pass.measures ? sizeof(GpuScratch) : 0,
+          draft.map_bytes, true};
+}
+
+std::unique_ptr<Transform> ImagingStep::make(const StepGroup& steps, const FrameFormat& input,
+                                             Device& device) const {
+  return std::make_unique<PassTransform>(draft_for(steps, input, true), device);
+}
+
+}  // namespace framewire::imaging

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <vector>
+
+#include "pipeline/step/step_type.h"
+#include "stages/imaging/image_pass.h"
+
+namespace framewire::imaging {
+
+/// An ImagePass as its steps build it up.
+struct PassDraft {
+  ImagePass pass;
+  /// The frame after the steps so far.
+  FrameFormat format;
+  std::size_t map_bytes = 0;
+  /// Whether to load the maps, or only to check them.
+  bool loads_maps = false;
+  /// Empty where there is no map.
+  std::vector<float> dark{};
+  std::vector<float> gain{};
+};
+
+/// A step that is one part of an ImagePass. Several run as one when each comes later in the pass than the
+/// last.
+class ImagingStep : public TransformType {
+ public:
+  enum class Part : std::uint8_t { correct, bin, measure };
+
+  virtual Part part() const = 0;
+  virtual void extend(PassDraft& draft, const StepConfig& config) const = 0;
+
+  Binding bind(const StepGroup& steps, const FrameFormat& input) const final;
+  std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
+                                  Device& device) const final;
+};
+
+}  // namespace framewire::imaging

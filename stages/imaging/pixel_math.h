@@ -1,0 +1,50 @@
+// The arithmetic that the CPU and CUDA paths share.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <type_traits>
+
+#include "pipeline/step/launch.h"
+
+namespace framewire::imaging {
+
+/// The narrowest float that holds every value of `Pixel`, and sums of a few, exactly.
+template <class Pixel>
+using Exact = std::conditional_t<sizeof(Pixel) <= 2 || std::is_same_v<Pixel, float>, float, double>;
+
+/// A `gain` of NaN marks a bad pixel, which saves reading a mask. A `saturation` of NaN is none.
+template <class Real>
+FRAMEWIRE_ANY_DEVICE inline float correct_pixel(Real raw, float dark, float gain, Real saturation,
+                                                float fill) {
+  const float value = static_cast<float>(raw - static_cast<Real>(dark)) * gain;
+  // Both tests, without a branch, so that the CPU's loops vectorise.
+  const bool bad =
+      static_cast<bool>(static_cast<int>(std::isnan(gain)) | static_cast<int>(raw >= saturation));
+  return bad ? fill : value;
+}
+
+/// Sums over the values that are not NaN. They are taken about `pivot`, one of those values, since the
+/// spread of a large, steady signal would vanish in the rounding of plain sums of squares.
+struct Moments {
+  double count = 0;
+  double pivot = 0;
+  double sum = 0;
+  double squares = 0;
+  double min = HUGE_VAL;
+  double max = -HUGE_VAL;
+
+  FRAMEWIRE_ANY_DEVICE static double pivot_for(double value) { return std::isfinite(value) ? value : 0; }
+
+  FRAMEWIRE_ANY_DEVICE void merge(const Moments& other) {
+    if (count == 0) pivot = other.pivot;
+    const double shift = other.pivot - pivot;
+    squares += other.squares + shift * (2 * other.sum + other.count * shift);
+    sum += other.sum + other.count * shift;
+    count += other.count;
+    min = other.min < min ? other.min : min;
+    max = other.max > max ? other.max : max;
+  }
+};
+
+}  // namespace framewire::imaging

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "pipeline/link/link.h"
+#include "pipeline/step/step_type.h"
+
+namespace framewire {
+
+/// `listen` and `connect`, then `own`, then the other keys that `send` and `receive` share.
+std::vector<Key> with_link_keys(std::vector<Key> own);
+
+/// Throws a KeyError for keys that contradict each other.
+LinkOptions link_options_of(const StepConfig& config, LinkRole role);
+
+Staging staging_of(const LinkOptions& options);
+
+/// Throws if `gpudirect: require` is set and the frames are not in GPU memory.
+void check_gpudirect_memory(const StepConfig& config, const LinkOptions& options, const Ring& ring);
+
+}  // namespace framewire

@@ -1,0 +1,111 @@
+#include "stages/sinks/output_path.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <ctime>
+
+#include "pipeline/core/text.h"
+#include "pipeline/step/kinds.h"
+#include "stages/formats/input_file.h"
+
+namespace framewire {
+namespace {
+
+constexpr std::string_view kMetaPrefix = "meta.";
+constexpr std::size_t kLongestText = 100;
+
+/// `pattern` with each {name} replaced by `lookup(name)`, and {{ by a brace.
+template <class Lookup>
+std::string expand(std::string_view pattern, Lookup lookup) {
+  std::string result;
+  while (!pattern.empty()) {
+    const bool doubled = pattern.starts_with("{{") || pattern.starts_with("}}");
+    if (doubled || !pattern.starts_with('{')) {
+      result += pattern.front();
+      pattern.remove_prefix(doubled ? 2 : 1);
+      continue;
+    }
+    const std::size_t close = pattern.find('}');
+    if (close == std::string_view::npos) throw InputError("a '{' is never closed; write '{{' for a brace");
+    result += lookup(std::string(pattern.substr(1, close - 1)));
+    pattern.remove_prefix(close + 1);
+  }
+  return result;
+}
+
+std::string as_name(const std::string& text) {
+  std::string name = text.substr(0, kLongestText);
+  for (char& character : name) {
+    const auto code = static_cast<unsigned char>(character);
+    if (character == '/' || character == '\\' || code < 0x20 || code == 0x7f) character = '_';
+  }
+  // So that it is never "..", hidden or empty, whatever stands beside it.
+  if (name.starts_with('.')) name.front() = '_';
+  return name.empty() ? "_" : name;
+}
+
+std::string utc_stamp(std::int64_t time_ns) {
+  const std::time_t seconds = time_ns / 1'000'000'000;
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(),
+          std::strftime(text.data(), text.size(), "%Y%m%dT%H%M%SZ", ::gmtime_r(&seconds, &parts))};
+}
+
+std::string from_stream(const std::string& name, const StreamInfo& stream) {
+  if (name == "stream") return as_name(stream.name);
+  if (name == "time") return utc_stamp(stream.started_ns);
+  const auto value = stream.metadata.find(name.substr(kMetaPrefix.size()));
+  if (value == stream.metadata.end()) {
+    throw InputError(
+        fmt::format("needs {{{}}}, which the stream's metadata lacks; add it at the source", name));
+  }
+  return as_name(value->second);
+}
+
+}  // namespace
+
+OutputPath::OutputPath(std::filesystem::path folder, std::string pattern)
+    : folder_(std::move(folder)), pattern_(std::move(pattern)) {
+  expand(pattern_, [](const std::string& name) {
+    if (name != "stream" && name != "time" && name != "part" && !name.starts_with(kMetaPrefix)) {
+      throw InputError(fmt::format("{{{}}} is no placeholder; {}", name,
+                                   suggestion(name, {"stream", "time", "part", "meta.KEY"})));
+    }
+    return "";
+  });
+}
+
+std::optional<std::filesystem::path> OutputPath::resolve(const StreamInfo* stream, std::uint64_t part) const {
+  bool known = true;
+  const std::string text = expand(pattern_, [&](const std::string& name) {
+    if (name == "part") return fmt::format("{:04}", part);
+    known &= stream != nullptr;
+    return stream != nullptr ? from_stream(name, *stream) : "";
+  });
+  return known ? std::optional(folder_ / text) : std::nullopt;
+}
+
+std::string OutputPath::extension() const { return extension_of(pattern_); }
+
+Key output_path_key(std::string help, bool required) {
+  const auto parse = [](const Node& node) {
+    kinds::path().parse(node);
+    return std::any(OutputPath(node.location.folder, node.text));
+  };
+  return {"path",
+          {"a path, which may hold {stream}, {time}, {part} and {meta.KEY}", parse},
+          std::move(help),
+          "",
+          required};
+}
+
+Key overwrite_key() { return {"overwrite", kinds::boolean(), "Replaces a file that exists.", "false"}; }
+
+FileUse output_use(const StepConfig& config, std::filesystem::path path) {
+  return {"path", std::move(path),
+          config.options.get<bool>("overwrite") ? FileUse::Access::replace : FileUse::Access::create};
+}
+
+}  // namespace framewire

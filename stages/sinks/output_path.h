@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "pipeline/step/step_type.h"
+
+namespace framewire {
+
+/// A path in which {stream}, {time}, {part} and {meta.KEY} are filled in for each stream.
+class OutputPath {
+ public:
+  /// Throws an InputError for an unknown placeholder.
+  OutputPath(std::filesystem::path folder, std::string pattern);
+
+  /// A peer's text becomes part of one name, and can never lead to another folder. Returns nothing if
+  /// there is no `stream` and the path depends on one.
+  std::optional<std::filesystem::path> resolve(const StreamInfo* stream, std::uint64_t part = 0) const;
+  bool has_part() const { return pattern_.find("{part}") != std::string::npos; }
+  /// In lower case, with its dot.
+  std::string extension() const;
+
+ private:
+  std::filesystem::path folder_;
+  std::string pattern_;
+};
+
+/// The `path` key of a step that writes, whose type is OutputPath, and its `overwrite`.
+Key output_path_key(std::string help, bool required);
+Key overwrite_key();
+FileUse output_use(const StepConfig& config, std::filesystem::path path);
+
+}  // namespace framewire

@@ -1,0 +1,111 @@
+#include "pipeline/step/filling_source.h"
+#include "pipeline/step/kinds.h"
+#include "stages/builtin_steps.h"
+#include "stages/sources/local_source.h"
+#include "stages/sources/slot_writer.h"
+#include "stages/sources/test_pattern.h"
+
+namespace framewire {
+namespace {
+
+class Generator final : public Filler {
+ public:
+  Generator(TestPattern pattern, const StreamInfo& stream, Device& device)
+      : pattern_(std::move(pattern)),
+        first_id_(stream.first_id),
+        frames_(stream.expected_frames),
+        device_(device) {}
+
+  void prepare(const Ring& ring) override {
+    writer_ = std::make_unique<SlotWriter>(ring, device_);
+    images_.assign(ring.slots(), kNoImage);
+    for (std::uint32_t slot = 0; slot < std::min<std::uint64_t>(ring.slots(), frames_.value_or(kMaxSlots));
+         ++slot) {
+      draw(slot, slot);
+    }
+  }
+
+  bool fill(std::uint64_t index, std::uint32_t slot) override {
+    draw(index, slot);
+    pattern_.stamp(first_id_ + index, writer_->begin(slot));
+    writer_->end(slot, pattern_.stamp_bytes());
+    return true;
+  }
+
+ private:
+  static constexpr std::uint64_t kNoImage = ~std::uint64_t{0};
+
+  /// Does nothing in a steady stream, unless the user has set slots that `distinct` does not divide.
+  void draw(std::uint64_t index, std::uint32_t slot) {
+    if (std::exchange(images_[slot], index % pattern_.distinct) == index % pattern_.distinct) return;
+    pattern_.draw(index, writer_->begin(slot));
+    writer_->end(slot, pattern_.format.bytes());
+  }
+
+  TestPattern pattern_;
+  std::uint64_t first_id_;
+  std::optional<std::uint64_t> frames_;
+  Device& device_;
+  std::unique_ptr<SlotWriter> writer_;
+  /// Which image each slot holds.
+  std::vector<std::uint64_t> images_;
+};
+
+class Generate final : public LocalSourceType {
+ public:
+  std::string name() const override { return "generate"; }
+  std::string summary() const override { return "A test sensor."; }
+
+  std::vector<Key> keys() const override {
+    using Kind = TestPattern::Kind;
+    return with_shared_keys(
+        {{"shape", kinds::shape(), "A frame's shape.", "4096x4096"},
+         {"dtype", kinds::dtype(), "The element type.", "u16"},
+         {"pattern", kinds::named<Kind>({{"noise", Kind::noise}, {"scene", Kind::scene}}),
+          "Uniform noise, or bright spots that circle over a noisy background.", "noise"},
+         {"frames", kinds::integer(0), "How many frames. By default it runs until stopped."},
+         {"seed", kinds::integer(0), "The same seed gives the same frames.", "0"},
+         {"distinct", kinds::integer(1, kMaxSlots), "How many images are drawn beforehand, to take turns.",
+          std::to_string(TestPattern().distinct)},
+         {"stamp", kinds::boolean(),
+          "Puts the bytes of each frame's ID, lowest first, in its first 8 values.", "true"}});
+  }
+
+  std::optional<FrameFormat> format(const StepConfig& config) const override {
+    return pattern_of(config).format;
+  }
+
+  std::uint32_t slots(const StepConfig& config, const RingRequest& request) const override {
+    const std::uint32_t wanted = LocalSourceType::slots(config, request);
+    if (config.options.find<std::int64_t>("slots")) return wanted;
+    // A multiple of the images, so that each slot keeps its own.
+    const std::uint32_t distinct = pattern_of(config).distinct;
+    const auto enough = static_cast<std::uint32_t>(round_up(std::max(request.held_slots, 1U), distinct));
+    return std::min(std::max(wanted / distinct * distinct, enough), kMaxSlots / distinct * distinct);
+  }
+
+  std::unique_ptr<Source> make(const StepConfig& config, const StepContext& context) const override {
+    const TestPattern pattern = pattern_of(config);
+    const StreamInfo stream = stream_for(config, pattern.format, config.options.find<std::int64_t>("frames"));
+    return make_filling_source(config.name, stream, config.options.find<double>("rate"),
+                               std::make_unique<Generator>(pattern, stream, context.device), context);
+  }
+
+ private:
+  static TestPattern pattern_of(const StepConfig& config) {
+    const Options& options = config.options;
+    TestPattern pattern{{options.get<Shape>("shape"), options.get<DType>("dtype")},
+                        options.get<TestPattern::Kind>("pattern"),
+                        static_cast<std::uint64_t>(options.get<std::int64_t>("seed")),
+                        static_cast<std::uint32_t>(options.get<std::int64_t>("distinct")),
+                        options.get<bool>("stamp")};
+    blaming_key("shape", [&] { pattern.format.validate(); });
+    return pattern;
+  }
+};
+
+}  // namespace
+
+void add_generate(Registry& registry) { registry.add(std::make_unique<Generate>()); }
+
+}  // namespace framewire

@@ -1,0 +1,62 @@
+#include "stages/sources/local_source.h"
+
+#include <fmt/core.h>
+
+#include "pipeline/core/random.h"
+#include "pipeline/step/kinds.h"
+
+namespace framewire {
+
+ValueKind memory_kind(SourceType::Placement automatic) {
+  using enum SourceType::Placement;
+  return kinds::named<SourceType::Placement>({{"auto", automatic}, {"host", host}, {"gpu", gpu}});
+}
+
+std::vector<Key> LocalSourceType::with_shared_keys(std::vector<Key> own) {
+  constexpr std::int64_t kHighestFirstId = std::int64_t{1} << 62;
+  own.insert(
+      own.end(),
+      {{"rate", kinds::number(1e-6, 1e9), "Frames a second. By default, as fast as they are taken."},
+       {"memory", memory_kind(Placement::host), "Where its ring is; auto is host.", "auto"},
+       {"slots", kinds::or_auto(kinds::integer(1, kMaxSlots)), "How many frames its ring holds.", "auto"},
+       {"stream_name", kinds::text(), "The stream's name, which travels with it.", "stream"},
+       {"metadata", kinds::text_map(), "Labels that travel with the stream."},
+       {"first_id", kinds::integer(0, kHighestFirstId), "The first frame's ID.", "0"}});
+  return own;
+}
+
+SourceType::Placement LocalSourceType::placement(const StepConfig& config) const {
+  return config.options.get<Placement>("memory");
+}
+
+void LocalSourceType::check(const StepConfig& config) const {
+  constexpr std::size_t kBytesPerEntry = 4;
+  std::size_t bytes = config.options.get<std::string>("stream_name").size();
+  for (const auto& [key, value] : config.options.find<TextMap>("metadata").value_or(TextMap{})) {
+    bytes += key.size() + value.size() + kBytesPerEntry;
+  }
+  if (bytes > kMaxStreamTextBytes) {
+    throw KeyError(config.options.given("metadata") ? "metadata" : "stream_name",
+                   fmt::format("name and metadata take {} bytes, and the limit is {}; shorten them", bytes,
+                               kMaxStreamTextBytes));
+  }
+}
+
+std::uint32_t LocalSourceType::slots(const StepConfig& config, const RingRequest& request) const {
+  const auto given = config.options.find<std::int64_t>("slots");
+  return given ? static_cast<std::uint32_t>(*given) : std::max(request.usual_slots, request.held_slots);
+}
+
+StreamInfo LocalSourceType::stream_for(const StepConfig& config, FrameFormat format,
+                                       std::optional<std::uint64_t> frames) {
+  StreamInfo stream;
+  stream.identity = {random_identity(), random_identity()};
+  stream.name = config.options.get<std::string>("stream_name");
+  stream.metadata = config.options.find<TextMap>("metadata").value_or(TextMap{});
+  stream.format = std::move(format);
+  stream.first_id = static_cast<std::uint64_t>(config.options.get<std::int64_t>("first_id"));
+  stream.expected_frames = frames;
+  return stream;
+}
+
+}  // namespace framewire

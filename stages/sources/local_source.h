@@ -1,0 +1,24 @@
+#pragma once
+
+#include "pipeline/step/step_type.h"
+
+namespace framewire {
+
+/// What the sources that make their frames on this host have in common.
+class LocalSourceType : public SourceType {
+ public:
+  Placement placement(const StepConfig& config) const final;
+  void check(const StepConfig& config) const override;
+  std::uint32_t slots(const StepConfig& config, const RingRequest& request) const override;
+
+ protected:
+  /// `own` followed by the shared keys.
+  static std::vector<Key> with_shared_keys(std::vector<Key> own);
+  static StreamInfo stream_for(const StepConfig& config, FrameFormat format,
+                               std::optional<std::uint64_t> frames);
+};
+
+/// The `memory` key: the type is SourceType::Placement, and `auto` means `automatic`.
+ValueKind memory_kind(SourceType::Placement automatic);
+
+}  // namespace framewire

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+
+#include "pipeline/core/run_control.h"
+
+namespace framewire {
+
+/// Reads standard input ("-") or a named pipe, without ever keeping the run from stopping.
+class PipeReader {
+ public:
+  static bool is_pipe(const std::filesystem::path& path);
+
+  PipeReader(const std::filesystem::path& path, RunControl& control);
+
+  /// Fills `bytes`, or returns false if the input had ended or the run is stopping. An input that ends
+  /// part of the way through is an InputError.
+  bool read(std::span<std::byte> bytes);
+
+ private:
+  std::filesystem::path path_;
+  UniqueFd fd_;
+  RunControl& control_;
+  std::shared_ptr<Waker> waker_;
+};
+
+}  // namespace framewire

@@ -1,0 +1,112 @@
+#include "stages/sources/test_pattern.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "pipeline/core/parallel.h"
+
+namespace framewire {
+namespace {
+
+constexpr std::size_t kComponentsPerTask = 1 << 18;
+
+/// SplitMix64's finaliser: random bits from a counter, so that any part can be drawn on its own.
+std::uint64_t scramble(std::uint64_t value) {
+  value *= 0x9e3779b97f4a7c15;
+  value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9;
+  value = (value ^ (value >> 27)) * 0x94d049bb133111eb;
+  return value ^ (value >> 31);
+}
+
+/// In [0, 1).
+float unit(std::uint64_t bits) { return static_cast<float>(bits >> 40) * 0x1p-24F; }
+
+std::size_t components_of(const FrameFormat& format) {
+  return format.bytes() / traits_of(format.dtype).component_bytes;
+}
+
+class Scene {
+ public:
+  Scene(const TestPattern& pattern, std::uint64_t image)
+      : rows_(pattern.format.rows()),
+        width_(components_of(pattern.format) / (pattern.format.planes() * rows_)) {
+    const float turn = static_cast<float>(image) / static_cast<float>(pattern.distinct);
+    for (std::size_t i = 0; i < spots_.size(); ++i) {
+      const std::uint64_t key = scramble(pattern.seed + 1) + 3 * i;
+      const float angle = 2 * std::numbers::pi_v<float> * (unit(scramble(key)) + turn);
+      const float radius = 0.1F + 0.3F * unit(scramble(key + 1));
+      spots_.at(i) = {0.5F + radius * std::cos(angle), 0.5F + radius * std::sin(angle),
+                      300 + 2000 * unit(scramble(key + 2))};
+    }
+  }
+
+  /// In [0, 1).
+  float brightness(std::size_t component, std::uint64_t noise) const {
+    const auto at = static_cast<std::uint32_t>(component);
+    const auto row = static_cast<std::uint32_t>(at / width_);
+    const float x = static_cast<float>(at % width_) / static_cast<float>(width_);
+    const float y = static_cast<float>(row % rows_) / static_cast<float>(rows_);
+    float light = 0.1F + 0.1F * x + 0.03F * unit(noise);
+    for (const Spot& spot : spots_) {
+      light += 0.6F / (1 + spot.sharpness * ((x - spot.x) * (x - spot.x) + (y - spot.y) * (y - spot.y)));
+    }
+    return std::min(light, 0.999F);
+  }
+
+ private:
+  struct Spot {
+    float x;
+    float y;
+    float sharpness;
+  };
+
+  std::uint32_t rows_;
+  std::uint32_t width_;
+  std::array<Spot, 4> spots_{};
+};
+
+template <class T>
+void draw_as(const TestPattern& pattern, std::uint64_t image, T* frame) {
+  constexpr bool kFloat = std::is_floating_point_v<T>;
+  constexpr float kFullScale =
+      kFloat ? 1 : std::min<float>(static_cast<float>(std::numeric_limits<T>::max()), 65535);
+  const std::size_t count = components_of(pattern.format);
+  const std::uint64_t key = scramble(scramble(pattern.seed + 1) + image);
+  const Scene scene(pattern, image);
+  parallel_for((count + kComponentsPerTask - 1) / kComponentsPerTask, [&](std::size_t task) {
+    const std::size_t first = task * kComponentsPerTask;
+    const std::size_t end = std::min(count, first + kComponentsPerTask);
+    if (pattern.kind == TestPattern::Kind::scene) {
+      for (std::size_t i = first; i < end; ++i)
+        frame[i] = static_cast<T>(scene.brightness(i, scramble(key + i)) * kFullScale);
+    } else {
+      for (std::size_t i = first; i < end; ++i) {
+        frame[i] = kFloat ? static_cast<T>(unit(scramble(key + i))) : static_cast<T>(scramble(key + i));
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void TestPattern::draw(std::uint64_t index, std::byte* frame) const {
+  visit_component(format.dtype,
+                  [&]<class T>(T) { draw_as(*this, index % distinct, reinterpret_cast<T*>(frame)); });
+}
+
+std::size_t TestPattern::stamp_bytes() const {
+  return stamped ? std::min(format.bytes(), kStampComponents * traits_of(format.dtype).component_bytes) : 0;
+}
+
+void TestPattern::stamp(std::uint64_t id, std::byte* frame) const {
+  visit_component(format.dtype, [&]<class T>(T) {
+    for (std::size_t i = 0; i < stamp_bytes() / sizeof(T); ++i) {
+      reinterpret_cast<T*>(frame)[i] = static_cast<T>(id >> (8 * i) & 0xff);
+    }
+  });
+}
+
+}  // namespace framewire

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "pipeline/frame/format.h"
+
+namespace framewire {
+
+/// The frames of `generate`. They depend on these fields alone, so a receiver can make them again to compare.
+///
+/// Nothing computes frames as fast as a link takes them. So a few images are made once and take turns,
+/// and only the stamp makes every frame unique.
+struct TestPattern {
+  enum class Kind : std::uint8_t {
+    /// Uniform over the type's whole range, or over [0, 1) for floats.
+    noise,
+    /// Bright spots that circle over a sloping, noisy background.
+    scene,
+  };
+
+  /// The stamp is the ID's bytes, lowest first, as the values of this many first components.
+  static constexpr std::size_t kStampComponents = 8;
+
+  FrameFormat format;
+  Kind kind = Kind::noise;
+  std::uint64_t seed = 0;
+  /// How many images take turns. A prime, so that a frame left over in a ring is unlike the one expected.
+  std::uint32_t distinct = 7;
+  bool stamped = true;
+
+  /// The image of the stream's frame number `index`, without a stamp.
+  void draw(std::uint64_t index, std::byte* frame) const;
+  std::size_t stamp_bytes() const;
+  /// Writes the first stamp_bytes() of a frame.
+  void stamp(std::uint64_t id, std::byte* frame) const;
+};
+
+}  // namespace framewire
