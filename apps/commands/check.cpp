@@ -1,0 +1,97 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "apps/commands/commands.h"
+#include "apps/support/outcome.h"
+#include "config/load_config.h"
+#include "pipeline/core/log.h"
+#include "pipeline/core/text.h"
+#include "pipeline/plan/device_choice.h"
+#include "pipeline/plan/planner.h"
+#include "stages/builtin_steps.h"
+
+namespace framewire {
+namespace {
+
+using Table = std::vector<std::vector<std::string>>;
+
+std::string origin_of(const PipelineConfig& config, std::size_t step) {
+  return step == 0 ? "" : config.steps[config.steps[step].from].name;
+}
+
+std::string place_of(const Plan& plan, std::size_t step) {
+  for (const Plan::Operation& operation : plan.operations) {
+    if (std::ranges::find(operation.steps, step) == operation.steps.end()) continue;
+    const std::string place = operation.on_gpu ? "gpu" : "cpu";
+    return operation.steps.size() > 1 ? fmt::format("{} (one pass: {})", place, plan.label_of(operation))
+                                      : place;
+  }
+  return plan.values[plan.steps[step].input].memory == Memory::gpu ? "gpu" : "host";
+}
+
+void print_steps(const Plan& plan) {
+  Table table{{"step", "type", "from", "shape", "dtype", "place"}};
+  for (std::size_t index = 0; index < plan.steps.size(); ++index) {
+    const StepConfig& step = plan.config->steps[index];
+    const FrameFormat& format = plan.values[plan.steps[index].output].format;
+    table.push_back({step.name, step.type->name(), origin_of(*plan.config, index), to_string(format.shape),
+                     std::string(name_of(format.dtype)), place_of(plan, index)});
+  }
+  fmt::print("{}\n", align_columns(table));
+}
+
+void print_memory(const Plan& plan) {
+  Table table{{"memory", "kind", "count", "each", "total"}};
+  std::size_t host = 0;
+  std::size_t gpu = 0;
+  for (const Allocation& allocation : allocations_of(plan)) {
+    table.push_back({allocation.label, name_of(allocation.memory), std::to_string(allocation.count),
+                     human_bytes(allocation.bytes_each),
+                     human_bytes(allocation.bytes()) +
+                         (allocation.fallback_only ? " (only if the direct path fails)" : "")});
+    if (!allocation.fallback_only) (allocation.memory == Memory::gpu ? gpu : host) += allocation.bytes();
+  }
+  fmt::print("{}\n{} slots, {} lanes\nhost memory: {} ({} bytes)\nGPU memory: {} ({} bytes)\n",
+             align_columns(table), plan.slots, plan.lanes, human_bytes(host), host, human_bytes(gpu), gpu);
+}
+
+void print_without_shapes(const PipelineConfig& config, bool use_gpu) {
+  Table table{{"step", "type", "from", "shape", "place"}};
+  for (std::size_t index = 0; index < config.steps.size(); ++index) {
+    const StepConfig& step = config.steps[index];
+    const bool transform = step.type->role() == Role::transform;
+    table.push_back({step.name, step.type->name(), origin_of(config, index), "set by the sender",
+                     transform ? (use_gpu ? "gpu" : "cpu") : ""});
+  }
+  fmt::print(
+      "{0}\nShapes are checked at the sender's hello. To check them now, and see the memory, add\n"
+      "  --set {1}.shape=4096x4096 --set {1}.dtype=u16\n",
+      align_columns(table), config.source().name);
+}
+
+}  // namespace
+
+int check_command(const ConfigArguments& arguments) {
+  const Registry registry = builtin_steps();
+  const PipelineConfig config = load_config(arguments.path, registry, arguments.overrides);
+  const DeviceDecision decision = decide_device(config);
+  // A config is often written on one host for another.
+  if (decision.missing) log::warning("this would not run here: {}", *decision.missing);
+  fmt::print("{} is valid\ndevice: {}{}\n\n", printable(arguments.path),
+             decision.use_gpu ? fmt::format("cuda:{}", config.settings.device.index) : "cpu",
+             decision.fallback ? fmt::format(" ({})", decision.fallback->reason) : "");
+
+  const auto format = config.source_type().format(config.source());
+  if (!format) {
+    print_without_shapes(config, decision.use_gpu);
+    return kExitDone;
+  }
+  const Plan plan = make_plan(config, *format, decision.use_gpu);
+  print_steps(plan);
+  print_memory(plan);
+  if (!decision.missing) check_fit(plan, available_host_bytes(), SIZE_MAX);
+  return kExitDone;
+}
+
+}  // namespace framewire

@@ -1,0 +1,43 @@
+#include "apps/support/files.h"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "pipeline/core/error.h"
+#include "stages/formats/output_file.h"
+
+namespace framewire {
+
+namespace fs = std::filesystem;
+
+TemporaryFolder::TemporaryFolder() {
+  std::string pattern = fs::temp_directory_path() / "framewire-XXXXXX";
+  if (::mkdtemp(pattern.data()) == nullptr)
+    throw_errno("cannot create a folder in " + fs::temp_directory_path().string());
+  path_ = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+void write_text_file(const fs::path& path, std::string_view text) {
+  // Renaming onto a link or a device, such as /dev/stdout, would replace that and not write to it.
+  const fs::file_status status = fs::symlink_status(path);
+  const bool in_place = fs::exists(status) && !fs::is_regular_file(status);
+  OutputFile file(in_place ? path : fs::path(fmt::format("{}.{}.tmp", path.string(), ::getpid())), true);
+  try {
+    file.append(text);
+    file.flush();
+  } catch (const RunError&) {
+    if (!in_place) file.close();
+    throw;
+  }
+  file.checkpoint();
+  file.close();
+  if (!in_place) fs::rename(file.path(), path);
+}
+
+}  // namespace framewire

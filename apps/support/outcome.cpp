@@ -1,0 +1,27 @@
+#include "apps/support/outcome.h"
+
+#include "pipeline/core/log.h"
+
+namespace framewire {
+
+int log_failure(const Failure& failure) {
+  if (failure.lines.empty()) log::error("{}", failure.message);
+  for (const std::string& line : failure.lines) log::error("{}", line);
+  return failure.bad_input ? kExitBadInput : kExitFailed;
+}
+
+std::string rate_line(const Report& report) {
+  return fmt::format("{} frames in {:.2f} s: {:.1f} frames/s, {:.2f} Gbit/s", report.frames.completed(),
+                     report.active_s, report.frames_per_s(), report.payload_gbit_s());
+}
+
+int log_outcome(const Report& report) {
+  const Ledger& frames = report.frames;
+  if (frames.offered() > 0 || report.outcome.status != Status::failed) {
+    log::info("{}: {}; {} dropped, {} in flight", name_of(report.outcome.status), rate_line(report),
+              frames.dropped(), frames.in_flight());
+  }
+  return report.outcome.status == Status::failed ? log_failure(report.outcome.failure) : kExitDone;
+}
+
+}  // namespace framewire

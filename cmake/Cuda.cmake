@@ -1,0 +1,33 @@
+# Enables CUDA if FRAMEWIRE_CUDA allows it and a toolkit is found, and sets FRAMEWIRE_WITH_CUDA.
+set(FRAMEWIRE_WITH_CUDA OFF)
+if(NOT FRAMEWIRE_CUDA STREQUAL "AUTO" AND NOT FRAMEWIRE_CUDA)
+  return()
+endif()
+
+find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
+set(nvcc_release 0)
+if(CMAKE_CUDA_COMPILER)
+  execute_process(COMMAND "${CMAKE_CUDA_COMPILER}" --version OUTPUT_VARIABLE nvcc_version)
+  string(REGEX MATCH "release ([0-9]+)" nvcc_version "${nvcc_version}")
+  set(nvcc_release "${CMAKE_MATCH_1}")
+endif()
+if(NOT nvcc_release GREATER_EQUAL 12)
+  if(NOT FRAMEWIRE_CUDA STREQUAL "AUTO")
+    message(FATAL_ERROR "FRAMEWIRE_CUDA is on, but no nvcc 12 or later was found: put it on PATH")
+  endif()
+  message(NOTICE "No CUDA toolkit (nvcc 12 or later) was found: building for the CPU only.")
+  return()
+endif()
+
+# Machine code for Hopper, and PTX that the driver compiles for any other GPU since Turing.
+set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90-real" CACHE STRING "GPU architectures to build for")
+enable_language(CUDA)
+if(NOT "cuda_std_20" IN_LIST CMAKE_CUDA_COMPILE_FEATURES)
+  # CMake 3.25 does not know that nvcc has C++20, and would drop the standard silently.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  list(APPEND CMAKE_CUDA_COMPILE_FEATURES cuda_std_20)
+endif()
+set(CMAKE_CUDA_STANDARD 20)
+find_package(CUDAToolkit REQUIRED)
+set(FRAMEWIRE_WITH_CUDA ON)

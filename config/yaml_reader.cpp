@@ -1,0 +1,145 @@
+#include "config/yaml_reader.h"
+
+#include <fmt/core.h>
+#include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/yaml.h>
+
+#include <cstdlib>
+#include <map>
+
+#include "pipeline/core/limits.h"
+
+namespace framewire {
+namespace {
+
+/// Aliases let a small file stand for a vast tree.
+constexpr std::size_t kMaxNodes = 100'000;
+constexpr std::size_t kMaxTextBytes = 4 * kMaxConfigBytes;
+
+std::string substitute_environment(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    if (!text.starts_with("${")) {
+      const bool escaped = text.starts_with("$${");
+      result += escaped ? "${" : text.substr(0, 1);
+      text.remove_prefix(escaped ? 3 : 1);
+      continue;
+    }
+    const std::size_t close = text.find('}');
+    if (close == std::string_view::npos)
+      throw InputError("a '${' is never closed; write '$${' for those two characters");
+    const std::string_view reference = text.substr(2, close - 2);
+    const std::size_t separator = reference.find(":-");
+    const std::string name(reference.substr(0, separator));
+    const char* value = std::getenv(name.c_str());
+    if (separator != std::string_view::npos && (value == nullptr || *value == '\0')) {
+      result += reference.substr(separator + 2);
+    } else if (value != nullptr) {
+      result += value;
+    } else {
+      throw InputError(
+          fmt::format("the environment variable '{0}' is not set; set it, or write ${{{0}:-default}}", name));
+    }
+    text.remove_prefix(close + 1);
+  }
+  return result;
+}
+
+class Converter {
+ public:
+  Converter(Location origin, bool with_lines, Problems& problems)
+      : origin_(std::move(origin)), with_lines_(with_lines), problems_(problems) {}
+
+  Location at(const YAML::Mark& mark) const {
+    Location location = origin_;
+    if (with_lines_ && !mark.is_null()) {
+      location.line = mark.line + 1;
+      location.column = mark.column + 1;
+    }
+    return location;
+  }
+
+  [[noreturn]] void give_up(const YAML::Mark& mark, const std::string& message) {
+    problems_.add(at(mark), message);
+    problems_.raise();
+  }
+
+  [[noreturn]] void give_up_on_depth(const YAML::Mark& mark) {
+    give_up(mark, fmt::format("the config is nested more than {} levels deep", kMaxConfigDepth));
+  }
+
+  // NOLINTNEXTLINE(misc-no-recursion): bounded by kMaxConfigDepth
+  Node convert(const YAML::Node& yaml, std::size_t depth) {
+    if (depth > kMaxConfigDepth) give_up_on_depth(yaml.Mark());
+    text_bytes_ += yaml.Scalar().size();
+    if (++nodes_ > kMaxNodes || text_bytes_ > kMaxTextBytes) {
+      give_up(yaml.Mark(), "the config is too large once its aliases are written out");
+    }
+    Node node;
+    node.location = at(yaml.Mark());
+    if (yaml.IsScalar()) {
+      node.kind = Node::Kind::scalar;
+      node.text = substituted(yaml.Scalar(), node.location);
+    } else if (yaml.IsSequence()) {
+      node.kind = Node::Kind::list;
+      for (const auto& item : yaml) node.items.push_back(convert(item, depth + 1));
+    } else if (yaml.IsMap()) {
+      node.kind = Node::Kind::map;
+      std::map<std::string, int> lines;
+      for (const auto& entry : yaml) {
+        Node key = convert(entry.first, depth + 1);
+        if (const auto [first, added] = lines.emplace(key.text, key.location.line); !added) {
+          problems_.add(key.location, fmt::format("the key '{}' is repeated from line {}; keep one", key.text,
+                                                  first->second));
+          continue;
+        }
+        node.items.push_back(convert(entry.second, depth + 1));
+        // An empty value has the mark of whatever comes next.
+        if (entry.second.IsNull()) node.items.back().location = key.location;
+        node.keys.push_back(std::move(key));
+      }
+    }
+    return node;
+  }
+
+ private:
+  std::string substituted(const std::string& text, const Location& location) {
+    try {
+      return substitute_environment(text);
+    } catch (const InputError& error) {
+      problems_.add(location, error.what());
+      return text;
+    }
+  }
+
+  Location origin_;
+  bool with_lines_;
+  Problems& problems_;
+  std::size_t nodes_ = 0;
+  std::size_t text_bytes_ = 0;
+};
+
+}  // namespace
+
+Node read_yaml(const std::string& text, const Location& origin, bool with_lines, Problems& problems) {
+  Converter converter(origin, with_lines, problems);
+  try {
+    std::vector<YAML::Node> documents = YAML::LoadAll(text);
+    std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
+    if (documents.size() > 1)
+      converter.give_up(documents[1].Mark(), "a second YAML document begins here; a config has one");
+    return converter.convert(documents.empty() ? YAML::Node() : documents.front(), 1);
+  } catch (const YAML::DeepRecursion& error) {
+    converter.give_up_on_depth(error.mark);
+  } catch (const YAML::Exception& error) {
+    const bool braces = error.msg.find("flow") != std::string::npos;
+    converter.give_up(
+        error.mark,
+        fmt::format("this is not valid YAML: {}; {}", error.msg,
+                    braces ? "close every bracket, and inside one put quotes around a value "
+                             "that holds { } [ ] or a comma"
+                           : "indent with spaces, and put quotes around a value that holds ': '"));
+  }
+}
+
+}  // namespace framewire
