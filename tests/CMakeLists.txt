@@ -1,0 +1,10 @@
+find_package(GTest REQUIRED)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+if(FRAMEWIRE_WITH_CUDA)
+  file(GLOB unit_kernels CONFIGURE_DEPENDS unit/*.cu)
+endif()
+add_executable(unit_tests ${unit_sources} ${unit_kernels})
+target_link_libraries(unit_tests PRIVATE framewire_apps PkgConfig::verbs GTest::gmock_main)
+# Tests gain nothing from optimisation but build time.
+target_compile_options(unit_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)

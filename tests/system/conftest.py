@@ -1,0 +1,35 @@
+import pytest
+from harness import RDMA_HOST, Rig, has_gpu, new_address
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("rdma") and not RDMA_HOST:
+        pytest.skip("no RDMA device: set FRAMEWIRE_RDMA_HOST to one's address, or run tools/test --softroce")
+    if item.get_closest_marker("gpu") and not has_gpu():
+        pytest.skip("no CUDA GPU")
+
+
+@pytest.fixture
+def rig(tmp_path):
+    made = Rig(tmp_path)
+    yield made
+    made.close()
+    # Some recordings are large, and a guest's /tmp is its memory.
+    for path in tmp_path.rglob("*"):
+        if path.is_file() and path.stat().st_size > 1 << 20:
+            path.unlink()
+
+
+@pytest.fixture(params=["shm", "tcp", pytest.param("rdma", marks=pytest.mark.rdma)])
+def transport(request):
+    return request.param
+
+
+@pytest.fixture
+def address(transport):
+    return new_address(transport)
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param

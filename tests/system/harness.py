@@ -1,0 +1,157 @@
+"""Runs the framewire command as users do."""
+
+import functools
+import json
+import os
+import socket
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("FRAMEWIRE_BIN", ROOT / "build" / "bin"))
+PROGRAM = BIN / "framewire"
+DATA = Path(os.environ.get("FRAMEWIRE_DATA", ROOT.parent / "shared" / "data"))
+RDMA_HOST = os.environ.get("FRAMEWIRE_RDMA_HOST")
+EMULATED = bool(os.environ.get("FRAMEWIRE_EMULATED"))
+SANITIZED = bool(os.environ.get("FRAMEWIRE_SANITIZED"))
+# Only a guard against hangs: no test judges speed.
+PATIENCE = 300 if EMULATED else 120
+
+
+def framewire(*arguments, **options):
+    command = [PROGRAM, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, check=False, **options)
+
+
+@functools.cache
+def has_gpu():
+    return "device: cuda" in framewire("check", ROOT / "config" / "local.yaml").stdout
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def new_address(transport):
+    if transport == "shm":
+        return f"shm://test-{uuid.uuid4().hex}"
+    return f"{transport}://{RDMA_HOST if transport == 'rdma' else '127.0.0.1'}:{free_port()}"
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+
+
+def random_frames(shape, dtype, seed=1):
+    random = np.random.default_rng(seed)
+    dtype = np.dtype(dtype)
+    if dtype.kind in "iu":
+        return random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+    values = random.normal(100, 50, shape)
+    return (values + 1j * random.normal(0, 50, shape) if dtype.kind == "c" else values).astype(dtype)
+
+
+def recorded_ids(path):
+    return [int(line.split(",")[0]) for line in Path(f"{path}.frames.csv").read_text().splitlines()[1:]]
+
+
+def read_rows(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+class Node:
+    """One `framewire run`."""
+
+    def __init__(self, config, name, folder, arguments=(), prefix=(), **options):
+        self.log_path = folder / f"{name}.log"
+        self.report_path = folder / f"{name}.report.json"
+        command = [*prefix, PROGRAM, "run", config, "--report", self.report_path, *map(str, arguments)]
+        with self.log_path.open("w") as log:
+            self.process = subprocess.Popen(command, stderr=log, **options)
+
+    @property
+    def log(self):
+        return self.log_path.read_text(errors="replace")
+
+    @property
+    def report(self):
+        return json.loads(self.report_path.read_text())
+
+    def step(self, name):
+        return next(step for step in self.report["steps"] if step["name"] == name)
+
+    def await_log(self, text):
+        wait_until(lambda: text in self.log or self.process.poll() is not None, f"'{text}' in the log")
+        assert text in self.log, self.log
+        return self
+
+    def finish(self, status=0):
+        """Waits for the exit status, and checks that the ledger adds up."""
+        assert self.process.wait(PATIENCE) == status, self.log
+        assert "Sanitizer:" not in self.log, self.log
+        if self.report_path.exists():
+            frames = self.report["frames"]
+            assert frames["offered"] == frames["completed"] + sum(frames["dropped"].values()) + frames["in_flight"]
+        return self
+
+
+class Rig:
+    """Nodes that share a folder, and are killed when the test ends."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.nodes = []
+
+    def __truediv__(self, name):
+        return self.folder / name
+
+    def config(self, steps, name="config", **settings):
+        path = self / f"{name}.yaml"
+        path.write_text(json.dumps({"version": 1, **settings, "pipeline": steps}, default=str, ensure_ascii=False))
+        return path
+
+    def start_config(self, config, arguments=(), **options):
+        self.nodes.append(Node(config, f"node{len(self.nodes)}", self.folder, arguments, **options))
+        return self.nodes[-1]
+
+    def start(self, steps, arguments=(), settings=None, **options):
+        return self.start_config(self.config(steps, f"node{len(self.nodes)}", **settings or {}), arguments, **options)
+
+    def run(self, steps, status=0, **options):
+        return self.start(steps, **options).finish(status)
+
+    def pair(self, address, before, after, send=None, receive=None, **options):
+        """Starts a receiver that listens, and a sender. `options` are the receiver's."""
+        receiver = self.start([{"type": "receive", "listen": address, **(receive or {})}, *after], **options)
+        sender = self.start([*before, {"type": "send", "connect": address, **(send or {})}])
+        return sender, receiver
+
+    def stream(self, address, before, after, **options):
+        sender, receiver = self.pair(address, before, after, **options)
+        return sender.finish(), receiver.finish()
+
+    def close(self):
+        for node in self.nodes:
+            node.process.kill()
+            node.process.wait()
+
+
+def generate(frames=None, shape=(48, 64), **keys):
+    return {"type": "generate", "shape": list(shape), **({} if frames is None else {"frames": frames}), **keys}
+
+
+def read(path, **keys):
+    return {"type": "read", "path": path, **keys}
+
+
+def write(path, **keys):
+    return {"type": "write", "path": path, **keys}

@@ -1,0 +1,174 @@
+"""Reading and writing, checked by NumPy and tifffile."""
+
+import os
+import signal
+import subprocess
+
+import numpy as np
+import pytest
+from harness import generate, random_frames, read, recorded_ids, write
+
+tifffile = pytest.importorskip("tifffile", reason="no tifffile")
+TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "f4", "f8", "c8", "c16"]
+FRAMES = random_frames((5, 37, 53), np.uint16)
+
+
+def read_back(rig, source, **options):
+    rig.run([source, write("back.npy")], **options)
+    return np.load(rig / "back.npy")
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_every_type_through_every_format(rig, dtype):
+    frames = random_frames((3, 5, 7), dtype)
+    np.save(rig / "in.npy", frames)
+    rig.run([read("in.npy"), write("out.npy"), write("out.raw"), write("out.tif")])
+    for written in (np.load(rig / "out.npy"), tifffile.imread(rig / "out.tif"), read_back(rig, read("out.tif"))):
+        assert written.dtype == frames.dtype
+        assert np.array_equal(written, frames)
+    assert (rig / "out.raw").read_bytes() == frames.tobytes()
+    assert recorded_ids(rig / "out.tif") == [0, 1, 2]
+
+
+def test_complex_integers_are_records(rig):
+    pairs = random_frames((4, 6, 8, 2), np.int16)
+    pairs.tofile(rig / "iq.bin")
+    rig.run([read("iq.bin", shape="6x8", dtype="ci16"), write("iq.npy")])
+    assert np.array_equal(read_back(rig, read("iq.npy"))["im"], pairs[..., 1])
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [{}, {"tile": (16, 32)}, {"rowsperstrip": 5, "byteorder": ">"}, {"bigtiff": True, "compression": "zlib"}],
+    ids=str,
+)
+def test_tiff_layouts(rig, layout):
+    tifffile.imwrite(rig / "Scan é 1.TIFF", FRAMES, photometric="minisblack", **layout)
+    assert np.array_equal(read_back(rig, read("Scan é 1.TIFF")), FRAMES)
+
+
+def test_imagej_stack_with_one_listed_page(rig):
+    tifffile.imwrite(rig / "in.tif", FRAMES, imagej=True, truncate=True, byteorder=">")
+    assert np.array_equal(read_back(rig, read("in.tif")), FRAMES)
+
+
+@pytest.mark.parametrize(
+    ("array", "keys", "expected"),
+    [
+        (FRAMES[0], {}, FRAMES[:1]),
+        (FRAMES[0, 0], {}, FRAMES[0, :1]),
+        (FRAMES.astype(">u2"), {}, FRAMES),
+        (FRAMES, {"frames": 2}, FRAMES[:2]),
+        (FRAMES, {"frames": [1, 3], "loop": 2}, FRAMES[[1, 2, 1, 2]]),
+        (FRAMES, {"shape": [5, 37, 53]}, FRAMES[None]),
+        (FRAMES, {"shape": [53], "dtype": "UINT16"}, FRAMES.reshape(-1, 53)),
+    ],
+)
+def test_how_an_array_becomes_frames(rig, array, keys, expected):
+    np.save(rig / "in.npy", array)
+    assert np.array_equal(read_back(rig, read("in.npy", **keys)), expected)
+
+
+@pytest.mark.parametrize("path", ["in.raw", "-"])
+def test_raw_with_an_offset(rig, path):
+    (rig / "in.raw").write_bytes(b"header!" + FRAMES.tobytes())
+    source = read(path, shape=[37, 53], dtype="<u2", offset=7, frames=[1, 4])
+    with subprocess.Popen(["cat", rig / "in.raw"], stdout=subprocess.PIPE) as cat:
+        assert np.array_equal(read_back(rig, source, stdin=cat.stdout), FRAMES[1:4])
+
+
+def test_silent_pipe_does_not_block_a_stop(rig):
+    os.mkfifo(rig / "pipe")
+    node = rig.run([read("pipe", shape=[4], dtype="u8")], arguments=["--seconds", 0.2])
+    assert node.report["frames"]["offered"] == 0
+
+
+def test_frames_per_file(rig):
+    np.save(rig / "in.npy", FRAMES)
+    rig.run([read("in.npy"), write("new/folder/{part}.npy", frames_per_file=2)])
+    parts = sorted((rig / "new/folder").glob("*.npy"))
+    assert [recorded_ids(part) for part in parts] == [[0, 1], [2, 3], [4]]
+    assert np.array_equal(np.concatenate([np.load(part) for part in parts]), FRAMES)
+
+
+def cut(path, keep):
+    path.write_bytes(path.read_bytes()[:keep])
+
+
+def tiff_stack(path, **options):
+    with tifffile.TiffWriter(path) as file:
+        for frame in FRAMES:
+            file.write(frame, **options)
+
+
+BAD_FILES = {
+    "missing.tif": (lambda path: None, "does not exist"),
+    "empty.npy": (lambda path: path.touch(), "truncated"),
+    "text.npy": (lambda path: path.write_text("these are not frames"), "not a .npy file"),
+    "text.tif": (lambda path: path.write_text("these are not frames"), "not a TIFF"),
+    "short.npy": (lambda path: (np.save(path, FRAMES), cut(path, -1)), "truncated"),
+    "last_page.tif": (lambda path: (tiff_stack(path), cut(path, -100)), "truncated"),
+    "half.tif": (lambda path: (tiff_stack(path), cut(path, 10000)), "truncated"),
+    "packed.tif": (lambda path: (tiff_stack(path, compression="zlib"), cut(path, -100)), "truncated"),
+    "one_page.tif": (lambda path: (tifffile.imwrite(path, FRAMES[0]), cut(path, 2000)), "truncated"),
+    "colour.tif": (lambda path: tifffile.imwrite(path, random_frames((8, 8, 3), "u1"), photometric="rgb"), "colour"),
+    "mixed.tif": (lambda path: (tiff_stack(path), tifffile.imwrite(path, FRAMES[0, :9], append=True)), "pages that"),
+    "fortran.npy": (lambda path: np.save(path, np.asfortranarray(FRAMES)), "Fortran"),
+    "half_float.npy": (lambda path: np.save(path, FRAMES[0, :2, :2].astype("u1").astype("f2")), "type <f2"),
+    "unshaped.raw": (lambda path: path.write_bytes(b"1234"), "give 'shape' and 'dtype'"),
+}
+
+
+@pytest.mark.parametrize("name", BAD_FILES)
+def test_bad_file_is_refused_before_anything_is_written(rig, name):
+    make, reason = BAD_FILES[name]
+    make(rig / name)
+    log = rig.run([read(name), write("out.npy")], status=2).log
+    assert name in log
+    assert reason in log.replace(name, "")
+    assert not (rig / "out.npy").exists()
+
+
+def test_raw_file_must_be_whole_frames(rig):
+    (rig / "in.raw").write_bytes(bytes(1000))
+    log = rig.run([read("in.raw", shape=[10, 15], dtype="u16")], status=2).log
+    assert "3 frames of 10 x 15 u16 (300 bytes each) and 100 bytes over" in log
+
+
+@pytest.mark.parametrize("existing", ["out.npy", "out.npy.frames.csv"])
+def test_output_that_exists_is_kept(rig, existing):
+    (rig / existing).write_text("precious")
+    assert "overwrite: true" in rig.run([generate(2), write("out.npy")], status=2).log
+    assert (rig / existing).read_text() == "precious"
+    rig.run([generate(2), write("out.npy", overwrite=True)])
+    assert len(np.load(rig / "out.npy")) == 2
+
+
+def test_overwrite_never_takes_an_input_or_another_output(rig):
+    np.save(rig / "in.npy", FRAMES)
+    (rig / "link.npy").symlink_to("in.npy")
+    assert "is an input of step 'read'" in rig.run([read("in.npy"), write("link.npy", overwrite=True)], status=2).log
+    assert "writes" in rig.run([read("in.npy"), write("a.npy"), write("./a.npy")], status=2).log
+    assert np.array_equal(np.load(rig / "in.npy"), FRAMES)
+
+
+def test_overwrite_spares_the_old_file_until_a_frame_comes(rig):
+    (rig / "out.npy").write_text("precious")
+    steps = [generate(), write("out.npy", overwrite=True), {"type": "send", "listen": f"shm://{os.getpid()}"}]
+    node = rig.start(steps).await_log("listening on")
+    node.process.send_signal(signal.SIGINT)
+    assert node.finish().report["status"] == "interrupted"
+    assert (rig / "out.npy").read_text() == "precious"
+
+
+@pytest.mark.parametrize("extension", ["npy", "raw", "tif"])
+def test_full_disk_leaves_whole_frames(rig, extension):
+    frames = random_frames((40, 400, 400), np.uint16)
+    np.save(rig / "in.npy", frames)
+    node = rig.run([read("in.npy", rate=200), write(f"out.{extension}")], status=1, prefix=["prlimit", "--fsize=5000000"])
+    load = {"npy": np.load, "tif": tifffile.imread, "raw": lambda path: np.fromfile(path, "u2").reshape(-1, 400, 400)}
+    count = node.report["frames"]["completed"]
+    assert count > 1
+    assert np.array_equal(load[extension](rig / f"out.{extension}"), frames[:count])
+    assert recorded_ids(rig / f"out.{extension}") == list(range(count))
+    assert node.report["frames"]["dropped"]["stream_failed"] > 0
