@@ -1,0 +1,152 @@
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <fstream>
+#include <random>
+
+#include "apps/support/files.h"
+#include "config/load_config.h"
+#include "pipeline/device/gpu.h"
+#include "pipeline/engine/assembly.h"
+#include "pipeline/plan/planner.h"
+#include "stages/builtin_steps.h"
+#include "stages/imaging/statistics.h"
+#include "stages/sources/test_pattern.h"
+
+namespace framewire {
+namespace {
+
+std::vector<double> as_doubles(const std::vector<std::byte>& bytes, const FrameFormat& format) {
+  return visit_component(format.dtype, [&]<class T>(T) {
+    const auto* values = reinterpret_cast<const T*>(bytes.data());
+    return std::vector<double>(values, values + format.elements());
+  });
+}
+
+/// A random chain of the three steps on a random frame, and the same in plain loops.
+class RandomPass {
+ public:
+  RandomPass(unsigned seed, Device& device) : random_(seed), device_(device) {
+    constexpr std::array kTypes{DType::u8,  DType::i8,  DType::u16, DType::i16,
+                                DType::u32, DType::i32, DType::f32, DType::f64};
+    constexpr std::array kFactors{1U, 2U, 4U, 1U, 2U, 4U, 3U, 7U};
+    factor_ = kFactors.at(random_() % kFactors.size());
+    corrects_ = random_() % 2 == 0;
+    mean_ = random_() % 2 == 0;
+    const std::uint64_t columns =
+        (2 + random_() % (seed % 8 == 0 ? 1200 : 40)) * 4 + (random_() % 3 == 0 ? random_() % 4 : 0);
+    format_ = {{1 + random_() % 2, 7 + random_() % 60, columns}, kTypes.at(seed % kTypes.size())};
+    frame_.resize(format_.bytes());
+    TestPattern{.format = format_, .seed = seed}.draw(0, frame_.data());
+  }
+
+  void check() {
+    const Registry registry = builtin_steps();
+    const std::string text = config_text();
+    SCOPED_TRACE(text);
+    const PipelineConfig config = parse_config(text, folder_ / "c.yaml", registry);
+    Assembly assembly(make_plan(config, format_, device_.gpu() != nullptr), device_);
+    const Plan::Operation& operation = assembly.plan.operations.at(0);
+    const Ring& output = assembly.rings[operation.output.value_or(0)];
+    device_.copy_now(assembly.rings[0].slot(1), frame_.data(), frame_.size());
+    const auto stream = device_.make_stream();
+    if (device_.gpu() != nullptr) assembly.segments[0].warm_up();
+    // Twice, as the scratch must be left ready for the next frame.
+    for (int pass = 0; pass < 2; ++pass) assembly.segments[0].enqueue(*stream, {{1, 1}, 0});
+    stream->synchronize();
+
+    std::vector<std::byte> bytes(3 * output.stride());
+    device_.copy_now(bytes.data(), output.slot(0), bytes.size());
+    const auto first = bytes.begin() + static_cast<std::ptrdiff_t>(output.stride());
+    const auto end = first + static_cast<std::ptrdiff_t>(output.frame_bytes());
+    const std::vector<double> actual =
+        as_doubles({first, end}, assembly.plan.values[operation.output.value_or(0)].format);
+    std::fill(first, end, std::byte{});
+    EXPECT_EQ(std::ranges::count(bytes, std::byte{}), std::ssize(bytes)) << "it wrote outside its lane";
+    check_pixels(actual);
+    check_statistics(actual, *reinterpret_cast<const imaging::Moments*>(
+                                 assembly.rings[operation.result.value_or(0)].slot(1)));
+  }
+
+ private:
+  std::string map_key(const char* name, std::vector<float>& map) {
+    map.resize(format_.rows() * format_.columns());
+    for (float& value : map) value = std::uniform_real_distribution<float>(0.5F, 2)(random_);
+    std::ofstream(folder_ / name).write(reinterpret_cast<const char*>(map.data()), std::ssize(map) * 4);
+    return fmt::format("{0}: {{path: {0}, shape: [{1}, {2}], dtype: f32}}", name, format_.rows(),
+                       format_.columns());
+  }
+
+  std::string config_text() {
+    std::string text = fmt::format(
+        "lanes: 3\npipeline:\n- {{type: generate, slots: 3, shape: {}, dtype: {}, memory: {}}}\n",
+        to_string(format_.shape), name_of(format_.dtype), device_.gpu() != nullptr ? "gpu" : "host");
+    if (corrects_)
+      text += fmt::format("- {{type: correct, {}, {}}}\n", map_key("dark", dark_), map_key("gain", gain_));
+    if (factor_ > 1)
+      text += fmt::format("- {{type: bin, factor: {}, mode: {}}}\n", factor_, mean_ ? "mean" : "sum");
+    return text + "- {type: stats}\n";
+  }
+
+  void check_pixels(const std::vector<double>& actual) const {
+    const std::vector<double> raw = as_doubles(frame_, format_);
+    const std::size_t rows = format_.rows() / factor_;
+    const std::size_t columns = format_.columns() / factor_;
+    ASSERT_EQ(actual.size(), format_.planes() * rows * columns);
+    for (std::size_t bin = 0; bin < actual.size(); ++bin) {
+      double sum = 0;
+      double magnitude = 0;
+      for (std::size_t i = 0; i < factor_ * factor_; ++i) {
+        const std::size_t at = (bin / columns % rows * factor_ + i / factor_) * format_.columns() +
+                               bin % columns * factor_ + i % factor_;
+        double value = raw[bin / (rows * columns) * format_.rows() * format_.columns() + at];
+        if (corrects_) value = (value - dark_[at]) * gain_[at];
+        sum += value;
+        magnitude += std::abs(value);
+      }
+      const double scale = mean_ ? factor_ * factor_ : 1;
+      const bool exact = !corrects_ && !mean_ && traits_of(format_.dtype).kind != NumberKind::floating;
+      ASSERT_NEAR(actual[bin], sum / scale, exact ? 0 : 1e-6 * magnitude / scale) << "bin " << bin;
+    }
+  }
+
+  static void check_statistics(const std::vector<double>& values, const imaging::Moments& moments) {
+    const auto found = imaging::Statistics::from(moments);
+    const auto count = static_cast<double>(values.size());
+    double mean = 0;
+    double variance = 0;
+    for (const double value : values) mean += value / count;
+    for (const double value : values) variance += (value - mean) * (value - mean) / count;
+    EXPECT_EQ(found.count, count);
+    EXPECT_EQ(found.min, std::ranges::min(values));
+    EXPECT_EQ(found.max, std::ranges::max(values));
+    EXPECT_NEAR(found.mean, mean, 1e-9 * (std::abs(mean) + std::sqrt(variance)));
+    EXPECT_NEAR(found.std, std::sqrt(variance), 1e-9 * std::sqrt(variance));
+  }
+
+  std::mt19937 random_;
+  Device& device_;
+  TemporaryFolder folder_;
+  FrameFormat format_;
+  std::size_t factor_ = 1;
+  bool corrects_ = false;
+  bool mean_ = false;
+  std::vector<std::byte> frame_;
+  std::vector<float> dark_;
+  std::vector<float> gain_;
+};
+
+class ImagePass : public testing::TestWithParam<std::string> {};
+
+TEST_P(ImagePass, MatchesPlainLoopsForAnyTypeShapeAndFactor) {
+  if (GetParam() == "gpu" && count_gpus().count == 0) GTEST_SKIP() << count_gpus().reason;
+  const std::unique_ptr<Device> device = GetParam() == "gpu" ? open_gpu(0) : open_cpu();
+  for (unsigned seed = 0; seed < 200 && !HasFailure(); ++seed) RandomPass(seed, *device).check();
+}
+
+INSTANTIATE_TEST_SUITE_P(On, ImagePass, testing::Values("cpu", "gpu"),
+                         [](const auto& test) { return test.param; });
+
+}  // namespace
+}  // namespace framewire
