@@ -29,15 +29,28 @@ std::optional<std::string> SystemFiles::text(const std::string& relative) const 
 std::vector<std::string> SystemFiles::list(const std::string& relative) const {
   std::vector<std::string> names;
   std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(path(relative), error)) {
-    names.push_back(entry.path().filename());
+  // A range-for would throw if the device went away meanwhile.
+  for (std::filesystem::directory_iterator entry(path(relative), error), end; !error && entry != end;
+       entry.increment(error)) {
+    names.push_back(entry->path().filename());
   }
   std::ranges::sort(names);
   return names;
 }
 
+std::optional<std::int64_t> SystemFiles::integer(const std::string& relative) const {
+  return parse_integer(text(relative).value_or(""));
+}
+
+std::filesystem::path SystemFiles::resolve(const std::string& relative) const {
+  std::error_code error;
+  const auto target = std::filesystem::canonical(path(relative), error);
+  if (error) return {};
+  return target.lexically_relative(std::filesystem::canonical(root_, error));
+}
+
 std::optional<int> SystemFiles::numa_node(const std::string& pci_address) const {
-  const auto node = parse_integer(text(pci_folder(pci_address) + "/numa_node").value_or(""));
+  const auto node = integer(pci_folder(pci_address) + "/numa_node");
   if (!node || *node < 0) return std::nullopt;
   return static_cast<int>(*node);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -20,6 +21,9 @@ class SystemFiles {
   std::optional<std::string> text(const std::string& relative) const;
   /// The names in a folder, sorted.
   std::vector<std::string> list(const std::string& relative) const;
+  std::optional<std::int64_t> integer(const std::string& relative) const;
+  /// Where symbolic links lead, relative to the root. Empty if they lead nowhere.
+  std::filesystem::path resolve(const std::string& relative) const;
 
   static std::string pci_folder(const std::string& address) { return "sys/bus/pci/devices/" + address; }
   std::optional<int> numa_node(const std::string& pci_address) const;
