@@ -1,0 +1,31 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <string>
+#include <vector>
+
+namespace framewire {
+
+/// A failure rules out RDMA here. A warning costs speed or one data path, or may prove harmless.
+enum class Verdict { ok, warning, failure, unknown };
+
+const char* name_of(Verdict verdict);
+
+/// One line of the doctor's answer.
+struct Finding {
+  /// A stable snake_case key for scripts.
+  std::string topic;
+  /// Such as "mlx5_0 port 1" or a PCI address. Empty for the host as a whole.
+  std::string subject;
+  Verdict verdict = Verdict::unknown;
+  std::string detail;
+  /// Empty if the verdict is ok.
+  std::string remedy;
+};
+
+/// Lines of at most 100 columns, with control characters written out.
+std::string to_text(const std::vector<Finding>& findings);
+nlohmann::ordered_json to_json(const Finding& finding);
+
+}  // namespace framewire
