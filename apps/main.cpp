@@ -24,13 +24,27 @@ std::pair<CLI::App*, Arguments*> add_command(CLI::App& app, const char* name, co
   return {command, arguments.get()};
 }
 
-void add_config_options(CLI::App& command, ConfigArguments& config) {
-  command.add_option("CONFIG", config.path, "The YAML file")->required();
+void add_set_option(CLI::App& command, ConfigArguments& config) {
   command
       .add_option("--set", config.overrides,
                   "Sets a step's key, or as KEY=VALUE one at the top; no VALUE removes it")
       ->type_name("STEP.KEY=VALUE")
       ->allow_extra_args(false);
+}
+
+void add_config_options(CLI::App& command, ConfigArguments& config) {
+  command.add_option("CONFIG", config.path, "The YAML file")->required();
+  add_set_option(command, config);
+}
+
+/// Returns --listen.
+CLI::Option* add_peer_options(CLI::App& command, PeerArguments& peer) {
+  auto* connect = command.add_option("--connect", peer.connect,
+                                     "Uses the peer that listens there, not a second process here");
+  auto* listen =
+      command.add_option("--listen", peer.listen, "Serves one peer, on this port and the two after it");
+  connect->type_name("ADDRESS");
+  return listen->type_name("ADDRESS")->excludes(connect);
 }
 
 void add_report_option(CLI::App& command, std::string& path) {
@@ -71,6 +85,40 @@ void add_demo(CLI::App& app, Command& chosen) {
   add_report_option(*demo, arguments->report);
 }
 
+void add_bench(CLI::App& app, Command& chosen) {
+  const auto [bench, arguments] = add_command<BenchArguments>(
+      app, "bench", "Measures throughput and latency beside this rig's own ceilings", chosen, bench_command);
+  CLI::Option* listen = add_peer_options(*bench, arguments->peer);
+  bench->add_option("--config", arguments->config.path, "Measures this config in place of the standard cases")
+      ->type_name("FILE");
+  add_set_option(*bench, arguments->config);
+  bench->get_option("--set")->needs("--config");
+  bench->add_option("--only", arguments->only,
+                    "Runs the cases whose names begin so, such as size or 'direction/tcp'");
+  bench->add_option("--transport", arguments->transport, "On one host, uses this alone")
+      ->check(CLI::IsMember({"shm", "tcp", "rdma"}));
+  bench->add_option("--seconds", arguments->seconds, "For each case, and for its ceiling (1)")
+      ->check(CLI::Range(0.01, 3600.0));
+  bench->add_option("--rounds", arguments->rounds, "Runs each case and its ceiling in turn so many times (1)")
+      ->check(CLI::Range(1, 1000));
+  bench->add_option("--min-gbit-s", arguments->min_gbit_s, "Exits with 1 if the first case is slower")
+      ->check(CLI::NonNegativeNumber);
+  add_report_option(*bench, arguments->report);
+  bench->add_option("--html", arguments->html, "Writes the result there as a page with plots")
+      ->type_name("FILE");
+  bench->add_flag("--quiet", arguments->quiet, "With --listen, prints nothing")->needs(listen);
+  for (const char* option : {"--config", "--only", "--transport", "--min-gbit-s", "--report", "--html"})
+    listen->excludes(option);
+}
+
+void add_doctor(CLI::App& app, Command& chosen) {
+  const auto [doctor, arguments] = add_command<DoctorArguments>(
+      app, "doctor", "Says what works on this host, or between two, and what to change", chosen,
+      doctor_command);
+  add_peer_options(*doctor, arguments->peer);
+  doctor->add_flag("--json", arguments->json, "Prints JSON, for scripts");
+}
+
 int report_usage_error(const CLI::App& app, const CLI::ParseError& error) {
   if (error.get_exit_code() == 0) return app.exit(error);
   if (!app.get_subcommands().empty()) {
@@ -99,16 +147,18 @@ int run_program(int argc, char** argv) {
                                                  {"info", log::Level::info},
                                                  {"warning", log::Level::warning},
                                                  {"error", log::Level::error}};
-  std::string level = "info";
+  std::string level;
   app.add_option("--log-level", level, "The least that is logged to standard error")
       ->check(CLI::IsMember(levels));
   Command chosen;
-  for (const auto add : {add_run, add_check, add_steps, add_demo}) add(app, chosen);
+  for (const auto add : {add_run, add_check, add_steps, add_demo, add_bench, add_doctor}) add(app, chosen);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return report_usage_error(app, error);
   }
+  // These two run many streams, and gather what those would log into their own output.
+  if (level.empty()) level = app.got_subcommand("bench") || app.got_subcommand("doctor") ? "error" : "info";
   log::set_level(levels.at(level));
   return chosen();
 }

@@ -123,10 +123,7 @@ std::vector<StepConfig> read_steps(const Node& root, const Registry& registry, P
   return steps;
 }
 
-}  // namespace
-
-PipelineConfig load_config(const std::filesystem::path& file, const Registry& registry,
-                           const std::vector<std::string>& overrides) {
+std::string read_config_file(const std::filesystem::path& file) {
   std::ifstream stream(file, std::ios::binary);
   std::string text(kMaxConfigBytes + 1, '\0');
   stream.read(text.data(), static_cast<std::streamsize>(text.size()));
@@ -135,18 +132,36 @@ PipelineConfig load_config(const std::filesystem::path& file, const Registry& re
         fmt::format("cannot read the config '{}': {}; check the path", file.string(), errno_text(errno)));
   }
   text.resize(static_cast<std::size_t>(stream.gcount()));
-  return parse_config(text, file, registry, overrides);
+  return text;
 }
 
-PipelineConfig parse_config(const std::string& text, const std::filesystem::path& file,
-                            const Registry& registry, const std::vector<std::string>& overrides) {
+Node tree_of(const std::string& text, const std::filesystem::path& file,
+             const std::vector<std::string>& overrides, Problems& problems) {
   if (text.size() > kMaxConfigBytes) {
     throw InputError(fmt::format("'{}' is over the limit of {} for a config; is it the right file?",
                                  file.string(), human_bytes(kMaxConfigBytes)));
   }
-  Problems problems;
   Node root = read_yaml(text, {file.string(), 0, 0, file.parent_path()}, true, problems);
   if (root.kind == Node::Kind::map) apply_overrides(root, overrides, problems);
+  return root;
+}
+
+}  // namespace
+
+PipelineConfig load_config(const std::filesystem::path& file, const Registry& registry,
+                           const std::vector<std::string>& overrides) {
+  return parse_config(read_config_file(file), file, registry, overrides);
+}
+
+Node load_config_tree(const std::filesystem::path& file, const std::vector<std::string>& overrides) {
+  Problems left_for_loading;
+  return tree_of(read_config_file(file), file, overrides, left_for_loading);
+}
+
+PipelineConfig parse_config(const std::string& text, const std::filesystem::path& file,
+                            const Registry& registry, const std::vector<std::string>& overrides) {
+  Problems problems;
+  const Node root = tree_of(text, file, overrides, problems);
   PipelineConfig config;
   config.registry = &registry;
   config.file = file;

@@ -13,7 +13,10 @@ namespace framewire {
 PipelineConfig load_config(const std::filesystem::path& file, const Registry& registry,
                            const std::vector<std::string>& overrides = {});
 
-/// The same for text, as if it were in `file`.
+/// The config as it is written, unchecked, for a caller that derives overrides from it.
+Node load_config_tree(const std::filesystem::path& file, const std::vector<std::string>& overrides);
+
+/// As load_config(), for text, as if it were in `file`.
 PipelineConfig parse_config(const std::string& text, const std::filesystem::path& file,
                             const Registry& registry, const std::vector<std::string>& overrides = {});
 

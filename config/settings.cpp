@@ -78,8 +78,8 @@ std::vector<Key> settings_keys() {
                                {"doorbell", Dispatch::doorbell}}),
        "How GPU work is started and found to be done.", "auto"},
       {"busy_poll_us", kinds::or_auto(kinds::integer(0, 10'000'000)),
-       "Microseconds that a poller spins without work before it sleeps; auto is 100 with 8 cores or more, "
-       "else 0.",
+       "Microseconds that a poller spins without work before it sleeps; auto is 2000 for frames up to 1 MiB, "
+       "100 for larger, and 0 with under 8 cores.",
        "auto"},
       {"cores", kinds::integer_list(0, kHighestIndex),
        "Cores to pin pollers to, one each, in the order that they start."},

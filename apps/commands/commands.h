@@ -31,9 +31,38 @@ struct DemoArguments {
   std::string report;
 };
 
+/// With neither, the peer is a second process on this host.
+struct PeerArguments {
+  std::string listen;
+  std::string connect;
+};
+
+struct BenchArguments {
+  PeerArguments peer;
+  ConfigArguments config;
+  std::vector<std::string> only;
+  std::string transport;
+  double seconds = 1;
+  int rounds = 1;
+  std::optional<double> min_gbit_s;
+  std::string report;
+  std::string html;
+  bool quiet = false;
+};
+
+struct DoctorArguments {
+  PeerArguments peer;
+  bool json = false;
+};
+
 int run_command(const RunArguments& arguments);
 int check_command(const ConfigArguments& arguments);
 int steps_command(const StepsArguments& arguments);
 int demo_command(const DemoArguments& arguments);
+int bench_command(const BenchArguments& arguments);
+int doctor_command(const DoctorArguments& arguments);
+
+/// The listening side of `bench` and `doctor`.
+int serve_peer(const std::string& address, bool announce);
 
 }  // namespace framewire

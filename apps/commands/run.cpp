@@ -15,14 +15,8 @@ namespace framewire {
 int run_command(const RunArguments& arguments) {
   const Registry registry = builtin_steps();
   const PipelineConfig config = load_config(arguments.config.path, registry, arguments.config.overrides);
-  if (!arguments.report.empty()) {
-    check_writable(arguments.report);
-    if (uses_file(config, arguments.report)) {
-      throw InputError(
-          fmt::format("the report would replace '{}', which this run uses; give --report another path",
-                      arguments.report));
-    }
-  }
+  if (!arguments.report.empty()) check_writable(arguments.report);
+  check_not_in_use(config, arguments.report);
 
   RunControl control;
   const SignalScope signals(control);

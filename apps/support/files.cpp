@@ -11,10 +11,9 @@ namespace framewire {
 
 namespace fs = std::filesystem;
 
-TemporaryFolder::TemporaryFolder() {
-  std::string pattern = fs::temp_directory_path() / "framewire-XXXXXX";
-  if (::mkdtemp(pattern.data()) == nullptr)
-    throw_errno("cannot create a folder in " + fs::temp_directory_path().string());
+TemporaryFolder::TemporaryFolder(const fs::path& parent) {
+  std::string pattern = parent / "framewire-XXXXXX";
+  if (::mkdtemp(pattern.data()) == nullptr) throw_errno("cannot create a folder in " + parent.string());
   path_ = pattern;
 }
 

@@ -5,10 +5,10 @@
 
 namespace framewire {
 
-/// A new folder under $TMPDIR, removed with all in it.
+/// A new folder, removed with all in it.
 class TemporaryFolder {
  public:
-  TemporaryFolder();
+  explicit TemporaryFolder(const std::filesystem::path& parent = std::filesystem::temp_directory_path());
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
   ~TemporaryFolder();

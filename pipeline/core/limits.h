@@ -18,6 +18,9 @@ inline constexpr std::size_t kMaxSteps = 256;
 /// A stream's name and metadata together, which must fit in one hello.
 inline constexpr std::size_t kMaxStreamTextBytes = 12 * kKiB;
 
+/// Up to here, a frame costs less to move and process than to hand from one sleeping thread to another.
+inline constexpr std::size_t kSmallFrameBytes = kMiB;
+
 constexpr std::size_t round_up(std::size_t value, std::size_t step) {
   return (value + step - 1) / step * step;
 }

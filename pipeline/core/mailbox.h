@@ -27,7 +27,8 @@ class Mailbox {
   template <class Handle>
   bool drain(Handle handle) {
     const std::size_t count = queue_.try_dequeue_bulk(token_, batch_.begin(), batch_.size());
-    for (std::size_t i = 0; i < count; ++i) handle(std::move(batch_[i]));
+    // Moved out first, so that an item which `handle` does not keep lets go of what it holds.
+    for (std::size_t i = 0; i < count; ++i) handle(Item(std::move(batch_[i])));
     return count > 0;
   }
 

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "pipeline/core/error.h"
+#include "pipeline/core/limits.h"
 #include "pipeline/core/log.h"
 #include "pipeline/core/parallel.h"
 
@@ -12,7 +13,10 @@ namespace framewire {
 namespace {
 
 constexpr int kCoresToSpare = 8;
-constexpr std::chrono::microseconds kDefaultBusyPoll(100);
+// Waking a thread takes some 50 us. That dwarfs a small frame's work, so pollers stay awake between such
+// frames down to 500 a second. A large frame takes far longer to arrive, and they only bridge short waits.
+constexpr std::chrono::microseconds kSmallFrameBusyPoll(2000);
+constexpr std::chrono::microseconds kLargeFrameBusyPoll(100);
 
 void pin_this_thread(int core) {
   cpu_set_t set;
@@ -40,8 +44,12 @@ bool core_is_usable(int core) {
 }
 
 Pollers::Pollers(std::vector<int> cores, std::optional<Duration> busy_poll)
-    : cores_(std::move(cores)),
-      busy_poll_(busy_poll.value_or(usable_cores() >= kCoresToSpare ? kDefaultBusyPoll : Duration::zero())) {}
+    : cores_(std::move(cores)), automatic_(!busy_poll), busy_poll_(busy_poll.value_or(Duration::zero())) {}
+
+void Pollers::suit_frames(std::size_t frame_bytes) {
+  if (!automatic_ || usable_cores() < kCoresToSpare) return;
+  busy_poll_ = frame_bytes <= kSmallFrameBytes ? kSmallFrameBusyPoll : kLargeFrameBusyPoll;
+}
 
 std::jthread Pollers::start(std::string name, std::function<void()> body) {
   const std::size_t index = started_++;

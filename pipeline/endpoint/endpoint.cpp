@@ -21,11 +21,13 @@ Endpoint::Endpoint(std::string name, const char* peer, LinkOptions options, cons
 std::optional<Failure> Endpoint::run(protocol::Machine& machine) {
   decoder_ = {};
   try {
-    Spinner spinner(context_.pollers.busy_poll());
+    Spinner spinner(Duration::zero());
     while (true) {
-      const bool worked = turn(machine);
+      const Progress progress = turn(machine);
       if (machine.closed()) break;
-      if (!spinner.should_sleep(worked)) continue;
+      // Only frames keep a poller awake: between heartbeats it sleeps at once.
+      if (progress == Progress::frames) spinner = Spinner(context_.pollers.busy_poll());
+      if (progress != Progress::none || !spinner.should_sleep(false)) continue;
       SleepPlan plan;
       plan.no_later_than(machine.deadline());
       link_->plan_sleep(plan);
@@ -40,7 +42,7 @@ std::optional<Failure> Endpoint::run(protocol::Machine& machine) {
   return machine.failure();
 }
 
-bool Endpoint::turn(protocol::Machine& machine) {
+Endpoint::Progress Endpoint::turn(protocol::Machine& machine) {
   events_.control.clear();
   events_.arrived.clear();
   events_.written.clear();
@@ -62,14 +64,15 @@ bool Endpoint::turn(protocol::Machine& machine) {
     perform_actions();
     // A peer that has said its last word is free to go.
     if (!machine.closed()) std::rethrow_exception(link_error);
-    return true;
+    return Progress::other;
   }
-  worked |= take_commands(now);
+  const bool commanded = take_commands(now);
   machine.advance(now);
   worked |= !machine.outbox().empty();
   flush(machine);
   perform_actions();
-  return worked;
+  if (commanded || !events_.arrived.empty() || !events_.written.empty()) return Progress::frames;
+  return worked ? Progress::other : Progress::none;
 }
 
 void Endpoint::flush(protocol::Machine& machine) {

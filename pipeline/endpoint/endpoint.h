@@ -46,7 +46,9 @@ class Endpoint {
   std::atomic<bool> ended_{false};
 
  private:
-  bool turn(protocol::Machine& machine);
+  enum class Progress : std::uint8_t { none, other, frames };
+
+  Progress turn(protocol::Machine& machine);
   void flush(protocol::Machine& machine);
 
   const char* peer_;

@@ -56,6 +56,7 @@ class StreamRun {
     if (!stream) return false;
     stream->started_ns = utc_now_ns();
     report_.stream = stream;
+    pollers_.suit_frames(stream->format.bytes());
 
     assembly_ = std::make_unique<Assembly>(plan_for(*stream), *device_);
     dispatcher_ = std::make_unique<Dispatcher>(*assembly_, *source_, context, options_);

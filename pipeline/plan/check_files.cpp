@@ -62,13 +62,15 @@ void check_writable(const fs::path& path) {
   }
 }
 
-bool uses_file(const PipelineConfig& config, const fs::path& path) {
+void check_not_in_use(const PipelineConfig& config, const fs::path& path) {
+  if (path.empty()) return;
+  bool used = same_file(path, config.file);
   for (const StepConfig& step : config.steps) {
-    for (const FileUse& file : step.type->files(step, nullptr)) {
-      if (same_file(path, file.path)) return true;
-    }
+    for (const FileUse& file : step.type->files(step, nullptr)) used |= same_file(path, file.path);
   }
-  return same_file(path, config.file);
+  if (used)
+    throw InputError(fmt::format("the report would replace '{}', which this run uses; give it another path",
+                                 path.string()));
 }
 
 void check_files(const PipelineConfig& config, const StreamInfo* stream, Problems& problems) {

@@ -16,8 +16,8 @@ void check_files(const PipelineConfig& config, const StreamInfo* stream, Problem
 
 /// Throws an InputError unless a file can be created or replaced at `path`.
 void check_writable(const std::filesystem::path& path);
-/// Whether `path` is the config's own file, or one that its steps read or write.
-bool uses_file(const PipelineConfig& config, const std::filesystem::path& path);
+/// Throws an InputError if a report at `path` would replace the config, or a file that its steps use.
+void check_not_in_use(const PipelineConfig& config, const std::filesystem::path& path);
 
 /// Binds shapes, places steps, fuses them and sizes the rings. `config` must outlive the plan.
 /// `gpu` is the open GPU, if any. Throws a ConfigError.

@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
-BIN = Path(os.environ.get("FRAMEWIRE_BIN", ROOT / "build" / "bin"))
+# A bundle has bin/ at its top.
+BIN = Path(os.environ.get("FRAMEWIRE_BIN", ROOT / "bin" if (ROOT / "bin").exists() else ROOT / "build" / "bin"))
 PROGRAM = BIN / "framewire"
 DATA = Path(os.environ.get("FRAMEWIRE_DATA", ROOT.parent / "shared" / "data"))
 RDMA_HOST = os.environ.get("FRAMEWIRE_RDMA_HOST")

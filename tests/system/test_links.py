@@ -149,6 +149,13 @@ def test_lost_peer_ends_the_run(rig, address, victim, how):
     assert np.array_equal(recorded[: len(sent)], sent[: len(recorded)])
 
 
+def test_lost_receiver_with_frames_queued_at_every_stage(rig, address):
+    sender, receiver = rig.pair(address, [generate(), {"type": "bin"}], [{"type": "stats", "path": "rows.csv"}])
+    wait_until((rig / "rows.csv").exists, "frames")
+    receiver.process.kill()
+    assert "lost the receiver" in sender.finish(1).report["error"]
+
+
 @pytest.mark.parametrize(("stopped", "how"), [(0, signal.SIGINT), (1, signal.SIGTERM)], ids=["sender", "receiver"])
 def test_signal_drains_both_ends(rig, address, stopped, how):
     ends = flowing_pair(rig, address)

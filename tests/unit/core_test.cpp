@@ -49,6 +49,15 @@ TEST(Mailbox, LosesNoItemOrWakeUpAndKeepsEachThreadsOrder) {
   }
 }
 
+TEST(Mailbox, KeepsNothingThatItHasHandedOver) {
+  Waker waker;
+  Mailbox<std::shared_ptr<int>> mailbox(waker);
+  const auto item = std::make_shared<int>();
+  mailbox.post(item);
+  EXPECT_TRUE(mailbox.drain([](const auto& /*ignored*/) {}));
+  EXPECT_EQ(item.use_count(), 1);
+}
+
 TEST(LatencyHistogram, IsWithinOnePercentOfTheSortedSamples) {
   std::mt19937 random(2);
   std::lognormal_distribution<double> nanoseconds(11, 2);

@@ -8,10 +8,6 @@
 namespace framewire {
 namespace {
 
-/// Above this a doorbell's few microseconds are lost in the kernel's own time, and its single stream
-/// keeps frames from overlapping.
-constexpr std::size_t kLargestFrameForDoorbell = kMiB;
-
 bool launches_are_serialised() {
   const char* blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
   // Sanitizers and profilers attach through these, and wait for each kernel as it is launched.
@@ -48,9 +44,10 @@ std::unique_ptr<Launcher> make_gpu_launcher(Dispatch wanted, const LauncherConte
     }
     return make_polling_launcher(context);
   }
-  // A thread that sleeps between frames takes longer to wake than a doorbell saves.
-  const bool gains = context.segment.largest_input() <= kLargestFrameForDoorbell &&
-                     context.pollers.busy_poll() > Duration::zero();
+  // A doorbell saves a few microseconds. They are lost in a large frame's kernel, whose frames its single
+  // stream would keep from overlapping, and in waking a thread that sleeps between frames.
+  const bool gains =
+      context.segment.largest_input() <= kSmallFrameBytes && context.pollers.busy_poll() > Duration::zero();
   return wanted == Dispatch::doorbell || gains ? make_doorbell_launcher(context)
                                                : make_polling_launcher(context);
 }

@@ -66,7 +66,7 @@ class ShmListener final : public Listener {
                              make_event_fd(), make_event_fd()};
     connection.socket.send(
         reply, {connection.block.share_fd(), connection.wake_peer.get(), connection.wake_us.get()});
-    return make_shm_link(options_.role, std::move(connection));
+    return make_shm_link(options_, std::move(connection));
   }
 
   LinkOptions options_;
@@ -92,8 +92,8 @@ std::unique_ptr<Link> dial_shm(const LinkOptions& options, const Patience& patie
   if (const auto objection = socket.receive<Greeting>(&fds).objection(options.role))
     throw unusable(*objection);
   if (fds.size() != 3) throw protocol::Violation("its reply lacks the shared memory");
-  return make_shm_link(options.role, {std::move(socket), map_shared(std::move(fds[0]), sizeof(SharedBlock)),
-                                      std::move(fds[1]), std::move(fds[2])});
+  return make_shm_link(options, {std::move(socket), map_shared(std::move(fds[0]), sizeof(SharedBlock)),
+                                 std::move(fds[1]), std::move(fds[2])});
 } catch (const LinkLost& error) {
   throw Unreachable(error.what());
 }

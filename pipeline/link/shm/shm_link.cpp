@@ -14,15 +14,17 @@ constexpr std::chrono::milliseconds kHangUpCheckInterval(20);
 
 class ShmLink final : public Link {
  public:
-  ShmLink(LinkRole role, ShmConnection connection)
-      : role_(role),
+  ShmLink(const LinkOptions& options, ShmConnection connection)
+      : role_(options.role),
+        gpudirect_(options.gpudirect),
         connection_(std::move(connection)),
         block_(*connection_.block.as<SharedBlock>()),
-        ours_(role == LinkRole::sender ? block_.sender : block_.receiver),
-        theirs_(role == LinkRole::sender ? block_.receiver : block_.sender) {}
+        ours_(role_ == LinkRole::sender ? block_.sender : block_.receiver),
+        theirs_(role_ == LinkRole::sender ? block_.receiver : block_.sender) {}
 
   void attach(const Ring& ring, const LinkSetup& setup) override {
     if (role_ == LinkRole::sender) {
+      if (ring.memory() == Memory::gpu && gpudirect_ == GpuDirect::off) throw NoDirectPath();
       offer_ring(connection_.socket, ring, setup);
       source_on_gpu_ = ring.memory() == Memory::gpu;
       return;
@@ -146,6 +148,7 @@ class ShmLink final : public Link {
   }
 
   LinkRole role_;
+  GpuDirect gpudirect_;
   ShmConnection connection_;
   SharedBlock& block_;
   SharedBlock::End& ours_;
@@ -172,8 +175,8 @@ class ShmLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> make_shm_link(LinkRole role, ShmConnection connection) {
-  return std::make_unique<ShmLink>(role, std::move(connection));
+std::unique_ptr<Link> make_shm_link(const LinkOptions& options, ShmConnection connection) {
+  return std::make_unique<ShmLink>(options, std::move(connection));
 }
 
 }  // namespace framewire

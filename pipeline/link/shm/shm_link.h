@@ -15,6 +15,6 @@ struct ShmConnection {
 };
 
 /// A link whose receiver pulls frames from the sender's ring, so that no peer can write to its own.
-std::unique_ptr<Link> make_shm_link(LinkRole role, ShmConnection connection);
+std::unique_ptr<Link> make_shm_link(const LinkOptions& options, ShmConnection connection);
 
 }  // namespace framewire

@@ -1,0 +1,62 @@
+#include <nlohmann/json.hpp>
+
+#include "apps/bench/output.h"
+
+namespace framewire::bench {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json json_of(const Spread& spread) {
+  return {{"median", spread.median}, {"p10", spread.low}, {"p90", spread.high}};
+}
+
+Json ceiling_of(const Result& result) {
+  if (result.ceiling.empty()) return nullptr;
+  Json json{{"name", result.ceiling},
+            {"frames_per_s", json_of(result.ceiling_frames_per_s)},
+            {"gbit_s", result.gbit_s(result.ceiling_frames_per_s.median)}};
+  if (result.paced) json["latency_us"] = to_json(result.ceiling_latency);
+  return json;
+}
+
+Json json_of(const Result& result) {
+  Json json{{"case", result.id()},
+            {"error", result.error.empty() ? Json() : Json(result.error)},
+            {"transport", result.transport},
+            {"emulated", result.emulated},
+            {"data_paths", result.data_paths},
+            {"frame_bytes", result.frame_bytes},
+            {"frames", result.frames},
+            {"verified_frames", result.verified_frames},
+            {"frames_per_s", json_of(result.frames_per_s)},
+            {"gbit_s", result.gbit_s(result.frames_per_s.median)},
+            {"latency_us", to_json(result.latency)},
+            {"cpu_cores", {{"here", result.near_cpu_cores}, {"peer", result.far_cpu_cores}}},
+            {"ceiling", ceiling_of(result)},
+            {"share", result.ceiling.empty() ? Json() : Json(result.share())},
+            {"limited_by", result.limited_by},
+            {"dispatch", to_json(result.dispatch)},
+            {"fallbacks", Json::array()}};
+  for (const Fallback& fallback : result.fallbacks) json["fallbacks"].push_back(to_json(fallback));
+  return json;
+}
+
+}  // namespace
+
+std::string as_json(const Session& session) {
+  const auto failure = session.failure();
+  Json json{{"version", 1},
+            {"status", failure ? "failed" : "ok"},
+            {"error", failure ? Json(*failure) : Json()},
+            {"seconds", session.seconds},
+            {"rounds", session.rounds},
+            {"min_gbit_s", session.min_gbit_s ? Json(*session.min_gbit_s) : Json()},
+            {"one_host", session.one_host},
+            {"hardware", {{"here", trials::to_json(session.near)}, {"peer", trials::to_json(session.far)}}},
+            {"results", Json::array()}};
+  for (const Result& result : session.results) json["results"].push_back(json_of(result));
+  return to_text(json);
+}
+
+}  // namespace framewire::bench

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "apps/trials/trial.h"
+
+namespace framewire::trials {
+
+class Channel;
+
+/// Any loop that needs no peer.
+Samples run_local_loop(const BareLoop& loop);
+
+inline bool needs_peer(const BareLoop& loop) {
+  return loop.kind == BareLoop::Kind::sockets || loop.kind == BareLoop::Kind::rdma_write;
+}
+
+/// The two halves of a loop over the network, which keep in step through `channel`. One of the two
+/// returns the samples, and the other none.
+Samples send_network_loop(const BareLoop& loop, const std::string& address, const Channel& channel);
+Samples receive_network_loop(const BareLoop& loop, const std::string& address, const Channel& channel);
+
+/// How many frames a loop rotates through, so that it is not served from a cache where a stream is not.
+inline constexpr std::uint32_t kBareSlots = 8;
+
+}  // namespace framewire::trials

@@ -1,0 +1,118 @@
+#include "apps/trials/channel.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "apps/support/signals.h"
+#include "apps/trials/run_end.h"
+#include "pipeline/link/shm/local_socket.h"
+#include "pipeline/link/tcp/socket.h"
+#include "pipeline/link/tcp/tcp_connect.h"
+
+namespace framewire::trials {
+namespace {
+
+constexpr std::uint32_t kLongestMessage = 128 * kKiB;
+constexpr std::chrono::seconds kConnectTimeout(30);
+
+/// Interrupted by SIGINT and SIGTERM.
+struct Waiting {
+  explicit Waiting(Duration limit) : patience(Clock::now() + limit, control, *waker) {}
+
+  RunControl control;
+  SignalScope signals{control};
+  std::shared_ptr<Waker> waker = control.make_waker();
+  Patience patience;
+};
+
+LinkOptions tcp_options(const Address& address) {
+  LinkOptions options;
+  options.address = with_later_port(address, 1);
+  options.address.scheme = Scheme::tcp;
+  options.timeout = kTrialGrace;
+  return options;
+}
+
+Address local_name(const Address& address) { return {Scheme::shm, address.host + ".trials"}; }
+
+UniqueFd descriptor_of(const LocalSocket& socket) {
+  if (!socket.peer_is_trusted())
+    throw RunError("the peer runs as another user; run both as one, or use tcp://");
+  return UniqueFd(::dup(socket.fd()));
+}
+
+void receive_within(int socket, std::span<std::byte> bytes, const Patience& patience) {
+  for (; !bytes.empty(); bytes = bytes.subspan(receive_some(socket, bytes))) patience.await(socket, POLLIN);
+}
+
+}  // namespace
+
+Address with_later_port(Address address, unsigned steps) {
+  if (address.port + steps > UINT16_MAX)
+    throw InputError("trials use the two ports after the address's too; choose a lower one");
+  address.port += steps;
+  return address;
+}
+
+Channel Channel::accept(const Address& address) {
+  const Waiting waiting(std::chrono::years(1));
+  if (address.scheme == Scheme::shm) {
+    const LocalSocket listener = LocalSocket::listen(local_name(address));
+    while (true) {
+      waiting.patience.await(listener.fd(), POLLIN);
+      if (const auto socket = listener.accept()) return Channel(descriptor_of(*socket));
+    }
+  }
+  const UniqueFd listener = bind_tcp(tcp_options(address));
+  while (true) {
+    waiting.patience.await(listener.get(), POLLIN);
+    if (UniqueFd socket(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)); socket)
+      return Channel(std::move(socket));
+  }
+}
+
+Channel Channel::connect(const Address& address) {
+  const Waiting waiting(kConnectTimeout);
+  while (true) {
+    try {
+      return Channel(address.scheme == Scheme::shm ? descriptor_of(LocalSocket::connect(local_name(address)))
+                                                   : connect_tcp(tcp_options(address), waiting.patience));
+    } catch (const Unreachable& error) {
+      if (waiting.patience.milliseconds_left() <= 1 || interrupted()) {
+        throw RunError(fmt::format("no peer answered at {} ({}); run the same command there with --listen{}",
+                                   to_string(address), error.what(),
+                                   address.scheme == Scheme::shm
+                                       ? ""
+                                       : fmt::format(", and let TCP port {} through", address.port + 1)));
+      }
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
+void Channel::send(const nlohmann::ordered_json& message) const {
+  const std::string text = to_text(message);
+  const auto length = static_cast<std::uint32_t>(text.size());
+  send_all(socket_.get(), bytes_of(length));
+  send_all(socket_.get(), std::as_bytes(std::span(text)));
+}
+
+nlohmann::ordered_json Channel::receive() const try {
+  const Waiting waiting(from_seconds(2 * allowance_s_) + 3 * kTrialGrace);
+  std::uint32_t length = 0;
+  receive_within(socket_.get(), writable_bytes_of(length), waiting.patience);
+  if (length > kLongestMessage) throw RunError("the peer is not framewire's bench or doctor");
+  std::string text(length, ' ');
+  receive_within(socket_.get(), std::as_writable_bytes(std::span(text)), waiting.patience);
+  auto message = nlohmann::ordered_json::parse(text);
+  if (message.contains("failure")) throw RunError("on the peer: " + message["failure"].get<std::string>());
+  return message;
+} catch (const LinkLost& error) {
+  throw RunError(fmt::format("lost the peer: {}", error.what()));
+}
+
+void Channel::send_step(const std::vector<std::uint64_t>& numbers) const { send({{"step", numbers}}); }
+
+std::vector<std::uint64_t> Channel::await_step() const { return receive().at("step"); }
+
+}  // namespace framewire::trials

@@ -1,0 +1,144 @@
+#include <algorithm>
+
+#include "apps/support/imaging_job.h"
+#include "apps/trials/bare_loops.h"
+#include "apps/trials/devices.h"
+#include "apps/trials/sampler.h"
+#include "config/load_config.h"
+#include "pipeline/engine/assembly.h"
+#include "pipeline/plan/planner.h"
+#include "stages/builtin_steps.h"
+
+#if FRAMEWIRE_WITH_CUDA
+#include "pipeline/device/cuda/cuda_error.h"
+#endif
+
+namespace framewire::trials {
+namespace {
+
+using Kind = BareLoop::Kind;
+
+/// Pinned memory comes from cudaMallocHost, as anyone's own loop would take it, and not from our allocator.
+Ring bare_ring(Device& device, std::size_t frame_bytes, Memory memory) {
+#if FRAMEWIRE_WITH_CUDA
+  if (memory == Memory::pinned) {
+    const std::size_t bytes = Ring::stride_for(frame_bytes) * kBareSlots;
+    void* data = nullptr;
+    device.gpu()->select();
+    check_cuda(cudaMallocHost(&data, bytes), "cudaMallocHost");
+    return {Buffer(static_cast<std::byte*>(data), bytes, memory, Ownership(data, cudaFreeHost)), frame_bytes,
+            kBareSlots};
+  }
+#endif
+  return device.allocate_ring(frame_bytes, kBareSlots, memory);
+}
+
+Ring ring_of_noise(Device& device, std::size_t frame_bytes, Memory memory) {
+  Ring ring = bare_ring(device, frame_bytes, memory);
+  std::vector<std::byte> noise(round_up(frame_bytes, sizeof(std::uint64_t)));
+  TestPattern{.format = {{noise.size() / sizeof(std::uint64_t)}, DType::u64}}.draw(0, noise.data());
+  for (std::uint32_t slot = 0; slot < kBareSlots; ++slot)
+    device.copy_now(ring.slot(slot), noise.data(), frame_bytes);
+  return ring;
+}
+
+/// Calls `enqueue(slot)` in batches long enough that waiting for each costs next to nothing.
+template <class Enqueue>
+Samples time_batches(const BareLoop& loop, Stream& stream, Enqueue enqueue) {
+  const Duration shortest_batch = from_seconds(loop.seconds / 40);
+  Sampler sampler(loop.seconds);
+  std::uint32_t batch = kBareSlots;
+  for (TimePoint last = Clock::now(); !sampler.has_enough(last);) {
+    for (std::uint32_t i = 0; i < batch; ++i) enqueue(i % kBareSlots);
+    stream.synchronize();
+    const TimePoint now = Clock::now();
+    sampler.add(now, batch);
+    if (now - std::exchange(last, now) < shortest_batch) batch *= 2;
+  }
+  return sampler.samples();
+}
+
+Samples copy_loop(const BareLoop& loop, Device& device, Memory from_memory, Memory to_memory) {
+  const Ring from = ring_of_noise(device, loop.frame_bytes, from_memory);
+  const Ring to = bare_ring(device, loop.frame_bytes, to_memory);
+  const auto stream = device.make_stream();
+  return time_batches(loop, *stream, [&](std::uint32_t slot) {
+    stream->copy(to.slot(slot), from.slot(slot), loop.frame_bytes);
+  });
+}
+
+/// A step's own kernel and buffers, with nothing to run them.
+class BareKernel {
+ public:
+  BareKernel(const char* step, std::size_t frame_bytes)
+      : pattern_{.format = {shape_of_bytes(frame_bytes), DType::u16}},
+        config_(parse_config("lanes: 8\npipeline:\n" + generate_step(pattern_, ", memory: gpu, slots: 8") +
+                                 "  - type: " + step,
+                             "loop", registry_)),
+        assembly_(make_plan(config_, pattern_.format, true), shared_gpu()) {
+    segment().warm_up();
+  }
+
+  Segment& segment() { return assembly_.segments.front(); }
+  const Ring& ring() const { return assembly_.rings.front(); }
+
+ private:
+  Registry registry_ = builtin_steps();
+  TestPattern pattern_;
+  PipelineConfig config_;
+  Assembly assembly_;
+};
+
+Samples copy_and_launch_loop(const BareLoop& loop) {
+  BareKernel kernel("stats", loop.frame_bytes);
+  const Ring from = ring_of_noise(shared_gpu(), loop.frame_bytes, Memory::pinned);
+  const auto stream = shared_gpu().make_stream();
+  return time_batches(loop, *stream, [&](std::uint32_t slot) {
+    stream->copy(kernel.ring().slot(slot), from.slot(slot), loop.frame_bytes);
+    kernel.segment().enqueue(*stream, {{slot, slot}, 0});
+  });
+}
+
+/// At 1 kHz. The kernel knows its frame beforehand, so unlike ours it reads no descriptor.
+Samples doorbell_loop(const BareLoop& loop) {
+  BareKernel kernel("correct", loop.frame_bytes);
+  const Ring words = bare_ring(shared_gpu(), sizeof(std::uint32_t), Memory::pinned);
+  auto& bell = *new (words.slot(0)) std::atomic<std::uint32_t>(0);
+  auto& done = *new (words.slot(1)) std::atomic<std::uint32_t>(0);
+  const auto stream = shared_gpu().make_gpu_stream();
+  Sampler sampler(loop.seconds);
+  TimePoint due = Clock::now();
+  for (std::uint32_t launch = 1; !sampler.has_enough(due); ++launch) {
+    try {
+      stream->wait_for_word(&bell, launch);
+      kernel.segment().enqueue(*stream, {{launch % kBareSlots, launch % kBareSlots}, 0});
+      stream->write_word(&done, launch);
+    } catch (const RunError&) {
+      bell = launch;
+      throw;
+    }
+    due = std::max(due, Clock::now() - std::chrono::microseconds(500)) + std::chrono::milliseconds(1);
+    while (Clock::now() < due) {
+    }
+    const TimePoint rung = Clock::now();
+    bell = launch;
+    while (done != launch) {
+      if (Clock::now() - rung > std::chrono::seconds(5)) throw RunError("the GPU did not answer a doorbell");
+    }
+    const TimePoint now = Clock::now();
+    sampler.add(now, 1, now - rung);
+  }
+  return sampler.samples();
+}
+
+}  // namespace
+
+Samples run_local_loop(const BareLoop& loop) {
+  if (loop.kind == Kind::host_copy) return copy_loop(loop, *open_cpu(), Memory::host, Memory::host);
+  if (loop.kind == Kind::copy_and_launch) return copy_and_launch_loop(loop);
+  if (loop.kind == Kind::doorbell) return doorbell_loop(loop);
+  return copy_loop(loop, shared_gpu(), loop.kind == Kind::to_gpu ? Memory::pinned : Memory::gpu,
+                   loop.kind == Kind::from_gpu ? Memory::pinned : Memory::gpu);
+}
+
+}  // namespace framewire::trials

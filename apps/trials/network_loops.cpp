@@ -1,0 +1,179 @@
+#include <algorithm>
+#include <array>
+
+#include "apps/trials/bare_loops.h"
+#include "apps/trials/channel.h"
+#include "apps/trials/sampler.h"
+#include "pipeline/link/rdma/rdma_connect.h"
+#include "pipeline/link/rdma/rdma_link.h"
+#include "pipeline/link/rdma/verbs_error.h"
+#include "pipeline/link/tcp/socket.h"
+#include "pipeline/link/tcp/tcp_connect.h"
+#include "stages/sources/test_pattern.h"
+
+namespace framewire::trials {
+namespace {
+
+constexpr std::chrono::seconds kLoopSetUp(20);
+
+/// What connecting needs, for a loop that nothing else will stop.
+struct Connecting {
+  explicit Connecting(const std::string& address, LinkRole role) {
+    options.address = Address::parse(address);
+    options.role = role;
+    options.timeout = kLoopSetUp;
+  }
+
+  LinkOptions options;
+  RunControl control;
+  Waker waker;
+  Patience patience{Clock::now() + kLoopSetUp, control, waker};
+};
+
+Ring host_ring(const BareLoop& loop) {
+  Ring ring = open_cpu()->allocate_ring(loop.frame_bytes, kBareSlots, Memory::host);
+  const TestPattern noise{.format = {{loop.frame_bytes / sizeof(std::uint64_t)}, DType::u64}};
+  for (std::uint32_t slot = 0; slot < kBareSlots; ++slot) noise.draw(slot, ring.slot(slot));
+  return ring;
+}
+
+/// A thread for each socket, which calls `move` on frame after frame until the socket closes.
+template <class Move>
+std::vector<std::jthread> start_movers(const std::vector<UniqueFd>& sockets, const Ring& ring, Move move) {
+  std::vector<std::jthread> threads;
+  for (const UniqueFd& socket : sockets) {
+    make_blocking(socket.get());
+    threads.emplace_back([&, move, first = threads.size()] {
+      try {
+        for (std::size_t frame = first;; ++frame)
+          move(socket.get(), std::span(ring.slot(frame % kBareSlots), ring.frame_bytes()));
+      } catch (const LinkLost&) {
+        return;
+      }
+    });
+  }
+  return threads;
+}
+
+Samples receive_sockets(const BareLoop& loop, const std::string& address, const Channel& channel) {
+  const Connecting end(address, LinkRole::receiver);
+  const Ring ring = host_ring(loop);
+  const UniqueFd listener = bind_tcp(end.options);
+  channel.send_step();
+  std::vector<UniqueFd> sockets;
+  while (sockets.size() < loop.connections) {
+    end.patience.await(listener.get(), POLLIN);
+    if (UniqueFd socket(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)); socket)
+      sockets.push_back(std::move(socket));
+  }
+  std::atomic<std::size_t> received{0};
+  const auto threads = start_movers(sockets, ring, [&](int socket, std::span<std::byte> frame) {
+    // In pieces only so that the count is smooth.
+    for (std::size_t at = 0; at < frame.size(); at += 2 * kMiB) {
+      const auto piece = frame.subspan(at, std::min(2 * kMiB, frame.size() - at));
+      receive_all(socket, piece);
+      received += piece.size();
+    }
+  });
+  Sampler sampler(loop.seconds);
+  while (!sampler.has_enough(Clock::now())) {
+    std::this_thread::sleep_for(from_seconds(loop.seconds / 20));
+    sampler.add(Clock::now(),
+                static_cast<double>(received.exchange(0)) / static_cast<double>(loop.frame_bytes));
+  }
+  for (const UniqueFd& socket : sockets) ::shutdown(socket.get(), SHUT_RDWR);
+  return sampler.samples();
+}
+
+Samples send_sockets(const BareLoop& loop, const std::string& address, const Channel& channel) {
+  const Ring ring = host_ring(loop);
+  channel.await_step();
+  const Connecting end(address, LinkRole::sender);
+  std::vector<UniqueFd> sockets;
+  while (sockets.size() < loop.connections) sockets.push_back(connect_tcp(end.options, end.patience));
+  start_movers(sockets, ring, [](int socket, std::span<std::byte> frame) { send_all(socket, frame); });
+  return {};
+}
+
+Samples receive_writes(const BareLoop& loop, const std::string& address, const Channel& channel) {
+  Connecting end(address, LinkRole::receiver);
+  const Ring ring = host_ring(loop);
+  const auto listener = listen_rdma(end.options);
+  channel.send_step();
+  std::unique_ptr<Link> link;
+  while (!(link = listener->poll())) {
+    SleepPlan plan;
+    listener->plan_sleep(plan);
+    plan.no_later_than(Clock::now() + kLoopSetUp);
+    if (!plan.wait()) throw RunError("the peer did not connect by RDMA");
+  }
+  const auto region =
+      rdma::register_host(static_cast<rdma::RdmaLink&>(*link).connection().domain(), ring.buffer(),
+                          IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_RELAXED_ORDERING);
+  channel.send_step({rdma::address_of(ring.slot(0)), region->rkey});
+  channel.await_step();
+  return {};
+}
+
+/// Returns how many writes have completed, sleeping until there is one.
+std::size_t await_writes(rdma::Connection& connection) {
+  for (const TimePoint deadline = Clock::now() + kLoopSetUp; Clock::now() < deadline;) {
+    std::array<ibv_wc, 16> space{};
+    const auto completions = connection.poll(space);
+    for (const ibv_wc& completion : completions) {
+      if (completion.status != IBV_WC_SUCCESS)
+        throw RunError(rdma::describe_completion("an RDMA WRITE", completion));
+    }
+    if (!completions.empty()) return completions.size();
+    if (const auto reason = connection.check_events()) throw RunError(*reason);
+    SleepPlan plan;
+    plan.no_later_than(deadline);
+    connection.plan_sleep(plan);
+    plan.wait();
+  }
+  throw RunError("an RDMA WRITE did not complete");
+}
+
+Samples send_writes(const BareLoop& loop, const std::string& address, const Channel& channel) {
+  const Ring ring = host_ring(loop);
+  channel.await_step();
+  const Connecting end(address, LinkRole::sender);
+  const auto link = dial_rdma(end.options, end.patience);
+  rdma::Connection& connection = static_cast<rdma::RdmaLink&>(*link).connection();
+  const auto region = rdma::register_host(connection.domain(), ring.buffer(), IBV_ACCESS_RELAXED_ORDERING);
+  const std::vector<std::uint64_t> target = channel.await_step();
+
+  const std::size_t depth = std::clamp<std::size_t>(64 * kMiB / loop.frame_bytes, 2, rdma::kSendDepth / 2);
+  Sampler sampler(loop.seconds);
+  std::size_t posted = 0;
+  for (std::size_t completed = 0; completed < posted || !sampler.has_enough(Clock::now());) {
+    for (; posted - completed < depth && !sampler.has_enough(Clock::now()); ++posted) {
+      const std::size_t offset = ring.offset_of(posted % kBareSlots);
+      ibv_sge local{rdma::address_of(ring.slot(0) + offset), static_cast<std::uint32_t>(loop.frame_bytes),
+                    region->lkey};
+      ibv_send_wr request{
+          .sg_list = &local, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE, .send_flags = IBV_SEND_SIGNALED};
+      request.wr.rdma = {target.at(0) + offset, static_cast<std::uint32_t>(target.at(1))};
+      ibv_send_wr* refused = nullptr;
+      rdma::check_returned_error(ibv_post_send(connection.id()->qp, &request, &refused), "ibv_post_send");
+    }
+    if (completed == posted) break;
+    const std::size_t done = await_writes(connection);
+    completed += done;
+    sampler.add(Clock::now(), static_cast<double>(done));
+  }
+  channel.send_step();
+  return sampler.samples();
+}
+
+}  // namespace
+
+Samples send_network_loop(const BareLoop& loop, const std::string& address, const Channel& channel) {
+  return (loop.kind == BareLoop::Kind::sockets ? send_sockets : send_writes)(loop, address, channel);
+}
+
+Samples receive_network_loop(const BareLoop& loop, const std::string& address, const Channel& channel) {
+  return (loop.kind == BareLoop::Kind::sockets ? receive_sockets : receive_writes)(loop, address, channel);
+}
+
+}  // namespace framewire::trials

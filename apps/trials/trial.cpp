@@ -1,0 +1,72 @@
+#include "apps/trials/trial.h"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include <array>
+
+#include "apps/support/version.h"
+#include "apps/trials/devices.h"
+#include "pipeline/core/parallel.h"
+#include "pipeline/core/text.h"
+#include "pipeline/device/system_files.h"
+
+namespace framewire::trials {
+namespace {
+
+std::string cpu_model(const SystemFiles& system) {
+  for (const std::string& line : split(system.text("proc/cpuinfo").value_or(""), '\n')) {
+    if (line.starts_with("model name")) return std::string(trimmed(line.substr(line.find(':') + 1)));
+  }
+  return "unknown";
+}
+
+}  // namespace
+
+const char* name_of(Transport transport) {
+  constexpr std::array kNames{"shm", "tcp", "rdma", "auto"};
+  return kNames.at(static_cast<std::size_t>(transport));
+}
+
+const char* name_of(BareLoop::Kind kind) {
+  constexpr std::array kNames{"memcpy",          "pinned copy to GPU", "pinned copy from GPU",
+                              "GPU to GPU copy", "copy and launch",    "doorbell loop",
+                              "socket loop",     "RDMA WRITE loop"};
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
+Hardware describe_hardware() {
+  const SystemFiles system;
+  utsname names{};
+  ::uname(&names);
+  Hardware hardware;
+  hardware.host = static_cast<const char*>(names.nodename);
+  hardware.kernel = static_cast<const char*>(names.release);
+  hardware.cpu = cpu_model(system);
+  hardware.cores = usable_cores();
+  hardware.framewire = fmt::format("{} ({})", version(), build_flavour());
+  try {
+    const GpuProperties& gpu = shared_gpu().properties();
+    hardware.gpu = gpu.model;
+    hardware.driver = gpu.driver_version;
+  } catch (const std::exception& error) {
+    hardware.why_no_gpu = error.what();
+  }
+  for (const std::string& name : system.list("sys/class/infiniband")) {
+    // Only a software device has a network interface for a parent.
+    const std::string folder = "sys/class/infiniband/" + name;
+    const bool software = system.exists(folder + "/parent");
+    hardware.rdma_emulated |= software;
+    hardware.rdma_devices.push_back(
+        fmt::format("{} ({})", name,
+                    software ? "emulated" : system.text(folder + "/ports/1/rate").value_or("rate unknown")));
+  }
+  return hardware;
+}
+
+Shape shape_of_bytes(std::size_t bytes) {
+  const std::size_t columns = bytes % (2 * kMiB) == 0 ? 4096 : 64;
+  return {bytes / 2 / columns, columns};
+}
+
+}  // namespace framewire::trials
