@@ -18,7 +18,4 @@ inline bool needs_peer(const BareLoop& loop) {
 Samples send_network_loop(const BareLoop& loop, const std::string& address, const Channel& channel);
 Samples receive_network_loop(const BareLoop& loop, const std::string& address, const Channel& channel);
 
-/// How many frames a loop rotates through, so that it is not served from a cache where a stream is not.
-inline constexpr std::uint32_t kBareSlots = 8;
-
 }  // namespace framewire::trials

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "apps/support/imaging_job.h"
@@ -20,24 +22,26 @@ using Kind = BareLoop::Kind;
 
 /// Pinned memory comes from cudaMallocHost, as anyone's own loop would take it, and not from our allocator.
 Ring bare_ring(Device& device, std::size_t frame_bytes, Memory memory) {
+  // As many slots as a stream has, so that a cache serves neither better.
+  const std::uint32_t slots = usual_slots(frame_bytes);
 #if FRAMEWIRE_WITH_CUDA
   if (memory == Memory::pinned) {
-    const std::size_t bytes = Ring::stride_for(frame_bytes) * kBareSlots;
+    const std::size_t bytes = Ring::stride_for(frame_bytes) * slots;
     void* data = nullptr;
     device.gpu()->select();
     check_cuda(cudaMallocHost(&data, bytes), "cudaMallocHost");
     return {Buffer(static_cast<std::byte*>(data), bytes, memory, Ownership(data, cudaFreeHost)), frame_bytes,
-            kBareSlots};
+            slots};
   }
 #endif
-  return device.allocate_ring(frame_bytes, kBareSlots, memory);
+  return device.allocate_ring(frame_bytes, slots, memory);
 }
 
 Ring ring_of_noise(Device& device, std::size_t frame_bytes, Memory memory) {
   Ring ring = bare_ring(device, frame_bytes, memory);
   std::vector<std::byte> noise(round_up(frame_bytes, sizeof(std::uint64_t)));
   TestPattern{.format = {{noise.size() / sizeof(std::uint64_t)}, DType::u64}}.draw(0, noise.data());
-  for (std::uint32_t slot = 0; slot < kBareSlots; ++slot)
+  for (std::uint32_t slot = 0; slot < ring.slots(); ++slot)
     device.copy_now(ring.slot(slot), noise.data(), frame_bytes);
   return ring;
 }
@@ -47,9 +51,10 @@ template <class Enqueue>
 Samples time_batches(const BareLoop& loop, Stream& stream, Enqueue enqueue) {
   const Duration shortest_batch = from_seconds(loop.seconds / 40);
   Sampler sampler(loop.seconds);
-  std::uint32_t batch = kBareSlots;
+  const std::uint32_t slots = usual_slots(loop.frame_bytes);
+  std::uint32_t batch = slots;
   for (TimePoint last = Clock::now(); !sampler.has_enough(last);) {
-    for (std::uint32_t i = 0; i < batch; ++i) enqueue(i % kBareSlots);
+    for (std::uint32_t i = 0; i < batch; ++i) enqueue(i % slots);
     stream.synchronize();
     const TimePoint now = Clock::now();
     sampler.add(now, batch);
@@ -72,9 +77,11 @@ class BareKernel {
  public:
   BareKernel(const char* step, std::size_t frame_bytes)
       : pattern_{.format = {shape_of_bytes(frame_bytes), DType::u16}},
-        config_(parse_config("lanes: 8\npipeline:\n" + generate_step(pattern_, ", memory: gpu, slots: 8") +
-                                 "  - type: " + step,
-                             "loop", registry_)),
+        config_(parse_config(
+            fmt::format("lanes: {}\npipeline:\n", usual_slots(frame_bytes)) +
+                generate_step(pattern_, fmt::format(", memory: gpu, slots: {}", usual_slots(frame_bytes))) +
+                "  - type: " + step,
+            "loop", registry_)),
         assembly_(make_plan(config_, pattern_.format, true), shared_gpu()) {
     segment().warm_up();
   }
@@ -109,9 +116,10 @@ Samples doorbell_loop(const BareLoop& loop) {
   Sampler sampler(loop.seconds);
   TimePoint due = Clock::now();
   for (std::uint32_t launch = 1; !sampler.has_enough(due); ++launch) {
+    const std::uint32_t slot = launch % kernel.ring().slots();
     try {
       stream->wait_for_word(&bell, launch);
-      kernel.segment().enqueue(*stream, {{launch % kBareSlots, launch % kBareSlots}, 0});
+      kernel.segment().enqueue(*stream, {{slot, slot}, 0});
       stream->write_word(&done, launch);
     } catch (const RunError&) {
       bell = launch;

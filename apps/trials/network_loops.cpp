@@ -9,6 +9,7 @@
 #include "pipeline/link/rdma/verbs_error.h"
 #include "pipeline/link/tcp/socket.h"
 #include "pipeline/link/tcp/tcp_connect.h"
+#include "pipeline/plan/planner.h"
 #include "stages/sources/test_pattern.h"
 
 namespace framewire::trials {
@@ -31,9 +32,9 @@ struct Connecting {
 };
 
 Ring host_ring(const BareLoop& loop) {
-  Ring ring = open_cpu()->allocate_ring(loop.frame_bytes, kBareSlots, Memory::host);
+  Ring ring = open_cpu()->allocate_ring(loop.frame_bytes, usual_slots(loop.frame_bytes), Memory::host);
   const TestPattern noise{.format = {{loop.frame_bytes / sizeof(std::uint64_t)}, DType::u64}};
-  for (std::uint32_t slot = 0; slot < kBareSlots; ++slot) noise.draw(slot, ring.slot(slot));
+  for (std::uint32_t slot = 0; slot < ring.slots(); ++slot) noise.draw(slot, ring.slot(slot));
   return ring;
 }
 
@@ -46,7 +47,7 @@ std::vector<std::jthread> start_movers(const std::vector<UniqueFd>& sockets, con
     threads.emplace_back([&, move, first = threads.size()] {
       try {
         for (std::size_t frame = first;; ++frame)
-          move(socket.get(), std::span(ring.slot(frame % kBareSlots), ring.frame_bytes()));
+          move(socket.get(), std::span(ring.slot(frame % ring.slots()), ring.frame_bytes()));
       } catch (const LinkLost&) {
         return;
       }
@@ -148,7 +149,7 @@ Samples send_writes(const BareLoop& loop, const std::string& address, const Chan
   std::size_t posted = 0;
   for (std::size_t completed = 0; completed < posted || !sampler.has_enough(Clock::now());) {
     for (; posted - completed < depth && !sampler.has_enough(Clock::now()); ++posted) {
-      const std::size_t offset = ring.offset_of(posted % kBareSlots);
+      const std::size_t offset = ring.offset_of(posted % ring.slots());
       ibv_sge local{rdma::address_of(ring.slot(0) + offset), static_cast<std::uint32_t>(loop.frame_bytes),
                     region->lkey};
       ibv_send_wr request{

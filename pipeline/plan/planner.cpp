@@ -6,12 +6,6 @@
 namespace framewire {
 namespace {
 
-/// Enough frames to cover a round trip of credits: many small ones, or a few large.
-std::uint32_t usual_slots(std::size_t frame_bytes) {
-  if (frame_bytes > 64 * kMiB) return 4;
-  return static_cast<std::uint32_t>(std::clamp<std::size_t>(32 * kMiB / frame_bytes, 8, 256));
-}
-
 /// One lane each for a copy in, a kernel, a copy out and a sink; more where they cost little.
 std::uint32_t usual_lanes(std::size_t lane_bytes) {
   return static_cast<std::uint32_t>(
@@ -158,6 +152,11 @@ class Planner {
 };
 
 }  // namespace
+
+std::uint32_t usual_slots(std::size_t frame_bytes) {
+  if (frame_bytes > 64 * kMiB) return 4;
+  return static_cast<std::uint32_t>(std::clamp<std::size_t>(32 * kMiB / frame_bytes, 8, 256));
+}
 
 bool could_use_gpu(const PipelineConfig& config) {
   const auto placement = config.source_type().placement(config.source());

@@ -4,6 +4,9 @@
 
 namespace framewire {
 
+/// Enough frames to cover a round trip of credits: many small ones, or a few large.
+std::uint32_t usual_slots(std::size_t frame_bytes);
+
 /// Whether the pipeline has any work or memory for a GPU.
 bool could_use_gpu(const PipelineConfig& config);
 

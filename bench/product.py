@@ -1,0 +1,98 @@
+"""Measurements of framewire itself, through its programs."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+BIN = Path(os.environ.get("FRAMEWIRE_BIN", ROOT / "bin" if (ROOT / "bin").exists() else ROOT / "build" / "bin"))
+
+
+def bench(case: str, *arguments: str) -> dict[str, Any]:
+    """The report of `framewire bench` for the cases that begin so."""
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder) / "report.json"
+        command = [str(BIN / "framewire"), "bench", "--only", case, "--report", str(report), *arguments]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        return dict(json.loads(report.read_text()))
+
+
+def kernel(device: str) -> dict[str, float]:
+    """The median of the fused kernel's microbenchmark, with real_time and floor_us."""
+    options = [f"--benchmark_filter={device}/correct_bin2_stats/", "--benchmark_repetitions=3", "--benchmark_format=json"]
+    output = subprocess.check_output([BIN / "microbenchmarks", *options], text=True)
+    return dict(next(row for row in json.loads(output)["benchmarks"] if row.get("aggregate_name") == "median"))
+
+
+@contextmanager
+def stream(source: dict[str, Any], steps: list[dict[str, Any]]) -> Iterator[tuple[int, Path]]:
+    """Runs a sender and a receiver. Yields the receiver's process ID, and where its report will be."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, address = Path(name), f"shm://{Path(name).name}"
+        pipelines = {
+            "sender": [{"type": "generate", **source}, {"type": "send", "connect": address}],
+            "receiver": [{"type": "receive", "listen": address}, *steps],
+        }
+        processes = []
+        for node, pipeline in pipelines.items():
+            (folder / node).write_text(json.dumps({"pipeline": pipeline}))
+            options = ["--report", str(folder / f"{node}.json"), "--log-level", "error"]
+            processes.append(subprocess.Popen([BIN / "framewire", "run", folder / node, *options]))
+        try:
+            yield processes[1].pid, folder / "receiver.json"
+        finally:
+            for process in processes:
+                process.terminate()
+                process.wait()
+
+
+def gpu_mib_in_use() -> float:
+    """Of the first GPU as a whole, since a container hides which process is which."""
+    with suppress(OSError, subprocess.CalledProcessError):
+        query = ["nvidia-smi", "--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+        return float(subprocess.check_output(query, text=True))
+    return 0
+
+
+@dataclass
+class LongRun:
+    us_a_frame: float
+    host_mib: float
+    gpu_mib: float
+
+
+def long_run(frames: int, shape: list[int]) -> LongRun:
+    """The receiver's time for each frame and its peak memory, through correct, bin and stats."""
+    steps: list[dict[str, Any]] = [{"type": "correct"}, {"type": "bin"}, {"type": "stats", "path": "stats.csv"}]
+    gpu_before, gpu_peak = gpu_mib_in_use(), 0.0
+    with stream({"frames": frames, "shape": shape}, steps) as (receiver, report):
+        while not (ended := os.wait4(receiver, os.WNOHANG))[0]:
+            gpu_peak = max(gpu_peak, gpu_mib_in_use())
+            time.sleep(0.3)
+        result = json.loads(report.read_text())
+    if result["frames"]["completed"] != frames:
+        raise RuntimeError(f"the stream failed: {result['error']}")
+    return LongRun(1e6 / result["frames_per_s"], ended[2].ru_maxrss / 1024, max(0, gpu_peak - gpu_before))
+
+
+def idle_cores(seconds: float) -> float:
+    """Processor use of a receiver whose sender is connected and has sent one small frame."""
+
+    def cpu_s(process: int) -> float:
+        threads = Path(f"/proc/{process}/task").iterdir()
+        return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+
+    with stream({"shape": [32, 64], "rate": 1e-3}, [{"type": "stats", "path": "stats.csv"}]) as (receiver, report):
+        while not (report.parent / "stats.csv").exists() and not report.exists():
+            time.sleep(0.05)
+        time.sleep(0.5)
+        before = cpu_s(receiver)
+        time.sleep(seconds)
+        return (cpu_s(receiver) - before) / seconds
