@@ -98,7 +98,7 @@ class CaseList {
       back.part = Part::receiver;
       back.channel = 1;
       back.takes_echo = true;
-      // Over shared memory the receiver pulls, and needs a GPU of its own to pull from one.
+      // Over shared memory, pulling from the GPU would make two processes take turns on it.
       trip.far[0].staged = main_ == Transport::shm;
       trip.near.push_back(back);
     }
@@ -122,6 +122,7 @@ Case one_way(const Rig& rig, Transport transport, bool from_gpu, bool to_gpu, st
   End receiver = sender;
   receiver.part = Part::receiver;
   receiver.on_gpu = to_gpu;
+  receiver.opens_gpu = from_gpu && transport == Transport::shm;
   return {"", "", transport, {sender}, {receiver}};
 }
 

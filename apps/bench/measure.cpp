@@ -17,6 +17,8 @@ using Kind = BareLoop::Kind;
 
 /// A stage that is busy for this share of the time is the one that the others wait for.
 constexpr double kSaturated = 0.9;
+constexpr double kSubstantial = 0.5;
+constexpr double kNoticeable = 0.05;
 
 /// A loop that bounds one of a case's streams, and whose hardware it runs on.
 struct Bound {
@@ -128,8 +130,9 @@ class Measurement {
     result_.latency = streams_.begin()->second.latency();
     result_.near_cpu_cores = quantile(near_.cpu, 0.5);
     result_.far_cpu_cores = quantile(far_.cpu, 0.5);
-    result_.limited_by = subject_.paced ? "its set rate" : limiting_stage(loads_);
     take_ceilings();
+    result_.limited_by =
+        subject_.paced ? "its set rate" : limiting_stage(loads_, result_.frame_bytes, result_.share());
     return std::move(result_);
   }
 
@@ -195,7 +198,8 @@ Result measure(const Case& subject, Peer& peer, int rounds) {
   return measurement.finish();
 }
 
-std::string limiting_stage(const std::vector<StepLoad>& loads) {
+std::string limiting_stage(const std::vector<StepLoad>& loads, std::size_t frame_bytes,
+                           double share_of_ceiling) {
   double step_busy = 0;
   double link_busy = 0;
   double starved = 0;
@@ -209,10 +213,12 @@ std::string limiting_stage(const std::vector<StepLoad>& loads) {
   for (const StepLoad& load : loads) {
     if (!load.is_link && load.busy == step_busy) busiest.push_back(load.name);
   }
-  if (step_busy >= kSaturated) return join(busiest, "+");
-  if (link_busy >= kSaturated) return "the link";
-  if (starved >= 1 - kSaturated) return "credits: too few slots";
-  return step_busy > std::max(link_busy, 0.5) ? join(busiest, "+") : "the pollers' cost for each frame";
+  const bool ring_fills = starved >= kNoticeable;
+  if (step_busy >= kSaturated || (ring_fills && step_busy >= kSubstantial)) return join(busiest, "+");
+  // Small frames keep a link in use without filling it.
+  if (share_of_ceiling < kSubstantial && frame_bytes <= kSmallFrameBytes) return "the cost of each frame";
+  if (ring_fills) return "too few slots";
+  return link_busy >= std::min(kSaturated, step_busy) ? "the link" : join(busiest, "+");
 }
 
 }  // namespace framewire::bench

@@ -49,6 +49,7 @@ struct Result {
 Result measure(const Case& subject, trials::Peer& peer, int rounds);
 
 /// The stage that holds a stream back, judged by how busy each was.
-std::string limiting_stage(const std::vector<trials::StepLoad>& loads);
+std::string limiting_stage(const std::vector<trials::StepLoad>& loads, std::size_t frame_bytes,
+                           double share_of_ceiling);
 
 }  // namespace framewire::bench

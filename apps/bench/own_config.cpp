@@ -64,6 +64,7 @@ OwnConfig::OwnConfig(const std::filesystem::path& file, std::vector<std::string>
   trials::End drain = case_.far[0];
   drain.takes_unknown = true;
   drain.on_gpu = false;
+  drain.opens_gpu = device.use_gpu && case_.transport == trials::Transport::shm;
   drain.channel = receives ? 1 : 0;
   if (receives) std::swap(case_.near, case_.far);
   if (!receives) case_.far.clear();

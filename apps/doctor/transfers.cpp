@@ -26,6 +26,7 @@ void try_size(trials::Peer& peer, trials::Transport transport, std::size_t bytes
   trials::End receiver = sender;
   receiver.part = trials::Part::receiver;
   receiver.on_gpu = check.to_gpu;
+  receiver.opens_gpu = check.from_gpu && transport == trials::Transport::shm;
   const auto results =
       check.inbound ? peer.run(transport, {receiver}, {sender}) : peer.run(transport, {sender}, {receiver});
   const trials::EndResult& sent = (check.inbound ? results.far : results.near).front();

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "apps/support/imaging_job.h"
 #include "apps/trials/bare_loops.h"
@@ -46,29 +47,39 @@ Ring ring_of_noise(Device& device, std::size_t frame_bytes, Memory memory) {
   return ring;
 }
 
-/// Calls `enqueue(slot)` in batches long enough that waiting for each costs next to nothing.
-template <class Enqueue>
-Samples time_batches(const BareLoop& loop, Stream& stream, Enqueue enqueue) {
+/// Calls `lap`, which queues work for `frames` frames, in batches long enough that `wait` costs next to
+/// nothing.
+template <class Lap, class Wait>
+Samples time_laps(const BareLoop& loop, std::uint32_t frames, Lap lap, Wait wait) {
   const Duration shortest_batch = from_seconds(loop.seconds / 40);
   Sampler sampler(loop.seconds);
-  const std::uint32_t slots = usual_slots(loop.frame_bytes);
-  std::uint32_t batch = slots;
+  std::uint32_t laps = 1;
   for (TimePoint last = Clock::now(); !sampler.has_enough(last);) {
-    for (std::uint32_t i = 0; i < batch; ++i) enqueue(i % slots);
-    stream.synchronize();
+    for (std::uint32_t i = 0; i < laps; ++i) lap();
+    wait();
     const TimePoint now = Clock::now();
-    sampler.add(now, batch);
-    if (now - std::exchange(last, now) < shortest_batch) batch *= 2;
+    sampler.add(now, static_cast<double>(laps) * frames);
+    if (now - std::exchange(last, now) < shortest_batch) laps *= 2;
   }
   return sampler.samples();
 }
 
+/// As fast as the bytes can go: small frames share a copy, and two streams hide the gaps between copies.
 Samples copy_loop(const BareLoop& loop, Device& device, Memory from_memory, Memory to_memory) {
   const Ring from = ring_of_noise(device, loop.frame_bytes, from_memory);
   const Ring to = bare_ring(device, loop.frame_bytes, to_memory);
-  const auto stream = device.make_stream();
-  return time_batches(loop, *stream, [&](std::uint32_t slot) {
-    stream->copy(to.slot(slot), from.slot(slot), loop.frame_bytes);
+  const std::array streams{device.make_stream(), device.make_stream()};
+  const std::size_t ring_bytes = from.offset_of(from.slots());
+  const std::size_t piece = std::max(from.stride(), 4 * kMiB);
+  std::size_t copies = 0;
+  const auto lap = [&] {
+    for (std::size_t at = 0; at < ring_bytes; at += piece) {
+      streams.at(copies++ % streams.size())
+          ->copy(to.slot(0) + at, from.slot(0) + at, std::min(piece, ring_bytes - at));
+    }
+  };
+  return time_laps(loop, from.slots(), lap, [&] {
+    for (const auto& stream : streams) stream->synchronize();
   });
 }
 
@@ -100,10 +111,13 @@ Samples copy_and_launch_loop(const BareLoop& loop) {
   BareKernel kernel("stats", loop.frame_bytes);
   const Ring from = ring_of_noise(shared_gpu(), loop.frame_bytes, Memory::pinned);
   const auto stream = shared_gpu().make_stream();
-  return time_batches(loop, *stream, [&](std::uint32_t slot) {
-    stream->copy(kernel.ring().slot(slot), from.slot(slot), loop.frame_bytes);
-    kernel.segment().enqueue(*stream, {{slot, slot}, 0});
-  });
+  const auto lap = [&] {
+    for (std::uint32_t slot = 0; slot < from.slots(); ++slot) {
+      stream->copy(kernel.ring().slot(slot), from.slot(slot), loop.frame_bytes);
+      kernel.segment().enqueue(*stream, {{slot, slot}, 0});
+    }
+  };
+  return time_laps(loop, from.slots(), lap, [&] { stream->synchronize(); });
 }
 
 /// At 1 kHz. The kernel knows its frame beforehand, so unlike ours it reads no descriptor.

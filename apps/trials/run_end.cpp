@@ -66,8 +66,9 @@ void take_report(const Report& report, EndResult& result) {
   result.fallbacks = report.fallbacks;
   const double active_s = std::max(report.active_s, 1e-9);
   for (const StepReport& step : report.steps) {
-    result.loads.push_back({step.name, step.link.has_value(), step.busy_s / active_s,
-                            step.link ? step.link->credit_wait_s / active_s : 0});
+    result.loads.push_back(
+        {step.name, step.link.has_value(), step.busy_s / active_s,
+         step.link && &step == report.steps.data() ? step.link->credit_wait_s / active_s : 0});
     if (!step.link || !result.transport.empty()) continue;
     result.transport = step.link->transport;
     result.data_path = step.link->data_path;
@@ -93,7 +94,7 @@ void run_checked(const End& end, const Channels& channels, const PipelineConfig*
   Sampler sampler(end.seconds);
   RingCheck check(pattern, end.takes_echo);
   RunOptions options;
-  if (given == nullptr) options.device = end.on_gpu ? &shared_gpu() : cpu.get();
+  if (given == nullptr) options.device = end.on_gpu || end.opens_gpu ? &shared_gpu() : cpu.get();
   if (end.part == Part::sender && end.frames == 0) options.duration = from_seconds(end.seconds);
   options.on_frame_done = [&](const FinishedFrame& done) {
     sampler.add(done.done, 1,

@@ -26,6 +26,8 @@ struct End {
   /// Which of a trial's two links it uses.
   unsigned channel = 0;
   bool on_gpu = false;
+  /// Whether it opens the GPU even with its frames on the host, as pulling from a GPU over shm:// needs.
+  bool opens_gpu = false;
   /// The frames that the trial's sender makes.
   Shape shape;
   DType dtype = DType::u16;
@@ -57,7 +59,7 @@ struct Samples {
 struct StepLoad {
   std::string name;
   bool is_link = false;
-  /// The share of the stream's time for which it was busy, and for which the sender had no credit.
+  /// The share of the stream's time for which it was busy, and for which a receiver's ring was full.
   double busy = 0;
   double starved = 0;
 };

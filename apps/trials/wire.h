@@ -28,8 +28,8 @@ namespace trials {
 
 inline constexpr int kTrialsVersion = 1;
 
-FRAMEWIRE_JSON_FIELDS(End, part, channel, on_gpu, shape, dtype, stamped, seconds, frames, rate, slots,
-                      connections, staged, steps, dispatch, takes_echo, takes_unknown)
+FRAMEWIRE_JSON_FIELDS(End, part, channel, on_gpu, opens_gpu, shape, dtype, stamped, seconds, frames, rate,
+                      slots, connections, staged, steps, dispatch, takes_echo, takes_unknown)
 FRAMEWIRE_JSON_FIELDS(Samples, frames_per_s, latency, cpu_cores)
 FRAMEWIRE_JSON_FIELDS(StepLoad, name, is_link, busy, starved)
 FRAMEWIRE_JSON_FIELDS(EndResult, error, frames, verified_frames, transport, data_path, samples, loads,

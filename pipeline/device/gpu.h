@@ -30,6 +30,7 @@ struct GpuProperties {
   /// The PCIe window through which a NIC reaches the GPU's memory.
   std::optional<std::size_t> bar1_bytes;
   int multiprocessors = 0;
+  std::size_t cache_bytes = 0;
   bool stream_memory_operations = false;
   bool gpudirect_rdma = false;
   bool dmabuf = false;

@@ -15,6 +15,31 @@ struct alignas(sizeof(T) * Count < 16 ? sizeof(T) * Count : 16) Packet {
   T at[Count];
 };
 
+template <std::size_t Bytes>
+using Word = std::conditional_t<
+    Bytes == 16, uint4,
+    std::conditional_t<Bytes == 8, uint2, std::conditional_t<Bytes == 4, unsigned, unsigned short>>>;
+
+/// For what will not be read again before the cache has turned over, so that it does not push out what will.
+template <class T>
+__device__ T load_once(const T* address) {
+  const Word<sizeof(T)> word = __ldcs(reinterpret_cast<const Word<sizeof(T)>*>(address));
+  T value;
+  memcpy(&value, &word, sizeof value);
+  return value;
+}
+
+template <class T>
+__device__ void store_once(T* address, const T& value) {
+  if constexpr (sizeof(T) <= 16) {
+    Word<sizeof(T)> word;
+    memcpy(&word, &value, sizeof value);
+    __stcs(reinterpret_cast<Word<sizeof(T)>*>(address), word);
+  } else {
+    *address = value;
+  }
+}
+
 /// Four columns make a float4 of each map, so that a warp's every load is one unbroken run.
 constexpr unsigned kQuad = 4;
 
@@ -42,14 +67,18 @@ struct Patch {
 #pragma unroll
     for (unsigned row = 0; row < Factor; ++row) {
       const unsigned quad = first + row * quads;
-      raw[row] = raw_quads[quad];
+      raw[row] = load_once(raw_quads + quad);
       if constexpr (Corrects) {
-        dark[row] =
-            pass.dark != nullptr ? reinterpret_cast<const MapQuad*>(pass.dark)[quad] : MapQuad{{0, 0, 0, 0}};
-        gain[row] =
-            pass.gain != nullptr ? reinterpret_cast<const MapQuad*>(pass.gain)[quad] : MapQuad{{1, 1, 1, 1}};
+        dark[row] = load_map(pass, pass.dark, quad, 0);
+        gain[row] = load_map(pass, pass.gain, quad, 1);
       }
     }
+  }
+
+  __device__ static MapQuad load_map(const ImagePass& pass, const float* map, unsigned quad, float absent) {
+    if (map == nullptr) return {{absent, absent, absent, absent}};
+    const MapQuad* address = reinterpret_cast<const MapQuad*>(map) + quad;
+    return quad < pass.cached_map_pixels / kQuad ? *address : load_once(address);
   }
 
   __device__ Real pixel(const ImagePass& pass, unsigned row, unsigned column) const {
@@ -77,7 +106,7 @@ struct Patch {
       Packet<Stored, kBins> packet;
 #pragma unroll
       for (unsigned i = 0; i < kBins; ++i) packet.at[i] = static_cast<Stored>(bins[i]);
-      reinterpret_cast<Packet<Stored, kBins>*>(output)[patch] = packet;
+      store_once(reinterpret_cast<Packet<Stored, kBins>*>(output) + patch, packet);
     };
     if constexpr (Corrects) {
       store(float{});

@@ -20,6 +20,8 @@ struct ImagePass {
   /// One plane each, where the pass runs; null for a dark of 0 or a gain of 1.
   const float* dark = nullptr;
   const float* gain = nullptr;
+  /// On a GPU, how much of each map is to stay in the cache from one frame to the next.
+  std::uint32_t cached_map_pixels = 0;
   /// No float lies between this and the level that the user gave.
   float saturation_f32 = NAN;
   double saturation = NAN;

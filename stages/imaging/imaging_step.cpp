@@ -7,6 +7,10 @@
 namespace framewire::imaging {
 namespace {
 
+/// The same maps are read for every frame, and are larger than the GPU's cache. Keeping this much of it
+/// for a part of them was fastest on an H200; with more, they push each other out.
+[[maybe_unused]] constexpr double kCacheShareForMaps = 0.35;
+
 PassDraft draft_for(const StepGroup& steps, const FrameFormat& input, bool loads_maps) {
   if (traits_of(input.dtype).complex) {
     throw InputError(
@@ -34,6 +38,11 @@ class PassTransform final : public Transform {
 #if FRAMEWIRE_WITH_CUDA
     if (Gpu* gpu = device.gpu()) {
       gpu->select();
+      // Without bins, the output alone would turn the cache over.
+      if (pass_.factor > 1) {
+        const double cached_bytes = kCacheShareForMaps * static_cast<double>(gpu->properties().cache_bytes);
+        pass_.cached_map_pixels = static_cast<std::uint32_t>(cached_bytes / (2 * sizeof(float)));
+      }
       kernel_ = choose_kernel(pass_, gpu->properties().multiprocessors);
     }
 #endif

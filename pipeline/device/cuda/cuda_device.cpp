@@ -32,6 +32,7 @@ GpuProperties read_properties(int index) {
   properties.bar1_bytes = system.bar1_bytes(properties.pci_address);
   properties.driver_version = system.nvidia_driver_version().value_or("");
   properties.multiprocessors = device.multiProcessorCount;
+  properties.cache_bytes = static_cast<std::size_t>(device.l2CacheSize);
   properties.stream_memory_operations = attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS) != 0;
   properties.gpudirect_rdma = attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED) != 0;
   properties.dmabuf = attribute(CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED) != 0;
