@@ -110,21 +110,29 @@ std::optional<std::string> Connection::check_events() {
     return end_;
   }
   next_check_ = now + kEventCheckInterval;
-  take_device_events();
+  return check_events_now();
+}
+
+std::optional<std::string> Connection::check_events_now() {
+  bool disconnected = false;
   while (const auto event = next_event(channel_.get())) {
     if (event->type == RDMA_CM_EVENT_ESTABLISHED) {
       mark_established();
-    } else if (!end_ && event->type != RDMA_CM_EVENT_ADDR_CHANGE) {
-      end_ = event->type == RDMA_CM_EVENT_DISCONNECTED ? "it closed the connection"
-                                                       : describe_event(event->type, event->status);
+    } else if (event->type == RDMA_CM_EVENT_DISCONNECTED) {
+      disconnected = true;
+    } else if (!end_ && !disconnected && event->type != RDMA_CM_EVENT_ADDR_CHANGE) {
+      end_ = describe_event(event->type, event->status);
     }
   }
+  // A fault here makes the peer disconnect, so it is looked for after the disconnect and told in its place.
+  take_device_events();
   if (const int fault = device_fault_; fault >= 0 && !end_) {
     end_ = fmt::format(
         "the RDMA device reports: {} (event {} = {:#x}). Likely cause: a write that this host could not "
         "take, or a fault in the NIC; see dmesg and the peer's log",
         ibv_event_type_str(static_cast<ibv_event_type>(fault)), fault, fault);
   }
+  if (disconnected && !end_) end_ = "it closed the connection";
   return end_;
 }
 

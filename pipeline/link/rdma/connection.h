@@ -51,6 +51,8 @@ class Connection {
   std::span<ibv_wc> poll(std::span<ibv_wc> completions);
   /// Why the connection is over, if the connection manager or the device has said that it is.
   std::optional<std::string> check_events();
+  /// The same, but it always asks, at the cost of system calls.
+  std::optional<std::string> check_events_now();
   void plan_sleep(SleepPlan& plan);
 
  private:

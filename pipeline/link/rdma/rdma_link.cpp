@@ -53,11 +53,14 @@ void RdmaLink::write_frame(const protocol::Credit& credit, const protocol::Frame
 bool RdmaLink::poll(LinkEvents& events) {
   // Asked before the queue is read, so that what came before a disconnect is never missed.
   const std::optional<std::string> end = connection_.check_events();
-  std::array<ibv_wc, kCompletionsAtOnce>
-      space;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled by poll
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): filled by poll
+  std::array<ibv_wc, kCompletionsAtOnce> space;
   const auto completions = connection_.poll(space);
   for (const ibv_wc& completion : completions) {
-    if (completion.status == IBV_WC_WR_FLUSH_ERR && end) throw LinkLost(*end);
+    if (completion.status == IBV_WC_WR_FLUSH_ERR) {
+      // A flush is only a consequence. Its cause comes as an event, which may be newer than `end`.
+      if (const auto cause = connection_.check_events_now()) throw LinkLost(*cause);
+    }
     if (completion.status != IBV_WC_SUCCESS) {
       throw LinkLost(describe_completion(operation_name(kind_of(completion)), completion));
     }
