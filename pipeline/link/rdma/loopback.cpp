@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "pipeline/core/clock.h"
 #include "pipeline/core/error.h"
 #include "pipeline/link/rdma/verbs_error.h"
@@ -12,16 +14,20 @@ namespace {
 constexpr std::chrono::seconds kDeadline(2);
 constexpr unsigned kAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
 
+ibv_port_attr port_of(rdma_cm_id* connected) {
+  ibv_port_attr port{};
+  check_returned_error(ibv_query_port(connected->verbs, connected->port_num, &port), "ibv_query_port");
+  return port;
+}
+
 /// The address vector that leads from the connection's port back to that port.
 ibv_ah_attr own_address(rdma_cm_id* connected) {
   ibv_qp_attr connection{};
   ibv_qp_init_attr unused{};
   check_returned_error(ibv_query_qp(connected->qp, &connection, IBV_QP_AV, &unused), "ibv_query_qp");
-  ibv_port_attr port{};
-  check_returned_error(ibv_query_port(connected->verbs, connected->port_num, &port), "ibv_query_port");
   ibv_ah_attr address{};
   address.port_num = connected->port_num;
-  address.dlid = port.lid;
+  address.dlid = port_of(connected).lid;
   if (connection.ah_attr.is_global != 0) {
     address.is_global = 1;
     // The entry that rdma_cm chose, which has the right IP address and RoCE version.
@@ -37,7 +43,8 @@ ibv_ah_attr own_address(rdma_cm_id* connected) {
 }  // namespace
 
 Loopback::Loopback(rdma_cm_id* connected, std::size_t scratch_bytes)
-    : scratch_(connected->qp->pd, scratch_bytes, kAccess),
+    : largest_message_(port_of(connected).max_msg_sz),
+      scratch_(connected->qp->pd, scratch_bytes, kAccess),
       completions_(check_created(ibv_create_cq(connected->verbs, 2, nullptr, nullptr, 0), "ibv_create_cq")) {
   ibv_qp_init_attr attributes{};
   attributes.send_cq = attributes.recv_cq = completions_.get();
@@ -89,6 +96,14 @@ void Loopback::read_from(const ibv_mr& region, const std::byte* address, std::si
 
 void Loopback::transfer(const char* operation, ibv_wr_opcode opcode, ibv_sge local, std::uint64_t remote,
                         std::uint32_t key) {
+  for (std::uint32_t done = 0; done < local.length; done += largest_message_) {
+    const ibv_sge piece{local.addr + done, std::min(local.length - done, largest_message_), local.lkey};
+    transfer_piece(operation, opcode, piece, remote + done, key);
+  }
+}
+
+void Loopback::transfer_piece(const char* operation, ibv_wr_opcode opcode, ibv_sge local,
+                              std::uint64_t remote, std::uint32_t key) {
   ibv_send_wr request{};
   request.sg_list = &local;
   request.num_sge = 1;

@@ -24,7 +24,10 @@ class Loopback {
   void connect(rdma_cm_id* connected);
   void transfer(const char* operation, ibv_wr_opcode opcode, ibv_sge local, std::uint64_t remote,
                 std::uint32_t key);
+  void transfer_piece(const char* operation, ibv_wr_opcode opcode, ibv_sge local, std::uint64_t remote,
+                      std::uint32_t key);
 
+  std::uint32_t largest_message_;
   HostRegion scratch_;
   CompletionQueue completions_;
   QueuePair queue_pair_;
