@@ -35,7 +35,11 @@ RingRegistration::RingRegistration(rdma_cm_id* connected, const Ring& ring, cons
 
 void RingRegistration::register_on_gpu(const LinkSetup& setup) {
   // Neither the GPU's attributes nor sysfs are asked first: both can say no where registration works.
-  gpu_->prepare_for_nic(ring_.buffer());
+  try {
+    gpu_->prepare_for_nic(ring_.buffer());
+  } catch (const RunError& error) {
+    throw NoDirectPath(kDmabuf, error.what(), "use a GPU and a driver that have GPUDirect RDMA");
+  }
   const auto dmabuf = try_dmabuf();
   if (!dmabuf) {
     data_path_ = kDmabuf;
@@ -69,10 +73,9 @@ std::optional<RingRegistration::Obstacle> RingRegistration::try_dmabuf() {
   if (region_) return prove();
   const int error = errno;
   const bool unsupported = error == EOPNOTSUPP || error == EPROTONOSUPPORT;
-  return Obstacle{
-      describe_error("ibv_reg_dmabuf_mr", error),
-      registration_remedy(unsupported ? "use Linux 5.12 or later and a NIC whose driver takes dma-bufs"
-                                      : kUnblockPcie)};
+  return refusal(
+      "ibv_reg_dmabuf_mr", error,
+      unsupported ? "use Linux 5.12 or later and a NIC whose driver takes dma-bufs" : kUnblockPcie);
 }
 
 std::optional<RingRegistration::Obstacle> RingRegistration::try_peermem() {
@@ -80,19 +83,26 @@ std::optional<RingRegistration::Obstacle> RingRegistration::try_peermem() {
   region_.reset(ibv_reg_mr_iova2(connected_->qp->pd, buffer.data(), buffer.size(), address_of(buffer.data()),
                                  access()));
   if (region_) return prove();
-  return Obstacle{
-      describe_error("ibv_reg_mr", errno),
-      registration_remedy("load nvidia-peermem, built against the peer-memory interface of MLNX_OFED")};
+  return refusal("ibv_reg_mr", errno,
+                 "load nvidia-peermem, built against the peer-memory interface of MLNX_OFED");
 }
 
-std::string RingRegistration::registration_remedy(std::string usual) const {
+RingRegistration::Obstacle RingRegistration::refusal(const char* operation, int error,
+                                                     const char* usual_remedy) const {
+  Obstacle obstacle{describe_error(operation, error), usual_remedy};
+  // GPU memory does not count as locked memory, which is what this error means for the host's.
+  if (error == ENOMEM) {
+    obstacle = {describe_error(operation, error, "the GPU's BAR1 has no room for the ring"),
+                "use fewer slots, or free BAR1; 'nvidia-smi -q -d MEMORY' shows how much is in use"};
+  }
   const GpuProperties& gpu = gpu_->properties();
-  const auto room = registrable_gpu_bytes(gpu);
-  if (!room || ring_.buffer().size() <= *room) return usual;
-  return fmt::format(
-      "the ring takes {} and the GPU's BAR1 is {}, which has room for {} slots; use no more, or "
-      "enable Resizable BAR in the firmware",
-      human_bytes(ring_.buffer().size()), human_bytes(gpu.bar1_bytes.value_or(0)), *room / ring_.stride());
+  if (const auto room = registrable_gpu_bytes(gpu); room && ring_.buffer().size() > *room) {
+    obstacle.remedy = fmt::format(
+        "the ring takes {} and the GPU's BAR1 is {}, which has room for {} slots; use no more, or "
+        "enable Resizable BAR in the firmware",
+        human_bytes(ring_.buffer().size()), human_bytes(gpu.bar1_bytes.value_or(0)), *room / ring_.stride());
+  }
+  return obstacle;
 }
 
 std::optional<RingRegistration::Obstacle> RingRegistration::prove() {

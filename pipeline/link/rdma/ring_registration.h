@@ -37,7 +37,7 @@ class RingRegistration {
   bool carries_pattern();
   unsigned access() const;
   bool flushes_by_reading() const;
-  std::string registration_remedy(std::string usual) const;
+  Obstacle refusal(const char* operation, int error, const char* usual_remedy) const;
 
   rdma_cm_id* connected_;
   const Ring& ring_;

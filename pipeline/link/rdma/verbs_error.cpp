@@ -78,8 +78,12 @@ const char* likely_cause_of_event(rdma_cm_event_type type) {
 }  // namespace
 
 std::string describe_error(const char* operation, int error) {
+  return describe_error(operation, error, likely_cause_of_errno(error));
+}
+
+std::string describe_error(const char* operation, int error, const char* likely_cause) {
   return fmt::format("{} failed: {} (errno {} = {:#x}). Likely cause: {}", operation, errno_text(error),
-                     error, error, likely_cause_of_errno(error));
+                     error, error, likely_cause);
 }
 
 std::string describe_completion(const char* operation, const ibv_wc& completion) {

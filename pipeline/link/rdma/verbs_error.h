@@ -10,6 +10,8 @@ namespace framewire::rdma {
 
 /// "`operation` failed", with the error in words and its likely causes.
 std::string describe_error(const char* operation, int error);
+/// For a caller that knows the cause better.
+std::string describe_error(const char* operation, int error, const char* likely_cause);
 /// The same for a failed completion, with its status and vendor code.
 std::string describe_completion(const char* operation, const ibv_wc& completion);
 /// The same for an rdma_cm event that is not the one hoped for.
