@@ -1,0 +1,93 @@
+// The device, its port and its asynchronous events.
+#include <array>
+
+#include "tests/model/nic/state.h"
+
+namespace framewire::model {
+namespace {
+
+EventQueue<ibv_async_event>& async_events(ibv_context* context) {
+  return static_cast<Context*>(context)->events;
+}
+
+const void* object_of(const ibv_async_event& event) {
+  if (event.event_type == IBV_EVENT_CQ_ERR) return event.element.cq;
+  return event.element.qp;
+}
+
+TakenEvents& taken_events_of(const ibv_async_event& event) {
+  if (event.event_type == IBV_EVENT_CQ_ERR) return static_cast<Cq*>(event.element.cq)->taken;
+  return static_cast<Qp*>(event.element.qp)->taken;
+}
+
+}  // namespace
+
+void open_context(State& state, Context& context) {
+  context.device = &state.device;
+  context.async_fd = context.events.fd();
+  context.num_comp_vectors = 1;
+  // The verbs header inlines these four as calls through the context.
+  context.ops.post_send = post_send;
+  context.ops.post_recv = post_receive;
+  context.ops.poll_cq = poll_cq;
+  context.ops.req_notify_cq = request_notification;
+}
+
+void raise_event(Qp& qp, ibv_event_type type) { async_events(qp.context).push({{.qp = &qp}, type}); }
+
+void raise_overrun(Cq& cq) { async_events(cq.context).push({{.cq = &cq}, IBV_EVENT_CQ_ERR}); }
+
+void drop_events_of(ibv_context* context, const void* object) {
+  async_events(context).extract([&](const ibv_async_event& event) { return object_of(event) == object; });
+}
+
+extern "C" {
+
+ibv_device** ibv_get_device_list(int* num_devices) {
+  const Locked state;
+  if (num_devices != nullptr) *num_devices = 1;
+  return new ibv_device*[2]{&state->device, nullptr};
+}
+
+void ibv_free_device_list(ibv_device** list) { delete[] list; }
+
+// As on Linux 5.13 and later.
+ibv_fork_status ibv_is_fork_initialized() { return IBV_FORK_UNNEEDED; }
+int ibv_fork_init() { return 0; }
+
+// The parentheses keep the header's macro away. Its caller passes a whole, zeroed ibv_port_attr.
+int(ibv_query_port)(ibv_context* /*context*/, std::uint8_t port_num, _compat_ibv_port_attr* port_attr) {
+  const Locked state;
+  if (port_num != kPort) return state->break_rule("a port that does not exist was queried");
+  auto& port = *reinterpret_cast<ibv_port_attr*>(port_attr);
+  port.state = IBV_PORT_ACTIVE;
+  port.max_mtu = port.active_mtu = IBV_MTU_4096;
+  port.link_layer = IBV_LINK_LAYER_ETHERNET;
+  port.gid_tbl_len = kGidIndex + 1;
+  port.max_msg_sz = state->hardware.largest_message;
+  return 0;
+}
+
+int ibv_query_gid(ibv_context* /*context*/, std::uint8_t port_num, int index, ibv_gid* gid) {
+  *gid = port_num == kPort && index == kGidIndex ? kGid : ibv_gid{};
+  return 0;
+}
+
+int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
+  const Locked state;
+  const auto next = state->take(async_events(context));
+  if (!next) return -1;
+  *event = *next;
+  TakenEvents& taken = taken_events_of(*event);
+  taken = {taken.count + 1, std::this_thread::get_id()};
+  return 0;
+}
+
+void ibv_ack_async_event(ibv_async_event* event) {
+  const Locked state;
+  --taken_events_of(*event).count;
+  state->changed.notify_all();
+}
+
+}  // extern "C"
+}  // namespace framewire::model
