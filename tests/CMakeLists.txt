@@ -8,3 +8,4 @@ add_executable(unit_tests ${unit_sources} ${unit_kernels})
 target_link_libraries(unit_tests PRIVATE framewire_apps PkgConfig::verbs GTest::gmock_main)
 # Tests gain nothing from optimisation but build time.
 target_compile_options(unit_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+add_subdirectory(model)

@@ -1,0 +1,80 @@
+#include "tests/model/compare_step.h"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "pipeline/step/recording_sink.h"
+
+namespace framewire::model {
+namespace {
+
+class Comparer final : public Recorder {
+ public:
+  Comparer(const TestPattern& pattern, Memory memory, Device& device)
+      : pattern_(pattern), bytes_(pattern.format.bytes()), images_(pattern.distinct) {
+    if (memory != Memory::gpu) return;
+    fetched_ = device.allocate(bytes_, Memory::pinned, false);
+    stream_ = device.make_stream();
+  }
+
+  void record(const FrameStamp& frame, const std::byte* data) override {
+    if (frame.id != next_id_) throw RunError(fmt::format("frame {} came in place of {}", frame.id, next_id_));
+    ++next_id_;
+    if (stream_) {
+      stream_->copy(fetched_.data(), data, bytes_);
+      stream_->synchronize();
+      data = fetched_.data();
+    }
+    if (std::memcmp(data, expected(frame.id), bytes_) != 0)
+      throw RunError(fmt::format("frame {} has wrong bytes", frame.id));
+  }
+
+  void commit() override {}
+  void close(Status /*stream_status*/) override {}
+
+ private:
+  const std::byte* expected(std::uint64_t id) {
+    Buffer& image = images_[id % images_.size()];
+    if (image.data() == nullptr) {
+      image = allocate_host(bytes_);
+      pattern_.draw(id, image.data());
+    }
+    pattern_.stamp(id, image.data());
+    return image.data();
+  }
+
+  TestPattern pattern_;
+  std::size_t bytes_;
+  std::vector<Buffer> images_;
+  std::uint64_t next_id_ = 0;
+  Buffer fetched_;
+  std::unique_ptr<Stream> stream_;
+};
+
+class Compare final : public SinkType {
+ public:
+  explicit Compare(TestPattern pattern) : pattern_(std::move(pattern)) {}
+
+  std::string name() const override { return "compare"; }
+  std::string summary() const override { return "Compares frames with a test pattern."; }
+  std::vector<Key> keys() const override { return {}; }
+  SinkNeeds needs(const StepConfig& /*config*/) const override { return {.reads_gpu_memory = true}; }
+
+  std::unique_ptr<Sink> make(const StepConfig& config, const StreamInfo& /*stream*/, const Ring& ring,
+                             const StepContext& context) const override {
+    return make_recording_sink(
+        config.name, std::make_unique<Comparer>(pattern_, ring.memory(), context.device), context.control);
+  }
+
+ private:
+  TestPattern pattern_;
+};
+
+}  // namespace
+
+void add_compare(Registry& registry, const TestPattern& pattern) {
+  registry.add(std::make_unique<Compare>(pattern));
+}
+
+}  // namespace framewire::model

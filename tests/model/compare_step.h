@@ -1,0 +1,12 @@
+#pragma once
+
+#include "pipeline/step/registry.h"
+#include "stages/sources/test_pattern.h"
+
+namespace framewire::model {
+
+/// Adds the sink `compare`. It fails the stream unless frames come in order from 0 with every byte as in
+/// its own copy of `pattern`, and reads a GPU's frames where they lie.
+void add_compare(Registry& registry, const TestPattern& pattern);
+
+}  // namespace framewire::model

@@ -1,0 +1,82 @@
+#include "tests/model/two_nodes.h"
+
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "apps/support/imaging_job.h"
+#include "config/load_config.h"
+#include "pipeline/engine/run_stream.h"
+#include "stages/builtin_steps.h"
+#include "tests/model/compare_step.h"
+
+namespace framewire::model {
+namespace {
+
+const char* device_of(const End& end) { return end.gpu != nullptr ? "cuda" : "cpu"; }
+
+std::string ring_keys(const End& end, const char* usual_slots) {
+  return fmt::format("memory: {}, slots: {}", end.gpu != nullptr ? "gpu" : "host",
+                     end.slots.empty() ? usual_slots : end.slots);
+}
+
+/// The timeouts are long, so that a busy machine fails no test.
+std::string link_keys(const End& end) {
+  return fmt::format("gpudirect: {}, timeout: 30, connect_timeout: 30", end.gpudirect);
+}
+
+std::string sender_config(const Transfer& transfer) {
+  const End& end = transfer.sender;
+  return fmt::format("device: {}\npipeline:\n{}  - {{type: send, connect: '{}', {}}}\n", device_of(end),
+                     generate_step(transfer.pattern(),
+                                   fmt::format(", frames: {}, {}", transfer.frames, ring_keys(end, "5"))),
+                     transfer.address, link_keys(end));
+}
+
+std::string receiver_config(const Transfer& transfer) {
+  const End& end = transfer.receiver;
+  return fmt::format("device: {}\ndispatch: {}\npipeline:\n  - {{type: receive, listen: '{}', {}, {}}}\n{}",
+                     device_of(end), transfer.dispatch, transfer.address, ring_keys(end, "3"), link_keys(end),
+                     transfer.steps);
+}
+
+EndResult run_end(const PipelineConfig& config, const End& end) {
+  EndResult result;
+  RunControl control;
+  RunOptions options;
+  options.device = end.gpu;
+  options.on_drained = [&](const Plan& plan, const auto& /*rings*/, Device& /*device*/) {
+    result.slots = plan.slots;
+  };
+  const Report report = run_stream(config, control, options);
+  result.status = report.outcome.status;
+  result.error = report.outcome.failure.message;
+  result.completed = report.frames.completed();
+  result.dispatch = report.dispatch;
+  for (const StepReport& step : report.steps) {
+    if (!step.link) continue;
+    result.data_path = step.link->data_path;
+    result.staged_bytes = step.link->staged_bytes;
+  }
+  for (const Fallback& one : report.fallbacks) {
+    result.fallbacks +=
+        fmt::format("{} -> {}: {}. Remedy: {}\n", one.wanted, one.used, one.reason, one.remedy);
+  }
+  return result;
+}
+
+}  // namespace
+
+TransferResult run_transfer(const Transfer& transfer) {
+  Registry registry = builtin_steps();
+  add_compare(registry, transfer.pattern());
+  const PipelineConfig sending = parse_config(sender_config(transfer), "sender.yaml", registry);
+  const PipelineConfig receiving = parse_config(receiver_config(transfer), transfer.file, registry);
+  TransferResult result;
+  std::jthread receiver([&] { result.receiver = run_end(receiving, transfer.receiver); });
+  result.sender = run_end(sending, transfer.sender);
+  receiver.join();
+  return result;
+}
+
+}  // namespace framewire::model
