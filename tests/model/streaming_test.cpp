@@ -4,6 +4,13 @@
 namespace framewire::model {
 namespace {
 
+#ifdef __SANITIZE_ADDRESS__
+// A million would take a minute there.
+constexpr std::uint64_t kManyFrames = 100'000;
+#else
+constexpr std::uint64_t kManyFrames = 1'000'000;
+#endif
+
 class Streaming : public ModelTest {
  protected:
   Transfer into_unordered_gpu(bool can_flush) {
@@ -40,7 +47,7 @@ TEST_F(Streaming, TinyFramesNeverMakeTheCpuTouchGpuMemory) {
 
 TEST_F(Streaming, CreditsOvertakeCompletionsForAMillionFrames) {
   nic.set({.send_completions_lag = true});
-  deliver({{.slots = "1020"}, {.slots = "1024"}, {{16}}, 1'000'000});
+  deliver({{.slots = "1020"}, {.slots = "1024"}, {{16}}, kManyFrames});
   EXPECT_GT(nic.counters().overtaken_completions, 0);
   // The credits allowed 2040 requests at once, and the queue has room for 256.
   EXPECT_GT(nic.counters().fullest_send_queue, 200);
