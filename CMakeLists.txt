@@ -45,8 +45,9 @@ if(FRAMEWIRE_WERROR)
     "$<$<COMPILE_LANGUAGE:CXX>:-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")
 endif()
 if(FRAMEWIRE_SANITIZE)
+  # oneTBB's flow graph casts in ways that the vptr check rejects.
   target_compile_options(framewire_options INTERFACE
-    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${FRAMEWIRE_SANITIZE};-fno-sanitize-recover=all;-fno-omit-frame-pointer>")
+    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${FRAMEWIRE_SANITIZE};-fno-sanitize=vptr;-fno-sanitize-recover=all;-fno-omit-frame-pointer>")
   target_link_options(framewire_options INTERFACE "-fsanitize=${FRAMEWIRE_SANITIZE}")
 endif()
 

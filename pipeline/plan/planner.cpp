@@ -134,8 +134,13 @@ class Planner {
 
   void size_rings(const GpuProperties* gpu) {
     const Plan::Value& ring = plan_.values.front();
-    plan_.slots = config_.source_type().slots(
-        config_.source(), {ring.format, ring.memory, usual_slots(ring.format.bytes()), held_slots_, gpu});
+    RingRequest request{ring.format, ring.memory, usual_slots(ring.format.bytes()), held_slots_, gpu};
+    for (const Plan::Tap& tap : plan_.taps) {
+      if (tap.value != 0) continue;
+      const StepConfig& step = config_.steps[tap.step];
+      if (auto limit = sink_of(step).ring_limit(step, request)) request.limits.push_back(std::move(*limit));
+    }
+    plan_.slots = config_.source_type().slots(config_.source(), request);
     std::size_t lane_bytes = 0;
     for (const Plan::Value& value : std::span(plan_.values).subspan(1))
       lane_bytes += value.stored ? value.format.bytes() : 0;

@@ -2,7 +2,22 @@
 
 #include <fmt/core.h>
 
+#include "pipeline/core/log.h"
+#include "pipeline/core/text.h"
+
 namespace framewire {
+
+std::uint32_t RingRequest::within_limits(std::uint32_t slots, const std::string& step) const {
+  for (const RingLimit& limit : limits) {
+    const std::size_t fitting = limit.bytes / Ring::stride_for(format.bytes());
+    // With room for none, a smaller ring would not help; registering it gives the figures and the fix.
+    if (fitting == 0 || fitting >= slots) continue;
+    log::warning("{}: the ring has {} slots, not {}, as {} leaves room for {}", step, fitting, slots,
+                 limit.cause, human_bytes(limit.bytes));
+    slots = static_cast<std::uint32_t>(fitting);
+  }
+  return slots;
+}
 
 bool check_step(const StepConfig& step, Problems& problems, const std::function<void()>& work) {
   try {

@@ -57,20 +57,32 @@ class StepType {
 /// Whether a step keeps a second, pinned ring when its frames are on the GPU.
 enum class Staging : std::uint8_t { never, as_fallback, always };
 
+/// How much of a ring something outside can take, such as a NIC.
+struct RingLimit {
+  std::size_t bytes = 0;
+  std::string cause;
+};
+
+/// What the planner knows when it asks a source how many slots its ring has.
+struct RingRequest {
+  FrameFormat format;
+  Memory memory = Memory::host;
+  /// As many slots as suit such frames, and as many as sinks ask to hold.
+  std::uint32_t usual_slots = 0;
+  std::uint32_t held_slots = 0;
+  /// Null unless a GPU is open.
+  const GpuProperties* gpu = nullptr;
+  /// Those of the sinks that read the ring.
+  std::vector<RingLimit> limits{};
+
+  /// `slots`, or with a warning from `step` as many as the limits leave room for.
+  std::uint32_t within_limits(std::uint32_t slots, const std::string& step) const;
+};
+
 class SourceType : public StepType {
  public:
   /// `with_steps`: on the GPU if that is where its frames are used.
   enum class Placement : std::uint8_t { host, gpu, with_steps };
-
-  struct RingRequest {
-    FrameFormat format;
-    Memory memory;
-    /// As many slots as suit such frames, and as many as sinks ask to hold.
-    std::uint32_t usual_slots;
-    std::uint32_t held_slots;
-    /// Null unless a GPU is open.
-    const GpuProperties* gpu;
-  };
 
   Role role() const final { return Role::source; }
 
@@ -130,6 +142,10 @@ class SinkType : public StepType {
   Role role() const final { return Role::sink; }
 
   virtual SinkNeeds needs(const StepConfig& config) const = 0;
+  virtual std::optional<RingLimit> ring_limit(const StepConfig& /*config*/,
+                                              const RingRequest& /*request*/) const {
+    return std::nullopt;
+  }
   /// `stream` has the format of the frames in `ring`, which holds none yet. May block, as for a peer;
   /// returns null if the run is stopped first.
   virtual std::unique_ptr<Sink> make(const StepConfig& config, const StreamInfo& stream, const Ring& ring,

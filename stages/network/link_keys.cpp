@@ -1,5 +1,6 @@
 #include "stages/network/link_keys.h"
 
+#include "pipeline/link/rdma/limits.h"
 #include "pipeline/link/tcp/tcp_connect.h"
 #include "pipeline/step/kinds.h"
 
@@ -26,7 +27,8 @@ std::vector<Key> with_link_keys(std::vector<Key> own) {
       {{"timeout", kinds::number(0.01, kDay), "Seconds of silence before the peer counts as lost.", "5"},
        {"connect_timeout", kinds::number(0, 1000 * kDay), "Seconds to wait for a peer.", "30"},
        {"gpudirect", kinds::named<GpuDirect>({{"auto", automatic}, {"require", require}, {"off", off}}),
-        "Whether the NIC reaches GPU memory itself: where that works, or else fail, or never.", "auto"},
+        "Whether the link reaches GPU memory itself: where that works; by RDMA or else fail; or never.",
+        "auto"},
        {"tos", kinds::integer(0, UINT8_MAX),
         "The IP type-of-service byte, which selects a fabric's lossless class."},
        {"connections", kinds::or_auto(kinds::integer(1, kMaxTcpConnections)),
@@ -57,10 +59,20 @@ LinkOptions link_options_of(const StepConfig& config, LinkRole role) {
   return options;
 }
 
+std::optional<RingLimit> registration_limit(const LinkOptions& options, const RingRequest& request) {
+  const Scheme scheme = options.address.scheme;
+  if (scheme != Scheme::rdma && (scheme != Scheme::automatic || !rdma::devices_present()))
+    return std::nullopt;
+  const bool direct =
+      request.memory == Memory::gpu && request.gpu != nullptr && options.gpudirect != GpuDirect::off;
+  const auto room = direct ? rdma::registrable_gpu_bytes(*request.gpu) : rdma::registrable_host_bytes();
+  if (!room) return std::nullopt;
+  return RingLimit{*room, direct ? "the GPU's BAR1" : "the locked-memory limit (ulimit -l)"};
+}
+
 Staging staging_of(const LinkOptions& options) {
   if (options.gpudirect == GpuDirect::require) return Staging::never;
-  if (options.address.scheme == Scheme::shm)
-    return options.role == LinkRole::sender ? Staging::as_fallback : Staging::never;
+  if (options.address.scheme == Scheme::shm && options.role == LinkRole::receiver) return Staging::never;
   const bool certain = options.address.scheme == Scheme::tcp || options.gpudirect == GpuDirect::off;
   return certain ? Staging::always : Staging::as_fallback;
 }

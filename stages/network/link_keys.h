@@ -11,6 +11,9 @@ std::vector<Key> with_link_keys(std::vector<Key> own);
 /// Throws a KeyError for keys that contradict each other.
 LinkOptions link_options_of(const StepConfig& config, LinkRole role);
 
+/// How large a ring an RDMA device can register, if the link may use one and there is a limit.
+std::optional<RingLimit> registration_limit(const LinkOptions& options, const RingRequest& request);
+
 Staging staging_of(const LinkOptions& options);
 
 /// Throws if `gpudirect: require` is set and the frames are not in GPU memory.

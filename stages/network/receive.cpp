@@ -1,9 +1,6 @@
 #include <fmt/core.h>
 
-#include "pipeline/core/log.h"
-#include "pipeline/core/text.h"
 #include "pipeline/endpoint/receiver.h"
-#include "pipeline/link/rdma/limits.h"
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
 #include "stages/network/link_keys.h"
@@ -63,23 +60,10 @@ class Receive final : public SourceType {
   std::uint32_t slots(const StepConfig& config, const RingRequest& request) const override {
     if (const auto given = config.options.find<std::int64_t>("slots"))
       return static_cast<std::uint32_t>(*given);
-    const std::uint32_t usual = std::max(request.usual_slots, request.held_slots);
-    const LinkOptions options = options_of(config);
-    const Scheme scheme = options.address.scheme;
-    if (scheme == Scheme::tcp || scheme == Scheme::shm ||
-        (scheme == Scheme::automatic && !rdma::devices_present()))
-      return usual;
-
-    const bool direct =
-        request.memory == Memory::gpu && request.gpu != nullptr && options.gpudirect != GpuDirect::off;
-    const auto room = direct ? rdma::registrable_gpu_bytes(*request.gpu) : rdma::registrable_host_bytes();
-    const std::size_t fitting = room ? *room / Ring::stride_for(request.format.bytes()) : usual;
-    // With room for none, a smaller ring would not help; registering it gives the figures and the fix.
-    if (fitting == 0 || fitting >= usual) return usual;
-    log::warning("{}: the ring has {} slots, not {}, as {} leaves room for {}", config.name, fitting, usual,
-                 direct ? "the GPU's BAR1" : "the locked-memory limit (ulimit -l)",
-                 human_bytes(room.value_or(0)));
-    return static_cast<std::uint32_t>(fitting);
+    RingRequest limited = request;
+    if (auto limit = registration_limit(options_of(config), request))
+      limited.limits.push_back(std::move(*limit));
+    return limited.within_limits(std::max(request.usual_slots, request.held_slots), config.name);
   }
 
   Staging staging(const StepConfig& config) const override { return staging_of(options_of(config)); }

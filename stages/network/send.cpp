@@ -26,6 +26,10 @@ class Send final : public SinkType {
     return {true, options.address.scheme == Scheme::shm, window_of(config).value_or(0), staging_of(options)};
   }
 
+  std::optional<RingLimit> ring_limit(const StepConfig& config, const RingRequest& request) const override {
+    return registration_limit(link_options_of(config, LinkRole::sender), request);
+  }
+
   std::unique_ptr<Sink> make(const StepConfig& config, const StreamInfo& stream, const Ring& ring,
                              const StepContext& context) const override {
     const LinkOptions options = link_options_of(config, LinkRole::sender);

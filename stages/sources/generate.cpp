@@ -35,7 +35,7 @@ class Generator final : public Filler {
  private:
   static constexpr std::uint64_t kNoImage = ~std::uint64_t{0};
 
-  /// Does nothing in a steady stream, unless the user has set slots that `distinct` does not divide.
+  /// Does nothing in a steady stream, unless `distinct` does not divide the slots.
   void draw(std::uint64_t index, std::uint32_t slot) {
     if (std::exchange(images_[slot], index % pattern_.distinct) == index % pattern_.distinct) return;
     pattern_.draw(index, writer_->begin(slot));
@@ -75,9 +75,8 @@ class Generate final : public LocalSourceType {
     return pattern_of(config).format;
   }
 
-  std::uint32_t slots(const StepConfig& config, const RingRequest& request) const override {
-    const std::uint32_t wanted = LocalSourceType::slots(config, request);
-    if (config.options.find<std::int64_t>("slots")) return wanted;
+  std::uint32_t automatic_slots(const StepConfig& config, const RingRequest& request) const override {
+    const std::uint32_t wanted = LocalSourceType::automatic_slots(config, request);
     // A multiple of the images, so that each slot keeps its own.
     const std::uint32_t distinct = pattern_of(config).distinct;
     const auto enough = static_cast<std::uint32_t>(round_up(std::max(request.held_slots, 1U), distinct));

@@ -44,7 +44,13 @@ void LocalSourceType::check(const StepConfig& config) const {
 
 std::uint32_t LocalSourceType::slots(const StepConfig& config, const RingRequest& request) const {
   const auto given = config.options.find<std::int64_t>("slots");
-  return given ? static_cast<std::uint32_t>(*given) : std::max(request.usual_slots, request.held_slots);
+  return given ? static_cast<std::uint32_t>(*given)
+               : request.within_limits(automatic_slots(config, request), config.name);
+}
+
+std::uint32_t LocalSourceType::automatic_slots(const StepConfig& /*config*/,
+                                               const RingRequest& request) const {
+  return std::max(request.usual_slots, request.held_slots);
 }
 
 StreamInfo LocalSourceType::stream_for(const StepConfig& config, FrameFormat format,

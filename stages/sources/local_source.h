@@ -9,9 +9,10 @@ class LocalSourceType : public SourceType {
  public:
   Placement placement(const StepConfig& config) const final;
   void check(const StepConfig& config) const override;
-  std::uint32_t slots(const StepConfig& config, const RingRequest& request) const override;
+  std::uint32_t slots(const StepConfig& config, const RingRequest& request) const final;
 
  protected:
+  virtual std::uint32_t automatic_slots(const StepConfig& config, const RingRequest& request) const;
   /// `own` followed by the shared keys.
   static std::vector<Key> with_shared_keys(std::vector<Key> own);
   static StreamInfo stream_for(const StepConfig& config, FrameFormat format,

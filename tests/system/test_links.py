@@ -224,3 +224,8 @@ def test_locked_memory_limit_gives_figures_and_the_fix(rig):
     _, receiver = rig.stream(new_address("rdma"), [medium], [write("out.npy")], prefix=unprivileged)
     assert "the ring has 4 slots, not 32, as the locked-memory limit" in receiver.log
     assert len(np.load(rig / "out.npy")) == 20
+
+    address = new_address("rdma")
+    sender = rig.start([medium, {"type": "send", "connect": address}], prefix=unprivileged)
+    assert rig.run([{"type": "receive", "listen": address}]).report["frames"]["completed"] == 20
+    assert "the ring has 4 slots, not 28" in sender.finish().log

@@ -40,6 +40,12 @@ GpuProperties read_properties(int index) {
                                     CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER;
   properties.can_flush_remote_writes = (attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS) &
                                         CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST) != 0;
+  // Where the CPU reaches the GPU over NVLink-C2C and the NIC over PCIe, neither promise covers the NIC's
+  // writes.
+  if (attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES) != 0 &&
+      attribute(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) != 0) {
+    properties.orders_remote_writes = properties.can_flush_remote_writes = false;
+  }
   return properties;
 }
 

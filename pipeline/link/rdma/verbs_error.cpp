@@ -16,7 +16,8 @@ const char* likely_cause_of_errno(int error) {
       return "this user may not open /dev/infiniband";
     case ENODEV:
     case ENOENT:
-      return "no RDMA device serves this address, or its driver is not loaded";
+      return "no RDMA device serves this address, its driver is not loaded, or this user may not open "
+             "/dev/infiniband";
     case EOPNOTSUPP:
     case EPROTONOSUPPORT:
       return "the NIC's driver or this rdma-core does not offer the operation";
