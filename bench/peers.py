@@ -56,7 +56,20 @@ def client_output(server: list[str], client: list[str], variables: dict[str, str
 def ucx_gbit_s(memories: str, frames: int, transports: str = "all") -> float:
     """`memories` is the sender's and the receiver's, such as "host,cuda"."""
     perftest, port = program("ucx_perftest", "conda-forge's ucx, which has CUDA support"), free_port()
-    test = ["-t", "tag_bw", "-m", memories, "-s", str(FRAME_BYTES), "-n", str(frames), "-w", str(frames // 5), "-O", "4"]
+    test = [
+        "-t",
+        "tag_bw",
+        "-m",
+        memories,
+        "-s",
+        str(FRAME_BYTES),
+        "-n",
+        str(frames),
+        "-w",
+        str(frames // 5),
+        "-O",
+        "4",
+    ]
     variables = {"UCX_TLS": transports, "UCX_NET_DEVICES": "lo"}
     output = client_output([perftest, "-p", port], [perftest, "127.0.0.1", "-p", port, *test], variables)
     final = next(line for line in output.splitlines() if line.startswith("Final"))

@@ -26,7 +26,11 @@ def bench(case: str, *arguments: str) -> dict[str, Any]:
 
 def kernel(device: str) -> dict[str, float]:
     """The median of the fused kernel's microbenchmark, with real_time and floor_us."""
-    options = [f"--benchmark_filter={device}/correct_bin2_stats/", "--benchmark_repetitions=3", "--benchmark_format=json"]
+    options = [
+        f"--benchmark_filter={device}/correct_bin2_stats/",
+        "--benchmark_repetitions=3",
+        "--benchmark_format=json",
+    ]
     output = subprocess.check_output([BIN / "microbenchmarks", *options], text=True)
     return dict(next(row for row in json.loads(output)["benchmarks"] if row.get("aggregate_name") == "median"))
 

@@ -42,7 +42,9 @@ class Row:
 
     @property
     def target(self) -> str:
-        return f"at least {self.at_least:.3g}" if self.at_least else f"at most {self.at_most:.3g}" if self.at_most else ""
+        return (
+            f"at least {self.at_least:.3g}" if self.at_least else f"at most {self.at_most:.3g}" if self.at_most else ""
+        )
 
 
 def need_gpu() -> None:
@@ -114,7 +116,9 @@ def latency() -> Iterator[Row]:
     ours, bare = best["latency_us"], best["ceiling"]["latency_us"]
     work = f"arrival to done, 4 KiB at 1 kHz, {best['dispatch']['mode']}"
     yield Row(f"{work}, p50", ours["p50"], "bare doorbell loop", bare["p50"], "us", at_most=2)
-    yield Row(f"{work}, p50", ours["p50"], "callback", modes["latency/callback"]["latency_us"]["p50"], "us", at_most=1 / 3)
+    yield Row(
+        f"{work}, p50", ours["p50"], "callback", modes["latency/callback"]["latency_us"]["p50"], "us", at_most=1 / 3
+    )
     yield Row(f"{work}, p99", ours["p99"], "bare doorbell loop", bare["p99"], "us", at_most=3)
     small = product.bench("steps/stats", "--rounds", str(ROUNDS))["results"][0]
     rates = small["frames_per_s"]["median"], small["ceiling"]["frames_per_s"]["median"]

@@ -12,6 +12,7 @@ import subprocess
 import sys
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -21,7 +22,7 @@ KEPT_FLAGS = ("-I", "-D", "-std", "-fopenmp-simd")
 
 def flags_of(command: str) -> list[str]:
     words = shlex.split(command)
-    system_folders = [f"-isystem{after}" for word, after in zip(words, words[1:], strict=False) if word == "-isystem"]
+    system_folders = [f"-isystem{after}" for word, after in pairwise(words) if word == "-isystem"]
     return [word for word in words if word.startswith(KEPT_FLAGS)] + system_folders
 
 

@@ -1,6 +1,8 @@
 """Runs the framewire command as users do."""
 
+import contextlib
 import functools
+import ipaddress
 import json
 import os
 import socket
@@ -16,11 +18,22 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("FRAMEWIRE_BIN", ROOT / "bin" if (ROOT / "bin").exists() else ROOT / "build" / "bin"))
 PROGRAM = BIN / "framewire"
 DATA = Path(os.environ.get("FRAMEWIRE_DATA", ROOT.parent / "shared" / "data"))
-RDMA_HOST = os.environ.get("FRAMEWIRE_RDMA_HOST")
 EMULATED = bool(os.environ.get("FRAMEWIRE_EMULATED"))
 SANITIZED = bool(os.environ.get("FRAMEWIRE_SANITIZED"))
 # Only a guard against hangs: no test judges speed.
 PATIENCE = 300 if EMULATED else 120
+
+
+def own_roce_address():
+    for port in sorted(Path("/sys/class/infiniband").glob("*/ports/*")):
+        for entry in sorted(port.glob("gids/*")) if "ACTIVE" in (port / "state").read_text() else ():
+            with contextlib.suppress(OSError):
+                if address := ipaddress.IPv6Address(entry.read_text().strip()).ipv4_mapped:
+                    return str(address)
+    return None
+
+
+RDMA_HOST = os.environ.get("FRAMEWIRE_RDMA_HOST") or own_roce_address()
 
 
 def framewire(*arguments, **options):

@@ -8,7 +8,6 @@ import pytest
 from harness import EMULATED, PATIENCE, PROGRAM, RDMA_HOST, framewire, free_port, generate, has_gpu, write
 
 
-
 def bench(rig, *arguments, status=0):
     quick = [] if "--seconds" in arguments else ["--seconds", "0.05"]
     result = framewire("bench", *quick, "--report", rig / "bench.json", *arguments)
@@ -135,7 +134,9 @@ def test_doctor_on_one_host(_host):
     assert {"rdma_device", "gpu"} <= {finding["topic"] for finding in report["findings"]}
     assert all(finding["remedy"] for finding in report["findings"] if finding["verdict"] != "ok")
     transports = ["shm", "tcp"] + ["rdma"] * bool(RDMA_HOST)
-    assert [transfer["transport"] for transfer in report["transfers"]] == [name for name in transports for _ in range(4)]
+    assert [transfer["transport"] for transfer in report["transfers"]] == [
+        name for name in transports for _ in range(4)
+    ]
     assert_transfers(report["transfers"])
 
 

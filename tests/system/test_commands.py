@@ -74,7 +74,10 @@ def test_paths_start_from_the_config_or_from_the_command_line(rig):
     (rig / "elsewhere").mkdir()
     config = rig.config([generate(1), write("a.npy"), write("b.npy")])
     assert framewire("run", config, "--set", "write2.path=c.npy", cwd=rig / "elsewhere").returncode == 0
-    assert sorted(str(path.relative_to(rig.folder)) for path in rig.folder.rglob("*.npy")) == ["a.npy", "elsewhere/c.npy"]
+    assert sorted(str(path.relative_to(rig.folder)) for path in rig.folder.rglob("*.npy")) == [
+        "a.npy",
+        "elsewhere/c.npy",
+    ]
 
 
 def test_report_never_replaces_the_runs_own_files(rig):

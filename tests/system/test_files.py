@@ -165,7 +165,9 @@ def test_overwrite_spares_the_old_file_until_a_frame_comes(rig):
 def test_full_disk_leaves_whole_frames(rig, extension):
     frames = random_frames((40, 400, 400), np.uint16)
     np.save(rig / "in.npy", frames)
-    node = rig.run([read("in.npy", rate=200), write(f"out.{extension}")], status=1, prefix=["prlimit", "--fsize=5000000"])
+    node = rig.run(
+        [read("in.npy", rate=200), write(f"out.{extension}")], status=1, prefix=["prlimit", "--fsize=5000000"]
+    )
     load = {"npy": np.load, "tif": tifffile.imread, "raw": lambda path: np.fromfile(path, "u2").reshape(-1, 400, 400)}
     count = node.report["frames"]["completed"]
     assert count > 1

@@ -92,7 +92,12 @@ def test_nan_and_infinity_in_rows(rig, device):
     with (rig / "stats.CSV").open() as file:
         rows = list(csv.DictReader(file))
     assert list(rows[0]) == ["frame", "time_ns", "count", "min", "max", "sum", "mean", "std"] == list(some)
-    assert (float(rows[0]["std"]), rows[1]["mean"], rows[2]["max"], rows[2]["std"]) == (some["std"], "nan", "inf", "nan")
+    assert (float(rows[0]["std"]), rows[1]["mean"], rows[2]["max"], rows[2]["std"]) == (
+        some["std"],
+        "nan",
+        "inf",
+        "nan",
+    )
 
 
 def test_branches_each_get_their_own_frames(rig, device):

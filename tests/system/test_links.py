@@ -7,7 +7,18 @@ import zlib
 
 import numpy as np
 import pytest
-from harness import DATA, RDMA_HOST, free_port, generate, new_address, random_frames, read, recorded_ids, wait_until, write
+from harness import (
+    DATA,
+    RDMA_HOST,
+    free_port,
+    generate,
+    new_address,
+    random_frames,
+    read,
+    recorded_ids,
+    wait_until,
+    write,
+)
 
 
 def public_files():
@@ -194,7 +205,9 @@ def test_failed_sender_says_why(rig, address):
 
 
 @pytest.mark.rdma
-@pytest.mark.parametrize(("listen", "connect", "used"), [("", "", "rdma"), ("tcp://", "", "tcp"), ("", "tcp://", "tcp")])
+@pytest.mark.parametrize(
+    ("listen", "connect", "used"), [("", "", "rdma"), ("tcp://", "", "tcp"), ("", "tcp://", "tcp")]
+)
 def test_bare_address_takes_rdma_where_both_ends_have_it(rig, listen, connect, used):
     place = f"{RDMA_HOST}:{free_port()}"
     sender = rig.start([generate(5), {"type": "send", "connect": connect + place}])
@@ -214,7 +227,13 @@ def test_bare_address_falls_back_to_tcp_and_says_why(rig):
 
 @pytest.mark.rdma
 def test_locked_memory_limit_gives_figures_and_the_fix(rig):
-    unprivileged = ["prlimit", f"--memlock={8192 * 1024}", "setpriv", "--bounding-set=-ipc_lock", "--inh-caps=-ipc_lock"]
+    unprivileged = [
+        "prlimit",
+        f"--memlock={8192 * 1024}",
+        "setpriv",
+        "--bounding-set=-ipc_lock",
+        "--inh-caps=-ipc_lock",
+    ]
     large = generate(1, shape=(4096, 4096))
     for end in rig.pair(new_address("rdma"), [large], [write("out.npy")], prefix=unprivileged):
         for fact in ("needs 256 MiB", "the limit is 8 MiB (8192 KiB)", "ulimit -l unlimited", "LimitMEMLOCK=infinity"):
