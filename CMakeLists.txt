@@ -39,7 +39,7 @@ target_compile_options(framewire_options INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wnon-virtual-dtor;-Wno-missing-field-initializers>"
   # GCC 12 sees overlaps and overruns that are not there in its own std::string and std::vector.
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-stringop-overflow;-Wno-maybe-uninitialized>"
-  "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;-Xfatbin=-compress-all>")
 if(FRAMEWIRE_WERROR)
   target_compile_options(framewire_options INTERFACE
     "$<$<COMPILE_LANGUAGE:CXX>:-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")

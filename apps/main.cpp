@@ -14,6 +14,13 @@ using Command = std::function<int()>;
 
 constexpr double kLongestRunSeconds = 1e9;
 
+/// CLI::Range lets NaN through.
+CLI::Validator number_within(double lowest, double highest) {
+  return CLI::Range(lowest, highest) &
+         CLI::Validator(
+             [](const std::string& text) { return parse_number(text) ? "" : "it is not a number"; }, "");
+}
+
 /// Adds a subcommand that sets `chosen` to call `run` with its parsed arguments.
 template <class Arguments, class Run>
 std::pair<CLI::App*, Arguments*> add_command(CLI::App& app, const char* name, const char* summary,
@@ -56,8 +63,8 @@ void add_run(CLI::App& app, Command& chosen) {
       add_command<RunArguments>(app, "run", "Runs one stream to its end", chosen, run_command);
   add_config_options(*run, arguments->config);
   add_report_option(*run, arguments->report);
-  run->add_option("--seconds", arguments->seconds, "Ends the stream after this long")
-      ->check(CLI::Range(1e-3, kLongestRunSeconds));
+  run->add_option("--seconds", arguments->seconds, "Ends the stream this long after it has begun")
+      ->check(number_within(1e-3, kLongestRunSeconds));
 }
 
 void add_check(CLI::App& app, Command& chosen) {
@@ -98,11 +105,11 @@ void add_bench(CLI::App& app, Command& chosen) {
   bench->add_option("--transport", arguments->transport, "On one host, uses this alone")
       ->check(CLI::IsMember({"shm", "tcp", "rdma"}));
   bench->add_option("--seconds", arguments->seconds, "For each case, and for its ceiling (1)")
-      ->check(CLI::Range(0.01, 3600.0));
+      ->check(number_within(0.01, 3600));
   bench->add_option("--rounds", arguments->rounds, "Runs each case and its ceiling in turn so many times (1)")
       ->check(CLI::Range(1, 1000));
   bench->add_option("--min-gbit-s", arguments->min_gbit_s, "Exits with 1 if the first case is slower")
-      ->check(CLI::NonNegativeNumber);
+      ->check(number_within(0, 1e12));
   add_report_option(*bench, arguments->report);
   bench->add_option("--html", arguments->html, "Writes the result there as a page with plots")
       ->type_name("FILE");

@@ -68,7 +68,6 @@ class Converter {
     give_up(mark, fmt::format("the config is nested more than {} levels deep", kMaxConfigDepth));
   }
 
-  // NOLINTNEXTLINE(misc-no-recursion): bounded by kMaxConfigDepth
   Node convert(const YAML::Node& yaml, std::size_t depth) {
     if (depth > kMaxConfigDepth) give_up_on_depth(yaml.Mark());
     text_bytes_ += yaml.Scalar().size();

@@ -70,8 +70,8 @@ class CaseList {
 
   /// TCP always stages, and shared memory has a choice only for a sender on a GPU.
   void add_staging(Transport transport) {
-    if (transport == Transport::tcp || !(rig_.near_gpu || (rig_.far_gpu && transport != Transport::shm)))
-      return;
+    const bool has_choice = rig_.near_gpu || (rig_.far_gpu && transport != Transport::shm);
+    if (transport == Transport::tcp || !has_choice) return;
     for (const bool staged : {false, true}) {
       Case& added = add("staging", fmt::format("{} {}", name_of(transport), staged ? "staged" : "direct"),
                         one_way(rig_, transport, rig_.near_gpu, rig_.far_gpu, kReferenceBytes));

@@ -18,6 +18,9 @@ struct Session {
   /// The pass mark for the first result.
   std::optional<double> min_gbit_s;
 
+  /// The cases that an interruption or a lost peer left out.
+  std::vector<std::string> not_run{};
+
   /// Why the run does not pass, if it does not.
   std::optional<std::string> failure() const;
 };

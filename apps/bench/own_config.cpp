@@ -20,7 +20,6 @@ bool writes_files(const StepType& type) {
 OwnConfig::OwnConfig(const std::filesystem::path& file, std::vector<std::string> overrides, const Rig& rig,
                      trials::Peer& peer)
     : registry_(builtin_steps()) {
-  using trials::Part;
   const trials::Channels channels = peer.channels(rig.transports.front());
   const Node tree = load_config_tree(file, overrides);
   const Node pipeline = tree.find("pipeline") != nullptr ? *tree.find("pipeline") : Node();
@@ -46,6 +45,10 @@ OwnConfig::OwnConfig(const std::filesystem::path& file, std::vector<std::string>
   }
   config_ = load_config(file, registry_, overrides);
 
+  describe_case(rig, receives, sends > 0);
+}
+
+void OwnConfig::describe_case(const Rig& rig, bool receives, bool sends) {
   const DeviceDecision device = decide_device(config_);
   if (device.missing) throw InputError(*device.missing);
   const auto placement = config_.source_type().placement(config_.source());
@@ -68,9 +71,9 @@ OwnConfig::OwnConfig(const std::filesystem::path& file, std::vector<std::string>
   drain.channel = receives ? 1 : 0;
   if (receives) std::swap(case_.near, case_.far);
   if (!receives) case_.far.clear();
-  if (sends > 0) case_.far.push_back(drain);
+  if (sends) case_.far.push_back(drain);
   case_.group = "config";
-  case_.name = file.filename();
+  case_.name = config_.file.filename();
   case_.config = &config_;
   case_.config_uses_gpu = device.use_gpu;
 }

@@ -21,6 +21,7 @@ class OwnConfig {
   const Case& as_case() const { return case_; }
 
  private:
+  void describe_case(const Rig& rig, bool receives, bool sends);
   std::string scratch_path(const Node& path);
 
   Registry registry_;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "apps/bench/output.h"
 #include "pipeline/core/text.h"
@@ -10,8 +11,7 @@ namespace {
 
 /// Three significant digits, and never an exponent.
 std::string figure(double value) {
-  int decimals = 0;
-  for (double limit = 99.95; value < limit && decimals < 4; limit /= 10) ++decimals;
+  const int decimals = value > 0 ? std::clamp(2 - static_cast<int>(std::floor(std::log10(value))), 0, 4) : 0;
   return fmt::format("{:.{}f}", value, decimals);
 }
 
@@ -114,6 +114,7 @@ std::vector<std::string> notes(const Session& session) {
                       fallback.reason, fallback.remedy));
     }
   }
+  if (!session.not_run.empty()) add("It was cut short before these: " + join(session.not_run, "; ") + ".");
   add(fmt::format(
       "Medians over {} x {:g} s a case, less the first fifth. {} frames were compared with a reference. "
       "Cores are this process's + the peer's.",

@@ -87,6 +87,8 @@ int bench_command(const BenchArguments& arguments) {
   for (const std::string& path : {arguments.report, arguments.html}) {
     if (!path.empty()) check_writable(path);
   }
+  if (!arguments.html.empty() && arguments.html == arguments.report)
+    throw InputError("--report and --html need two paths");
   trials::Peer peer(arguments.peer.connect);
   const Rig rig = rig_of(peer, arguments);
   std::optional<OwnConfig> own;
@@ -103,6 +105,8 @@ int bench_command(const BenchArguments& arguments) {
                   arguments.seconds,   arguments.rounds, {},
                   arguments.min_gbit_s};
   measure_all(cases, peer, session);
+  for (std::size_t i = session.results.size(); i < cases.size(); ++i)
+    session.not_run.push_back(cases[i].id());
   fmt::print("\n{}", as_text(session));
   if (!arguments.report.empty()) write_text_file(arguments.report, as_json(session));
   if (!arguments.html.empty()) write_text_file(arguments.html, as_html(session));

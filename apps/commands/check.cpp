@@ -57,12 +57,13 @@ void print_memory(const Plan& plan) {
 }
 
 void print_without_shapes(const PipelineConfig& config, bool use_gpu) {
+  const char* device = use_gpu ? "gpu" : "cpu";
   Table table{{"step", "type", "from", "shape", "place"}};
   for (std::size_t index = 0; index < config.steps.size(); ++index) {
     const StepConfig& step = config.steps[index];
     const bool transform = step.type->role() == Role::transform;
     table.push_back({step.name, step.type->name(), origin_of(config, index), "set by the sender",
-                     transform ? (use_gpu ? "gpu" : "cpu") : ""});
+                     transform ? device : ""});
   }
   fmt::print(
       "{0}\nShapes are checked at the sender's hello. To check them now, and see the memory, add\n"

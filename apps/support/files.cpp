@@ -23,7 +23,9 @@ TemporaryFolder::~TemporaryFolder() {
 }
 
 void write_text_file(const fs::path& path, std::string_view text) {
-  // Renaming onto a link or a device, such as /dev/stdout, would replace that and not write to it.
+  // Opening it anew would truncate a log that it is appended to.
+  if (path == "/dev/stdout") return fmt::print("{}", text);
+  // Renaming onto a link or a device would replace that and not write to it.
   const fs::file_status status = fs::symlink_status(path);
   const bool in_place = fs::exists(status) && !fs::is_regular_file(status);
   OutputFile file(in_place ? path : fs::path(fmt::format("{}.{}.tmp", path.string(), ::getpid())), true);

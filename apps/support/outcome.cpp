@@ -21,7 +21,10 @@ int log_outcome(const Report& report) {
     log::info("{}: {}; {} dropped, {} in flight", name_of(report.outcome.status), rate_line(report),
               frames.dropped(), frames.in_flight());
   }
-  return report.outcome.status == Status::failed ? log_failure(report.outcome.failure) : kExitDone;
+  if (report.outcome.status != Status::failed) return kExitDone;
+  const int status = log_failure(report.outcome.failure);
+  for (const std::string& later : report.outcome.later_failures) log::error("after that: {}", later);
+  return status;
 }
 
 }  // namespace framewire

@@ -10,11 +10,14 @@ namespace framewire {
 namespace {
 
 constexpr int kSignalExitBase = 128;
+/// timeout(1) and service managers signal the process and then its group, which is one request and not two.
+constexpr std::chrono::milliseconds kEcho(250);
 
 struct Watch {
   std::mutex mutex;
   std::set<RunControl*> controls;
   int signals = 0;
+  TimePoint last_signal;
 };
 
 Watch& watch() {
@@ -25,6 +28,8 @@ Watch& watch() {
 
 void react(int signal) {
   const std::scoped_lock lock(watch().mutex);
+  if (watch().signals > 0 && Clock::now() - watch().last_signal < kEcho) return;
+  watch().last_signal = Clock::now();
   const int count = ++watch().signals;
   if (count > 2 || (count == 2 && watch().controls.empty())) ::_exit(kSignalExitBase + signal);
   if (count == 1) log::info("stopping once the frames under way are done; a second signal gives them up");
@@ -43,6 +48,10 @@ void handle_signals() {
   sigemptyset(&set);
   sigaddset(&set, SIGINT);
   sigaddset(&set, SIGTERM);
+  // A terminal that closes should not cost the recording; under nohup it should change nothing.
+  if (struct sigaction hang_up{};
+      ::sigaction(SIGHUP, nullptr, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
+    sigaddset(&set, SIGHUP);
   ::pthread_sigmask(SIG_BLOCK, &set, nullptr);
   start_thread("signals", [set] {
     for (int signal = 0; ::sigwait(&set, &signal) == 0;) react(signal);

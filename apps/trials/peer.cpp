@@ -73,6 +73,9 @@ Samples Peer::run(const BareLoop& loop) {
   return ours.frames_per_s.empty() ? theirs : ours;
 }
 
-Json to_json(const Hardware& hardware) { return Json(hardware); }
+Json to_json(const Hardware& hardware) {
+  Json json = hardware;
+  return json;
+}
 
 }  // namespace framewire::trials

@@ -76,13 +76,18 @@ void take_report(const Report& report, EndResult& result) {
   if (report.outcome.status == Status::failed) report.outcome.failure.raise();
 }
 
-void run_checked(const End& end, const Channels& channels, const PipelineConfig* given, EndResult& result) {
-  const TestPattern pattern{.format = {end.shape, end.dtype}, .stamped = end.stamped};
+TestPattern pattern_of(const End& end) {
+  TestPattern pattern{.format = {end.shape, end.dtype}, .stamped = end.stamped};
   pattern.format.validate();
   const bool plain_frames =
       end.dtype == DType::u16 && end.shape.size() == 2 && end.shape[0] >= 2 && end.shape[1] >= 8;
   if ((end.steps != Steps::none || end.takes_echo) && !plain_frames)
     throw InputError("a trial with steps needs u16 images");
+  return pattern;
+}
+
+void run_checked(const End& end, const Channels& channels, const PipelineConfig* given, EndResult& result) {
+  const TestPattern pattern = pattern_of(end);
   std::optional<ImagingJob> job;
   if (end.steps == Steps::imaging) job.emplace(pattern);
   const Registry registry = builtin_steps();

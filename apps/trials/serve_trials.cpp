@@ -84,7 +84,7 @@ class TrialServer {
   }
 
   static void check_seconds(double seconds) {
-    if (!(seconds > 0 && seconds <= kLongestTrialSeconds))
+    if (seconds <= 0 || seconds > kLongestTrialSeconds)
       throw RunError("the peer asked for a trial of no sensible length");
   }
 

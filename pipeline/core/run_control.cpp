@@ -3,6 +3,15 @@
 #include "pipeline/core/log.h"
 
 namespace framewire {
+namespace {
+
+/// A failure comes back from peers and other steps with their names in front.
+bool echoes(const std::string& message, const Outcome& outcome) {
+  const auto repeats = [&](const std::string& known) { return message.find(known) != std::string::npos; };
+  return repeats(outcome.failure.message) || std::ranges::any_of(outcome.later_failures, repeats);
+}
+
+}  // namespace
 
 const char* name_of(Status status) {
   if (status == Status::ok) return "ok";
@@ -16,7 +25,12 @@ void RunControl::halt_with(Failure failure) { change(Status::failed, std::move(f
 
 void RunControl::change(Status status, Failure failure, bool halt) {
   const std::scoped_lock lock(mutex_);
-  if (status > outcome_.status) outcome_ = {status, std::move(failure)};
+  if (status > outcome_.status) {
+    outcome_ = {status, std::move(failure)};
+  } else if (status == Status::failed && !echoes(failure.message, outcome_)) {
+    outcome_.failure.bad_input &= failure.bad_input;
+    outcome_.later_failures.push_back(std::move(failure.message));
+  }
   if (halt) halted_ = true;
   stopping_ = true;
   for (const auto& weak : wakers_) {

@@ -20,6 +20,8 @@ const char* name_of(Status status);
 struct Outcome {
   Status status = Status::ok;
   Failure failure;
+  /// What else went wrong after that.
+  std::vector<std::string> later_failures{};
 };
 
 /// Something slower was used than was wanted. It is logged, and listed in the report.
@@ -46,7 +48,6 @@ class RunControl {
 
   bool stopping() const { return stopping_.load(); }
   bool halted() const { return halted_.load(); }
-  /// The first failure wins: later ones are usually its echoes.
   Outcome outcome() const;
 
   void add_fallback(Fallback fallback);

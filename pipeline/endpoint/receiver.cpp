@@ -84,6 +84,7 @@ class Receiver final : public Source, Endpoint {
   }
 
   void take_link_events(const LinkEvents& events, TimePoint now) override {
+    if (!events.frames_quiet) machine_->on_frames_moving(now);
     for (const auto& header : events.arrived) machine_->on_frame(header, now);
   }
 

@@ -68,6 +68,7 @@ class Sender final : public Sink, Endpoint {
     ended_ = true;
     ended_.notify_all();
     answer();
+    for (const std::uint32_t slot : machine_->untransmitted_slots()) held_[slot].settle(Fate::failed);
     for (FrameRef& frame : held_) frame.settle(Fate::unknown);
     linger(*machine_);
     // Frames that the engine still hands over will never be sent.

@@ -39,7 +39,9 @@ void Dispatcher::run() {
       if (spinner.should_sleep(worked)) sleep();
     }
   });
-  // Now, since sinks and the source free GPU memory as they finish, which waits for any armed doorbell.
+}
+
+void Dispatcher::stop_launchers() {
   for (SegmentState& segment : segments_) {
     if (segment.launcher) segment.launcher->describe(dispatch_);
     segment.launcher.reset();

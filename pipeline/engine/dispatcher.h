@@ -20,6 +20,8 @@ class Dispatcher final : public SourcePort, FrameRef::Owner, Flow::Driver {
 
   /// Returns when the source has closed and every frame is settled. By then each sink has had its end().
   void run();
+  /// Call before anything frees GPU memory, which would wait for ever on a doorbell that is armed.
+  void stop_launchers();
   void describe(Report& report) const;
 
   void publish(FrameStamp frame, std::uint32_t slot) override {
@@ -32,7 +34,7 @@ class Dispatcher final : public SourcePort, FrameRef::Owner, Flow::Driver {
   /// A frame that is complete in its slot.
   struct Arrival {
     FrameStamp frame;
-    std::uint32_t slot;
+    std::uint32_t slot = 0;
     TimePoint time;
   };
   struct SourceClosed {};

@@ -68,6 +68,7 @@ Json to_json(const Report& report) {
   Json json{{"version", kReportVersion},
             {"status", name_of(report.outcome.status)},
             {"error", failed ? Json(report.outcome.failure.message) : Json()},
+            {"other_errors", report.outcome.later_failures},
             {"device", report.device.empty() ? Json() : Json(report.device)},
             {"fallbacks", Json::array()},
             {"stream", report.stream ? to_json(*report.stream) : Json()},

@@ -1,5 +1,8 @@
 #include "pipeline/engine/run_stream.h"
 
+#include <future>
+
+#include "pipeline/core/log.h"
 #include "pipeline/device/gpu.h"
 #include "pipeline/engine/dispatcher.h"
 #include "pipeline/plan/device_choice.h"
@@ -77,10 +80,29 @@ class StreamRun {
   }
 
   void flow() {
-    pollers_.start("engine", [this] { guarded([this] { dispatcher_->run(); }); }).join();
-    flowed_ = true;
+    std::promise<void> ended;
+    std::jthread engine = pollers_.start("engine", [&] {
+      guarded([this] {
+        dispatcher_->run();
+        flowed_ = true;
+      });
+      dispatcher_->stop_launchers();
+      ended.set_value();
+    });
+    explain_long_drain(ended.get_future());
+    engine.join();
     if (options_.on_drained && !control_.halted())
       options_.on_drained(assembly_->plan, assembly_->rings, *device_);
+  }
+
+  /// A failure is logged when the stream ends, which a sink that is stuck can put off for ever.
+  void explain_long_drain(const std::future<void>& ended) const {
+    for (int seconds_failed = 0; ended.wait_for(std::chrono::seconds(1)) == std::future_status::timeout;) {
+      const Outcome outcome = control_.outcome();
+      if (outcome.status == Status::failed && ++seconds_failed == 2) {
+        log::warning("still finishing the frames that came before this failure: {}", outcome.failure.message);
+      }
+    }
   }
 
   /// Sinks first: the source tells its peer the totals, which must be on disk by then.

@@ -64,6 +64,8 @@ struct LinkEvents {
   std::vector<protocol::FrameHeader> arrived;
   /// Credits whose frames the link has finished reading.
   std::vector<std::uint64_t> written;
+  /// Set by a link whose frames travel apart from its messages, if no byte of one came since the last poll.
+  bool frames_quiet = false;
 };
 
 struct LinkStatus {

@@ -95,6 +95,7 @@ std::unique_ptr<Link> Rendezvous::dial() {
 
 std::unique_ptr<Link> Rendezvous::dial_rdma_else_tcp() {
   // Asked first, or a peer that starts between our two attempts would get TCP for no reason.
+  // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): the analyser does not follow exceptions
   const bool peer_is_up = tcp_port_is_open(options_, patience());
   std::string reason;
   try {

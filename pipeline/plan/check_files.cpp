@@ -67,6 +67,7 @@ void check_not_in_use(const PipelineConfig& config, const fs::path& path) {
   bool used = same_file(path, config.file);
   for (const StepConfig& step : config.steps) {
     for (const FileUse& file : step.type->files(step, nullptr)) used |= same_file(path, file.path);
+    used |= step.type->may_write(step, path);
   }
   if (used)
     throw InputError(fmt::format("the report would replace '{}', which this run uses; give it another path",

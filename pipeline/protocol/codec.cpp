@@ -46,7 +46,7 @@ void fields(auto& io, Refuse& m) { io(m.code, Reason{m.reason}); }
 void fields(auto& io, Credits& m) { io(m.credits); }
 void fields(auto& io, Ack& m) { io(m.ids); }
 void fields(auto& io, Gap& m) { io(m.ids, Reason{m.reason}); }
-void fields(auto& /*io*/, Heartbeat& /*m*/) {}
+void fields(auto& io, Heartbeat& m) { io(m.credits_used); }
 void fields(auto& /*io*/, Stop& /*m*/) {}
 void fields(auto& io, End& m) {
   io(m.credits_used, m.offered, m.dropped, m.resent, m.status, Reason{m.reason});

@@ -31,7 +31,7 @@ void Machine::advance(TimePoint now) {
     return;
   }
   act(now);
-  if (outbox_.empty() && epoch_ != 0 && now >= liveness_.heartbeat_at()) send(Heartbeat{});
+  if (outbox_.empty() && epoch_ != 0 && now >= liveness_.heartbeat_at()) send(heartbeat());
   if (!outbox_.empty()) liveness_.spoke(now);
 }
 

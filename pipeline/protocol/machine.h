@@ -41,6 +41,7 @@ class Machine {
   /// Returns false if such a message has no place now.
   virtual bool handle(const Body& body) = 0;
   virtual void act(TimePoint now) = 0;
+  virtual Heartbeat heartbeat() const { return {}; }
 
   void send(Body body) { outbox_.push_back({epoch_, std::move(body)}); }
   void close(std::optional<Failure> failure);

@@ -130,6 +130,9 @@ struct Gap {
 };
 
 struct Heartbeat {
+  /// From the sender, so that the receiver can tell when frames are stuck on their way.
+  std::uint64_t credits_used = 0;
+
   bool operator==(const Heartbeat&) const = default;
 };
 

@@ -87,7 +87,10 @@ bool ReceiverMachine::handle(const Body& body) {
     if (hello != nullptr) take_hello(*hello);
     return hello != nullptr;
   }
-  if (std::holds_alternative<Heartbeat>(body)) return true;
+  if (const auto* beat = std::get_if<Heartbeat>(&body)) {
+    credits_claimed_ = std::max(credits_claimed_, beat->credits_used);
+    return true;
+  }
   if (!accepted_ || end_) return false;
   if (const auto* gap = std::get_if<Gap>(&body)) {
     take_gap(*gap);
@@ -136,6 +139,7 @@ void ReceiverMachine::take_end(const End& end) {
   }
   if (end.status > Status::failed) throw Violation("its end has an unknown status");
   end_ = end;
+  credits_claimed_ = end.credits_used;
   check_totals();
 }
 
@@ -162,7 +166,17 @@ void ReceiverMachine::act(TimePoint now) {
   if (!end_) send_credits();
   send_acks();
   full_since_ = accepted_ && !end_ && credited_slots_.empty() ? std::optional(now) : std::nullopt;
+  limit_stalling(now);
   limit_stopping(now);
+}
+
+void ReceiverMachine::limit_stalling(TimePoint now) {
+  if (credits_claimed_ <= credits_used_) frames_moved_ = now;
+  if (now - frames_moved_ <= 2 * liveness().timeout()) return;
+  abort(Failure{
+      fmt::format("the sender's messages arrive, but no byte of its frames has for {:g} s. Check what lies "
+                  "between the hosts, such as a tunnel or a firewall, and their MTU",
+                  to_seconds(2 * liveness().timeout()))});
 }
 
 void ReceiverMachine::send_credits() {

@@ -28,6 +28,8 @@ class ReceiverMachine final : public Machine {
 
   /// A frame is complete in its slot. Frames come in credit order.
   void on_frame(const FrameHeader& header, TimePoint now);
+  /// Frames are making their way, or the link has no means to tell that they are not.
+  void on_frames_moving(TimePoint now) { frames_moved_ = now; }
   void on_slot_free(std::uint32_t slot);
   void on_frame_done(std::uint64_t id);
   /// Asks the sender to end the stream.
@@ -52,6 +54,7 @@ class ReceiverMachine final : public Machine {
   void check_totals() const;
   void send_acks();
   void send_credits();
+  void limit_stalling(TimePoint now);
   void limit_stopping(TimePoint now);
 
   std::optional<StreamInfo> stream_;
@@ -61,6 +64,9 @@ class ReceiverMachine final : public Machine {
   std::deque<std::uint32_t> free_slots_;
   std::deque<std::uint32_t> credited_slots_;
   std::uint64_t credits_used_ = 0;
+  /// As many as the sender last said that it had used.
+  std::uint64_t credits_claimed_ = 0;
+  TimePoint frames_moved_;
   RangeSet seen_;
   RangeSet to_acknowledge_;
   std::uint64_t completed_ = 0;

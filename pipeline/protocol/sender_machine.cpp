@@ -35,6 +35,13 @@ void SenderMachine::on_written(std::uint64_t credit) {
 
 void SenderMachine::end(Outcome outcome) { ending_ = std::move(outcome); }
 
+std::vector<std::uint32_t> SenderMachine::untransmitted_slots() const {
+  std::vector<std::uint32_t> slots;
+  slots.reserve(waiting_.size());
+  for (const Waiting& frame : waiting_) slots.push_back(frame.source_slot);
+  return slots;
+}
+
 bool SenderMachine::handle(const Body& body) {
   if (std::holds_alternative<Heartbeat>(body)) return true;
   if (!accepted_) {

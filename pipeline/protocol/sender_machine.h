@@ -35,6 +35,7 @@ class SenderMachine final : public Machine {
   void end(Outcome outcome);
 
   Actions& actions() { return actions_; }
+  std::vector<std::uint32_t> untransmitted_slots() const;
   bool accepted() const { return accepted_; }
   bool stop_requested() const { return stop_requested_; }
   /// How long frames have waited for a credit, or for room in the window.
@@ -43,7 +44,7 @@ class SenderMachine final : public Machine {
  private:
   struct Waiting {
     FrameStamp frame;
-    std::uint32_t source_slot;
+    std::uint32_t source_slot = 0;
   };
   struct Unsettled {
     std::uint32_t source_slot;
@@ -54,6 +55,7 @@ class SenderMachine final : public Machine {
 
   bool handle(const Body& body) override;
   void act(TimePoint now) override;
+  Heartbeat heartbeat() const override { return {credits_used_}; }
   void take_credits(const Credits& credits);
   void take_ack(const Ack& ack);
   void take_totals(const Totals& totals);

@@ -1,5 +1,7 @@
 #include "pipeline/step/filling_source.h"
 
+#include <fmt/core.h>
+
 #include <vector>
 
 #include "pipeline/core/trace.h"
@@ -58,12 +60,20 @@ class FillingSource final : public Source {
       if (!await_turn(slot, due)) return;
       const FrameStamp frame{stream_.first_id + index, utc_now_ns()};
       const TimePoint start = Clock::now();
-      if (const TraceRange trace(name_, frame.id); !filler_->fill(index, slot)) return;
+      if (const TraceRange trace(name_, frame.id); !filler_->fill(index, slot))
+        return check_ended_whole(index);
       busy_ += Clock::now() - start;
       slot_taken_[slot] = true;
       port.publish(frame, slot);
       due = std::max(due, start - kLongestCatchUp) + period_;
     }
+  }
+
+  void check_ended_whole(std::uint64_t frames) const {
+    if (!stream_.expected_frames || context_.control.stopping()) return;
+    throw InputError(fmt::format(
+        "its input ended after {} of the {} frames asked for; check what feeds it, or lower 'frames'", frames,
+        *stream_.expected_frames));
   }
 
   /// Returns false if the stream is stopping.

@@ -157,7 +157,7 @@ ValueKind integer_list(std::int64_t lowest, std::int64_t highest) {
 
 ValueKind or_auto(ValueKind kind) { return or_word(std::move(kind), "auto", {}); }
 
-ValueKind described(ValueKind kind, std::string description) {
+ValueKind described(ValueKind kind, const std::string& description) {
   return {description, [description, kind = std::move(kind)](const Node& node) {
             try {
               return kind.parse(node);
@@ -172,7 +172,7 @@ ValueKind or_word(ValueKind kind, std::string word, std::any value) {
   auto parse = [kind = std::move(kind), word = std::move(word), value = std::move(value)](const Node& node) {
     return node.kind == Node::Kind::scalar && lowercase(node.text) == word ? value : kind.parse(node);
   };
-  return described({"", std::move(parse)}, std::move(description));
+  return described({"", std::move(parse)}, description);
 }
 
 }  // namespace framewire::kinds

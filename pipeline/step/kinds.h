@@ -32,7 +32,7 @@ ValueKind text_map();
 ValueKind integer_list(std::int64_t lowest, std::int64_t highest);
 
 /// `kind`, under another description, which its errors give too.
-ValueKind described(ValueKind kind, std::string description);
+ValueKind described(ValueKind kind, const std::string& description);
 /// `kind`, or no value for "auto".
 ValueKind or_auto(ValueKind kind);
 /// `kind`, or `value` for `word`.

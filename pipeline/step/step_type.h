@@ -48,6 +48,10 @@ class StepType {
   virtual void check_input(const StepConfig& /*config*/, const FileUse& /*file*/) const {}
   /// For a source or a sink: checks that it can take such frames.
   virtual void check_format(const StepConfig& /*config*/, const FrameFormat& /*format*/) const {}
+  /// Whether some stream could make it write to `path`.
+  virtual bool may_write(const StepConfig& /*config*/, const std::filesystem::path& /*path*/) const {
+    return false;
+  }
   /// The files that it touches. Without a `stream`, those whose names depend on it are left out.
   virtual std::vector<FileUse> files(const StepConfig& /*config*/, const StreamInfo* /*stream*/) const {
     return {};

@@ -23,13 +23,15 @@ void sync_folder_of(const fs::path& path) {
 
 }  // namespace
 
-OutputFile::OutputFile(fs::path path, bool overwrite) : path_(std::move(path)) {
+OutputFile::OutputFile(fs::path path, bool overwrite, const RunControl* control)
+    : path_(std::move(path)), control_(control) {
   std::error_code error;
   fs::create_directories(path_.parent_path(), error);
   regular_ = !fs::is_other(path_, error);
-  fd_ = UniqueFd(::open(path_.c_str(),
-                        (regular_ ? O_RDWR : O_WRONLY) | O_CREAT | O_CLOEXEC | (overwrite ? O_TRUNC : O_EXCL),
-                        0666));
+  const int flags =
+      (regular_ ? O_RDWR : O_WRONLY | O_NONBLOCK) | O_CREAT | O_CLOEXEC | (overwrite ? O_TRUNC : O_EXCL);
+  while (!(fd_ = UniqueFd(::open(path_.c_str(), flags, 0666))) && errno == ENXIO && fs::is_fifo(path_, error))
+    wait_for_reader();
   if (!fd_ && errno == EEXIST) {
     throw InputError(fmt::format(
         "'{}' exists already; move it, choose another path, or set 'overwrite: true'", path_.string()));
@@ -95,12 +97,24 @@ void OutputFile::write_now(std::uint64_t offset, std::span<const std::byte> byte
     const ssize_t count = regular_
                               ? ::pwrite(fd_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset))
                               : ::write(fd_.get(), bytes.data(), bytes.size());
-    if (count < 0 && errno == EINTR) continue;
+    if (count < 0 && (errno == EINTR || errno == EAGAIN)) {
+      wait_for_reader();
+      continue;
+    }
     if (count < 0) fail(errno);
     offset += static_cast<std::uint64_t>(count);
     written_ = std::max(written_, offset);
     bytes = bytes.subspan(static_cast<std::size_t>(count));
   }
+}
+
+void OutputFile::wait_for_reader() const {
+  if (control_ != nullptr && control_->halted())
+    throw RunError(fmt::format("gave up waiting for a reader of '{}'", path_.string()));
+  SleepPlan plan;
+  if (fd_) plan.watch(fd_.get(), POLLOUT);
+  plan.no_later_than(Clock::now() + std::chrono::milliseconds(50));
+  plan.wait();
 }
 
 void OutputFile::fail(int error) const {

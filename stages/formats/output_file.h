@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "pipeline/core/run_control.h"
 #include "pipeline/core/unique_fd.h"
 
 namespace framewire {
@@ -15,7 +16,8 @@ namespace framewire {
 class OutputFile {
  public:
   /// Makes missing folders. Without `overwrite`, a file that exists is an InputError.
-  OutputFile(std::filesystem::path path, bool overwrite);
+  /// Waiting on a pipe ends with an error once `control` has halted.
+  OutputFile(std::filesystem::path path, bool overwrite, const RunControl* control = nullptr);
 
   const std::filesystem::path& path() const { return path_; }
   std::uint64_t size() const { return written_ + buffer_.size(); }
@@ -41,9 +43,11 @@ class OutputFile {
   };
 
   void write_now(std::uint64_t offset, std::span<const std::byte> bytes);
+  void wait_for_reader() const;
   [[noreturn]] void fail(int error) const;
 
   std::filesystem::path path_;
+  const RunControl* control_;
   UniqueFd fd_;
   /// Else a pipe or a device, which can only be appended to.
   bool regular_ = true;

@@ -70,7 +70,7 @@ void run_on_cpu(const ImagePass& pass, const Launch& launch);
 inline constexpr unsigned kMaxBlocks = 2048;
 struct GpuScratch {
   Moments partial[kMaxBlocks];  // NOLINT(*-avoid-c-arrays): std::array has no device functions
-  unsigned blocks_done;
+  unsigned blocks_done = 0;
 };
 
 /// A kernel chosen and sized for one pass.

@@ -69,6 +69,11 @@ class Stats final : public ImagingStep {
     return {output_use(config, *path)};
   }
 
+  bool may_write(const StepConfig& config, const std::filesystem::path& path) const override {
+    const auto pattern = config.options.find<OutputPath>("path");
+    return pattern && pattern->could_be(path);
+  }
+
   void extend(PassDraft& draft, const StepConfig& /*config*/) const override { draft.pass.measures = true; }
 
   std::unique_ptr<Sink> make_result_sink(const StepConfig& config, const StreamInfo& stream,
@@ -77,7 +82,8 @@ class Stats final : public ImagingStep {
     for (const FileUse& file : files(config, &stream)) {
       table = std::make_unique<TableFile>(
           file.path, config.options.get<bool>("overwrite"),
-          std::vector<std::string>{"frame", "time_ns", "count", "min", "max", "sum", "mean", "std"});
+          std::vector<std::string>{"frame", "time_ns", "count", "min", "max", "sum", "mean", "std"},
+          context.control);
     }
     return make_recording_sink(config.name, std::make_unique<StatsRecorder>(std::move(table)),
                                context.control);

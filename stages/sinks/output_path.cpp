@@ -1,9 +1,12 @@
 #include "stages/sinks/output_path.h"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
+#include <glob.h>
 
 #include <array>
 #include <ctime>
+#include <span>
 
 #include "pipeline/core/text.h"
 #include "pipeline/step/kinds.h"
@@ -85,6 +88,49 @@ std::optional<std::filesystem::path> OutputPath::resolve(const StreamInfo* strea
     return stream != nullptr ? from_stream(name, *stream) : "";
   });
   return known ? std::optional(folder_ / text) : std::nullopt;
+}
+
+std::string OutputPath::wildcards(const StreamInfo* stream) const {
+  // Marked by characters that no stream's text has, so that all else can be escaped.
+  const std::string marked = expand(pattern_, [&](const std::string& name) -> std::string {
+    if (name == "part") return "\x01";
+    return stream != nullptr ? from_stream(name, *stream) : "\x02";
+  });
+  std::error_code error;
+  std::string result;
+  for (const char character :
+       std::filesystem::weakly_canonical(std::filesystem::absolute(folder_ / marked), error).string()) {
+    if (character == '\x01') {
+      result += "[0-9][0-9][0-9][0-9]*";
+    } else if (character == '\x02') {
+      result += '*';
+    } else {
+      if (std::string_view("*?[\\").find(character) != std::string_view::npos) result += '\\';
+      result += character;
+    }
+  }
+  return result;
+}
+
+std::vector<std::filesystem::path> OutputPath::first_and_existing(const StreamInfo* stream) const {
+  const auto first = resolve(stream);
+  if (!first) return {};
+  std::vector paths{*first};
+  glob_t found{};
+  // One is enough to refuse, and a long recording has thousands.
+  if (has_part() && ::glob(wildcards(stream).c_str(), 0, nullptr, &found) == 0) {
+    const std::filesystem::path last = std::span(found.gl_pathv, found.gl_pathc).back();
+    if (std::error_code error; !std::filesystem::equivalent(last, *first, error)) paths.push_back(last);
+    ::globfree(&found);
+  }
+  return paths;
+}
+
+bool OutputPath::could_be(const std::filesystem::path& path) const {
+  std::error_code error;
+  return ::fnmatch(wildcards(nullptr).c_str(),
+                   std::filesystem::weakly_canonical(std::filesystem::absolute(path), error).c_str(),
+                   FNM_PATHNAME) == 0;
 }
 
 std::string OutputPath::extension() const { return extension_of(pattern_); }

@@ -17,11 +17,18 @@ class OutputPath {
   /// A peer's text becomes part of one name, and can never lead to another folder. Returns nothing if
   /// there is no `stream` and the path depends on one.
   std::optional<std::filesystem::path> resolve(const StreamInfo* stream, std::uint64_t part = 0) const;
+  /// The first part's path, and that of the last part that exists already, if any.
+  std::vector<std::filesystem::path> first_and_existing(const StreamInfo* stream) const;
+  /// Whether some stream and part would give `path`.
+  bool could_be(const std::filesystem::path& path) const;
   bool has_part() const { return pattern_.find("{part}") != std::string::npos; }
   /// In lower case, with its dot.
   std::string extension() const;
 
  private:
+  /// As a shell pattern, in which whatever is not known is a wildcard.
+  std::string wildcards(const StreamInfo* stream) const;
+
   std::filesystem::path folder_;
   std::string pattern_;
 };

@@ -16,14 +16,16 @@ void TableFile::check(const OutputPath& path) {
   }
 }
 
-TableFile::TableFile(std::filesystem::path path, bool overwrite, std::vector<std::string> columns)
+TableFile::TableFile(std::filesystem::path path, bool overwrite, std::vector<std::string> columns,
+                     const RunControl& control)
     : path_(std::move(path)),
       overwrite_(overwrite),
       csv_(extension_of(path_) == ".csv"),
-      columns_(std::move(columns)) {}
+      columns_(std::move(columns)),
+      control_(control) {}
 
 void TableFile::open() {
-  file_ = std::make_unique<OutputFile>(path_, overwrite_);
+  file_ = std::make_unique<OutputFile>(path_, overwrite_, &control_);
   if (csv_) file_->append(join(columns_, ",") + "\n");
 }
 

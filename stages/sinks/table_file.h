@@ -19,7 +19,8 @@ class TableFile {
   /// Throws a KeyError unless the extension is one of the two.
   static void check(const OutputPath& path);
 
-  TableFile(std::filesystem::path path, bool overwrite, std::vector<std::string> columns);
+  TableFile(std::filesystem::path path, bool overwrite, std::vector<std::string> columns,
+            const RunControl& control);
 
   /// Numbers keep every digit. JSON has no NaN or infinity, so there they are null.
   void add_row(std::span<const Cell> cells);
@@ -33,6 +34,7 @@ class TableFile {
   bool overwrite_;
   bool csv_;
   std::vector<std::string> columns_;
+  const RunControl& control_;
   std::unique_ptr<OutputFile> file_;
   std::string line_;
 };

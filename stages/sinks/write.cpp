@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "pipeline/core/log.h"
 #include "pipeline/core/text.h"
 #include "pipeline/step/kinds.h"
 #include "pipeline/step/recording_sink.h"
@@ -19,7 +20,8 @@ fs::path ids_path(const fs::path& frames_path) { return frames_path.string() + "
 /// A file of frames, and beside it the file of their IDs and times.
 class Part {
  public:
-  Part(const fs::path& path, bool overwrite) : frames_(path, overwrite), overwrite_(overwrite) {}
+  Part(const fs::path& path, bool overwrite, const RunControl& control)
+      : frames_(path, overwrite, &control), overwrite_(overwrite) {}
 
   void begin(const OutputPath& path, const FrameFormat& format,
              std::optional<std::uint64_t> expected_frames) {
@@ -67,11 +69,12 @@ class Part {
 
 class FrameRecorder final : public Recorder {
  public:
-  FrameRecorder(const StepConfig& config, StreamInfo stream)
+  FrameRecorder(const StepConfig& config, StreamInfo stream, const RunControl& control)
       : path_(config.options.get<OutputPath>("path")),
         overwrite_(config.options.get<bool>("overwrite")),
         frames_per_file_(config.options.find<std::int64_t>("frames_per_file")),
-        stream_(std::move(stream)) {}
+        stream_(std::move(stream)),
+        control_(control) {}
 
   // Files are made at the first frame, so that a stream that never starts leaves and replaces nothing.
   void record(const FrameStamp& frame, const std::byte* data) override {
@@ -93,11 +96,16 @@ class FrameRecorder final : public Recorder {
       part_->commit();
     }
     if (part_) part_->close();
+    const fs::path next = path_.resolve(&stream_, parts_).value_or("");
+    if (stream_status != Status::failed && (parts_ == 0 || path_.has_part()) && fs::is_regular_file(next)) {
+      log::warning("'{}'{} an earlier stream's: this one had no frames for it", next.string(),
+                   path_.has_part() ? " and any later parts are" : " is");
+    }
   }
 
  private:
   void open_part() {
-    part_ = std::make_unique<Part>(path_.resolve(&stream_, parts_++).value_or(""), overwrite_);
+    part_ = std::make_unique<Part>(path_.resolve(&stream_, parts_++).value_or(""), overwrite_, control_);
     part_->begin(path_, stream_.format, frames_per_file_ ? frames_per_file_ : stream_.expected_frames);
   }
 
@@ -105,6 +113,7 @@ class FrameRecorder final : public Recorder {
   bool overwrite_;
   std::optional<std::uint64_t> frames_per_file_;
   StreamInfo stream_;
+  const RunControl& control_;
   std::unique_ptr<Part> part_;
   std::uint64_t parts_ = 0;
 };
@@ -141,17 +150,27 @@ class Write final : public SinkType {
   }
 
   std::vector<FileUse> files(const StepConfig& config, const StreamInfo* stream) const override {
-    const auto path =
-        blaming_key("path", [&] { return config.options.get<OutputPath>("path").resolve(stream); });
-    if (!path) return {};
-    return {output_use(config, *path), output_use(config, ids_path(*path))};
+    const auto& pattern = config.options.get<OutputPath>("path");
+    std::vector<FileUse> files;
+    for (const fs::path& path : blaming_key("path", [&] { return pattern.first_and_existing(stream); })) {
+      files.push_back(output_use(config, path));
+      files.push_back(output_use(config, ids_path(path)));
+    }
+    return files;
+  }
+
+  bool may_write(const StepConfig& config, const fs::path& path) const override {
+    const auto& pattern = config.options.get<OutputPath>("path");
+    return pattern.could_be(path) || (path.string().ends_with(ids_path("").string()) &&
+                                      pattern.could_be(path.parent_path() / path.stem().stem()));
   }
 
   SinkNeeds needs(const StepConfig& /*config*/) const override { return {}; }
 
   std::unique_ptr<Sink> make(const StepConfig& config, const StreamInfo& stream, const Ring& /*ring*/,
                              const StepContext& context) const override {
-    return make_recording_sink(config.name, std::make_unique<FrameRecorder>(config, stream), context.control);
+    return make_recording_sink(config.name, std::make_unique<FrameRecorder>(config, stream, context.control),
+                               context.control);
   }
 };
 

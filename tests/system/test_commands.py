@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from harness import (
     has_gpu,
     new_address,
     random_frames,
+    read,
     read_rows,
     wait_until,
     write,
@@ -39,6 +41,8 @@ def test_help_and_version():
         (["run", "absent.yaml"], "cannot read the config"),
         (["run", "."], "Is a directory"),
         (["run", "x", "--seconds", "-1"], "--seconds"),
+        (["run", "x", "--seconds", "nan"], "--seconds"),
+        (["bench", "--report", "x", "--html", "x"], "two paths"),
         (["steps", "stat"], "did you mean 'stats'?"),
         (["demo", "--address", "udp://x:1"], "no transport"),
     ],
@@ -81,8 +85,8 @@ def test_paths_start_from_the_config_or_from_the_command_line(rig):
 
 
 def test_report_never_replaces_the_runs_own_files(rig):
-    config = rig.config([generate(1), write("a.npy")])
-    for path in (config, rig / "a.npy", config / "below"):
+    config = rig.config([generate(1), write("a.npy"), write("{stream}-{part}.raw")])
+    for path in (config, rig / "a.npy", config / "below", rig / "stream-0003.raw"):
         assert framewire("run", config, "--report", path).returncode == 2
     assert "generate" in config.read_text()
 
@@ -116,10 +120,39 @@ def test_seconds_ends_an_endless_stream(rig):
 
 def test_second_signal_gives_up_on_a_stalled_peer(rig):
     os.mkfifo(rig / "nobody_reads.raw")
-    sender, _ = rig.pair(new_address("shm"), [generate()], [write("nobody_reads.raw", overwrite=True)])
+    sender, receiver = rig.pair(new_address("shm"), [generate()], [write("nobody_reads.raw", overwrite=True)])
     sender.await_log("sending").process.send_signal(signal.SIGINT)
-    sender.await_log("stopping").process.send_signal(signal.SIGINT)
-    assert "second signal" in sender.finish(1).report["error"]
+    receiver.process.send_signal(signal.SIGINT)
+    for node in (sender, receiver):
+        node.await_log("stopping")
+    time.sleep(0.3)  # sooner, it counts as an echo of the first
+    for node in (receiver, sender):
+        node.process.send_signal(signal.SIGINT)
+    for node in (receiver, sender):
+        assert "second signal" in node.finish(1).report["error"]
+
+
+@pytest.mark.parametrize("signals", [[signal.SIGTERM, signal.SIGINT], [signal.SIGHUP]], ids=["echoed", "hang-up"])
+def test_one_request_to_stop_drains(rig, signals):
+    node = rig.start([generate(), {"type": "stats", "path": "rows.csv"}])
+    wait_until((rig / "rows.csv").exists, "frames")
+    for number in [signal.SIGSTOP, *signals, signal.SIGCONT]:
+        node.process.send_signal(number)
+    assert node.finish().report["status"] == "interrupted"
+
+
+def test_a_later_failure_is_reported_too(rig):
+    (rig / "in.raw").write_bytes(bytes(range(150)))
+    os.mkfifo(rig / "slow.raw")
+    steps = [read("-", shape=[100], dtype="u8"), write("slow.raw", overwrite=True)]
+    with (rig / "in.raw").open("rb") as pipe:
+        node = rig.start(steps, stdin=pipe).await_log("still finishing")
+    node.process.send_signal(signal.SIGINT)
+    time.sleep(0.3)
+    node.process.send_signal(signal.SIGINT)
+    report = node.finish(1).report
+    assert "no whole number of frames" in report["error"]
+    assert any("slow.raw" in error and error in node.log for error in report["other_errors"])
 
 
 def test_pollers_are_pinned(rig):

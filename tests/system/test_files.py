@@ -91,6 +91,22 @@ def test_frames_per_file(rig):
     assert np.array_equal(np.concatenate([np.load(part) for part in parts]), FRAMES)
 
 
+def test_parts_of_an_earlier_stream(rig):
+    (rig / "p0002.npy").write_text("precious")
+    assert "p0002.npy' exists" in rig.run([generate(4), write("p{part}.npy", frames_per_file=2)], status=2).log
+    node = rig.run([generate(4), write("p{part}.npy", frames_per_file=2, overwrite=True)])
+    assert "p0002.npy' and any later parts are an earlier stream's" in node.log
+    assert (rig / "p0002.npy").read_text() == "precious"
+
+
+def test_pipe_that_ends_early(rig):
+    (rig / "in.raw").write_bytes(bytes(range(200)))
+    with (rig / "in.raw").open("rb") as pipe:
+        node = rig.run([read("-", shape=[100], dtype="u8", frames=5), write("out.raw")], status=2, stdin=pipe)
+    assert "ended after 2 of the 5 frames" in node.log
+    assert (rig / "out.raw").read_bytes() == bytes(range(200))
+
+
 def cut(path, keep):
     path.write_bytes(path.read_bytes()[:keep])
 

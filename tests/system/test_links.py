@@ -161,10 +161,12 @@ def test_lost_peer_ends_the_run(rig, address, victim, how):
 
 
 def test_lost_receiver_with_frames_queued_at_every_stage(rig, address):
-    sender, receiver = rig.pair(address, [generate(), {"type": "bin"}], [{"type": "stats", "path": "rows.csv"}])
+    sender, receiver = rig.pair(address, [generate(), {"type": "bin"}], [{"type": "stats", "path": "rows.csv"}], send={"window": 2})
     wait_until((rig / "rows.csv").exists, "frames")
     receiver.process.kill()
-    assert "lost the receiver" in sender.finish(1).report["error"]
+    report = sender.finish(1).report
+    assert "lost the receiver" in report["error"]
+    assert report["frames"]["in_flight"] <= 2
 
 
 @pytest.mark.parametrize(("stopped", "how"), [(0, signal.SIGINT), (1, signal.SIGTERM)], ids=["sender", "receiver"])

@@ -1,11 +1,12 @@
 """A sender written from docs/protocol.md alone. It pins the bytes on the wire."""
 
+import contextlib
 import socket
 import struct
 
 import numpy as np
 import pytest
-from harness import PATIENCE, free_port, random_frames, recorded_ids, write
+from harness import PATIENCE, free_port, random_frames, recorded_ids, wait_until, write
 
 EPOCH = 0x1122334455667788
 HELLO, ACCEPT, REFUSE, CREDITS, ACK, GAP, HEARTBEAT, STOP, END, TOTALS, ABORT = range(1, 12)
@@ -158,6 +159,24 @@ def test_broken_rule_ends_the_connection(listening, offence, reason):
     report = receiver.finish(1).report
     assert reason in report["error"]
     assert report["frames"]["completed"] == 0
+
+
+def test_frames_that_stall_while_heartbeats_go_on(rig):
+    port = free_port()
+    steps = [{"type": "receive", "listen": f"tcp://127.0.0.1:{port}", "timeout": 1}]
+    receiver = rig.start(steps).await_log("listening on")
+    sender = Sender(port)
+    sender.send(HELLO, hello())
+    sender.expect(ACCEPT)
+
+    def beat_until_it_gives_up():
+        with contextlib.suppress(ConnectionError):
+            sender.send(HEARTBEAT, struct.pack("<Q", 1))
+        return receiver.process.poll() is not None
+
+    wait_until(beat_until_it_gives_up, "the receiver")
+    sender.close()
+    assert "no byte of its frames has for 2 s" in receiver.finish(1).report["error"]
 
 
 def test_peers_text_stays_text(listening):

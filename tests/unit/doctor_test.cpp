@@ -15,8 +15,8 @@ using testing::IsEmpty;
 TEST(DoctorOutput, WrapsToATerminalAndKeepsControlCharactersOut) {
   std::string unbroken = "x";
   for (int i = 0; i < 100; ++i) unbroken += "é";
-  const std::string text = to_text(
-      {{"mtu", "eth\x1b[2J", Verdict::warning, unbroken, join(std::vector<std::string>(40, "word"), " ")}});
+  const std::string text = to_text(std::vector<Finding>{
+      {"mtu", "eth\x1b[2J", Verdict::warning, unbroken, join(std::vector<std::string>(40, "word"), " ")}});
   EXPECT_THAT(text, testing::StartsWith("warning  mtu            eth\\x1b[2J:"));
   EXPECT_THAT(text, HasSubstr("Remedy: word word"));
   for (const std::string& line : split(text, '\n')) {

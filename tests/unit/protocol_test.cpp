@@ -65,7 +65,7 @@ TEST(Codec, EveryMessageSurvivesBeingCutAnywhere) {
 
 TEST(Codec, BodiesHaveTheirDocumentedSizes) {
   const std::vector<std::size_t> expected{
-      80 + 6 + 20 + 2, 20, 7, 8 + 2 * 56, 8 + 2 * 16, 22, 0, 0, 39, 24, 5, 8, 16, 32, 32};
+      80 + 6 + 20 + 2, 20, 7, 8 + 2 * 56, 8 + 2 * 16, 22, 8, 0, 39, 24, 5, 8, 16, 32, 32};
   std::vector<std::size_t> sizes;
   for (const Message& message : one_of_each()) {
     std::vector<std::byte> bytes;

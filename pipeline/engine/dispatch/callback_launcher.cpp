@@ -6,9 +6,6 @@
 namespace framewire {
 namespace {
 
-/// After a device fault the callbacks never come, so the streams are asked this often.
-constexpr std::chrono::milliseconds kHealthCheckInterval(50);
-
 /// Learns of completion through CUDA host functions.
 class CallbackLauncher final : public Launcher {
  public:

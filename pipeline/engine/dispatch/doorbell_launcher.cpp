@@ -12,7 +12,6 @@ constexpr std::uint64_t kLowWater = 16;
 /// Work that waits for a doorbell blocks whatever synchronises the GPU, such as another thread's
 /// cudaFree. So it is released after this long without a frame.
 constexpr std::chrono::milliseconds kIdleLimit(100);
-constexpr std::chrono::milliseconds kHealthCheckInterval(50);
 
 /// In pinned memory. Both count launches from 1, modulo 2^32.
 struct Signals {

@@ -32,6 +32,9 @@ struct LauncherContext {
 /// Enough streams for a copy in, a kernel and a copy out to overlap.
 inline constexpr std::size_t kLauncherStreams = 4;
 
+/// After a device fault no callback comes and no word is written, so streams are asked this often.
+inline constexpr std::chrono::milliseconds kHealthCheckInterval(50);
+
 /// For a GPU segment: the way asked for, or if that is not safe the best that is, with a fallback reported.
 std::unique_ptr<Launcher> make_gpu_launcher(Dispatch wanted, const LauncherContext& context,
                                             RunControl& control);

@@ -44,16 +44,16 @@ class SendQueue {
  private:
   struct Frame {
     protocol::SlotAddress target;
-    std::uint64_t credit;
-    std::uint64_t id;
-    std::uint32_t source_slot;
-    ibv_sge unposted;
+    std::uint64_t credit = 0;
+    std::uint64_t id = 0;
+    std::uint32_t source_slot = 0;
+    ibv_sge unposted{};
     bool started = false;
   };
   /// Requests that one signalled completion accounts for.
   struct Posted {
-    std::uint32_t requests;
-    std::uint32_t frame_bytes;  ///< 0 for a message
+    std::uint32_t requests = 0;
+    std::uint32_t frame_bytes = 0;  ///< 0 for a message
     TimePoint time;
     std::optional<std::uint64_t> ends_credit;
   };

@@ -45,7 +45,7 @@ class SharedPipe {
  private:
   alignas(kCacheLine) std::atomic<std::uint64_t> written_;
   alignas(kCacheLine) std::atomic<std::uint64_t> read_;
-  alignas(kCacheLine) std::array<std::byte, kCapacity> bytes_;
+  alignas(kCacheLine) std::array<std::byte, kCapacity> bytes_{};
 };
 
 /// Tells the receiver that a frame is ready to be pulled.

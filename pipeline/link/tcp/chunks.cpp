@@ -100,7 +100,10 @@ bool ChunkReceiver::receive_next(int fd) {
   ChunkHeader chunk;
   receive_all(fd, writable_bytes_of(chunk));
   Frame& frame = claim(chunk);
-  receive_all(fd, {frame.slot + chunk.offset, chunk.length});
+  for (std::uint32_t at = 0; at < chunk.length; at += kChunkBytes) {
+    receive_all(fd, {frame.slot + chunk.offset + at, std::min(kChunkBytes, chunk.length - at)});
+    progressed_ = true;
+  }
 
   const std::scoped_lock lock(mutex_);
   frame.received += chunk.length;

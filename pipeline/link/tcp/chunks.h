@@ -55,6 +55,8 @@ class ChunkReceiver {
   bool receive_next(int fd);
   /// Adds the frames that are whole, in credit order.
   void collect(std::vector<protocol::FrameHeader>& arrived);
+  /// Whether any bytes have come since the last call.
+  bool take_progress() { return progressed_.exchange(false); }
   double busy_seconds() const;
 
  private:
@@ -68,6 +70,7 @@ class ChunkReceiver {
 
   Frame& claim(const ChunkHeader& chunk);
 
+  std::atomic<bool> progressed_{false};
   mutable std::mutex mutex_;
   std::deque<Frame> frames_;
   BusyClock busy_;

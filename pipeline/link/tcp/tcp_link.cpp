@@ -55,6 +55,7 @@ class TcpLink final : public Link {
       sender_.collect(events.written);
     } else {
       receiver_.collect(events.arrived);
+      events.frames_quiet = !receiver_.take_progress();
     }
     const std::size_t received = receive_some(control_.get(), inbox_);
     events.control.insert(events.control.end(), inbox_.begin(), inbox_.begin() + received);
