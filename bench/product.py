@@ -65,6 +65,12 @@ def gpu_mib_in_use() -> float:
     return 0
 
 
+def peak_resident_mib(process: int) -> float:
+    """0 once it has ended. getrusage would count this script's own memory, from before the exec."""
+    lines = Path(f"/proc/{process}/status").read_text().splitlines()
+    return next((int(line.split()[1]) / 1024 for line in lines if line.startswith("VmHWM:")), 0)
+
+
 @dataclass
 class LongRun:
     us_a_frame: float
@@ -75,15 +81,15 @@ class LongRun:
 def long_run(frames: int, shape: list[int]) -> LongRun:
     """The receiver's time for each frame and its peak memory, through correct, bin and stats."""
     steps: list[dict[str, Any]] = [{"type": "correct"}, {"type": "bin"}, {"type": "stats", "path": "stats.csv"}]
-    gpu_before, gpu_peak = gpu_mib_in_use(), 0.0
+    gpu_before, gpu_peak, host_peak = gpu_mib_in_use(), 0.0, 0.0
     with stream({"frames": frames, "shape": shape}, steps) as (receiver, report):
-        while not (ended := os.wait4(receiver, os.WNOHANG))[0]:
-            gpu_peak = max(gpu_peak, gpu_mib_in_use())
-            time.sleep(0.3)
+        while not report.exists() and (resident := peak_resident_mib(receiver)):
+            host_peak, gpu_peak = resident, max(gpu_peak, gpu_mib_in_use())
+            time.sleep(0.2)
         result = json.loads(report.read_text())
     if result["frames"]["completed"] != frames:
         raise RuntimeError(f"the stream failed: {result['error']}")
-    return LongRun(1e6 / result["frames_per_s"], ended[2].ru_maxrss / 1024, max(0, gpu_peak - gpu_before))
+    return LongRun(1e6 / result["frames_per_s"], host_peak, max(0, gpu_peak - gpu_before))
 
 
 def idle_cores(seconds: float) -> float:
