@@ -53,6 +53,8 @@ void make_blocking(int fd) {
     throw_errno("cannot set a socket's mode");
 }
 
+void limit_unsent_bytes(int fd) { set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 128 * kKiB); }
+
 std::size_t send_some(int fd, std::span<const std::byte> bytes) {
   return moved(::send(fd, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT));
 }

@@ -12,6 +12,9 @@ namespace framewire {
 UniqueFd make_tcp_socket(const SocketAddress& address, const LinkOptions& options);
 void configure_tcp_socket(int fd, int family, const LinkOptions& options);
 void make_blocking(int fd);
+/// Keeps little unsent data in the kernel, so that it is still in the cache when it leaves. The bytes in
+/// flight, which a long network needs, are not limited.
+void limit_unsent_bytes(int fd);
 
 // These two move what they can without blocking, say how much, and throw LinkLost.
 std::size_t send_some(int fd, std::span<const std::byte> bytes);

@@ -30,6 +30,7 @@ class TcpLink final : public Link {
     ring_ = &ring;
     for (const UniqueFd& fd : data_) {
       make_blocking(fd.get());
+      limit_unsent_bytes(fd.get());
       threads_.push_back(start_thread("tcp", [this, socket = fd.get()] { serve(socket); }));
     }
   }
