@@ -53,9 +53,9 @@ def need_gpu() -> None:
         raise peers.Missing(hardware["why_no_gpu"])
 
 
-def in_turn(case: str, peer: Callable[[], float], *arguments: str) -> tuple[float, float, float]:
+def in_turn(case: str, peer: Callable[[], float], *arguments: str, turns: int = ROUNDS) -> tuple[float, float, float]:
     """The median Gbit/s of a bench case, of its ceiling, and of a peer."""
-    rounds = [(product.bench(case, *arguments)["results"][0], peer()) for _ in range(ROUNDS)]
+    rounds = [(product.bench(case, *arguments)["results"][0], peer()) for _ in range(turns)]
     columns = zip(*((ours["gbit_s"], ours["ceiling"]["gbit_s"], theirs) for ours, theirs in rounds), strict=True)
     ours, ceiling, theirs = map(statistics.median, columns)
     return ours, ceiling, theirs
@@ -64,7 +64,8 @@ def in_turn(case: str, peer: Callable[[], float], *arguments: str) -> tuple[floa
 def shm() -> Iterator[Row]:
     need_gpu()
     work = "host to GPU over shm://, with correct, bin 2, stats"
-    ours, copy, ucx = in_turn("steps/correct", lambda: peers.ucx_gbit_s("host,cuda", 1000))
+    # All three fill the PCIe link, whose rate wanders by more than they differ, so this takes more turns.
+    ours, copy, ucx = in_turn("steps/correct", lambda: peers.ucx_gbit_s("host,cuda", 1500), turns=11)
     yield Row(work, ours, "bare pinned copy", copy, "Gbit/s", at_least=0.97)
     yield Row(work, ours, "UCX, copying only", ucx, "Gbit/s", at_least=1)
 

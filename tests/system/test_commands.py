@@ -120,10 +120,14 @@ def test_seconds_ends_an_endless_stream(rig):
 
 def test_second_signal_gives_up_on_a_stalled_peer(rig):
     os.mkfifo(rig / "nobody_reads.raw")
-    sender, receiver = rig.pair(new_address("shm"), [generate()], [write("nobody_reads.raw", overwrite=True)])
-    sender.await_log("sending").process.send_signal(signal.SIGINT)
-    receiver.process.send_signal(signal.SIGINT)
+    sender, receiver = rig.pair(
+        new_address("shm"),
+        [generate()],
+        [{"type": "stats", "path": "rows.csv"}, write("nobody_reads.raw", overwrite=True)],
+    )
+    wait_until((rig / "rows.csv").exists, "frames")
     for node in (sender, receiver):
+        node.process.send_signal(signal.SIGINT)
         node.await_log("stopping")
     time.sleep(0.3)  # sooner, it counts as an echo of the first
     for node in (receiver, sender):

@@ -161,7 +161,9 @@ def test_lost_peer_ends_the_run(rig, address, victim, how):
 
 
 def test_lost_receiver_with_frames_queued_at_every_stage(rig, address):
-    sender, receiver = rig.pair(address, [generate(), {"type": "bin"}], [{"type": "stats", "path": "rows.csv"}], send={"window": 2})
+    sender, receiver = rig.pair(
+        address, [generate(), {"type": "bin"}], [{"type": "stats", "path": "rows.csv"}], send={"window": 2}
+    )
     wait_until((rig / "rows.csv").exists, "frames")
     receiver.process.kill()
     report = sender.finish(1).report
