@@ -9,3 +9,9 @@ target_link_libraries(unit_tests PRIVATE framewire_apps PkgConfig::verbs GTest::
 # Tests gain nothing from optimisation but build time.
 target_compile_options(unit_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 add_subdirectory(model)
+
+if(FRAMEWIRE_WITH_CUDA)
+  add_library(nvtx_recorder MODULE nvtx/recorder.cpp)
+  target_link_libraries(nvtx_recorder PRIVATE framewire_options CUDA::toolkit)
+  set_target_properties(nvtx_recorder PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+endif()

@@ -2,12 +2,14 @@
 
 import filecmp
 import json
+import os
 import signal
 import zlib
 
 import numpy as np
 import pytest
 from harness import (
+    BIN,
     DATA,
     RDMA_HOST,
     free_port,
@@ -252,3 +254,19 @@ def test_locked_memory_limit_gives_figures_and_the_fix(rig):
     sender = rig.start([medium, {"type": "send", "connect": address}], prefix=unprivileged)
     assert rig.run([{"type": "receive", "listen": address}]).report["frames"]["completed"] == 20
     assert "the ring has 4 slots, not 28" in sender.finish().log
+
+
+@pytest.mark.skipif(not (BIN / "libnvtx_recorder.so").exists(), reason="NVTX comes with CUDA, and this build has none")
+def test_profiler_sees_transfers_and_steps_by_frame(rig, address, transport):
+    profiled = {**os.environ, "NVTX_INJECTION64_PATH": str(BIN / "libnvtx_recorder.so")}
+    with (rig / "ranges").open("w") as output:
+        steps = [{"type": "receive", "listen": address, "slots": 1}, {"type": "bin"}, write("out.npy")]
+        receiver = rig.start(steps, settings={"device": "cpu"}, env=profiled, stdout=output)
+        rig.run([generate(3), {"type": "send", "connect": address}], env=profiled, stdout=output)
+        receiver.finish()
+    lines = [line.split(" ", 2) for line in (rig / "ranges").read_text().splitlines()]
+    names = [line[2] for line in lines if line[0] == "start"]
+    # A transfer shows at the end whose processor takes part in it.
+    for what in ("generate", "bin", "write", "receive" if transport == "shm" else "send"):
+        assert [name for name in names if name.startswith(what)] == [f"{what} frame {frame}" for frame in range(3)]
+    assert len(lines) == 2 * len(names)
