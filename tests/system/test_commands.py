@@ -152,6 +152,7 @@ def test_a_later_failure_is_reported_too(rig):
     with (rig / "in.raw").open("rb") as pipe:
         node = rig.start(steps, stdin=pipe).await_log("still finishing")
     node.process.send_signal(signal.SIGINT)
+    node.await_log("stopping")
     time.sleep(0.3)
     node.process.send_signal(signal.SIGINT)
     report = node.finish(1).report
