@@ -112,27 +112,27 @@ std::string html_table(const Table& table) {
 
 }  // namespace
 
-std::string as_html(const Session& session) {
+std::string as_html(const Benchmark& benchmark) {
   std::string html = kPageStart;
-  if (const auto failure = session.failure())
+  if (const auto failure = benchmark.failure())
     html += fmt::format("<p class=\"failed\">{}</p>\n", escaped(*failure));
-  html += fmt::format("<p>{}: {}</p>\n", session.one_host ? "Two processes on one host" : "Here",
-                      escaped(describe(session.near)));
-  if (!session.one_host) html += fmt::format("<p>Peer: {}</p>\n", escaped(describe(session.far)));
+  html += fmt::format("<p>{}: {}</p>\n", benchmark.one_host ? "Two processes on one host" : "Here",
+                      escaped(describe(benchmark.near)));
+  if (!benchmark.one_host) html += fmt::format("<p>Peer: {}</p>\n", escaped(describe(benchmark.far)));
   html +=
       "<p>Blue is framewire's median, and grey the bare loop measured beside it. The line runs from the 10th "
       "to the "
       "90th percentile, or for latency to the 99th.</p>\n";
-  for (auto first = session.results.begin(); first != session.results.end();) {
-    const auto end = std::find_if(first, session.results.end(),
+  for (auto first = benchmark.results.begin(); first != benchmark.results.end();) {
+    const auto end = std::find_if(first, benchmark.results.end(),
                                   [&](const Result& other) { return other.group != first->group; });
     html += fmt::format("<h2>{}</h2>\n{}", escaped(title_of(first->group)), plot({first, end}));
     first = end;
   }
-  html +=
-      "<h2>All figures</h2>\n" + html_table(throughput_table(session)) + html_table(latency_table(session));
-  for (const std::string& note : notes(session)) html += fmt::format("<p>{}</p>\n", escaped(note));
-  return html + fmt::format("<p>framewire {}</p></body></html>\n", escaped(session.near.framewire));
+  html += "<h2>All figures</h2>\n" + html_table(throughput_table(benchmark)) +
+          html_table(latency_table(benchmark));
+  for (const std::string& note : notes(benchmark)) html += fmt::format("<p>{}</p>\n", escaped(note));
+  return html + fmt::format("<p>framewire {}</p></body></html>\n", escaped(benchmark.near.framewire));
 }
 
 }  // namespace framewire::bench

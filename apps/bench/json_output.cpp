@@ -44,20 +44,21 @@ Json json_of(const Result& result) {
 
 }  // namespace
 
-std::string as_json(const Session& session) {
-  const auto failure = session.failure();
-  const char* unless_failed = session.not_run.empty() ? "ok" : "interrupted";
-  Json json{{"version", 1},
-            {"status", failure ? "failed" : unless_failed},
-            {"error", failure ? Json(*failure) : Json()},
-            {"seconds", session.seconds},
-            {"rounds", session.rounds},
-            {"min_gbit_s", session.min_gbit_s ? Json(*session.min_gbit_s) : Json()},
-            {"one_host", session.one_host},
-            {"hardware", {{"here", trials::to_json(session.near)}, {"peer", trials::to_json(session.far)}}},
-            {"not_run", session.not_run},
-            {"results", Json::array()}};
-  for (const Result& result : session.results) json["results"].push_back(json_of(result));
+std::string as_json(const Benchmark& benchmark) {
+  const auto failure = benchmark.failure();
+  const char* unless_failed = benchmark.not_run.empty() ? "ok" : "interrupted";
+  Json json{
+      {"version", 1},
+      {"status", failure ? "failed" : unless_failed},
+      {"error", failure ? Json(*failure) : Json()},
+      {"seconds", benchmark.seconds},
+      {"rounds", benchmark.rounds},
+      {"min_gbit_s", benchmark.min_gbit_s ? Json(*benchmark.min_gbit_s) : Json()},
+      {"one_host", benchmark.one_host},
+      {"hardware", {{"here", trials::to_json(benchmark.near)}, {"peer", trials::to_json(benchmark.far)}}},
+      {"not_run", benchmark.not_run},
+      {"results", Json::array()}};
+  for (const Result& result : benchmark.results) json["results"].push_back(json_of(result));
   return to_text(json);
 }
 

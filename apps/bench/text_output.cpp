@@ -26,9 +26,9 @@ std::string percentiles(const LatencySummary& latency) {
 }
 
 template <class Row>
-Table table_of(const Session& session, bool paced, std::vector<std::string> heading, Row row) {
+Table table_of(const Benchmark& benchmark, bool paced, std::vector<std::string> heading, Row row) {
   Table table{std::move(heading)};
-  for (const Result& result : session.results) {
+  for (const Result& result : benchmark.results) {
     if (result.paced == paced)
       table.push_back(result.error.empty() ? row(result)
                                            : std::vector<std::string>{label_of(result), "failed"});
@@ -38,7 +38,7 @@ Table table_of(const Session& session, bool paced, std::vector<std::string> head
 
 }  // namespace
 
-std::optional<std::string> Session::failure() const {
+std::optional<std::string> Benchmark::failure() const {
   for (const Result& result : results) {
     if (!result.error.empty()) return fmt::format("{} failed: {}", result.id(), result.error);
   }
@@ -59,8 +59,8 @@ std::string describe(const trials::Hardware& hardware) {
                   hardware.rdma_devices.empty() ? "no RDMA device" : join(hardware.rdma_devices, ", ")));
 }
 
-Table throughput_table(const Session& session) {
-  return table_of(session, false,
+Table throughput_table(const Benchmark& benchmark) {
+  return table_of(benchmark, false,
                   {"case", "frames/s", "Gbit/s", "p10-p90", "share", "of ceiling", "limited by", "p50/p99 us",
                    "cores", "data path"},
                   [](const Result& result) {
@@ -79,8 +79,8 @@ Table throughput_table(const Session& session) {
                   });
 }
 
-Table latency_table(const Session& session) {
-  return table_of(session, true,
+Table latency_table(const Benchmark& benchmark) {
+  return table_of(benchmark, true,
                   {"case (4 KiB at 1 kHz)", "p50/p99 us", "max us", "bare loop p50/p99", "share", "cores",
                    "callbacks", "polled", "doorbells"},
                   [](const Result& result) {
@@ -97,13 +97,13 @@ Table latency_table(const Session& session) {
                   });
 }
 
-std::vector<std::string> notes(const Session& session) {
+std::vector<std::string> notes(const Benchmark& benchmark) {
   std::vector<std::string> lines;
   const auto add = [&](const std::string& line) {
     if (std::ranges::find(lines, printable(line)) == lines.end()) lines.push_back(printable(line));
   };
   std::uint64_t verified = 0;
-  for (const Result& result : session.results) {
+  for (const Result& result : benchmark.results) {
     verified += result.verified_frames;
     if (!result.error.empty()) add(fmt::format("{} failed: {}", result.id(), result.error));
     if (result.error.empty() && result.verified_frames == 0)
@@ -114,22 +114,24 @@ std::vector<std::string> notes(const Session& session) {
                       fallback.reason, fallback.remedy));
     }
   }
-  if (!session.not_run.empty()) add("It was cut short before these: " + join(session.not_run, "; ") + ".");
+  if (!benchmark.not_run.empty())
+    add("It was cut short before these: " + join(benchmark.not_run, "; ") + ".");
   add(fmt::format(
       "Medians over {} x {:g} s a case, less the first fifth. {} frames were compared with a reference. "
       "Cores are this process's + the peer's.",
-      session.rounds, session.seconds, verified));
+      benchmark.rounds, benchmark.seconds, verified));
   return lines;
 }
 
-std::string as_text(const Session& session) {
-  std::string text = session.one_host
-                         ? fmt::format("Two processes on one host: {}\n", describe(session.near))
-                         : fmt::format("Here: {}\nPeer: {}\n", describe(session.near), describe(session.far));
-  for (const Table& table : {throughput_table(session), latency_table(session)}) {
+std::string as_text(const Benchmark& benchmark) {
+  std::string text =
+      benchmark.one_host
+          ? fmt::format("Two processes on one host: {}\n", describe(benchmark.near))
+          : fmt::format("Here: {}\nPeer: {}\n", describe(benchmark.near), describe(benchmark.far));
+  for (const Table& table : {throughput_table(benchmark), latency_table(benchmark)}) {
     if (!table.empty()) text += "\n" + align_columns(table);
   }
-  return text + "\n" + join(notes(session), "\n") + "\n";
+  return text + "\n" + join(notes(benchmark), "\n") + "\n";
 }
 
 }  // namespace framewire::bench

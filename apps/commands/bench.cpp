@@ -47,21 +47,22 @@ std::vector<Case> chosen_cases(const Rig& rig, const std::vector<std::string>& b
 }
 
 /// Keeps the results so far if the peer is lost or the user interrupts.
-void measure_all(const std::vector<Case>& cases, trials::Peer& peer, Session& session) {
+void measure_all(const std::vector<Case>& cases, trials::Peer& peer, Benchmark& benchmark) {
   for (const Case& subject : cases) {
-    fmt::print(stderr, "[{}/{}] {} ... ", session.results.size() + 1, cases.size(), printable(subject.id()));
+    fmt::print(stderr, "[{}/{}] {} ... ", benchmark.results.size() + 1, cases.size(),
+               printable(subject.id()));
     try {
-      Result result = measure(subject, peer, session.rounds);
+      Result result = measure(subject, peer, benchmark.rounds);
       if (interrupted()) break;
       const std::string figure =
           result.paced ? fmt::format("{:.1f} us", result.latency.p50_us)
                        : fmt::format("{:.2f} Gbit/s", result.gbit_s(result.frames_per_s.median));
       fmt::print(stderr, "{}\n", result.error.empty() ? figure : "failed");
-      session.results.push_back(std::move(result));
+      benchmark.results.push_back(std::move(result));
     } catch (const std::exception& error) {
       if (interrupted()) break;
       fmt::print(stderr, "failed\n");
-      session.results.push_back(
+      benchmark.results.push_back(
           {.group = subject.group, .name = subject.name, .paced = subject.paced, .error = error.what()});
       return;
     }
@@ -101,16 +102,16 @@ int bench_command(const BenchArguments& arguments) {
   if (!own || !arguments.only.empty())
     std::ranges::move(chosen_cases(rig, arguments.only), std::back_inserter(cases));
 
-  Session session{peer.our_hardware(), peer.hardware(),  peer.is_local(),
-                  arguments.seconds,   arguments.rounds, {},
-                  arguments.min_gbit_s};
-  measure_all(cases, peer, session);
-  for (std::size_t i = session.results.size(); i < cases.size(); ++i)
-    session.not_run.push_back(cases[i].id());
-  fmt::print("\n{}", as_text(session));
-  if (!arguments.report.empty()) write_text_file(arguments.report, as_json(session));
-  if (!arguments.html.empty()) write_text_file(arguments.html, as_html(session));
-  const auto failure = session.failure();
+  Benchmark benchmark{peer.our_hardware(), peer.hardware(),  peer.is_local(),
+                      arguments.seconds,   arguments.rounds, {},
+                      arguments.min_gbit_s};
+  measure_all(cases, peer, benchmark);
+  for (std::size_t i = benchmark.results.size(); i < cases.size(); ++i)
+    benchmark.not_run.push_back(cases[i].id());
+  fmt::print("\n{}", as_text(benchmark));
+  if (!arguments.report.empty()) write_text_file(arguments.report, as_json(benchmark));
+  if (!arguments.html.empty()) write_text_file(arguments.html, as_html(benchmark));
+  const auto failure = benchmark.failure();
   return failure ? log_failure({*failure}) : kExitDone;
 }
 
