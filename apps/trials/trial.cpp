@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "apps/doctor/rdma_devices.h"
 #include "apps/support/version.h"
 #include "apps/trials/devices.h"
 #include "pipeline/core/parallel.h"
@@ -19,6 +20,12 @@ std::string cpu_model(const SystemFiles& system) {
     if (line.starts_with("model name")) return std::string(trimmed(line.substr(line.find(':') + 1)));
   }
   return "unknown";
+}
+
+std::string rate_of(const doctor::RdmaDevice& device) {
+  if (!device.software.empty()) return "emulated";
+  if (device.ports.empty() || device.ports.front().rate.empty()) return "rate unknown";
+  return device.ports.front().rate;
 }
 
 }  // namespace
@@ -52,14 +59,9 @@ Hardware describe_hardware() {
   } catch (const std::exception& error) {
     hardware.why_no_gpu = error.what();
   }
-  for (const std::string& name : system.list("sys/class/infiniband")) {
-    // Only a software device has a network interface for a parent.
-    const std::string folder = "sys/class/infiniband/" + name;
-    const bool software = system.exists(folder + "/parent");
-    hardware.rdma_emulated |= software;
-    hardware.rdma_devices.push_back(
-        fmt::format("{} ({})", name,
-                    software ? "emulated" : system.text(folder + "/ports/1/rate").value_or("rate unknown")));
+  for (const doctor::RdmaDevice& device : doctor::read_rdma_devices(system)) {
+    hardware.rdma_emulated |= !device.software.empty();
+    hardware.rdma_devices.push_back(fmt::format("{} ({})", device.name, rate_of(device)));
   }
   return hardware;
 }

@@ -13,7 +13,6 @@ class LatencyHistogram {
   LatencyHistogram();
 
   void add(Duration latency);
-  std::uint64_t count() const { return count_; }
   /// The latency that `fraction` of the samples do not exceed, or 0 with no samples.
   double percentile_us(double fraction) const;
   double max_us() const { return static_cast<double>(max_ns_) / 1e3; }
