@@ -8,8 +8,8 @@ namespace framewire {
 /// The flow graph: frames join with lanes, pass the segments in order, and reach the taps. It carries
 /// slot and lane numbers, and leaves what happens at each node to its Driver.
 ///
-/// The graph has no worker threads. The engine's thread lends itself in pump(), which takes a microsecond
-/// where waking a worker takes fifty, and works as well on one core.
+/// The graph has no worker threads. The engine's thread lends itself in pump(), which costs far less than
+/// waking a worker, and works as well on one core.
 class Flow {
  public:
   class Driver {
