@@ -1,7 +1,24 @@
+add_subdirectory(library)
+
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER sources EXCLUDE REGEX "/apps/(library|python)/[^/]*$")
+# A program that links this adds the engine: framewire_engine, or framewire_shared.
 add_library(framewire_apps STATIC ${sources})
-target_link_libraries(framewire_apps PUBLIC framewire_config framewire_stages)
+find_package(PNG REQUIRED)
+target_link_libraries(framewire_apps
+  PUBLIC framewire_options fmt::fmt nlohmann_json::nlohmann_json
+  PRIVATE PkgConfig::httplib PkgConfig::prometheus PNG::PNG)
+if(FRAMEWIRE_WITH_CUDA)
+  target_link_libraries(framewire_apps PUBLIC CUDA::cudart_static)
+endif()
+include(page/Embed.cmake)
 set_property(SOURCE support/version.cpp APPEND PROPERTY COMPILE_DEFINITIONS FRAMEWIRE_VERSION="${PROJECT_VERSION}")
 
-add_executable(framewire main.cpp)
-target_link_libraries(framewire PRIVATE framewire_apps CLI11::CLI11 PkgConfig::verbs)
+# It has the engine in itself, so that one file is enough to deploy, and lends that to plugins.
+add_executable(framewire main.cpp manuals.cpp)
+target_link_libraries(framewire PRIVATE framewire_apps framewire_engine CLI11::CLI11)
+target_link_options(framewire PRIVATE "LINKER:--export-dynamic-symbol=*framewire*")
+
+if(FRAMEWIRE_PYTHON)
+  add_subdirectory(python)
+endif()

@@ -1,6 +1,10 @@
 #include <CLI/CLI.hpp>
+#include <sys/resource.h>
+
+#include <variant>
 
 #include "apps/commands/commands.h"
+#include "apps/manuals.h"
 #include "apps/support/outcome.h"
 #include "apps/support/signals.h"
 #include "apps/support/version.h"
@@ -58,13 +62,26 @@ void add_report_option(CLI::App& command, std::string& path) {
   command.add_option("--report", path, "Writes the result there as JSON")->type_name("FILE");
 }
 
-void add_run(CLI::App& app, Command& chosen) {
-  const auto [run, arguments] =
-      add_command<RunArguments>(app, "run", "Runs one stream to its end", chosen, run_command);
-  add_config_options(*run, arguments->config);
-  add_report_option(*run, arguments->report);
-  run->add_option("--seconds", arguments->seconds, "Ends the stream this long after it has begun")
+void add_stream_options(const std::pair<CLI::App*, RunArguments*>& added) {
+  const auto [command, arguments] = added;
+  add_config_options(*command, arguments->config);
+  command
+      ->add_option("--report", arguments->report,
+                   "Writes each stream's result there as JSON; may hold {stream}, {time}, {meta.KEY}")
+      ->type_name("FILE");
+  command->add_option("--seconds", arguments->seconds, "Ends a stream this long after it has begun")
       ->check(number_within(1e-3, kLongestRunSeconds));
+  command
+      ->add_option("--http", arguments->http,
+                   "Serves the live page, /metrics, /healthz, /readyz and /status there")
+      ->type_name("HOST:PORT");
+}
+
+void add_run(CLI::App& app, Command& chosen) {
+  add_stream_options(
+      add_command<RunArguments>(app, "run", "Runs one stream to its end", chosen, run_command));
+  add_stream_options(add_command<RunArguments>(app, "serve", "Runs stream after stream, until it is stopped",
+                                               chosen, serve_command));
 }
 
 void add_check(CLI::App& app, Command& chosen) {
@@ -79,16 +96,24 @@ void add_steps(CLI::App& app, Command& chosen) {
       add_command<StepsArguments>(app, "steps", "Lists every step and key", chosen, steps_command);
   steps->add_option("TYPE", arguments->type, "Only this step");
   steps->add_flag("--markdown", arguments->markdown, "Prints tables in Markdown");
+  steps->add_option("--plugin", arguments->plugins, "Lists this plugin's steps too")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
 }
 
 void add_demo(CLI::App& app, Command& chosen) {
   const auto [demo, arguments] = add_command<DemoArguments>(
       app, "demo", "Streams frames between two processes and checks the results", chosen, demo_command);
-  demo->add_option("KIND", "Which demo")->check(CLI::IsMember({"imaging"}));
+  demo->add_option("KIND", arguments->kind, "Which demo")->check(CLI::IsMember({"imaging", "radar"}));
   demo->add_option("--address", arguments->address,
                    "The link, such as tcp://127.0.0.1:7471; shared memory by default");
   demo->add_option("--device", arguments->device, "auto, cpu, cuda or cuda:N");
   demo->add_option("--frames", arguments->frames, "How many")->check(CLI::Range(1, INT32_MAX));
+  demo->add_option("--rate", arguments->rate, "Frames a second; by default all it can, or 20 with --http")
+      ->check(number_within(0.01, 1e6));
+  demo->add_option("--http", arguments->http,
+                   "Serves the live page there; with no --frames, runs until Ctrl-C")
+      ->type_name("HOST:PORT");
   add_report_option(*demo, arguments->report);
 }
 
@@ -126,6 +151,17 @@ void add_doctor(CLI::App& app, Command& chosen) {
   doctor->add_flag("--json", arguments->json, "Prints JSON, for scripts");
 }
 
+void add_manuals(CLI::App& app, Command& chosen) {
+  const auto add = [&](const char* name, const char* summary, std::string (*describe)(const CLI::App&)) {
+    add_command<std::monostate>(app, name, summary, chosen, [&app, describe](std::monostate) {
+      fmt::print("{}", describe(app));
+      return kExitDone;
+    });
+  };
+  add("man", "Prints the manual page, for man -l -", manual_page_of);
+  add("completion", "Prints the completion script, for bash to source", completion_script_of);
+}
+
 int report_usage_error(const CLI::App& app, const CLI::ParseError& error) {
   if (error.get_exit_code() == 0) return app.exit(error);
   if (!app.get_subcommands().empty()) {
@@ -143,6 +179,14 @@ int report_usage_error(const CLI::App& app, const CLI::ParseError& error) {
   return kExitBadInput;
 }
 
+/// Many senders with many TCP connections each pass the usual soft limit of 1024.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 int run_program(int argc, char** argv) {
   CLI::App app(
       "Streams sensor frames by RDMA into a remote GPU, processes them there, and accounts for every one.",
@@ -157,8 +201,12 @@ int run_program(int argc, char** argv) {
   std::string level;
   app.add_option("--log-level", level, "The least that is logged to standard error")
       ->check(CLI::IsMember(levels));
+  std::string format = "text";
+  app.add_option("--log-format", format, "Lines of text, or a JSON object a line")
+      ->check(CLI::IsMember({"text", "json"}));
   Command chosen;
-  for (const auto add : {add_run, add_check, add_steps, add_demo, add_bench, add_doctor}) add(app, chosen);
+  for (const auto add : {add_run, add_check, add_steps, add_demo, add_bench, add_doctor, add_manuals})
+    add(app, chosen);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -167,6 +215,8 @@ int run_program(int argc, char** argv) {
   // These two run many streams, and gather what those would log into their own output.
   if (level.empty()) level = app.got_subcommand("bench") || app.got_subcommand("doctor") ? "error" : "info";
   log::set_level(levels.at(level));
+  log::set_format(format == "json" ? log::Format::json : log::Format::text);
+  raise_descriptor_limit();
   return chosen();
 }
 

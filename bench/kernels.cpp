@@ -3,10 +3,14 @@
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
 
+#include <fstream>
+#include <random>
+
 #include "apps/support/imaging_job.h"
 #include "config/load_config.h"
 #include "pipeline/device/gpu.h"
 #include "pipeline/engine/assembly.h"
+#include "pipeline/engine/dispatch/launcher.h"
 #include "pipeline/plan/planner.h"
 #include "stages/builtin_steps.h"
 
@@ -34,11 +38,14 @@ double copy_rate(Device& device) {
 struct Chain {
   const char* name;
   const char* steps;
-  Shape shape{4096, 4096};
+  FrameFormat format{{4096, 4096}, DType::u16};
+  /// Bytes for each element of the input, where the floor is not what bytes_moved() finds.
+  double bytes_each = 0;
 };
 
 /// Each input read once and each output written once.
-double bytes_moved(const Plan& plan) {
+double bytes_moved(const Plan& plan, const Chain& chain) {
+  if (chain.bytes_each > 0) return chain.bytes_each * static_cast<double>(chain.format.elements());
   std::size_t bytes = 0;
   for (const Plan::Operation& operation : plan.operations) {
     bytes += plan.values[operation.input].format.bytes() + operation.binding.constant_bytes;
@@ -47,15 +54,35 @@ double bytes_moved(const Plan& plan) {
   return static_cast<double>(bytes);
 }
 
+/// Maps for frames of `shape`, of which one pixel in a thousand is bad.
+void write_maps(const TemporaryFolder& folder, const Shape& shape) {
+  std::mt19937 random;
+  for (const char* name : {"dark.raw", "gain.raw"}) {
+    std::vector<float> map(element_count(shape));
+    for (float& value : map)
+      value = name[0] == 'g' && random() % 1000 == 0 ? NAN : 1 + static_cast<float>(random() % 100);
+    std::ofstream(folder / name).write(reinterpret_cast<const char*>(map.data()), std::ssize(map) * 4);
+  }
+}
+
 void kernel(benchmark::State& state, const Chain& chain, bool on_gpu) {
   if (on_gpu && count_gpus().count == 0) return state.SkipWithError(count_gpus().reason.c_str());
   const std::unique_ptr<Device> device = on_gpu ? open_gpu(0) : open_cpu();
-  const TestPattern pattern{.format = {chain.shape, DType::u16}};
-  const ImagingJob job(pattern);
+  const TestPattern pattern{.format = chain.format};
+  const TemporaryFolder folder;
+  std::string steps = chain.steps;
+  if (const std::size_t at = steps.find("MAPS"); at != std::string::npos) {
+    write_maps(folder, chain.format.shape);
+    steps.replace(at, 4,
+                  fmt::format("dark: {{path: dark.raw, shape: {0}, dtype: f32}}, gain: {{path: gain.raw, "
+                              "shape: {0}, dtype: f32}}",
+                              to_string(chain.format.shape)));
+  }
   const Registry registry = builtin_steps();
+  const std::string source = generate_step(
+      pattern, fmt::format(", memory: {}, radar: {{sample_rate_hz: 10e6}}", on_gpu ? "gpu" : "host"));
   const PipelineConfig config =
-      parse_config("pipeline:\n" + generate_step(pattern, on_gpu ? ", memory: gpu" : "") + chain.steps,
-                   job.folder() / "bench.yaml", registry);
+      parse_config("lanes: 4\npipeline:\n" + source + steps, folder / "bench.yaml", registry);
   Assembly assembly(make_plan(config, pattern.format, on_gpu), *device);
   const Plan& plan = assembly.plan;
   std::vector<std::byte> frame(pattern.format.bytes());
@@ -64,39 +91,81 @@ void kernel(benchmark::State& state, const Chain& chain, bool on_gpu) {
     device->copy_now(assembly.rings[0].slot(slot), frame.data(), frame.size());
   }
 
-  // One stream, so that no frame hides another's start or end. Slots and lanes rotate, to defeat the cache.
-  const auto stream = device->make_stream();
-  const std::uint32_t batch = on_gpu ? 200 : 7;
-  const auto run_batch = [&] {
+  // Slots and lanes rotate, to defeat the cache.
+  Segment& segment = assembly.segments[0];
+  std::vector<std::unique_ptr<Stream>> streams(streams_for(segment));
+  for (auto& stream : streams) stream = device->make_stream();
+  const std::uint32_t batch = on_gpu ? 400 : 7;
+  const auto seconds_each_on = [&](std::size_t count) {
+    const TimePoint start = Clock::now();
     for (std::uint32_t i = 0; i < batch; ++i)
-      assembly.segments[0].enqueue(*stream, {{i % plan.slots, i % plan.lanes}, i});
-    stream->synchronize();
+      segment.enqueue(*streams[i % count], {{i % plan.slots, i % plan.lanes}, i});
+    for (const auto& stream : streams) stream->synchronize();
+    return to_seconds(Clock::now() - start) / batch;
   };
-  run_batch();
-  const TimePoint start = Clock::now();
-  while (state.KeepRunningBatch(batch)) run_batch();
-  const double seconds_each = to_seconds(Clock::now() - start) / static_cast<double>(state.iterations());
+  seconds_each_on(streams.size());
+  // On one stream no frame hides another's start or end. On the engine's several, they overlap as they do in
+  // use.
+  double alone_s = 0;
+  while (state.KeepRunningBatch(batch))
+    alone_s += seconds_each_on(1) * batch / static_cast<double>(state.max_iterations);
+  const double overlapped_s =
+      on_gpu ? std::min(seconds_each_on(streams.size()), seconds_each_on(streams.size())) : alone_s;
 
-  const double floor_s = bytes_moved(plan) / copy_rate(*device);
-  state.SetBytesProcessed(state.iterations() * static_cast<std::int64_t>(bytes_moved(plan)));
-  state.counters["frame_bytes"] = bytes_moved(plan);
+  static const std::array<double, 2> copy_rates{copy_rate(*open_cpu()),
+                                                count_gpus().count > 0 ? copy_rate(*open_gpu(0)) : 0};
+  const double floor_s = bytes_moved(plan, chain) / copy_rates.at(on_gpu ? 1 : 0);
   state.counters["floor_us"] = floor_s * 1e6;
-  state.counters["over_floor"] = seconds_each / floor_s;
+  state.counters["over_floor"] = alone_s / floor_s;
+  state.counters["overlapped_us"] = overlapped_s * 1e6;
 }
 
-#define CORRECT "  - {type: correct, dark: dark.npy, flat: flat.npy}\n"
+#define CORRECT "  - {type: correct, MAPS}\n"
 #define BIN "  - {type: bin}\n"
 #define STATS "  - {type: stats}\n"
 
+const std::vector<Chain> chains{
+    {"correct", CORRECT},
+    {"correct_neighbours", "  - {type: correct, MAPS, fill: neighbours}\n"},
+    {"bin2", BIN},
+    {"bin3", "  - {type: bin, factor: 3}\n"},
+    {"bin4", "  - {type: bin, factor: 4}\n"},
+    {"bin8", "  - {type: bin, factor: 8}\n"},
+    {"stats", STATS},
+    {"stats_f32", STATS, {{4096, 4096}, DType::f32}},
+    {"stats_centroid", "  - {type: stats, centroid: true, path: a.csv}\n"},
+    // Each of these two is a second kernel, which reads the frame again.
+    {"stats_region",
+     "  - {type: stats, regions: {a: {columns: [1, 4095]}}, path: a.csv}\n",
+     {{4096, 4096}, DType::u16},
+     4},
+    {"stats_histogram",
+     "  - {type: stats, histogram: {range: [0, 65536]}, path: a.csv}\n",
+     {{4096, 4096}, DType::u16},
+     4},
+    {"veto", "  - {type: veto, threshold: 60000}\n"},
+    {"unpack_mono10p", "  - {type: unpack, format: mono10p}\n", {{4096, 5120}, DType::u8}},
+    {"unpack_mono12p", "  - {type: unpack, format: mono12p}\n", {{4096, 6144}, DType::u8}},
+    {"unpack_big_endian", "  - {type: unpack, format: big_endian}\n"},
+    {"crop", "  - {type: crop, columns: [1, 4094]}\n"},
+    {"convert_u8", "  - {type: convert, dtype: u8, scale: 0.01}\n"},
+    {"convert_f32", "  - {type: convert, dtype: f32, scale: 0.01}\n"},
+    // The sum is read and written.
+    {"accumulate", "  - {type: accumulate, frames: 100}\n", {{4096, 4096}, DType::u16}, 10},
+    {"correct_bin2_stats", CORRECT BIN STATS},
+    {"correct_bin2_stats_odd_size", CORRECT BIN STATS, {{4095, 4097}, DType::u16}},
+    {"radar_compress_doppler_cfar",
+     "  - {type: pulse_compress, waveform: {bandwidth_hz: 8e6, duration_s: 25.6e-6}}\n  - {type: doppler, "
+     "window: hann}\n  - {type: cfar}\n",
+     {{2048, 4096}, DType::ci16}},
+    {"radar_cfar", "  - {type: cfar}\n", {{2048, 4096}, DType::f32}}};
+
 const bool registered = [] {
-  for (const Chain& chain :
-       {Chain{"correct", CORRECT}, Chain{"bin2", BIN}, Chain{"bin4", "  - {type: bin, factor: 4}\n"},
-        Chain{"stats", STATS}, Chain{"correct_bin2_stats", CORRECT BIN STATS},
-        Chain{"correct_bin2_stats_odd_size", CORRECT BIN STATS, {4095, 4097}}}) {
+  for (const Chain& chain : chains) {
     for (const bool on_gpu : {true, false}) {
       benchmark::RegisterBenchmark(fmt::format("{}/{}", on_gpu ? "gpu" : "cpu", chain.name).c_str(), kernel,
                                    chain, on_gpu)
-          ->Iterations(on_gpu ? 4000 : 49)
+          ->Iterations(on_gpu ? 2000 : 21)
           ->UseRealTime()
           ->Unit(benchmark::kMicrosecond);
     }

@@ -2,8 +2,8 @@
 #include <benchmark/benchmark.h>
 
 #include "pipeline/protocol/codec.h"
-#include "pipeline/protocol/receiver_machine.h"
-#include "pipeline/protocol/sender_machine.h"
+#include "pipeline/protocol/collector.h"
+#include "pipeline/protocol/dealer.h"
 
 namespace framewire::protocol {
 namespace {
@@ -11,7 +11,6 @@ namespace {
 class Wire {
  public:
   void carry(Machine& from, Machine& to) {
-    from.advance({});
     bytes_.clear();
     for (const Message& message : from.outbox()) encode(message, bytes_);
     from.outbox().clear();
@@ -32,27 +31,34 @@ void protocol_per_frame(benchmark::State& state) {
   const auto batch = static_cast<std::uint32_t>(state.range(0));
   StreamInfo stream;
   stream.format = {{4096, 4096}, DType::u16};
-  SenderMachine sender(stream, batch, 1, std::chrono::seconds(5), {});
-  ReceiverMachine receiver(std::chrono::seconds(5), {});
+  Dealer dealer(stream, {.window = batch, .source_slots = batch, .timeout = std::chrono::seconds(5)});
+  SenderMachine& sender = dealer.connect(0, 1, {});
+  const auto collector = make_frame_collector(std::chrono::seconds(5));
+  ReceiverMachine& receiver = collector->connect(0, std::get<Hello>(sender.outbox().front().body), 1, {});
+  sender.outbox().clear();
+  collector->start(batch, 0, {});
+  collector->on_attached(0);
+  dealer.on_attached(0);
   Wire wire;
-  wire.carry(sender, receiver);
-  receiver.accept(batch);
   std::uint64_t id = 0;
   while (state.KeepRunningBatch(batch)) {
+    collector->advance({});
     wire.carry(receiver, sender);
-    for (std::uint32_t slot = 0; slot < batch; ++slot) sender.offer({id++, 0}, slot);
+    for (std::uint32_t slot = 0; slot < batch; ++slot) dealer.offer({id++, 0}, slot);
+    dealer.advance({});
     wire.carry(sender, receiver);
-    for (const auto& write : sender.actions().writes) {
-      receiver.on_frame(write.header, {});
+    for (const auto& write : sender.writes()) {
+      receiver.on_frame(write.header, true, {});
       sender.on_written(write.header.credit);
     }
-    for (const auto& arrival : receiver.actions().arrivals) {
-      receiver.on_slot_free(arrival.slot);
-      receiver.on_frame_done(arrival.frame.id);
+    collector->advance({});
+    for (const auto& arrival : collector->actions().arrivals) {
+      collector->on_slot_free(arrival.slot);
+      collector->on_frame_done(arrival.frame.id, {}, {});
     }
-    sender.actions().writes.clear();
-    sender.actions().delivered_slots.clear();
-    receiver.actions().arrivals.clear();
+    sender.writes().clear();
+    dealer.settlements().clear();
+    collector->actions().arrivals.clear();
   }
   state.SetItemsProcessed(state.iterations());
   state.counters["message_bytes_per_frame"] =

@@ -42,6 +42,8 @@ Node& step_named(Node& root, const std::string& name, const Location& location) 
 
 /// Only lists and maps go through YAML, so that a path or a name with '#' or ': ' in it stays whole.
 Node value_of(const std::string& text, const Location& location, Problems& problems) {
+  constexpr std::string_view kPlainText = "!!str ";
+  if (text.starts_with(kPlainText)) return Node::scalar(text.substr(kPlainText.size()), location);
   const bool structured = text.starts_with('[') || (text.starts_with('{') && text.ends_with('}') &&
                                                     text.find(": ") != std::string::npos);
   const bool ipv6 = text.starts_with('[') && !text.ends_with(']');

@@ -91,6 +91,8 @@ std::vector<Key> settings_keys() {
            {{"auto", HugePages::automatic}, {"require", HugePages::require}, {"off", HugePages::off}}),
        "For host buffers: transparent huge pages where the kernel gives them, or the reserved pool, or none.",
        "auto"},
+      {"plugins", kinds::list_of<std::filesystem::path>("a list of paths", kinds::path()),
+       "Shared libraries that add steps."},
   };
 }
 
@@ -105,6 +107,8 @@ Settings read_settings(const Node& root, Problems& problems) {
   if (const auto spin = options.find<std::int64_t>("busy_poll_us"))
     settings.busy_poll = std::chrono::microseconds(*spin);
   settings.host_memory.huge_pages = options.get<HugePages>("huge_pages");
+  settings.plugins = options.find<decltype(settings.plugins)>("plugins").value_or(settings.plugins);
+  settings.plugins_location = options.location("plugins");
   read_placement(options, settings, problems);
   return settings;
 }

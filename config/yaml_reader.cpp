@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 #include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <cstdlib>
 #include <map>
+#include <sstream>
 
 #include "pipeline/core/limits.h"
 
@@ -16,6 +18,16 @@ namespace {
 constexpr std::size_t kMaxNodes = 100'000;
 constexpr std::size_t kMaxTextBytes = 4 * kMaxConfigBytes;
 
+/// Where the ${ at the start of `text` closes, past any that its default holds.
+std::size_t closing_brace(std::string_view text) {
+  std::size_t depth = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text.substr(at).starts_with("${") && ++depth > kMaxConfigDepth) break;
+    if (text[at] == '}' && --depth == 0) return at;
+  }
+  return std::string_view::npos;
+}
+
 std::string substitute_environment(std::string_view text) {
   std::string result;
   while (!text.empty()) {
@@ -25,7 +37,7 @@ std::string substitute_environment(std::string_view text) {
       text.remove_prefix(escaped ? 3 : 1);
       continue;
     }
-    const std::size_t close = text.find('}');
+    const std::size_t close = closing_brace(text);
     if (close == std::string_view::npos)
       throw InputError("a '${' is never closed; write '$${' for those two characters");
     const std::string_view reference = text.substr(2, close - 2);
@@ -33,7 +45,7 @@ std::string substitute_environment(std::string_view text) {
     const std::string name(reference.substr(0, separator));
     const char* value = std::getenv(name.c_str());
     if (separator != std::string_view::npos && (value == nullptr || *value == '\0')) {
-      result += reference.substr(separator + 2);
+      result += substitute_environment(reference.substr(separator + 2));
     } else if (value != nullptr) {
       result += value;
     } else {
@@ -44,6 +56,36 @@ std::string substitute_environment(std::string_view text) {
   }
   return result;
 }
+
+/// At a token that begins no value, such as a stray comma, yaml-cpp finds empty documents for ever.
+class ProgressCheck final : YAML::EventHandler {
+ public:
+  void read(const std::string& text) {
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    for (bool more = true; more;) more = parser.HandleNextDocument(*this);
+  }
+
+ private:
+  using Mark = const YAML::Mark&;
+  using Text = const std::string&;
+  using Style = YAML::EmitterStyle::value;
+
+  void OnDocumentStart(Mark mark) override {
+    if (std::exchange(last_start_, mark.pos) == mark.pos)
+      throw YAML::ParserException(mark, "no value can begin so");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(Mark /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnAlias(Mark /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnScalar(Mark /*mark*/, Text /*tag*/, YAML::anchor_t /*anchor*/, Text /*value*/) override {}
+  void OnSequenceStart(Mark /*mark*/, Text /*tag*/, YAML::anchor_t /*anchor*/, Style /*style*/) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(Mark /*mark*/, Text /*tag*/, YAML::anchor_t /*anchor*/, Style /*style*/) override {}
+  void OnMapEnd() override {}
+
+  int last_start_ = -1;
+};
 
 class Converter {
  public:
@@ -123,6 +165,7 @@ class Converter {
 Node read_yaml(const std::string& text, const Location& origin, bool with_lines, Problems& problems) {
   Converter converter(origin, with_lines, problems);
   try {
+    ProgressCheck().read(text);
     std::vector<YAML::Node> documents = YAML::LoadAll(text);
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
     if (documents.size() > 1)

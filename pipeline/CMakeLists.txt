@@ -1,14 +1,14 @@
 file(GLOB sources CONFIGURE_DEPENDS
   core/*.cpp frame/*.cpp protocol/*.cpp link/*.cpp link/*/*.cpp endpoint/*.cpp step/*.cpp plan/*.cpp
-  engine/*.cpp engine/dispatch/*.cpp)
-# Programs link the verbs libraries themselves, so that tests can put a model of a NIC in their place.
-add_library(framewire_pipeline STATIC ${sources} device/cpu_device.cpp device/host_memory.cpp device/system_files.cpp)
+  engine/*.cpp engine/*/*.cpp)
+add_library(framewire_pipeline STATIC ${sources}
+  device/checksum.cpp device/cpu_device.cpp device/host_memory.cpp device/system_files.cpp)
 target_link_libraries(framewire_pipeline
   PUBLIC framewire_options fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE TBB::tbb spdlog::spdlog ${CMAKE_DL_LIBS})
+  PRIVATE TBB::tbb spdlog::spdlog PkgConfig::sodium PkgConfig::xxhash ${CMAKE_DL_LIBS})
 
 if(FRAMEWIRE_WITH_CUDA)
-  file(GLOB cuda_sources CONFIGURE_DEPENDS device/cuda/*.cpp)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS device/cuda/*.cpp device/cuda/*.cu engine/preview/*.cu)
   target_sources(framewire_pipeline PRIVATE ${cuda_sources})
   # The static runtime, so that the program starts on a host without CUDA.
   target_link_libraries(framewire_pipeline PUBLIC CUDA::cudart_static)

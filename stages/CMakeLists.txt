@@ -1,19 +1,28 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp */*/*.cpp)
 if(FRAMEWIRE_TIFF)
   find_package(TIFF REQUIRED)
   list(FILTER sources EXCLUDE REGEX "/no_tiff\\.cpp$")
 else()
   list(FILTER sources EXCLUDE REGEX "/(libtiff|tiff_reader|tiff_writer)\\.cpp$")
 endif()
+include(../cmake/Aravis.cmake)
+if(FRAMEWIRE_WITH_ARAVIS)
+  list(FILTER sources EXCLUDE REGEX "/camera/no_aravis\\.cpp$")
+else()
+  list(FILTER sources EXCLUDE REGEX "/camera/aravis/[^/]*$")
+endif()
 if(FRAMEWIRE_WITH_CUDA)
   file(GLOB kernels CONFIGURE_DEPENDS */*.cu)
 endif()
 
 add_library(framewire_stages STATIC ${sources} ${kernels})
-target_link_libraries(framewire_stages PUBLIC framewire_pipeline PRIVATE $<$<BOOL:${FRAMEWIRE_TIFF}>:TIFF::TIFF>)
+target_link_libraries(framewire_stages PUBLIC framewire_pipeline
+  PRIVATE framewire::aravis framewire::hdf5 PkgConfig::kissfft PkgConfig::lz4 $<$<BOOL:${FRAMEWIRE_TIFF}>:TIFF::TIFF>)
+# Without contraction, results are the same on every processor.
+target_compile_options(framewire_stages PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd;-ffp-contract=off>")
 if(NOT FRAMEWIRE_SANITIZE)
   set_property(SOURCE imaging/image_pass_cpu.cpp sources/test_pattern.cpp APPEND PROPERTY COMPILE_OPTIONS -O3)
 endif()
-# Without contraction, results are the same on every processor.
 set_property(SOURCE imaging/image_pass_cpu.cpp sources/test_pattern.cpp APPEND PROPERTY COMPILE_OPTIONS
-  -fopenmp-simd -fno-trapping-math -ffp-contract=off)
+  -fno-trapping-math)
+set_property(SOURCE formats/bit_transpose.cpp APPEND PROPERTY COMPILE_OPTIONS -O3)

@@ -5,10 +5,22 @@ if(FRAMEWIRE_WITH_CUDA)
   file(GLOB unit_kernels CONFIGURE_DEPENDS unit/*.cu)
 endif()
 add_executable(unit_tests ${unit_sources} ${unit_kernels})
-target_link_libraries(unit_tests PRIVATE framewire_apps PkgConfig::verbs GTest::gmock_main)
+target_link_libraries(unit_tests PRIVATE framewire_apps framewire_shared PkgConfig::verbs GTest::gmock_main)
 # Tests gain nothing from optimisation but build time.
 target_compile_options(unit_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 add_subdirectory(model)
+add_subdirectory(fuzz)
+
+file(GLOB simulation_sources CONFIGURE_DEPENDS simulation/*.cpp)
+add_executable(simulation_tests ${simulation_sources})
+target_link_libraries(simulation_tests PRIVATE framewire_pipeline GTest::gtest_main)
+
+# The second says that it was built for another interface, and must never be loaded.
+foreach(plugin IN ITEMS test_steps future_steps)
+  add_library(${plugin} MODULE plugins/${plugin}.cpp)
+  target_link_libraries(${plugin} PRIVATE framewire_options framewire::plugin)
+  target_compile_options(${plugin} PRIVATE -O0)
+endforeach()
 
 if(FRAMEWIRE_WITH_CUDA)
   add_library(nvtx_recorder MODULE nvtx/recorder.cpp)

@@ -7,8 +7,18 @@ build=${FRAMEWIRE_BUILD:-$root/build}
 build_packages=(
   g++ cmake ninja-build pkg-config libibverbs-dev librdmacm-dev ibverbs-providers libtbb-dev
   libconcurrentqueue-dev libyaml-cpp-dev libcli11-dev libspdlog-dev libfmt-dev nlohmann-json3-dev libtiff-dev
+  libsodium-dev libxxhash-dev libcpp-httplib-dev prometheus-cpp-dev libhdf5-dev liblz4-dev libkissfft-dev
+  python3-dev libdlpack-dev libaravis-dev libpng-dev
 )
-test_packages=(libgtest-dev libgmock-dev libbenchmark-dev python3-pytest python3-numpy python3-tifffile)
+test_packages=(
+  libgtest-dev libgmock-dev libbenchmark-dev python3-pytest python3-numpy python3-tifffile python3-xxhash
+  python3-pytest-xdist python3-scipy python3-h5py python3-mrcfile python3-jsonschema python3-defusedxml python3-pip
+  python3-pytest-timeout dpkg-dev file
+)
+# shellcheck disable=SC2034
+lint_packages=(git clang-format-19 clang-tidy-22 shellcheck python3-venv)
+# Others' readers of what framewire writes, from PyPI. Debian lacks the one, and builds the other without its filters.
+test_modules=(sigmf==1.14.0 hdf5plugin==7.1.0)
 
 say() { printf '%s\n' "$*" >&2; }
 
@@ -58,6 +68,17 @@ build_everything() {
   install_packages "${build_packages[@]}" "${test_packages[@]}"
   configure "$build" -DFRAMEWIRE_TESTS=ON
   cmake --build "$build" >&2
+}
+
+# Into build/python, which pyproject.toml puts on the tests' path.
+install_test_modules() {
+  local module folder=$root/build/python
+  for module in "${test_modules[@]}"; do
+    [[ ! -d $folder/${module/==/-}.dist-info ]] || continue
+    say "Installing with pip, into $folder: $module"
+    PIP_ROOT_USER_ACTION=ignore "$(find_python)" -m pip install -q --no-deps --upgrade --target "$folder" "$module" ||
+      say "The tests that need it will be skipped."
+  done
 }
 
 # Prints a Python that has the tests' modules. Debian's belong to /usr/bin/python3, whatever is on PATH.

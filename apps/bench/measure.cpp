@@ -1,9 +1,9 @@
 #include "apps/bench/measure.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
+#include <numeric>
+#include <set>
 
 #include "apps/trials/bare_loops.h"
 #include "apps/trials/sampler.h"
@@ -214,7 +214,11 @@ std::string limiting_stage(const std::vector<StepLoad>& loads, std::size_t frame
     if (!load.is_link && load.busy == step_busy) busiest.push_back(load.name);
   }
   const bool ring_fills = starved >= kNoticeable;
-  if (step_busy >= kSaturated || (ring_fills && step_busy >= kSubstantial)) return join(busiest, "+");
+  // Steps on the CPU take turns, so several can fill the time between them.
+  std::set<double> figures;
+  for (const StepLoad& load : loads) figures.insert(load.is_link ? 0 : load.busy);
+  const double together = std::reduce(figures.begin(), figures.end());
+  if (step_busy >= kSaturated || (ring_fills && together >= kSubstantial)) return join(busiest, "+");
   // Small frames keep a link in use without filling it.
   if (share_of_ceiling < kSubstantial && frame_bytes <= kSmallFrameBytes) return "the cost of each frame";
   if (ring_fills) return "too few slots";

@@ -7,6 +7,7 @@
 #include "config/load_config.h"
 #include "pipeline/core/log.h"
 #include "pipeline/core/text.h"
+#include "pipeline/plan/conditions.h"
 #include "pipeline/plan/device_choice.h"
 #include "pipeline/plan/planner.h"
 #include "stages/builtin_steps.h"
@@ -17,7 +18,12 @@ namespace {
 using Table = std::vector<std::vector<std::string>>;
 
 std::string origin_of(const PipelineConfig& config, std::size_t step) {
-  return step == 0 ? "" : config.steps[config.steps[step].from].name;
+  if (step == 0) return "";
+  std::vector<std::string> conditions;
+  for (const auto& [key, value] : config.steps[step].when)
+    conditions.push_back(printable(fmt::format("{}: {}", key, value)));
+  return config.steps[config.steps[step].from].name +
+         (conditions.empty() ? "" : " when {" + join(conditions, ", ") + "}");
 }
 
 std::string place_of(const Plan& plan, std::size_t step) {
@@ -27,7 +33,7 @@ std::string place_of(const Plan& plan, std::size_t step) {
     return operation.steps.size() > 1 ? fmt::format("{} (one pass: {})", place, plan.label_of(operation))
                                       : place;
   }
-  return plan.values[plan.steps[step].input].memory == Memory::gpu ? "gpu" : "host";
+  return side_of(plan.values[plan.steps[step].input].memory);
 }
 
 void print_steps(const Plan& plan) {
@@ -58,12 +64,18 @@ void print_memory(const Plan& plan) {
 
 void print_without_shapes(const PipelineConfig& config, bool use_gpu) {
   const char* device = use_gpu ? "gpu" : "cpu";
+  const bool from_a_peer = config.source_type().supply(config.source()) == SourceType::Supply::from_a_peer;
   Table table{{"step", "type", "from", "shape", "place"}};
   for (std::size_t index = 0; index < config.steps.size(); ++index) {
     const StepConfig& step = config.steps[index];
     const bool transform = step.type->role() == Role::transform;
-    table.push_back({step.name, step.type->name(), origin_of(config, index), "set by the sender",
-                     transform ? device : ""});
+    table.push_back({step.name, step.type->name(), origin_of(config, index),
+                     from_a_peer ? "set by the sender" : "set by the source", transform ? device : ""});
+  }
+  if (!from_a_peer) {
+    fmt::print("{}\nShapes are checked once '{}' has opened its device.\n", align_columns(table),
+               config.source().name);
+    return;
   }
   fmt::print(
       "{0}\nShapes are checked at the sender's hello. To check them now, and see the memory, add\n"
@@ -88,7 +100,14 @@ int check_command(const ConfigArguments& arguments) {
     print_without_shapes(config, decision.use_gpu);
     return kExitDone;
   }
-  const Plan plan = make_plan(config, *format, decision.use_gpu);
+  const PipelineConfig plannable = keep_steps(config, [&](const StepConfig& step) {
+    const bool waits = reads_another_streams_file(config, step);
+    if (waits)
+      fmt::print("'{}' reads what another stream writes, so it and the steps after it are left out.\n\n",
+                 step.name);
+    return !waits;
+  });
+  const Plan plan = make_plan(plannable, *format, decision.use_gpu);
   print_steps(plan);
   print_memory(plan);
   if (!decision.missing) check_fit(plan, available_host_bytes(), SIZE_MAX);

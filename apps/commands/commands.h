@@ -17,18 +17,23 @@ struct RunArguments {
   ConfigArguments config;
   std::string report;
   std::optional<double> seconds;
+  std::string http;
 };
 
 struct StepsArguments {
   std::string type;
   bool markdown = false;
+  std::vector<std::string> plugins;
 };
 
 struct DemoArguments {
+  std::string kind = "imaging";
   std::string address;
   std::string device = "auto";
   std::optional<std::uint64_t> frames;
+  std::optional<double> rate;
   std::string report;
+  std::string http;
 };
 
 /// With neither, the peer is a second process on this host.
@@ -56,6 +61,7 @@ struct DoctorArguments {
 };
 
 int run_command(const RunArguments& arguments);
+int serve_command(const RunArguments& arguments);
 int check_command(const ConfigArguments& arguments);
 int steps_command(const StepsArguments& arguments);
 int demo_command(const DemoArguments& arguments);

@@ -2,9 +2,11 @@
 #include <nlohmann/json.hpp>
 
 #include "apps/commands/commands.h"
+#include "apps/service/watchers.h"
 #include "apps/support/child_process.h"
 #include "apps/support/imaging_job.h"
 #include "apps/support/outcome.h"
+#include "apps/support/radar_job.h"
 #include "apps/support/signals.h"
 #include "config/load_config.h"
 #include "pipeline/core/log.h"
@@ -17,21 +19,67 @@
 namespace framewire {
 namespace {
 
-// A second or two either way.
-constexpr std::uint64_t kFramesOnGpu = 3000;
-constexpr std::uint64_t kFramesOnCpu = 100;
+/// What the two ends run, and how the results are judged.
+struct Demo {
+  std::filesystem::path folder;
+  std::string title;
+  /// The sender's source, with `more` keys.
+  std::function<std::string(const std::string& more)> source;
+  std::string steps;
+  /// A second or two's worth.
+  std::uint64_t frames = 0;
+  /// Throws unless so many frames were right, and says how right.
+  std::function<std::string(std::uint64_t frames)> verify;
+};
 
-void print_result(const Report& report, double worst_error) {
+constexpr std::uint64_t kFramesOnGpu = 3000;
+/// Slow enough to be left running, since every frame's results are kept for the check.
+constexpr double kRateForWatching = 20;
+
+Demo imaging_demo(bool on_gpu) {
+  const TestPattern pattern{.format = {{4096, 4096}, DType::u16}, .kind = TestPattern::Kind::scene};
+  const auto job = std::make_shared<ImagingJob>(pattern);
+  return {job->folder() / "",
+          "4096 x 4096 u16 frames between two processes, through correct, bin 2 and stats",
+          [pattern](const std::string& more) { return generate_step(pattern, more); },
+          ImagingJob::steps(),
+          on_gpu ? kFramesOnGpu : 100,
+          [job](std::uint64_t frames) {
+            return fmt::format("all {} frames match a float64 reference (largest relative error {:.1e})\n",
+                               frames, job->verify(frames));
+          }};
+}
+
+Demo radar_demo(bool on_gpu) {
+  const std::uint64_t pulses = on_gpu ? 2048 : 256;
+  const auto job = std::make_shared<RadarJob>(pulses);
+  return {job->folder() / "",
+          fmt::format("{} x 4096 ci16 frames between two processes, through pulse_compress, doppler and cfar",
+                      pulses),
+          [job](const std::string& more) { return job->source(more); },
+          RadarJob::steps(),
+          on_gpu ? kFramesOnGpu : 30,
+          [job](std::uint64_t frames) {
+            return fmt::format("all {} frames show the three targets, and nothing else\n\n{}", frames,
+                               job->verify(frames));
+          }};
+}
+
+void print_result(const Report& report, const std::optional<Limit>& limit, const std::string& title,
+                  const std::string& result) {
   const StepReport::Link link = report.steps.front().link.value_or(StepReport::Link{});
   fmt::print(
-      "\nStreamed 4096 x 4096 u16 frames between two processes, through correct, bin 2 and stats.\n\n"
+      "\nStreamed {}.\n\n"
       "  rate       {}\n"
+      "  latency    {}\n"
+      "  {}\n"
       "  transport  {}\n"
       "  data path  {} (into {} memory)\n"
       "  device     {}\n"
-      "  results    correct: all {} frames match a float64 reference (largest relative error {:.1e})\n",
-      rate_line(report), link.transport, link.data_path, report.steps.front().memory, report.device,
-      report.frames.completed(), worst_error);
+      "  results    correct: {}",
+      title, rate_line(report), latency_line(report.latency),
+      limit ? to_string(*limit) : "limited by nothing that is known", link.transport, link.data_path,
+      report.steps.front().memory, report.device, result);
 }
 
 }  // namespace
@@ -40,27 +88,39 @@ int demo_command(const DemoArguments& arguments) {
   if (!arguments.report.empty()) check_writable(arguments.report);
   const std::string address =
       arguments.address.empty() ? fmt::format("shm://demo-{:x}", random_identity()) : arguments.address;
-  const TestPattern pattern{.format = {{4096, 4096}, DType::u16}, .kind = TestPattern::Kind::scene};
-  const ImagingJob job(pattern);
   const Registry registry = builtin_steps();
-  const PipelineConfig receiver =
-      parse_config("pipeline:\n  - type: receive\n" + ImagingJob::steps(), job.folder() / "receiver.yaml",
-                   registry, {"receive.listen=" + address, "device=" + arguments.device});
-  const std::uint64_t frames =
-      arguments.frames.value_or(decide_device(receiver).use_gpu ? kFramesOnGpu : kFramesOnCpu);
+  const auto receiver_with = [&](const std::string& steps, const std::filesystem::path& folder) {
+    return parse_config("pipeline:\n  - type: receive\n" + steps, folder / "receiver.yaml", registry,
+                        {"receive.listen=" + address, "device=" + arguments.device});
+  };
+  const bool on_gpu = decide_device(receiver_with("", "")).use_gpu;
+  const Demo demo = arguments.kind == "radar" ? radar_demo(on_gpu) : imaging_demo(on_gpu);
+  const PipelineConfig receiver = receiver_with(demo.steps, demo.folder);
+  Watchers watchers(receiver, arguments.http);
+  const bool is_watched = !arguments.http.empty();
+  const auto frames = is_watched ? arguments.frames : arguments.frames.value_or(demo.frames);
+  const auto rate = is_watched ? arguments.rate.value_or(kRateForWatching) : arguments.rate;
+  std::string source_keys = ", stream_name: " + arguments.kind;
+  if (frames) source_keys += fmt::format(", frames: {}", *frames);
+  if (rate) source_keys += fmt::format(", rate: {}", *rate);
+  if (!frames)
+    log::info("open http://{} in a browser; Ctrl-C ends the demo and checks its results", arguments.http);
 
-  const std::string sender_path = job.folder() / "sender.yaml";
-  write_text_file(sender_path, "pipeline:\n" + generate_step(pattern, fmt::format(", frames: {}", frames)) +
-                                   "  - type: send\n");
+  const std::string sender_path = demo.folder / "sender.yaml";
+  write_text_file(sender_path, "pipeline:\n" + demo.source(source_keys) + "  - type: send\n");
   ChildProcess sender({"run", sender_path, "--set", "send.connect=" + address, "--log-level", "warning"});
 
   RunControl control;
   const SignalScope signals(control);
-  const Report report = run_stream(receiver, control);
+  Process process(false, &watchers.board(), watchers.previews());
+  const Report report = run_stream(receiver, control, {.process = &process});
+  watchers.stop_progress();
   if (!arguments.report.empty()) write_text_file(arguments.report, to_text(to_json(report)));
   if (report.outcome.status == Status::failed || report.frames.completed() == 0) return log_outcome(report);
   if (sender.wait() != kExitDone) throw RunError("the sender failed");
-  print_result(report, job.verify(report.outcome.status == Status::ok ? frames : report.frames.completed()));
+  const bool ran_to_its_end = frames && report.outcome.status == Status::ok;
+  print_result(report, watchers.limit_of(report), demo.title,
+               demo.verify(ran_to_its_end ? *frames : report.frames.completed()));
   return kExitDone;
 }
 

@@ -4,6 +4,7 @@
 
 #include "apps/commands/commands.h"
 #include "apps/support/outcome.h"
+#include "config/plugins.h"
 #include "config/settings.h"
 #include "pipeline/core/text.h"
 #include "stages/builtin_steps.h"
@@ -39,8 +40,9 @@ void print_markdown(const std::string& heading, const std::string& summary, cons
 }  // namespace
 
 int steps_command(const StepsArguments& arguments) {
-  const auto& [type, markdown] = arguments;
-  const Registry registry = builtin_steps();
+  const auto& [type, markdown, plugins] = arguments;
+  Registry registry = builtin_steps();
+  for (const std::string& plugin : plugins) load_plugin(plugin, registry);
   const auto print = markdown ? print_markdown : print_text;
   if (!type.empty()) {
     const StepType* found = registry.find(lowercase(type));
@@ -51,7 +53,7 @@ int steps_command(const StepsArguments& arguments) {
   }
   if (markdown) fmt::print("# Keys and steps\n\nThis page is the output of `framewire steps --markdown`.\n");
   print("The top of a config",
-        "Besides `pipeline`, the list of steps. Every step also takes `type`, `name` and `from`.",
+        "Besides `pipeline`, the list of steps. Every step also takes `type`, `name`, `from` and `when`.",
         settings_keys());
   for (const auto& each : registry.types()) print(heading_of(*each), each->summary(), each->keys());
   return kExitDone;

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "apps/doctor/inspection.h"
-#include "apps/doctor/pci.h"
+#include "apps/support/pci.h"
 #include "pipeline/core/text.h"
 #include "pipeline/link/rdma/limits.h"
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "apps/doctor/inspection.h"
-#include "apps/doctor/pci.h"
+#include "apps/support/pci.h"
 #include "pipeline/core/text.h"
 
 namespace framewire::doctor {

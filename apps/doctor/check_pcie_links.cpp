@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "apps/doctor/inspection.h"
-#include "apps/doctor/pci.h"
+#include "apps/support/pci.h"
 #include "pipeline/core/text.h"
 
 namespace framewire::doctor {

@@ -3,10 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
 #include "apps/doctor/inspection.h"
-#include "apps/doctor/pci.h"
+#include "apps/support/pci.h"
 
 namespace framewire {
 namespace {
@@ -56,24 +55,6 @@ std::vector<Finding> inspect_host(const SystemFiles& system, const HostFacts& fa
     check(host);
   }
   return std::move(host.findings);
-}
-
-std::vector<std::string> rdma_ip_addresses(const SystemFiles& system) {
-  // The key says whether it is IPv6, and whether the device is software.
-  std::multimap<std::pair<bool, bool>, std::string> ranked;
-  for (const RdmaDevice& device : read_rdma_devices(system)) {
-    for (const RdmaPort& port : device.ports) {
-      if (!port.active()) continue;
-      for (const PortAddress& address : port.addresses) {
-        ranked.insert({{address.ip.find(':') != std::string::npos, !device.software.empty()}, address.ip});
-      }
-    }
-  }
-  std::vector<std::string> ips;
-  for (const auto& [rank, ip] : ranked) {
-    if (std::ranges::find(ips, ip) == ips.end()) ips.push_back(ip);
-  }
-  return ips;
 }
 
 }  // namespace framewire

@@ -3,7 +3,7 @@
 
 #include "apps/doctor/finding.h"
 #include "apps/doctor/host_facts.h"
-#include "apps/doctor/rdma_devices.h"
+#include "apps/support/rdma_devices.h"
 #include "pipeline/core/limits.h"
 
 namespace framewire::doctor {

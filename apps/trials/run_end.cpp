@@ -37,9 +37,10 @@ std::string config_text(const End& end, const TestPattern& pattern) {
   std::string text = fmt::format("dispatch: {}\npipeline:\n", name_of(end.dispatch));
   const std::string ring = fmt::format(", memory: {}, slots: {}", end.on_gpu ? "gpu" : "host",
                                        end.slots > 0 ? std::to_string(end.slots) : "auto");
-  const std::string link = fmt::format(", connections: {}, gpudirect: {}, connect_timeout: 20, timeout: 10",
-                                       end.connections > 0 ? std::to_string(end.connections) : "auto",
-                                       end.staged ? "off" : "auto");
+  // A link that fails is a finding, and must not be mended out of sight.
+  const std::string link = fmt::format(
+      ", connections: {}, gpudirect: {}, connect_timeout: 20, timeout: 10, reconnect: false",
+      end.connections > 0 ? std::to_string(end.connections) : "auto", end.staged ? "off" : "auto");
   if (end.part == Part::sender) {
     text += generate_step(pattern, ring + (end.frames > 0 ? fmt::format(", frames: {}", end.frames) : "") +
                                        (end.rate > 0 ? fmt::format(", rate: {}", end.rate) : ""));

@@ -1,9 +1,8 @@
-#include <fmt/core.h>
 #include <netinet/in.h>
 
 #include <map>
 
-#include "apps/doctor/inspect.h"
+#include "apps/support/rdma_devices.h"
 #include "apps/trials/bare_loops.h"
 #include "apps/trials/peer.h"
 #include "apps/trials/wire.h"

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "apps/doctor/rdma_devices.h"
+#include "apps/support/rdma_devices.h"
 #include "apps/support/version.h"
 #include "apps/trials/devices.h"
 #include "pipeline/core/parallel.h"

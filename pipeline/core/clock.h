@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 
@@ -34,6 +35,36 @@ class BusyClock {
   std::size_t open_ = 0;
   TimePoint since_;
   Duration total_{};
+};
+
+/// The same for one thread's work, which others may read while it is under way.
+class SharedBusyClock {
+ public:
+  /// Counts for as long as it lives.
+  class Work {
+   public:
+    Work(SharedBusyClock& clock, TimePoint start) : clock_(clock) { clock_.add(1 - 2 * ticks(start)); }
+    Work(const Work&) = delete;
+    Work& operator=(const Work&) = delete;
+    ~Work() { clock_.add(2 * ticks(Clock::now()) - 1); }
+
+   private:
+    SharedBusyClock& clock_;
+  };
+
+  double seconds() const {
+    const Duration::rep state = state_.load(std::memory_order_relaxed);
+    return to_seconds(Duration(state % 2 == 0 ? state / 2 : (state - 1) / 2 + ticks(Clock::now())));
+  }
+
+ private:
+  static Duration::rep ticks(TimePoint time) { return time.time_since_epoch().count(); }
+  void add(Duration::rep change) {
+    state_.store(state_.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
+  }
+
+  /// One word, so that it needs no lock: twice the total, or during work 1 + twice the total less its start.
+  std::atomic<Duration::rep> state_{0};
 };
 
 }  // namespace framewire

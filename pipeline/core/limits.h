@@ -12,6 +12,8 @@ inline constexpr std::size_t kGiB = 1024 * kMiB;
 inline constexpr std::size_t kMaxFrameBytes = kGiB;
 inline constexpr std::size_t kMaxRank = 4;
 inline constexpr std::uint32_t kMaxSlots = 1024;
+/// Of one frame, or of one stream's frames. A frame's missing bands are a bit each in 32.
+inline constexpr std::size_t kMaxPeers = 32;
 inline constexpr std::size_t kMaxConfigBytes = kMiB;
 inline constexpr std::size_t kMaxConfigDepth = 32;
 inline constexpr std::size_t kMaxSteps = 256;

@@ -2,18 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <string>
 #include <utility>
 
+#include "pipeline/core/log_line.h"
+
 namespace framewire::log {
-
-enum class Level { debug, info, warning, error };
-
-/// Lines below `level` are left out.
-void set_level(Level level);
-
-/// Writes one line to standard error. Control characters are escaped, so a peer cannot forge lines.
-void write(Level level, const std::string& line);
 
 template <class... Args>
 void debug(fmt::format_string<Args...> format, Args&&... args) {

@@ -12,8 +12,14 @@
 namespace framewire {
 
 void parallel_for(std::size_t count, const std::function<void(std::size_t)>& body) {
-  if (count <= 1) {
-    if (count == 1) body(0);
+#ifdef __SANITIZE_THREAD__
+  // The sanitizer cannot see how a oneTBB that was built without it synchronises.
+  constexpr bool kShareOut = false;
+#else
+  constexpr bool kShareOut = true;
+#endif
+  if (count <= 1 || !kShareOut) {
+    for (std::size_t i = 0; i < count; ++i) body(i);
     return;
   }
   // An arena of its own, because the graph's has no workers. A link and a graph may call at once.

@@ -43,11 +43,20 @@ Outcome RunControl::outcome() const {
   return outcome_;
 }
 
-void RunControl::add_fallback(Fallback fallback) {
+void RunControl::add_fallback(const Fallback& fallback) {
+  if (!note_fallback(fallback)) return;
   log::warning("{}{} is {}, not {}: {}. Remedy: {}", fallback.step.empty() ? "" : fallback.step + ": ",
                fallback.what, fallback.used, fallback.wanted, fallback.reason, fallback.remedy);
+}
+
+bool RunControl::note_fallback(const Fallback& fallback) {
   const std::scoped_lock lock(mutex_);
-  fallbacks_.push_back(std::move(fallback));
+  // Each new connection meets the same obstacles.
+  const bool known = std::ranges::any_of(fallbacks_, [&](const Fallback& other) {
+    return other.step == fallback.step && other.wanted == fallback.wanted && other.used == fallback.used;
+  });
+  if (!known) fallbacks_.push_back(fallback);
+  return !known;
 }
 
 std::vector<Fallback> RunControl::fallbacks() const {

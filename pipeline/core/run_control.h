@@ -50,7 +50,9 @@ class RunControl {
   bool halted() const { return halted_.load(); }
   Outcome outcome() const;
 
-  void add_fallback(Fallback fallback);
+  void add_fallback(const Fallback& fallback);
+  /// For one that has been logged already. Returns whether it is new to this stream.
+  bool note_fallback(const Fallback& fallback);
   std::vector<Fallback> fallbacks() const;
 
   /// A Waker that is also woken whenever the stream begins to stop or halt.

@@ -8,7 +8,7 @@ namespace framewire {
 namespace {
 
 void relax_cpu() {
-#if defined(__x86_64__)
+#ifdef __x86_64__
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
   asm volatile("yield");

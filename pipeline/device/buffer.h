@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "pipeline/core/limits.h"
+#include "pipeline/core/range_set.h"
 
 namespace framewire {
 
@@ -16,10 +17,13 @@ inline const char* name_of(Memory memory) {
   return memory == Memory::pinned ? "pinned" : "gpu";
 }
 
+/// As reports name it, to which pinned memory is the host's.
+inline const char* side_of(Memory memory) { return memory == Memory::gpu ? "gpu" : "host"; }
+
 /// Keeps something alive, and undoes it when dropped: a mapping, a pinning, an allocation.
 using Ownership = std::shared_ptr<void>;
 
-/// The one owner of a block of memory.
+/// The owner of a block of memory.
 class Buffer {
  public:
   Buffer() = default;
@@ -33,6 +37,11 @@ class Buffer {
   Memory memory() const { return memory_; }
   /// The descriptor through which another process can map host memory, or -1.
   int share_fd() const { return share_fd_; }
+
+  /// The same memory, for as long as this keeps it.
+  Buffer borrowed() const { return {data_, size_, memory_, nullptr, share_fd_}; }
+  /// The same memory, for as long as either keeps it.
+  Buffer shared() const { return {data_, size_, memory_, ownership_, share_fd_}; }
 
   template <class T>
   T* as() const {
@@ -53,22 +62,42 @@ class Ring {
   /// Slots are aligned for wide loads; small ones stay adjacent, so that their copies can merge.
   static constexpr std::size_t stride_for(std::size_t frame_bytes) { return round_up(frame_bytes, 256); }
 
+  /// A ring in GPU memory ends with these, so that a link can test its path while the slots hold frames.
+  static constexpr std::size_t kSpareBytes = 8 * kKiB;
+
   Ring() = default;
   Ring(Buffer buffer, std::size_t frame_bytes, std::uint32_t slots)
-      : buffer_(std::move(buffer)), frame_bytes_(frame_bytes), slots_(slots) {}
+      : buffer_(std::move(buffer)),
+        frame_bytes_(frame_bytes),
+        stride_(stride_for(frame_bytes)),
+        slots_(slots) {}
+
+  /// A view whose frames are the same `bytes` of each of ours.
+  Ring part(Range bytes) const {
+    Ring view(buffer_.borrowed(), bytes.count, slots_);
+    view.stride_ = stride_;
+    view.start_ = start_ + bytes.first;
+    view.partial_ = bytes.count < frame_bytes_;
+    return view;
+  }
+  /// Whether the bytes between its frames are another's.
+  bool partial() const { return partial_; }
 
   const Buffer& buffer() const { return buffer_; }
   Memory memory() const { return buffer_.memory(); }
   std::size_t frame_bytes() const { return frame_bytes_; }
-  std::size_t stride() const { return stride_for(frame_bytes_); }
+  std::size_t stride() const { return stride_; }
   std::uint32_t slots() const { return slots_; }
-  std::size_t offset_of(std::uint32_t slot) const { return slot * stride(); }
+  std::size_t offset_of(std::uint32_t slot) const { return start_ + slot * stride_; }
   std::byte* slot(std::uint32_t slot) const { return buffer_.data() + offset_of(slot); }
 
  private:
   Buffer buffer_;
   std::size_t frame_bytes_ = 0;
+  std::size_t stride_ = 0;
+  std::size_t start_ = 0;
   std::uint32_t slots_ = 0;
+  bool partial_ = false;
 };
 
 }  // namespace framewire

@@ -45,7 +45,8 @@ class Device {
   virtual Gpu* gpu() = 0;
 
   Ring allocate_ring(std::size_t frame_bytes, std::uint32_t slots, Memory memory, bool shareable = false) {
-    return {allocate(Ring::stride_for(frame_bytes) * slots, memory, shareable), frame_bytes, slots};
+    const std::size_t spare = memory == Memory::gpu ? Ring::kSpareBytes : 0;
+    return {allocate(Ring::stride_for(frame_bytes) * slots + spare, memory, shareable), frame_bytes, slots};
   }
 
   /// A copy that has finished on return. For set-up only.

@@ -37,6 +37,10 @@ struct GpuProperties {
   /// Whether a NIC's writes reach kernels in order by themselves, and else whether the host can flush them.
   bool orders_remote_writes = false;
   bool can_flush_remote_writes = false;
+  /// As in "cuda:N".
+  int index = 0;
+  /// Such as 90.
+  int compute_capability = 0;
 };
 
 using IpcHandle = std::array<std::byte, 64>;
@@ -59,6 +63,8 @@ class Gpu : public Device {
   virtual std::size_t available_bytes() = 0;
   /// Makes this the calling thread's device, as a kernel launch needs.
   virtual void select() = 0;
+  /// Moves `fence` to behind all work so far on a cudaStream_t that someone else has made.
+  virtual void record_on(void* stream, Fence& fence) = 0;
 
   /// The same memory, pinned so that the GPU can reach it at the same address.
   virtual Buffer pin(Buffer host) = 0;
@@ -82,6 +88,10 @@ struct GpuCensus {
 
 /// Asks the driver, without creating a context.
 GpuCensus count_gpus();
+
+/// When dropped, makes the calling thread's current GPU what it is now. For calls on a user's thread, once a
+/// GPU is open.
+Ownership keep_current_gpu();
 
 /// With no node in `policy`, host memory comes from the GPU's own if `memory_near_gpu`.
 std::unique_ptr<Gpu> open_gpu(int index, HostMemoryPolicy policy = {}, bool memory_near_gpu = true);

@@ -1,5 +1,6 @@
 // Stands in for cuda/ in a build without the CUDA toolkit.
 #include "pipeline/core/error.h"
+#include "pipeline/device/checksum.h"
 #include "pipeline/device/gpu.h"
 
 namespace framewire {
@@ -11,5 +12,9 @@ GpuCensus count_gpus() {
 std::unique_ptr<Gpu> open_gpu(int /*index*/, HostMemoryPolicy /*policy*/, bool /*memory_near_gpu*/) {
   throw InputError(count_gpus().reason);
 }
+
+Ownership keep_current_gpu() { return nullptr; }
+
+std::unique_ptr<Checksummer> make_gpu_checksummer(Gpu& /*gpu*/) { throw InputError(count_gpus().reason); }
 
 }  // namespace framewire

@@ -2,137 +2,157 @@
 
 #include <fmt/core.h>
 
-#include "pipeline/core/log.h"
-
 namespace framewire {
 namespace {
 
-constexpr std::chrono::seconds kLongestLinger(2);
+void add_to(LinkStatus& total, const LinkStatus& one) {
+  // A connection that ended before it carried anything says nothing of the path.
+  if (total.transport.empty() || one.data_path != LinkStatus().data_path) total.data_path = one.data_path;
+  total.transport = one.transport;
+  total.staged_bytes += one.staged_bytes;
+  total.busy_s += one.busy_s;
+}
 
 }  // namespace
 
-Endpoint::Endpoint(std::string name, const char* peer, LinkOptions options, const StepContext& context)
+Endpoint::Endpoint(std::string name, const char* peer, std::size_t peers, LinkOptions options,
+                   const StepContext& context)
     : name_(std::move(name)),
       options_(std::move(options)),
       context_(context),
       waker_(context.control.make_waker()),
+      lines_(peers),
       peer_(peer) {}
 
-std::optional<Failure> Endpoint::run(protocol::Machine& machine) {
-  decoder_ = {};
-  try {
-    Spinner spinner(Duration::zero());
-    while (true) {
-      const Progress progress = turn(machine);
-      if (machine.closed()) break;
+void Endpoint::run() noexcept {
+  Spinner spinner(Duration::zero());
+  while (!is_finished(Clock::now())) {
+    try {
+      const Progress progress = turn();
       // Only frames keep a poller awake: between heartbeats it sleeps at once.
       if (progress == Progress::frames) spinner = Spinner(context_.pollers.busy_poll());
-      if (progress != Progress::none || !spinner.should_sleep(false)) continue;
-      SleepPlan plan;
-      plan.no_later_than(machine.deadline());
-      link_->plan_sleep(plan);
-      waker_->sleep(std::move(plan));
+      if (progress == Progress::none && spinner.should_sleep(false) && !is_finished(Clock::now())) sleep();
+    } catch (const std::exception& error) {
+      context_.control.halt_with(named(Failure::from(error)));
     }
-  } catch (const LinkLost& error) {
-    return Failure{fmt::format("lost the {} on {}: {}", peer_, to_string(options_.address), error.what())};
-  } catch (const std::exception& error) {
-    machine.abort(Failure::from(error));
-    flush(machine);
   }
-  return machine.failure();
+  for (std::size_t peer = 0; peer < lines_.size(); ++peer) fence(peer, Clock::now());
 }
 
-Endpoint::Progress Endpoint::turn(protocol::Machine& machine) {
-  events_.control.clear();
-  events_.arrived.clear();
-  events_.written.clear();
-  // Taken first: if this process was itself held up, what came meanwhile is read before the peer is judged.
+Endpoint::Progress Endpoint::turn() {
+  // Taken first: if this process was itself held up, what came meanwhile is read before a peer is judged.
   const TimePoint now = Clock::now();
   bool worked = false;
-  std::exception_ptr link_error;
-  try {
-    worked = link_->poll(events_);
-  } catch (const std::exception&) {
-    link_error = std::current_exception();
+  bool frames = false;
+  for (std::size_t peer = 0; peer < lines_.size(); ++peer) {
+    if (!lines_[peer]) continue;
+    worked |= lines_[peer]->listen(now, [&](const LinkEvents& events) {
+      frames |= !events.arrived.empty() || !events.written.empty();
+      take_link_events(peer, events, now);
+    });
+    if (lines_[peer]->take_attached()) on_attached(peer);
   }
-  take_link_events(events_, now);
-  if (!events_.control.empty()) {
-    decoder_.feed(events_.control);
-    while (const auto message = decoder_.next()) machine.on_message(*message, now);
+  frames |= take_commands(now);
+  advance(now);
+  for (const auto& line : lines_) worked |= line && line->speak();
+  perform_actions(now);
+  for (std::size_t peer = 0; peer < lines_.size(); ++peer) {
+    if (!lines_[peer] || !lines_[peer]->is_over(now)) continue;
+    fence(peer, now);
+    worked = true;
   }
-  if (link_error) {
-    perform_actions();
-    // A peer that has said its last word is free to go.
-    if (!machine.closed()) std::rethrow_exception(link_error);
-    return Progress::other;
-  }
-  const bool commanded = take_commands(now);
-  machine.advance(now);
-  worked |= !machine.outbox().empty();
-  flush(machine);
-  perform_actions();
-  if (commanded || !events_.arrived.empty() || !events_.written.empty()) return Progress::frames;
+  worked |= meet_peers(now);
+  status_is_stale_ |= (worked || frames) && context_.process.on_link_status;
+  if (status_is_stale_ && now >= next_status_at_) publish_status(now);
+  if (frames) return Progress::frames;
   return worked ? Progress::other : Progress::none;
 }
 
-void Endpoint::flush(protocol::Machine& machine) {
-  if (machine.outbox().empty()) return;
-  encoded_.clear();
-  for (protocol::Message& message : machine.outbox()) {
-    if (auto* credits = std::get_if<protocol::Credits>(&message.body)) {
-      for (protocol::Credit& credit : credits->credits)
-        credit.address = link_->open_slot(message.epoch, credit);
-    }
-    protocol::encode(message, encoded_);
+void Endpoint::sleep() {
+  SleepPlan plan;
+  plan.no_later_than(deadline());
+  if (status_is_stale_) plan.no_later_than(next_status_at_);
+  for (const auto& line : lines_) {
+    if (line) line->plan_sleep(plan);
   }
-  machine.outbox().clear();
-  link_->send_control(encoded_);
+  waker_->sleep(std::move(plan));
 }
 
-void Endpoint::linger(const protocol::Machine& machine) {
-  if (!machine.had_last_word()) return;
-  const TimePoint deadline = Clock::now() + std::min<Duration>(kLongestLinger, options_.timeout);
-  try {
-    while (Clock::now() < deadline) {
-      events_ = {};
-      if (link_->poll(events_)) continue;
-      SleepPlan plan;
-      plan.no_later_than(deadline);
-      link_->plan_sleep(plan);
-      waker_->sleep(std::move(plan));
-    }
-  } catch (const std::exception& error) {
-    log::debug("{}: the {} has left: {}", name_, peer_, error.what());
-  }
+void Endpoint::publish_status(TimePoint now) {
+  status_is_stale_ = false;
+  next_status_at_ = now + kStatusInterval;
+  StepReport report{name_};
+  describe_link(report);
+  if (report.link) context_.process.on_link_status(report);
 }
 
-bool Endpoint::attach(const Ring& ring) {
+std::shared_ptr<Lobby> Endpoint::open_lobby(const Address& address) const try {
+  LinkOptions options = options_;
+  options.address = address;
+  auto lobby = context_.process.keep<Lobby>(name_ + " " + to_string(address), options, name_);
+  lobby->attend(waker_);
+  return lobby;
+} catch (const std::exception& error) {
+  named(Failure::from(error)).raise();
+}
+
+void Endpoint::open_line(std::size_t peer, Caller caller, protocol::Machine& machine,
+                         const Address& address) {
+  if (caller.fallback) context_.control.add_fallback(*caller.fallback);
+  lines_[peer] =
+      std::make_unique<Line>(std::move(caller), machine,
+                             fmt::format("lost the {} on {}: ", peer_, to_string(address)), options_.timeout);
+}
+
+void Endpoint::attach(std::size_t peer, Ring ring, bool in_use) {
   const auto report_fallback = [this](Fallback fallback) {
     fallback.step = name_;
-    context_.control.add_fallback(std::move(fallback));
+    context_.control.add_fallback(fallback);
   };
-  try {
-    link_->attach(ring, {context_.device, [this] { return ended_.load(); }, report_fallback});
-    return true;
-  } catch (const LinkLost&) {
-    // The poller meets the same loss, and may have heard the reason for it.
-    ended_.wait(false);
-    return false;
-  } catch (const RunError& error) {
-    named(Failure::from(error)).raise();
+  lines_[peer]->attach(std::move(ring), {context_.device, {}, report_fallback, in_use}, *waker_);
+}
+
+void Endpoint::fence(std::size_t peer, TimePoint now) {
+  if (!lines_[peer]) return;
+  add_to(past_, lines_[peer]->status());
+  lines_[peer].reset();
+  on_fenced(peer, now);
+}
+
+bool Endpoint::has_lines() const {
+  return std::ranges::any_of(lines_, [](const auto& line) { return line != nullptr; });
+}
+
+TimePoint Endpoint::first_peer_due(TimePoint start) const {
+  constexpr std::chrono::milliseconds kOneAttempt(500);
+  return start +
+         std::max<Duration>(options_.connect_timeout, options_.listen ? Duration::zero() : kOneAttempt);
+}
+
+Failure Endpoint::no_peer_came(const std::string& addresses, const std::string& last_answer) const {
+  return {
+      fmt::format("no {} {} {} within {:g} s{}. Start it with the same address, or raise 'connect_timeout'",
+                  peer_, options_.listen ? "connected to" : "answered at", addresses,
+                  to_seconds(options_.connect_timeout), last_attempt(last_answer))};
+}
+
+std::string Endpoint::last_attempt(const std::string& answer) {
+  return answer.empty() ? "" : fmt::format(" (last attempt: {})", answer);
+}
+
+std::string Endpoint::did_not_return() const {
+  return fmt::format(". It did not return within {:g} s, which is 'connect_timeout'",
+                     to_seconds(options_.connect_timeout));
+}
+
+void Endpoint::describe_link(StepReport& report) const {
+  LinkStatus total = past_;
+  for (const auto& line : lines_) {
+    if (line) add_to(total, line->status());
   }
-}
-
-void Endpoint::close_link() {
-  if (link_) last_status_ = link_->status();
-  link_.reset();
-}
-
-void Endpoint::describe_link(StepReport& report, Duration credit_wait) const {
-  if (!last_status_) return;
-  report.busy_s = last_status_->busy_s;
-  report.link = {last_status_->transport, last_status_->data_path, last_status_->staged_bytes,
-                 to_seconds(credit_wait)};
+  if (total.transport.empty()) return;
+  report.busy_s = total.busy_s / static_cast<double>(lines_.size());
+  count(report.link.emplace(StepReport::Link{total.transport, total.data_path, total.staged_bytes}));
 }
 
 Failure Endpoint::named(Failure failure) const {

@@ -2,60 +2,80 @@
 
 #include <memory>
 
-#include "pipeline/link/link.h"
-#include "pipeline/protocol/codec.h"
-#include "pipeline/protocol/machine.h"
+#include "pipeline/endpoint/line.h"
+#include "pipeline/endpoint/lobby.h"
 #include "pipeline/step/step.h"
 
 namespace framewire {
 
-/// The loop that joins a protocol machine to a link, common to both ends.
+/// The poller of a network step, common to both ends: it has a place for each peer's connection, and
+/// drives those that are there.
 class Endpoint {
  public:
   virtual ~Endpoint() = default;
 
  protected:
   /// `peer` is "sender" or "receiver".
-  Endpoint(std::string name, const char* peer, LinkOptions options, const StepContext& context);
+  Endpoint(std::string name, const char* peer, std::size_t peers, LinkOptions options,
+           const StepContext& context);
 
-  /// Runs on the poller thread until `machine` closes or the link fails. Returns the failure, if any.
-  std::optional<Failure> run(protocol::Machine& machine);
-  /// Stays until the peer has had time to read the machine's last message.
-  void linger(const protocol::Machine& machine);
+  /// Runs on the poller thread until is_finished(). Every link is fenced by then.
+  void run() noexcept;
 
-  /// Feeds the machine what the link reports, besides messages.
-  virtual void take_link_events(const LinkEvents& events, TimePoint now) = 0;
-  /// Feeds it what the engine has posted, and says whether there was anything.
+  /// Takes callers, and attaches their links. Says whether anything happened.
+  virtual bool meet_peers(TimePoint now) = 0;
+  /// Feeds a machine what its link reports, besides messages.
+  virtual void take_link_events(std::size_t peer, const LinkEvents& events, TimePoint now) = 0;
+  /// Takes what the engine has posted, and says whether there was anything.
   virtual bool take_commands(TimePoint now) = 0;
-  /// Carries out its actions, besides sending messages.
-  virtual void perform_actions() = 0;
+  virtual void advance(TimePoint now) = 0;
+  /// Carries out the machines' actions, besides sending messages.
+  virtual void perform_actions(TimePoint now) = 0;
+  virtual void on_attached(std::size_t peer) = 0;
+  virtual void on_fenced(std::size_t peer, TimePoint now) = 0;
+  virtual bool is_finished(TimePoint now) const = 0;
+  virtual TimePoint deadline() const = 0;
+  /// Adds what the machines have counted.
+  virtual void count(StepReport::Link& link) const = 0;
 
-  /// Link::attach(), from the thread that sets the stream up. Returns false if the poller ended meanwhile.
-  bool attach(const Ring& ring);
-  /// Call once the poller has ended.
-  void close_link();
-  void describe_link(StepReport& report, Duration credit_wait) const;
+  /// Its lobby, which a service keeps from one stream to the next.
+  std::shared_ptr<Lobby> open_lobby(const Address& address) const;
+  void open_line(std::size_t peer, Caller caller, protocol::Machine& machine, const Address& address);
+  /// `in_use` says that the ring may hold frames.
+  void attach(std::size_t peer, Ring ring, bool in_use);
+  void fence(std::size_t peer, TimePoint now);
+  bool has_lines() const;
+  /// When to give up on a first peer, if waiting began at `start`.
+  TimePoint first_peer_due(TimePoint start) const;
+  /// What to say then.
+  Failure no_peer_came(const std::string& addresses, const std::string& last_answer) const;
+  static std::string last_attempt(const std::string& answer);
+  /// What to add to the loss of one that has not returned.
+  std::string did_not_return() const;
+
+  /// On the poller thread, or once that has ended.
+  void describe_link(StepReport& report) const;
   Failure named(Failure failure) const;
 
   const std::string name_;
   const LinkOptions options_;
   const StepContext context_;
   const std::shared_ptr<Waker> waker_;
-  std::unique_ptr<Link> link_;
-  /// Set when run() has returned.
-  std::atomic<bool> ended_{false};
+  /// By peer.
+  std::vector<std::unique_ptr<Line>> lines_;
 
  private:
   enum class Progress : std::uint8_t { none, other, frames };
 
-  Progress turn(protocol::Machine& machine);
-  void flush(protocol::Machine& machine);
+  Progress turn();
+  void sleep();
+  void publish_status(TimePoint now);
 
   const char* peer_;
-  protocol::Decoder decoder_;
-  LinkEvents events_;
-  std::vector<std::byte> encoded_;
-  std::optional<LinkStatus> last_status_;
+  /// Over the connections that have ended, and with the transport and path of the last.
+  LinkStatus past_;
+  bool status_is_stale_ = false;
+  TimePoint next_status_at_;
 };
 
 }  // namespace framewire

@@ -3,11 +3,21 @@
 #include <memory>
 
 #include "pipeline/link/link.h"
+#include "pipeline/protocol/collector.h"
 #include "pipeline/step/step.h"
 
 namespace framewire {
 
-/// A source that takes one stream from a sender. Peers that give no proper hello are logged and passed over.
-std::unique_ptr<Source> make_receiver(std::string name, LinkOptions options, const StepContext& context);
+struct ReceiverOptions {
+  LinkOptions link;
+  /// Set if each frame comes from several senders.
+  std::optional<protocol::BandOptions> bands{};
+  /// What the rows of a missing band become.
+  double fill = 0;
+};
+
+/// A source that takes one stream, through any number of connections.
+std::unique_ptr<Source> make_receiver(std::string name, const ReceiverOptions& options,
+                                      const StepContext& context);
 
 }  // namespace framewire

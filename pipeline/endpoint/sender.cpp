@@ -5,17 +5,42 @@
 #include "pipeline/core/log.h"
 #include "pipeline/core/mailbox.h"
 #include "pipeline/core/random.h"
+#include "pipeline/core/text.h"
+#include "pipeline/endpoint/absence.h"
 #include "pipeline/endpoint/endpoint.h"
-#include "pipeline/link/rendezvous.h"
-#include "pipeline/protocol/sender_machine.h"
+#include "pipeline/link/checksum_link.h"
 
 namespace framewire {
 namespace {
 
+using protocol::Dealer;
+using ReceiverState = Dealer::Receiver::State;
+
+/// How long a service's later streams wait for a receiver that does not answer, when others do.
+constexpr std::chrono::milliseconds kStragglerWait(200);
+
+Dealer dealer_for(StreamInfo stream, const SenderOptions& options, std::uint32_t source_slots) {
+  // Frames that were processed in another way are another stream, and must not be added to the first.
+  stream.identity[1] ^= stream.recipe;
+  return {stream,
+          {options.addresses.size(), options.window, source_slots, options.on_full, options.checksums,
+           options.band, options.link.timeout, random_identity(), options.link.reconnect}};
+}
+
 class Sender final : public Sink, Endpoint {
  public:
-  Sender(std::string name, LinkOptions options, const StepContext& context)
-      : Endpoint(std::move(name), "receiver", std::move(options), context) {}
+  Sender(std::string name, const SenderOptions& options, const StreamInfo& stream, const Ring& ring,
+         const StepContext& context)
+      : Endpoint(std::move(name), "receiver", options.addresses.size(), options.link, context),
+        settings_(options),
+        is_first_stream_(stream.number == 1),
+        ring_(ring),
+        dealer_(dealer_for(stream, options, std::min(ring.slots(), context.lanes))),
+        held_(ring.slots()),
+        announced_(lines_.size()) {
+    for (const Address& address : options.addresses) lobbies_.push_back(open_lobby(address));
+    thread_ = context_.pollers.start(name_, [this] { poll(); });
+  }
 
   ~Sender() override {
     if (!thread_.joinable()) return;
@@ -23,54 +48,31 @@ class Sender final : public Sink, Endpoint {
     Sender::finish();
   }
 
-  bool connect(std::uint32_t window, const StreamInfo& stream, const Ring& ring) {
-    try {
-      link_ = Rendezvous(options_, name_, context_.control).next();
-    } catch (const std::exception& error) {
-      named(Failure::from(error)).raise();
-    }
-    if (!link_) return false;
-    held_.resize(ring.slots());
-    machine_ = std::make_unique<protocol::SenderMachine>(stream, std::min(window, ring.slots()),
-                                                         random_identity(), options_.timeout, Clock::now());
-    thread_ = context_.pollers.start(name_, [this] { poll(); });
-    try {
-      if (!attach(ring)) return false;
-    } catch (const std::exception& error) {
-      context_.control.halt_with(Failure::from(error));
-      return false;
-    }
+  bool await_receivers() {
     answered_.wait(false);
-    if (ended_) return false;
-    log::info("{}: sending {} frames to {}", name_, to_string(stream.format), to_string(options_.address));
-    return true;
+    return begun_;
   }
 
+  Downstream downstream() const override { return downstream_; }
   void take(FrameRef frame) override { commands_.post(std::move(frame)); }
   void skip(Range ids, const std::string& reason) override { commands_.post(protocol::Gap{ids, reason}); }
+  void pass_floor(std::uint64_t floor) override { commands_.post(floor); }
   void end() override { commands_.post(NoMoreFrames{}); }
-
-  void finish() override {
-    thread_.join();
-    close_link();
-  }
-
-  void describe(StepReport& report) const override { describe_link(report, machine_->credit_wait()); }
+  void finish() override { thread_.join(); }
+  void describe(StepReport& report) const override { describe_link(report); }
 
  private:
   struct NoMoreFrames {};
-  using Command = std::variant<NoMoreFrames, FrameRef, protocol::Gap>;
+  using Command = std::variant<NoMoreFrames, FrameRef, protocol::Gap, std::uint64_t>;
 
   void poll() {
-    // Halted before any frame is let go, so that nothing overwrites what the peer may still be reading.
-    if (const auto failure = run(*machine_); failure && !gave_up_)
-      context_.control.halt_with(named(*failure));
-    ended_ = true;
-    ended_.notify_all();
-    answer();
-    for (const std::uint32_t slot : machine_->untransmitted_slots()) held_[slot].settle(Fate::failed);
+    run();
+    for (const auto& lobby : lobbies_) lobby->want_peer(false);
+    lobbies_.clear();
+    settle_frames();
+    for (const std::uint32_t slot : dealer_.untransmitted_slots()) held_[slot].settle(Fate::failed);
     for (FrameRef& frame : held_) frame.settle(Fate::unknown);
-    linger(*machine_);
+    answer();
     // Frames that the engine still hands over will never be sent.
     while (!no_more_frames_) {
       const bool any = commands_.drain([this](const Command& command) {
@@ -84,60 +86,241 @@ class Sender final : public Sink, Endpoint {
     if (!answered_.exchange(true)) answered_.notify_all();
   }
 
-  void take_link_events(const LinkEvents& events, TimePoint /*now*/) override {
-    for (const std::uint64_t credit : events.written) machine_->on_written(credit);
+  protocol::SenderMachine& machine_of(std::size_t peer) const { return *dealer_.receivers()[peer].machine; }
+
+  bool meet_peers(TimePoint now) override {
+    bool met = false;
+    for (std::size_t peer = 0; peer < lines_.size() && !parting_; ++peer) {
+      if (dealer_.receivers()[peer].state != ReceiverState::absent) continue;
+      Lobby& lobby = *lobbies_[peer];
+      lobby.want_peer(true);
+      if (!lobby.has_news()) continue;
+      // What kept a receiver away once may pass, if it has been here before.
+      if (const auto obstacle = lobby.take_obstacle(); obstacle && dealer_.receivers()[peer].accepts == 0) {
+        lobby.want_peer(false);
+        dealer_.write_off(peer, *obstacle);
+        report_departure(peer);
+        met = true;
+      } else if (auto caller = lobby.take(
+                     [](const Caller&) { return protocol::Admission{protocol::Admission::Verdict::join}; })) {
+        if (settings_.checksums) caller->link = with_checksums(std::move(caller->link), LinkRole::sender);
+        open_line(peer, std::move(*caller), dealer_.connect(peer, random_identity(), now),
+                  settings_.addresses[peer]);
+        attach(peer, ring_.part({0, ring_.frame_bytes()}), begun_ || lines_.size() > 1);
+        met = true;
+      }
+    }
+    return met;
+  }
+
+  void take_link_events(std::size_t peer, const LinkEvents& events, TimePoint /*now*/) override {
+    for (const std::uint64_t credit : events.written) machine_of(peer).on_written(credit);
   }
 
   bool take_commands(TimePoint /*now*/) override {
-    RunControl& control = context_.control;
-    if (control.halted()) machine_->abort(control.outcome().failure);
-    if (control.stopping() && !machine_->accepted() && !machine_->closed()) {
-      gave_up_ = true;
-      machine_->abort({"it was stopped before the stream began"});
-    }
-    return commands_.drain([&](Command command) {
+    return commands_.drain([this](Command command) {
       if (auto* frame = std::get_if<FrameRef>(&command)) {
-        machine_->offer(frame->stamp(), frame->slot());
+        dealer_.offer(frame->stamp(), frame->slot());
         held_[frame->slot()] = std::move(*frame);
       } else if (auto* gap = std::get_if<protocol::Gap>(&command)) {
-        machine_->skip(gap->ids, std::move(gap->reason));
+        dealer_.skip(gap->ids, gap->reason);
+      } else if (const auto* floor = std::get_if<std::uint64_t>(&command)) {
+        dealer_.pass_floor(*floor);
       } else {
         no_more_frames_ = true;
-        machine_->end(control.outcome());
+        dealer_.end(context_.control.outcome());
       }
     });
   }
 
-  void perform_actions() override {
-    auto& actions = machine_->actions();
-    for (const auto& write : actions.writes)
-      link_->write_frame(write.credit, write.header, write.source_slot);
-    for (const std::uint32_t slot : actions.delivered_slots) held_[slot].settle(Fate::completed);
-    actions.writes.clear();
-    actions.delivered_slots.clear();
-    if (machine_->accepted() && !answered_) answer();
-    if (machine_->stop_requested() && !no_more_frames_ && !context_.control.stopping()) {
+  void advance(TimePoint now) override {
+    RunControl& control = context_.control;
+    due_ = TimePoint::max();
+    if (!parting_) {
+      dealer_.advance(now);
+      // Halted before any frame is let go, so that nothing overwrites what a peer may still be reading.
+      if (const auto failure = dealer_.failure()) control.halt_with(named(*failure));
+      if (!dealer_.done()) limit_waiting(now);
+    }
+    if (control.halted()) {
+      part(control.outcome().failure);
+    } else if (control.stopping() && !begun_) {
+      part({"it was stopped before the stream began"});
+    } else if (dealer_.done()) {
+      part({"the stream ended before this receiver had accepted it"});
+    }
+  }
+
+  void part(const Failure& why) {
+    parting_ = true;
+    for (std::size_t peer = 0; peer < lines_.size(); ++peer) {
+      if (lines_[peer]) machine_of(peer).abort(why);
+    }
+  }
+
+  void limit_waiting(TimePoint now) {
+    if (dealer_.serving() > 0) absence_.on_served(now);
+    if (has_lines()) return;
+    const TimePoint since = absence_.since(now);
+    due_ = begun_ ? since + options_.connect_timeout : first_peer_due(since);
+    const bool stopped = context_.control.stopping() && context_.control.outcome().status != Status::ok;
+    const bool cut_short = stopped && absence_.last_chance(now) < due_;
+    if (cut_short) due_ = absence_.last_chance(now);
+    if (now < due_ || context_.control.halted()) return;
+    const std::string why = cut_short ? ". It had not returned when this node stopped" : did_not_return();
+    context_.control.halt_with(
+        named(begun_ ? Failure{last_loss_ + why + last_attempt(lobbies_.back()->last_answer())}
+                     : nobody_answered()));
+  }
+
+  Failure nobody_answered() const {
+    std::vector<std::string> addresses;
+    addresses.reserve(lines_.size());
+    for (const Address& address : settings_.addresses) addresses.push_back(to_string(address));
+    return no_peer_came(join(addresses, " or "),
+                        last_loss_.empty() ? lobbies_.back()->last_answer() : last_loss_);
+  }
+
+  void perform_actions(TimePoint now) override {
+    for (std::size_t peer = 0; peer < lines_.size(); ++peer) {
+      if (!lines_[peer]) continue;
+      protocol::SenderMachine& machine = machine_of(peer);
+      lines_[peer]->guarded([&] {
+        for (const auto& write : machine.writes())
+          lines_[peer]->link().write_frame(write.credit, write.header, write.source_slot);
+      });
+      machine.writes().clear();
+      if (!announced_[peer] && machine.accepted()) announce(peer);
+    }
+    settle_frames();
+    if (!begun_ && !parting_ && dealer_.serving() > 0) begin_if_gathered(now);
+    if (dealer_.stop_requested() && !no_more_frames_ && !context_.control.stopping()) {
       log::info("{}: the receiver asks to end the stream", name_);
       context_.control.interrupt();
     }
   }
 
-  std::unique_ptr<protocol::SenderMachine> machine_;
+  void settle_frames() {
+    for (const Dealer::Settlement& settlement : dealer_.settlements()) {
+      if (settlement.fate.empty()) absence_.on_delivery();
+      held_[settlement.slot].settle(settlement.fate.empty() ? Fate::completed : Fate::dropped,
+                                    settlement.fate);
+    }
+    dealer_.settlements().clear();
+  }
+
+  void announce(std::size_t peer) {
+    announced_[peer] = true;
+    log::info("{}: {} to {}", name_,
+              dealer_.receivers()[peer].accepts == 0 ? "sending frames" : "reconnected",
+              to_string(settings_.addresses[peer]));
+  }
+
+  /// The others get a moment to join, so that a short stream is shared too and a resumed one is known whole.
+  void begin_if_gathered(TimePoint now) {
+    if (!first_served_at_) first_served_at_ = now;
+    const auto in_state = [this](ReceiverState state) {
+      return static_cast<std::size_t>(
+          std::ranges::count(dealer_.receivers(), state, &Dealer::Receiver::state));
+    };
+    const bool preparing = in_state(ReceiverState::connected) > dealer_.serving();
+    due_ = *first_served_at_ + (is_first_stream_ || preparing ? options_.timeout : kStragglerWait);
+    if ((preparing || in_state(ReceiverState::absent) > 0) && now < due_) return;
+    downstream_ = {dealer_.earlier(), 0, settings_.on_full != protocol::OnFull::block};
+    if (lines_.size() == 1) downstream_.reached = dealer_.receivers().front().history.reached();
+    for (std::size_t peer = 0; peer < lines_.size(); ++peer) {
+      if (lines_[peer]) {
+        const auto holds =
+            std::min(machine_of(peer).terms().holds, kMaxSlots) * static_cast<std::uint32_t>(lines_.size());
+        downstream_.holds = std::max(downstream_.holds, holds);
+      }
+      if (dealer_.receivers()[peer].state == ReceiverState::absent)
+        log::warning("{}: begins without {}, which does not answer", name_,
+                     to_string(settings_.addresses[peer]));
+    }
+    due_ = TimePoint::max();
+    begun_ = true;
+    answer();
+  }
+
+  void on_attached(std::size_t peer) override { dealer_.on_attached(peer); }
+
+  void on_fenced(std::size_t peer, TimePoint now) override {
+    dealer_.disconnect(peer);
+    const Dealer::Receiver& receiver = dealer_.receivers()[peer];
+    const bool was_serving = announced_[peer];
+    announced_[peer] = false;
+    if (was_serving && absence_.on_loss(now)) lobbies_[peer]->reset_back_off();
+    if (parting_ || receiver.state == ReceiverState::finished) return;
+    if (receiver.failure.message.empty()) {
+      if (!was_serving) return;
+      log::info("{}: {} has left, and is dialled in case it returns", name_,
+                to_string(settings_.addresses[peer]));
+      return;
+    }
+    if (was_serving || !begun_) last_loss_ = receiver.failure.message;
+    if (receiver.state == ReceiverState::failed) return report_departure(peer);
+    const std::string line = fmt::format("{}: {}. {}", name_, receiver.failure.message,
+                                         options_.listen ? "Waiting for it" : "Trying again");
+    was_serving ? log::warning("{}", line) : log::sparingly(line);
+  }
+
+  void report_departure(std::size_t peer) const {
+    if (dealer_.failure()) return;
+    log::error("{}: goes on without {}: {}", name_, to_string(settings_.addresses[peer]),
+               dealer_.receivers()[peer].failure.message);
+  }
+
+  bool is_finished(TimePoint /*now*/) const override { return parting_ && !has_lines(); }
+
+  TimePoint deadline() const override {
+    return parting_ ? TimePoint::max() : std::min(due_, dealer_.deadline());
+  }
+
+  void count(StepReport::Link& link) const override {
+    link.credit_wait_s = to_seconds(dealer_.credit_wait());
+    link.resent = dealer_.resent();
+    link.possibly_duplicated = dealer_.possibly_duplicated();
+    for (std::size_t peer = 0; peer < lines_.size(); ++peer) {
+      const Dealer::Receiver& receiver = dealer_.receivers()[peer];
+      const bool connected = receiver.machine && receiver.machine->accepted();
+      link.add({to_string(settings_.addresses[peer]), connected, receiver.frames, 0,
+                std::max<std::uint64_t>(receiver.accepts + (connected ? 1 : 0), 1) - 1,
+                connected ? "" : receiver.failure.message});
+    }
+  }
+
+  const SenderOptions settings_;
+  const bool is_first_stream_;
+  const Ring& ring_;
+  Dealer dealer_;
+  std::vector<std::shared_ptr<Lobby>> lobbies_;
   Mailbox<Command> commands_{*waker_};
   /// By slot.
   std::vector<FrameRef> held_;
+  /// By peer: whether its connection has been accepted.
+  std::vector<bool> announced_;
+
+  /// The poller writes these two before `answered_`.
+  Downstream downstream_;
+  bool begun_ = false;
   std::atomic<bool> answered_{false};
+  std::optional<TimePoint> first_served_at_;
   bool no_more_frames_ = false;
-  bool gave_up_ = false;
+  bool parting_ = false;
+
+  Absence absence_{options_.timeout};
+  std::string last_loss_;
+  TimePoint due_ = TimePoint::max();
   std::jthread thread_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> connect_sender(std::string name, LinkOptions options, std::uint32_t window,
-                                     const StreamInfo& stream, const Ring& ring, const StepContext& context) {
-  auto sender = std::make_unique<Sender>(std::move(name), std::move(options), context);
-  if (!sender->connect(window, stream, ring)) return nullptr;
+std::unique_ptr<Sink> connect_sender(std::string name, const SenderOptions& options, const StreamInfo& stream,
+                                     const Ring& ring, const StepContext& context) {
+  auto sender = std::make_unique<Sender>(std::move(name), options, stream, ring, context);
+  if (!sender->await_receivers()) return nullptr;
   return sender;
 }
 

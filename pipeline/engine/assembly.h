@@ -23,6 +23,12 @@ struct Assembly {
   std::vector<Segment> segments;
   /// One for each of the plan's taps.
   std::vector<std::unique_ptr<Sink>> sinks;
+  /// For all the sinks together.
+  Downstream downstream;
+  /// Whether some sink may keep frames until it has had its end().
+  bool sinks_hold_frames = false;
+  /// By gate: the sinks behind it have all that they are to have of the frames below this ID.
+  std::vector<std::uint64_t> resumes_at;
 };
 
 }  // namespace framewire

@@ -11,8 +11,8 @@ namespace {
 namespace flow = tbb::flow;
 using Slot = std::uint32_t;
 using Lane = std::uint32_t;
-using Admission = std::tuple<Slot, Lane>;
-static_assert(std::is_nothrow_default_constructible_v<Admission>,
+using SlotAndLane = std::tuple<Slot, Lane>;
+static_assert(std::is_nothrow_default_constructible_v<SlotAndLane>,
               "else oneTBB spawns tasks, which run last first");
 
 // Nodes are lightweight and noexcept, so a frame runs from one to the next on the spot, in admission order.
@@ -20,7 +20,7 @@ class TbbFlow final : public Flow {
  public:
   TbbFlow(Driver& driver, std::size_t segments, std::uint32_t lanes)
       : admit_(graph_, flow::unlimited,
-               [&driver](const Admission& admission) noexcept {
+               [&driver](const SlotAndLane& admission) noexcept {
                  driver.admit(std::get<0>(admission), std::get<1>(admission));
                  return std::get<1>(admission);
                }),
@@ -59,8 +59,8 @@ class TbbFlow final : public Flow {
   flow::queue_node<Slot> arrivals_{graph_};
   /// The credits: a frame goes no further without one.
   flow::queue_node<Lane> free_lanes_{graph_};
-  flow::join_node<Admission, flow::reserving> join_{graph_};
-  flow::function_node<Admission, Lane, flow::lightweight> admit_;
+  flow::join_node<SlotAndLane, flow::reserving> join_{graph_};
+  flow::function_node<SlotAndLane, Lane, flow::lightweight> admit_;
   std::deque<SegmentNode> segments_;
   flow::function_node<Lane, flow::continue_msg, flow::lightweight> deliver_;
 };

@@ -12,16 +12,36 @@ constexpr int kReportVersion = 1;
 Json to_json(const StepReport& step) {
   Json json{{"name", step.name},   {"type", step.type},     {"frames", step.frames},
             {"bytes", step.bytes}, {"memory", step.memory}, {"busy_s", step.busy_s}};
-  if (step.link) {
-    json["transport"] = step.link->transport;
-    json["data_path"] = step.link->data_path;
-    json["staged_bytes"] = step.link->staged_bytes;
-    json["credit_wait_s"] = step.link->credit_wait_s;
-    json["reconnects"] = step.link->reconnects;
-    json["duplicates"] = step.link->duplicates;
-  }
+  if (step.link) json.update(framewire::to_json(*step.link));
   if (!step.summary.empty()) json["summary"] = step.summary;
+  if (step.skipped) json["skipped"] = true;
+  if (!step.disabled.empty()) json["disabled"] = step.disabled;
   return json;
+}
+
+}  // namespace
+
+Json to_json(const StepReport::Link& link) {
+  Json peers = Json::array();
+  for (const StepReport::Peer& peer : link.peers) {
+    peers.push_back({{"name", peer.name},
+                     {"connected", peer.connected},
+                     {"frames", peer.frames},
+                     {"missed", peer.missed},
+                     {"reconnects", peer.reconnects},
+                     {"error", peer.error.empty() ? Json() : Json(peer.error)}});
+  }
+  return {{"transport", link.transport},
+          {"data_path", link.data_path},
+          {"staged_bytes", link.staged_bytes},
+          {"credit_wait_s", link.credit_wait_s},
+          {"reconnects", link.reconnects},
+          {"duplicates", link.duplicates},
+          {"resent", link.resent},
+          {"possibly_duplicated", link.possibly_duplicated},
+          {"checksum_failures", link.checksum_failures},
+          {"incomplete", link.incomplete},
+          {"peers", std::move(peers)}};
 }
 
 Json to_json(const StreamInfo& stream) {
@@ -31,10 +51,15 @@ Json to_json(const StreamInfo& stream) {
           {"dtype", name_of(stream.format.dtype)}};
 }
 
-}  // namespace
+Json to_json(const Ledger& frames) {
+  return {{"offered", frames.offered()},
+          {"completed", frames.completed()},
+          {"dropped", frames.dropped_by_reason()},
+          {"in_flight", frames.in_flight()}};
+}
 
 double Report::frames_per_s() const {
-  return active_s > 0 ? static_cast<double>(frames.completed()) / active_s : 0;
+  return active_s > 0 ? static_cast<double>(frames.processed()) / active_s : 0;
 }
 
 double Report::payload_gbit_s() const {
@@ -76,11 +101,10 @@ Json to_json(const Report& report) {
             {"active_s", report.active_s},
             {"frames_per_s", report.frames_per_s()},
             {"payload_gbit_s", report.payload_gbit_s()},
-            {"frames",
-             {{"offered", report.frames.offered()},
-              {"completed", report.frames.completed()},
-              {"dropped", report.frames.dropped_by_reason()},
-              {"in_flight", report.frames.in_flight()}}},
+            {"frames", to_json(report.frames)},
+            {"completed_earlier", report.frames.completed_earlier()},
+            {"withheld", report.frames.withheld()},
+            {"tail", report.tail_is_known ? "known" : "unknown"},
             {"latency_us", to_json(report.latency)},
             {"dispatch", to_json(report.dispatch)},
             {"steps", Json::array()}};

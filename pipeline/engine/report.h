@@ -41,6 +41,8 @@ struct Report {
   /// From the first frame's arrival to the last one's end.
   double active_s = 0;
   Ledger frames;
+  /// Else its source was lost, and may have had frames that the ledger lacks.
+  bool tail_is_known = true;
   LatencySummary latency;
   DispatchReport dispatch;
   std::vector<StepReport> steps;
@@ -50,6 +52,9 @@ struct Report {
 };
 
 nlohmann::ordered_json to_json(const Report& report);
+nlohmann::ordered_json to_json(const StreamInfo& stream);
+nlohmann::ordered_json to_json(const Ledger& frames);
+nlohmann::ordered_json to_json(const StepReport::Link& link);
 nlohmann::ordered_json to_json(const Fallback& fallback);
 nlohmann::ordered_json to_json(const DispatchReport& dispatch);
 nlohmann::ordered_json to_json(const LatencySummary& latency);

@@ -5,26 +5,29 @@
 #include "pipeline/core/log.h"
 #include "pipeline/device/gpu.h"
 #include "pipeline/engine/dispatcher.h"
-#include "pipeline/plan/device_choice.h"
+#include "pipeline/plan/conditions.h"
 #include "pipeline/plan/planner.h"
 
 namespace framewire {
 namespace {
 
+std::vector<StepReport> blank_reports(const PipelineConfig& config) {
+  std::vector<StepReport> reports;
+  reports.reserve(config.steps.size());
+  for (const StepConfig& step : config.steps) reports.push_back({step.name, step.type->name()});
+  return reports;
+}
+
 /// Everything that lives for one stream. Members are in the order that they depend on each other.
 class StreamRun {
  public:
   StreamRun(const PipelineConfig& config, RunControl& control, const RunOptions& options)
-      : config_(config),
+      : whole_config_(config),
+        config_(config),
         control_(control),
         options_(options),
-        pollers_(config.settings.cores, config.settings.busy_poll) {
-    for (const StepConfig& step : config.steps) {
-      StepReport& entry = report_.steps.emplace_back();
-      entry.name = step.name;
-      entry.type = step.type->name();
-    }
-  }
+        process_(options.process != nullptr ? *options.process : own_process_),
+        pollers_(config.settings.cores, config.settings.busy_poll) {}
 
   Report run() {
     const TimePoint start = Clock::now();
@@ -35,6 +38,7 @@ class StreamRun {
     report_.outcome = control_.outcome();
     report_.fallbacks = control_.fallbacks();
     report_.elapsed_s = to_seconds(Clock::now() - start);
+    if (StatusBoard* board = process_.board()) board->end_stream(report_);
     return std::move(report_);
   }
 
@@ -50,30 +54,46 @@ class StreamRun {
 
   /// Returns false if the run was stopped first.
   bool set_up() {
-    if (options_.device == nullptr) own_device_ = open_device(config_, control_);
-    device_ = own_device_ ? own_device_.get() : options_.device;
+    device_ = options_.device != nullptr ? options_.device : &process_.device_for(whole_config_, control_);
     report_.device = device_->name();
-    const StepContext context{*device_, control_, pollers_};
-    source_ = config_.source_type().make(config_.source(), context);
+    StepContext context{*device_, control_, pollers_, process_.scope()};
+    source_ = whole_config_.source_type().make(whole_config_.source(), context);
+    if (StatusBoard* board = process_.board()) board->set_ready(report_.device, control_.fallbacks());
+    if (options_.on_ready) options_.on_ready();
     std::optional<StreamInfo> stream = source_->await_stream();
     if (!stream) return false;
-    stream->started_ns = utc_now_ns();
+    choose_steps(*stream);
+    process_.begin(*stream);
+    stream->config_text = whole_config_.text;
     report_.stream = stream;
+    if (process_.scope().serving)
+      log::info("stream {}, '{}', begins: {}", stream->number, stream->name, to_string(stream->format));
     pollers_.suit_frames(stream->format.bytes());
 
     assembly_ = std::make_unique<Assembly>(plan_for(*stream), *device_);
-    dispatcher_ = std::make_unique<Dispatcher>(*assembly_, *source_, context, options_);
+    context.lanes = assembly_->plan.lanes;
+    if (StatusBoard* board = process_.board()) board->set_outline(outline_of(whole_config_, *assembly_));
+    dispatcher_ = std::make_unique<Dispatcher>(*assembly_, *source_, context, options_, process_);
     if (!assembly_->open_sinks(*stream, context)) return false;
     source_->start(assembly_->rings.front(), *dispatcher_);
     return true;
   }
 
+  void choose_steps(const StreamInfo& stream) {
+    config_ = keep_steps(whole_config_,
+                         [&](const StepConfig& step) { return satisfies(stream.metadata, step.when); });
+    if (config_.steps.size() == 1 && whole_config_.steps.size() > 1) {
+      log::warning("the metadata of the stream '{}' match no step's 'when', so its frames are only counted",
+                   stream.name);
+    }
+  }
+
   Plan plan_for(const StreamInfo& stream) const {
     Gpu* gpu = device_->gpu();
-    Plan plan =
-        make_plan(config_, stream.format, gpu != nullptr, gpu != nullptr ? &gpu->properties() : nullptr);
+    Plan plan = make_plan(config_, stream.format, gpu != nullptr,
+                          gpu != nullptr ? &gpu->properties() : nullptr, stream.attributes);
     Problems problems;
-    check_files(config_, &stream, problems);
+    check_files(*plan.config, &stream, problems);
     problems.throw_if_any();
     check_fit(plan, available_host_bytes(), gpu != nullptr ? gpu->available_bytes() : 0);
     return plan;
@@ -87,6 +107,7 @@ class StreamRun {
         flowed_ = true;
       });
       dispatcher_->stop_launchers();
+      if (StatusBoard* board = process_.board()) board->on_engine_stopped();
       ended.set_value();
     });
     explain_long_drain(ended.get_future());
@@ -114,10 +135,28 @@ class StreamRun {
       }
     }
     if (source_) guarded([this] { source_->finish(); });
+    const Source::Ending ending = source_ ? source_->ending() : Source::Ending::unknown;
+    report_.tail_is_known = ending != Source::Ending::unknown;
+    if (assembly_ && flowed_ && ending == Source::Ending::confirmed &&
+        control_.outcome().status != Status::failed) {
+      for (const auto& sink : assembly_->sinks) sink->on_end_confirmed();
+    }
     describe();
+    list_skipped_steps();
+  }
+
+  void list_skipped_steps() {
+    std::vector<StepReport> all = blank_reports(whole_config_);
+    for (StepReport& step : all) {
+      const auto ran = std::ranges::find(report_.steps, step.name, &StepReport::name);
+      step.skipped = ran == report_.steps.end();
+      if (!step.skipped) step = *ran;
+    }
+    report_.steps = std::move(all);
   }
 
   void describe() {
+    report_.steps = blank_reports(config_);
     if (dispatcher_) dispatcher_->describe(report_);
     if (source_) source_->describe(report_.steps.front());
     if (!assembly_) return;
@@ -128,15 +167,18 @@ class StreamRun {
     for (std::size_t index = 0; index < plan.steps.size(); ++index) {
       const Plan::Value& input = plan.values[plan.steps[index].input];
       report_.steps[index].bytes = report_.steps[index].frames * input.format.bytes();
-      report_.steps[index].memory = input.memory == Memory::gpu ? "gpu" : "host";
+      report_.steps[index].memory = side_of(input.memory);
     }
   }
 
-  const PipelineConfig& config_;
+  const PipelineConfig& whole_config_;
+  /// The steps that this stream runs through.
+  PipelineConfig config_;
   RunControl& control_;
   const RunOptions& options_;
+  Process own_process_;
+  Process& process_;
   Pollers pollers_;
-  std::unique_ptr<Device> own_device_;
   Device* device_ = nullptr;
   std::unique_ptr<Source> source_;
   std::unique_ptr<Assembly> assembly_;

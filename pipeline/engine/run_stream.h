@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "pipeline/engine/report.h"
+#include "pipeline/engine/process.h"
 #include "pipeline/plan/plan.h"
 
 namespace framewire {
@@ -21,6 +21,10 @@ struct RunOptions {
   std::optional<Duration> duration;
   /// Used in place of the device that the config names.
   Device* device = nullptr;
+  /// What is kept from earlier streams and for later ones. By default the stream stands alone.
+  Process* process = nullptr;
+  /// Called once the source is ready for a stream.
+  std::function<void()> on_ready;
   /// Called on the engine's thread for each completed frame, so it must be quick.
   std::function<void(const FinishedFrame&)> on_frame_done;
   /// Called after the last frame, while the rings (one for each of the plan's values) still hold theirs.

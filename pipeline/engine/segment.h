@@ -31,6 +31,8 @@ class Segment {
   Device& device() const { return *device_; }
   const std::vector<Stage>& stages() const { return stages_; }
   std::string label() const;
+  /// All are behind the same gate, and only this one can be a gate.
+  const Plan::Operation& last_operation() const { return *stages_.back().operation; }
   /// The most bytes that any stage reads.
   std::size_t largest_input() const;
   /// The stage that cannot be queued ahead of its frame, if any.

@@ -2,20 +2,36 @@
 
 #include <fmt/core.h>
 
+#include "pipeline/core/log.h"
+
 namespace framewire {
 
-std::optional<std::string> Greeting::objection(LinkRole our_role) const {
+std::optional<std::string> Greeting::objection(const LinkOptions& ours) const {
   if (magic != kMagic) return "the peer is not framewire";
   if (version != kVersion) {
     return fmt::format("the peer's link version is {} and ours is {}; update the older end", version,
                        kVersion);
   }
   if (role != LinkRole::sender && role != LinkRole::receiver) return "the peer's role is unknown";
-  if (role == our_role) {
+  if (role == ours.role) {
     return fmt::format("both ends {}; one needs a 'send' step and the other a 'receive'",
                        role == LinkRole::sender ? "send" : "receive");
   }
+  if ((has_token != 0) != ours.token.has_value()) {
+    return fmt::format("{} has a token and {} has none; give both ends the same 'token_file'",
+                       ours.token ? "this end" : "the peer", ours.token ? "the peer" : "this end");
+  }
   return std::nullopt;
+}
+
+std::optional<std::string> objection_to_address(const sockaddr& address, const LinkOptions& options) {
+  const auto has_it = [&](const AddressRange& range) { return range.contains(address); };
+  if (options.allow.empty() || std::ranges::any_of(options.allow, has_it)) return std::nullopt;
+  return "its address is not among those in 'allow'";
+}
+
+void log_turned_away(const std::string& peer, const std::string& reason) {
+  log::sparingly(fmt::format("turned away a connection from {}: {}", peer, reason));
 }
 
 void Patience::await(int fd, short events) const {

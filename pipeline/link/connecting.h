@@ -17,15 +17,19 @@ struct Greeting {
   std::uint32_t magic = kMagic;
   std::uint16_t version = kVersion;
   LinkRole role = LinkRole::sender;
-  std::uint8_t reserved = 0;
+  /// 1 if this end has a token, and so demands one.
+  std::uint8_t has_token = 0;
   // TCP only: which connection of how many for frames (0 is control), and of which link.
   std::uint16_t index = 0;
   std::uint16_t connections = 0;
   std::uint32_t reserved2 = 0;
   std::uint64_t link_id = 0;
 
-  /// Why a peer that greets us so is of no use to a node of `our_role`, if it is not.
-  std::optional<std::string> objection(LinkRole our_role) const;
+  static Greeting from(const LinkOptions& ours) {
+    return {.role = ours.role, .has_token = static_cast<std::uint8_t>(ours.token ? 1 : 0)};
+  }
+  /// Why a peer that greets us so is of no use to us, if it is not.
+  std::optional<std::string> objection(const LinkOptions& ours) const;
 };
 static_assert(sizeof(Greeting) == 24);
 
@@ -35,21 +39,36 @@ class Unreachable : public RunError {
   using RunError::RunError;
 };
 
+/// A listener will never hear from anyone again, as when its device was removed.
+class ListenerLost : public RunError {
+ public:
+  using RunError::RunError;
+};
+
 /// Bounds one attempt to connect.
 class Patience {
  public:
   Patience(TimePoint deadline, const RunControl& control, Waker& waker)
-      : deadline_(deadline), control_(control), waker_(waker) {}
+      : allowed_(deadline - Clock::now()), deadline_(deadline), control_(control), waker_(waker) {}
 
   /// Blocks until `fd` is ready. Throws Unreachable at the deadline, or when the stream is stopping.
   void await(int fd, short events) const;
   int milliseconds_left() const;
+  /// As long again, from now.
+  Patience renewed() const { return {Clock::now() + allowed_, control_, waker_}; }
 
  private:
+  Duration allowed_;
   TimePoint deadline_;
   const RunControl& control_;
   Waker& waker_;
 };
+
+/// Why the peer at `address` may not connect, if so.
+std::optional<std::string> objection_to_address(const sockaddr& address, const LinkOptions& options);
+
+/// Logs that a connection was turned away.
+void log_turned_away(const std::string& peer, const std::string& reason);
 
 /// Waits for peers without blocking. A peer that misbehaves is logged and turned away.
 class Listener {

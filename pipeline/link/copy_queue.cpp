@@ -9,8 +9,9 @@ constexpr std::size_t kMaxMergedBytes = 4 * kMiB;
 
 }  // namespace
 
-CopyQueue::CopyQueue(Device& device, std::size_t frame_bytes, const char* label)
-    : frame_bytes_(frame_bytes),
+CopyQueue::CopyQueue(Device& device, const Ring& ring, const char* label)
+    : frame_bytes_(ring.frame_bytes()),
+      may_merge_(!ring.partial()),
       label_(label),
       asynchronous_(device.gpu() != nullptr),
       streams_{device.make_stream(), device.make_stream()} {
@@ -44,7 +45,7 @@ void CopyQueue::start_batch() {
   do {
     waiting_.pop_front();
     ++frames;
-  } while (!waiting_.empty() && (frames + 1) * stride <= kMaxMergedBytes &&
+  } while (may_merge_ && !waiting_.empty() && (frames + 1) * stride <= kMaxMergedBytes &&
            waiting_.front().to == first.to + frames * stride &&
            waiting_.front().from == first.from + frames * stride);
 

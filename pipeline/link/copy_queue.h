@@ -14,8 +14,8 @@ namespace framewire {
 /// Copies frames between rings on a device without waiting, and reports them done in order.
 class CopyQueue {
  public:
-  /// `label` names the copies in a profiler.
-  CopyQueue(Device& device, std::size_t frame_bytes, const char* label);
+  /// `ring` is one of the two that it copies between. `label` names the copies in a profiler.
+  CopyQueue(Device& device, const Ring& ring, const char* label);
 
   void add(std::byte* to_slot, const std::byte* from_slot, std::uint64_t frame_id);
   /// Starts what it can, and returns how many of the oldest frames have become done.
@@ -38,6 +38,7 @@ class CopyQueue {
   void start_batch();
 
   std::size_t frame_bytes_;
+  bool may_merge_;
   const char* label_;
   bool asynchronous_;
   std::deque<Request> waiting_;

@@ -10,7 +10,9 @@
 #include "pipeline/core/waker.h"
 #include "pipeline/device/device.h"
 #include "pipeline/link/address.h"
+#include "pipeline/link/address_range.h"
 #include "pipeline/protocol/messages.h"
+#include "pipeline/protocol/token.h"
 
 namespace framewire {
 
@@ -25,10 +27,15 @@ struct LinkOptions {
   LinkRole role = LinkRole::sender;
   Duration timeout = std::chrono::seconds(5);
   Duration connect_timeout = std::chrono::seconds(30);
+  /// Whether a stream may go on over a new connection.
+  bool reconnect = true;
   GpuDirect gpudirect = GpuDirect::automatic;
   std::optional<std::uint8_t> tos;
   /// TCP connections for frames, or 0 to leave that to the peer.
   std::uint16_t connections = 0;
+  std::optional<protocol::Token> token;
+  /// Who may connect. Empty for anyone.
+  std::vector<AddressRange> allow;
 };
 
 /// The connection is gone.
@@ -55,6 +62,8 @@ struct LinkSetup {
   /// Set-up that waits on the peer gives up once this is true.
   std::function<bool()> cancelled;
   std::function<void(Fallback)> report_fallback;
+  /// Whether the ring may hold frames, which must then be left alone.
+  bool ring_in_use = false;
 };
 
 struct LinkEvents {
@@ -62,6 +71,8 @@ struct LinkEvents {
   std::vector<std::byte> control;
   /// Frames that are complete in their slots and visible to the device, in credit order.
   std::vector<protocol::FrameHeader> arrived;
+  /// The credits of those that failed their checksums.
+  std::vector<std::uint64_t> damaged;
   /// Credits whose frames the link has finished reading.
   std::vector<std::uint64_t> written;
   /// Set by a link whose frames travel apart from its messages, if no byte of one came since the last poll.
@@ -74,6 +85,7 @@ struct LinkStatus {
   std::uint64_t staged_bytes = 0;
   /// How long frames were in transit, where this end can tell.
   double busy_s = 0;
+  std::string peer{};
 };
 
 /// One connection. It moves bytes and knows none of the protocol's rules.
@@ -84,14 +96,16 @@ class Link {
  public:
   virtual ~Link() = default;
 
-  /// Takes on the ring that frames leave from or land in, whose contents it may overwrite. This can be
-  /// slow, so it runs on another thread while the poller keeps heartbeats going; it returns before the
+  /// Takes on the ring that frames leave from or land in. This can be slow,
+  /// so it runs on another thread while the poller keeps heartbeats going; it returns before the
   /// first open_slot() or write_frame(). After NoDirectPath it may be called again with a pinned ring.
   virtual void attach(const Ring& ring, const LinkSetup& setup) = 0;
 
   virtual void send_control(std::span<const std::byte> bytes) = 0;
   /// Readies the credit's slot for a frame, and says where the sender must write.
   virtual protocol::SlotAddress open_slot(std::uint64_t epoch, const protocol::Credit& credit) = 0;
+  /// The sender has returned the credit.
+  virtual void close_slot(std::uint64_t credit) = 0;
   virtual void write_frame(const protocol::Credit& credit, const protocol::FrameHeader& header,
                            std::uint32_t source_slot) = 0;
 
@@ -102,5 +116,21 @@ class Link {
 
   virtual LinkStatus status() const = 0;
 };
+
+/// For a link that wraps another, and has work to do on frames before they count as arrived: polls `inner`,
+/// and gives its arrivals to `hold` in place of `events`, even if it then throws.
+template <class Hold>
+bool poll_holding_back(Link& inner, LinkEvents& events, Hold hold) {
+  const std::size_t passed_on = events.arrived.size();
+  try {
+    const bool moved = inner.poll(events);
+    for (const protocol::FrameHeader& header : std::span(events.arrived).subspan(passed_on)) hold(header);
+    events.arrived.resize(passed_on);
+    return moved;
+  } catch (...) {
+    events.arrived.resize(passed_on);
+    throw;
+  }
+}
 
 }  // namespace framewire

@@ -3,22 +3,35 @@
 #include <algorithm>
 #include <random>
 
+#include "pipeline/core/random.h"
+
 namespace framewire {
 
 PathProbe::PathProbe(std::size_t frame_bytes, std::uint32_t slots, std::uint64_t seed) {
   const std::size_t size = std::min(frame_bytes, 64 * kKiB);
-  pattern_.resize(2 * size);
-  std::mt19937_64 random(seed);
-  // Never zero, so that even a one-byte frame differs from a fresh ring.
-  for (std::byte& byte : pattern_) byte = static_cast<std::byte>(1 + random() % 255);
+  draw(2 * size, seed);
   pieces_.push_back({0, std::span(pattern_).first(size)});
   const std::size_t last = (slots - 1) * Ring::stride_for(frame_bytes) + frame_bytes - size;
   if (last >= size) pieces_.push_back({last, std::span(pattern_).last(size)});
 }
 
+PathProbe::PathProbe(const Ring& ring, LinkRole role) {
+  constexpr std::size_t kHalf = Ring::kSpareBytes / 2;
+  const bool sends = role == LinkRole::sender;
+  draw(kHalf, sends ? 1 : random_identity());
+  pieces_.push_back({ring.buffer().size() - (sends ? 2 : 1) * kHalf, pattern_});
+}
+
+void PathProbe::draw(std::size_t bytes, std::uint64_t seed) {
+  pattern_.resize(bytes);
+  std::mt19937_64 random(seed);
+  // Never zero, so that even a one-byte frame differs from a fresh ring.
+  for (std::byte& byte : pattern_) byte = static_cast<std::byte>(1 + random() % 255);
+}
+
 void PathProbe::place_in(const Ring& ring, Device& device) const {
   for (const Piece& piece : pieces_) {
-    device.copy_now(ring.slot(0) + piece.ring_offset, piece.bytes.data(), piece.bytes.size());
+    device.copy_now(ring.buffer().data() + piece.ring_offset, piece.bytes.data(), piece.bytes.size());
   }
 }
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/device/device.h"
+#include "pipeline/link/link.h"
 
 namespace framewire {
 
@@ -13,11 +13,15 @@ namespace framewire {
 class PathProbe {
  public:
   struct Piece {
+    /// In the ring's buffer.
     std::size_t ring_offset;
     std::span<const std::byte> bytes;
   };
 
   PathProbe(std::size_t frame_bytes, std::uint32_t slots, std::uint64_t seed);
+  /// For a ring that may hold frames, a pattern for its spare bytes. Links that send share one half of
+  /// those and one pattern, so that any number can test at once; links that receive must take turns.
+  PathProbe(const Ring& ring, LinkRole role);
   PathProbe(const PathProbe&) = delete;
   PathProbe& operator=(const PathProbe&) = delete;
 
@@ -29,6 +33,8 @@ class PathProbe {
   static bool found_at(const std::byte* address, const Piece& piece, Device& device);
 
  private:
+  void draw(std::size_t bytes, std::uint64_t seed);
+
   std::vector<std::byte> pattern_;
   std::vector<Piece> pieces_;
 };

@@ -5,22 +5,14 @@
 #include "pipeline/core/log.h"
 #include "pipeline/link/rdma/rdma_connect.h"
 #include "pipeline/link/shm/shm_connect.h"
+#include "pipeline/link/socket_address.h"
 #include "pipeline/link/staging_link.h"
 #include "pipeline/link/tcp/tcp_connect.h"
 
 namespace framewire {
-namespace {
 
-constexpr std::chrono::milliseconds kRedialInterval(50);
-
-}  // namespace
-
-Rendezvous::Rendezvous(LinkOptions options, std::string step, RunControl& control)
-    : options_(std::move(options)),
-      step_(std::move(step)),
-      control_(control),
-      waker_(control.make_waker()),
-      deadline_(Clock::now() + options_.connect_timeout) {
+Rendezvous::Rendezvous(LinkOptions options, std::string step)
+    : options_(std::move(options)), step_(std::move(step)) {
   if (options_.address.scheme == Scheme::automatic && options_.gpudirect == GpuDirect::require) {
     options_.address.scheme = Scheme::rdma;
   }
@@ -31,9 +23,9 @@ Rendezvous::Rendezvous(LinkOptions options, std::string step, RunControl& contro
 
 void Rendezvous::listen() {
   const Scheme scheme = options_.address.scheme;
-  if (scheme == Scheme::shm) listeners_.push_back(listen_shm(options_));
+  if (scheme == Scheme::shm) return listeners_.push_back(listen_shm(options_));
   // RDMA comes first: a peer that finds the TCP port open then knows that RDMA has had its chance.
-  if (scheme == Scheme::rdma || scheme == Scheme::automatic) {
+  if (scheme != Scheme::tcp) {
     try {
       listeners_.push_back(listen_rdma(options_));
     } catch (const NoRdma& error) {
@@ -41,87 +33,75 @@ void Rendezvous::listen() {
       why_not_rdma_ = error.reason;
     }
   }
-  if (scheme == Scheme::tcp || scheme == Scheme::automatic) listeners_.push_back(listen_tcp(options_));
+  if (scheme != Scheme::rdma) listeners_.push_back(listen_tcp(options_));
+  warn_if_open_to_all();
 }
 
-std::unique_ptr<Link> Rendezvous::next() {
-  while (!control_.stopping()) {
-    if (auto link = options_.listen ? accept() : dial()) return with_staging(std::move(link), options_);
-    if (Clock::now() >= deadline_) {
-      throw RunError(
-          fmt::format("no {} {} {} within {:g} s{}. Start it with the same address, or raise "
-                      "'connect_timeout'",
-                      options_.role == LinkRole::sender ? "receiver" : "sender",
-                      options_.listen ? "connected to" : "answered at", to_string(options_.address),
-                      to_seconds(options_.connect_timeout), last_answer_));
-    }
-    SleepPlan plan;
-    plan.no_later_than(options_.listen ? deadline_ : Clock::now() + kRedialInterval);
-    for (const auto& listener : listeners_) listener->plan_sleep(plan);
-    waker_->sleep(std::move(plan));
-  }
-  return nullptr;
+void Rendezvous::warn_if_open_to_all() const {
+  if (options_.token || !options_.allow.empty() || is_loopback(*resolve(options_.address).front().get()))
+    return;
+  log::warning("{}: anyone who can reach {} can {} frames; set 'token_file' or 'allow'", step_,
+               to_string(options_.address), options_.role == LinkRole::sender ? "take its" : "send it");
 }
 
-std::unique_ptr<Link> Rendezvous::accept() {
+std::optional<Rendezvous::Meeting> Rendezvous::accept() try {
+  if (listeners_.empty()) listen();
   for (const auto& listener : listeners_) {
-    if (auto link = listener->poll()) {
-      if (options_.address.scheme == Scheme::automatic && link->status().transport == "tcp") {
-        report_tcp_fallback(why_not_rdma_);
-      }
-      return link;
-    }
+    if (auto link = listener->poll()) return meeting(std::move(link), why_not_rdma_);
   }
-  return nullptr;
+  return std::nullopt;
+} catch (const ListenerLost&) {
+  listeners_.clear();
+  throw;
 }
 
-std::unique_ptr<Link> Rendezvous::dial() {
-  try {
-    switch (options_.address.scheme) {
-      case Scheme::rdma:
-        return dial_rdma(options_, patience());
-      case Scheme::tcp:
-        return dial_tcp(options_, patience());
-      case Scheme::shm:
-        return dial_shm(options_, patience());
-      case Scheme::automatic:
-        return dial_rdma_else_tcp();
-    }
-  } catch (const Unreachable& error) {
-    last_answer_ = fmt::format(" (last attempt: {})", error.what());
-  }
-  return nullptr;
+void Rendezvous::plan_sleep(SleepPlan& plan) {
+  for (const auto& listener : listeners_) listener->plan_sleep(plan);
 }
 
-std::unique_ptr<Link> Rendezvous::dial_rdma_else_tcp() {
+Rendezvous::Meeting Rendezvous::dial(const Patience& patience) {
+  switch (options_.address.scheme) {
+    case Scheme::rdma:
+      return meeting(dial_rdma(options_, patience));
+    case Scheme::tcp:
+      return meeting(dial_tcp(options_, patience));
+    case Scheme::shm:
+      return meeting(dial_shm(options_, patience));
+    case Scheme::automatic:
+      break;
+  }
+  return dial_rdma_else_tcp(patience);
+}
+
+Rendezvous::Meeting Rendezvous::dial_rdma_else_tcp(const Patience& patience) {
   // Asked first, or a peer that starts between our two attempts would get TCP for no reason.
   // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): the analyser does not follow exceptions
-  const bool peer_is_up = tcp_port_is_open(options_, patience());
+  const bool peer_is_up = tcp_port_is_open(options_, patience);
   std::string reason;
   try {
-    return dial_rdma(options_, patience());
+    return meeting(dial_rdma(options_, patience.renewed()));
   } catch (const NoRdma& error) {
     reason = error.reason;
   } catch (const Unreachable& error) {
     reason = fmt::format("the peer does not answer by RDMA ({})", error.what());
   }
   if (!peer_is_up) throw Unreachable("its TCP port is closed, and " + reason);
-  auto link = dial_tcp(options_, patience());
-  report_tcp_fallback(reason);
-  return link;
+  return meeting(dial_tcp(options_, patience.renewed()), reason);
 }
 
-Patience Rendezvous::patience() const {
-  constexpr std::chrono::milliseconds kShortestAttempt(500);
-  const TimePoint now = Clock::now();
-  return {std::min(now + options_.timeout, std::max(deadline_, now + kShortestAttempt)), control_, *waker_};
-}
-
-void Rendezvous::report_tcp_fallback(const std::string& reason) {
-  control_.add_fallback(
-      {step_, "transport", "rdma", "tcp", reason,
-       "give both hosts an RDMA device with an address on the same network ('framewire doctor' "
-       "checks them), or write tcp:// to choose TCP"});
+Rendezvous::Meeting Rendezvous::meeting(std::unique_ptr<Link> link, const std::string& why_not_rdma) const {
+  Meeting result{with_staging(std::move(link), options_)};
+  if (options_.address.scheme == Scheme::automatic && result.link->status().transport == "tcp") {
+    result.fallback = {
+        step_,
+        "transport",
+        "rdma",
+        "tcp",
+        why_not_rdma,
+        "give both hosts an RDMA device with an address on the same network ('framewire doctor' "
+        "checks them), or write tcp:// to choose TCP"};
+  }
+  return result;
 }
 
 }  // namespace framewire

@@ -7,32 +7,34 @@
 
 namespace framewire {
 
-/// Finds the peer, whichever end listens and whichever started first.
+/// Makes connections at one address, by whichever transport it names.
 class Rendezvous {
  public:
-  /// Listens at once, if this is the end that does.
-  Rendezvous(LinkOptions options, std::string step, RunControl& control);
+  struct Meeting {
+    std::unique_ptr<Link> link;
+    /// Set if it is TCP for want of RDMA.
+    std::optional<Fallback> fallback{};
+  };
 
-  /// The next connection, or null if the stream is stopping. Throws once `connect_timeout`, counted from
-  /// construction, has passed.
-  std::unique_ptr<Link> next();
+  /// Listens at once, if this is the end that does.
+  Rendezvous(LinkOptions options, std::string step);
+
+  /// For the end that listens. Never blocks, and listens anew if its listener was lost.
+  std::optional<Meeting> accept();
+  void plan_sleep(SleepPlan& plan);
+  /// For the end that connects: one attempt. Throws Unreachable if another is worth making.
+  Meeting dial(const Patience& patience);
 
  private:
   void listen();
-  std::unique_ptr<Link> accept();
-  std::unique_ptr<Link> dial();
-  std::unique_ptr<Link> dial_rdma_else_tcp();
-  Patience patience() const;
-  void report_tcp_fallback(const std::string& reason);
+  void warn_if_open_to_all() const;
+  Meeting dial_rdma_else_tcp(const Patience& patience);
+  Meeting meeting(std::unique_ptr<Link> link, const std::string& why_not_rdma = "") const;
 
   LinkOptions options_;
   std::string step_;
-  RunControl& control_;
-  std::shared_ptr<Waker> waker_;
-  TimePoint deadline_;
   std::vector<std::unique_ptr<Listener>> listeners_;
   std::string why_not_rdma_ = "the peer connected by TCP";
-  std::string last_answer_;
 };
 
 }  // namespace framewire

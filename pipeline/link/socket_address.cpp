@@ -33,9 +33,10 @@ std::vector<SocketAddress> resolve(const Address& address) {
   return addresses;
 }
 
-std::string to_string(const SocketAddress& address) {
+std::string host_of(const sockaddr& address) {
   std::array<char, NI_MAXHOST> host{};
-  ::getnameinfo(address.get(), address.length, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+  const socklen_t length = address.sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
+  ::getnameinfo(&address, length, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
   return host.data();
 }
 

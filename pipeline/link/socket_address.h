@@ -21,7 +21,8 @@ struct SocketAddress {
 /// An unknown name is an InputError; a name server that does not answer is Unreachable.
 std::vector<SocketAddress> resolve(const Address& address);
 
-std::string to_string(const SocketAddress& address);
+/// The IP address, without its port.
+std::string host_of(const sockaddr& address);
 
 /// The error for a failed bind, with its remedy.
 [[noreturn]] void throw_cannot_listen(const Address& address, int error);

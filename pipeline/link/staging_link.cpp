@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "pipeline/link/copy_queue.h"
+#include "pipeline/link/open_slots.h"
 
 namespace framewire {
 namespace {
@@ -32,7 +33,7 @@ class StagingLink final : public Link {
     ring_ = &ring;
     staging_ = setup.device.allocate_ring(ring.frame_bytes(), ring.slots(), Memory::pinned,
                                           /*shareable=*/role_ == LinkRole::sender);
-    copies_ = std::make_unique<CopyQueue>(setup.device, ring.frame_bytes(), "stage");
+    copies_ = std::make_unique<CopyQueue>(setup.device, ring, "stage");
     inner_->attach(staging_, setup);
   }
 
@@ -40,8 +41,13 @@ class StagingLink final : public Link {
 
   protocol::SlotAddress open_slot(std::uint64_t epoch, const Credit& credit) override {
     staged_ = copies_ != nullptr;
-    if (staged_) open_slots_.push_back(credit.slot);
+    if (staged_) open_slots_.open(credit);
     return inner_->open_slot(epoch, credit);
+  }
+
+  void close_slot(std::uint64_t credit) override {
+    open_slots_.close(credit);
+    inner_->close_slot(credit);
   }
 
   void write_frame(const Credit& credit, const FrameHeader& header, std::uint32_t source_slot) override {
@@ -58,17 +64,8 @@ class StagingLink final : public Link {
     if (!staged_) return inner_->poll(events);
     const std::size_t done = copies_->poll();
     for (std::size_t i = 0; i < done; ++i) pass_on_oldest(events);
-    // Frames that the inner link completes are only in the staging ring, even if it then throws.
-    const std::size_t passed_on = events.arrived.size();
-    try {
-      const bool moved = inner_->poll(events);
-      for (const FrameHeader& header : std::span(events.arrived).subspan(passed_on)) copy_to_gpu(header);
-      events.arrived.resize(passed_on);
-      return moved || done > 0;
-    } catch (...) {
-      events.arrived.resize(passed_on);
-      throw;
-    }
+    return poll_holding_back(*inner_, events, [this](const FrameHeader& header) { copy_to_gpu(header); }) ||
+           done > 0;
   }
 
   void plan_sleep(SleepPlan& plan) override {
@@ -94,8 +91,7 @@ class StagingLink final : public Link {
   };
 
   void copy_to_gpu(const FrameHeader& header) {
-    const std::uint32_t slot = open_slots_.front();
-    open_slots_.pop_front();
+    const std::uint32_t slot = open_slots_.use(header.credit);
     copies_->add(ring_->slot(slot), staging_.slot(slot), header.id);
     copying_.push_back({{}, header, slot});
   }
@@ -120,7 +116,7 @@ class StagingLink final : public Link {
 
   /// The poller's own record that attach() is over and chose staging.
   bool staged_ = false;
-  std::deque<std::uint32_t> open_slots_;
+  OpenSlots open_slots_;
   std::deque<Copying> copying_;
   std::uint64_t staged_bytes_ = 0;
 };

@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "pipeline/plan/conditions.h"
 #include "pipeline/plan/planner.h"
+#include "pipeline/plan/recipe.h"
 
 namespace framewire {
 namespace {
@@ -20,16 +22,23 @@ bool same_file(const fs::path& one, const fs::path& other) {
          fs::weakly_canonical(fs::absolute(other, error), error);
 }
 
-void check_output(const Use& output, const std::vector<Use>& all) {
+bool surely_run_together(const StepConfig& one, const StepConfig& other) {
+  return satisfies(one.when, other.when) || satisfies(other.when, one.when);
+}
+
+/// Without a stream, what only some streams would meet is left for their own checks.
+void check_output(const Use& output, const std::vector<Use>& all, bool stream_is_known) {
   const fs::path& path = output.file.path;
   std::error_code error;
   // A device or a pipe holds nothing that could be lost.
   if (fs::is_other(path, error) && output.file.access == FileUse::Access::replace) return;
   for (const Use& other : all) {
     if (&other == &output || !same_file(path, other.file.path)) continue;
+    if (!stream_is_known && !surely_run_together(*output.step, *other.step)) continue;
     if (other.file.access == FileUse::Access::read) {
-      throw InputError(fmt::format("'{}' is an input of step '{}'; write to another path", path.string(),
-                                   other.step->name));
+      throw InputError(
+          fmt::format("'{}' is an input of step '{}'; write to another path, or give the two a 'when' each",
+                      path.string(), other.step->name));
     }
     if (&other < &output) {
       throw InputError(
@@ -37,6 +46,7 @@ void check_output(const Use& output, const std::vector<Use>& all) {
     }
   }
   check_writable(path);
+  if (!stream_is_known && !output.step->when.empty()) return;
   if (output.file.access == FileUse::Access::create && fs::exists(fs::symlink_status(path, error))) {
     throw InputError(fmt::format(
         "'{}' exists already; move it, choose another path, or set 'overwrite: true'", path.string()));
@@ -79,13 +89,15 @@ void check_files(const PipelineConfig& config, const StreamInfo* stream, Problem
   for (const StepConfig& step : config.steps) {
     if (step.type == nullptr) continue;
     check_step(step, problems, [&] {
-      for (FileUse& file : step.type->files(step, stream)) all.push_back({&step, std::move(file)});
+      const auto seen = stream != nullptr ? std::optional(as_seen_by(*stream, config, step)) : std::nullopt;
+      for (FileUse& file : step.type->files(step, seen ? &*seen : nullptr))
+        all.push_back({&step, std::move(file)});
     });
   }
   const StepConfig* last_faulty = nullptr;
   for (const Use& use : all) {
     if (use.file.access == FileUse::Access::read || use.step == last_faulty) continue;
-    const auto check = [&] { blaming_key(use.file.key, [&] { check_output(use, all); }); };
+    const auto check = [&] { blaming_key(use.file.key, [&] { check_output(use, all, stream != nullptr); }); };
     if (!check_step(*use.step, problems, check)) last_faulty = use.step;
   }
 }

@@ -4,6 +4,7 @@
 
 #include "pipeline/device/gpu.h"
 #include "pipeline/plan/planner.h"
+#include "pipeline/plan/roles.h"
 
 namespace framewire {
 
@@ -17,10 +18,13 @@ DeviceDecision decide_device(const PipelineConfig& config) {
     return {true, std::nullopt,
             fmt::format("there is no cuda:{}; this host's GPUs are 0 to {}", choice.index, census.count - 1)};
   }
-  if (named || config.source_type().placement(config.source()) == SourceType::Placement::gpu) {
+  if (named || std::ranges::any_of(config.steps, runs_only_on_gpu) ||
+      config.source_type().placement(config.source()) == SourceType::Placement::gpu) {
     return {true, std::nullopt,
-            fmt::format("the config needs a GPU, but {}; {}, or leave 'device' and 'memory' at auto",
-                        census.reason, census.remedy)};
+            fmt::format("the config needs a GPU, but {}; {}{}", census.reason, census.remedy,
+                        std::ranges::any_of(config.steps, runs_only_on_gpu)
+                            ? ""
+                            : ", or leave 'device' and 'memory' at auto")};
   }
   return {false,
           Fallback{"", "device", "cuda", "cpu", census.reason, census.remedy + ", or write 'device: cpu'"},

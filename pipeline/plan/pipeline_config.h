@@ -28,6 +28,8 @@ struct Settings {
   std::vector<int> cores;
   HostMemoryPolicy host_memory;
   bool memory_near_gpu = true;
+  std::vector<std::filesystem::path> plugins;
+  Location plugins_location;
 };
 
 /// A config whose keys are all valid. Its first step is its one source.
@@ -37,6 +39,10 @@ struct PipelineConfig {
   std::filesystem::path file;
   Settings settings;
   std::vector<StepConfig> steps;
+  /// As YAML, with the environment and the command line's overrides filled in.
+  std::string text{};
+  /// `registry`, if plugins have added to the one that it was read with.
+  std::shared_ptr<const Registry> own_registry{};
 
   const StepConfig& source() const { return steps.front(); }
   const SourceType& source_type() const { return static_cast<const SourceType&>(*source().type); }

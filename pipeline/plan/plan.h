@@ -20,6 +20,15 @@ struct Plan {
     bool stored = true;
   };
 
+  /// A step that lets only some frames on. An item is `behind` the nearest gate that its frames must pass.
+  struct Gate {
+    std::size_t step = 0;
+    std::optional<std::size_t> behind;
+    /// So many frames make one. With 0 it is a veto, and decides by the value `result`.
+    std::uint32_t gathers = 0;
+    std::size_t result = 0;
+  };
+
   /// A transform, or with no `type` a copy between host and GPU.
   struct Operation {
     const TransformType* type = nullptr;
@@ -29,21 +38,28 @@ struct Plan {
     std::optional<std::size_t> output;
     std::optional<std::size_t> result;
     Binding binding;
+    std::optional<std::size_t> behind{};
+    /// The gate that it is.
+    std::optional<std::size_t> gate{};
   };
 
   /// A sink, or the host side of a transform with results, and the value that it reads.
   struct Tap {
     std::size_t step = 0;
     std::size_t value = 0;
+    std::optional<std::size_t> behind{};
   };
 
   /// The values that a step takes and passes on.
   struct Step {
     std::size_t input = 0;
     std::size_t output = 0;
+    /// The gate that its output is behind.
+    std::optional<std::size_t> behind{};
   };
 
-  const PipelineConfig* config = nullptr;
+  /// With each step's attributes filled in.
+  std::shared_ptr<const PipelineConfig> config;
   bool uses_gpu = false;
   std::uint32_t slots = 0;
   std::uint32_t lanes = 0;
@@ -51,6 +67,7 @@ struct Plan {
   std::vector<Value> values;
   std::vector<Operation> operations;
   std::vector<Tap> taps;
+  std::vector<Gate> gates;
 
   std::uint32_t slots_of(std::size_t value) const { return value == 0 ? slots : lanes; }
   StepGroup group_of(const Operation& operation) const;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "pipeline/plan/roles.h"
+
 namespace framewire {
 namespace {
 
@@ -12,51 +14,10 @@ std::uint32_t usual_lanes(std::size_t lane_bytes) {
       std::clamp<std::size_t>(16 * kMiB / std::max<std::size_t>(lane_bytes, 1), 4, kMaxSlots));
 }
 
-const TransformType& transform_of(const StepConfig& step) {
-  return static_cast<const TransformType&>(*step.type);
-}
-const SinkType& sink_of(const StepConfig& step) { return static_cast<const SinkType&>(*step.type); }
-
-bool is_cuda_transform(const StepConfig& step) {
-  return step.type->role() == Role::transform && transform_of(step).has_cuda_path();
-}
-
-bool check_alone(const StepConfig& step, Problems& problems) {
-  if (!check_step(step, problems, [&] { step.type->check(step); })) return false;
-  bool sound = true;
-  for (const FileUse& file : step.type->files(step, nullptr)) {
-    if (file.access != FileUse::Access::read) continue;
-    sound &= check_step(step, problems,
-                        [&] { blaming_key(file.key, [&] { step.type->check_input(step, file); }); });
-  }
-  return sound;
-}
-
-/// Follows `format` down the pipeline, and checks it at each step.
-void check_chain(const PipelineConfig& config, const FrameFormat& format, Problems& problems) {
-  std::vector<std::optional<FrameFormat>> outputs(config.steps.size());
-  outputs[0] = format;
-  for (std::size_t index = 1; index < config.steps.size(); ++index) {
-    const StepConfig& step = config.steps[index];
-    const std::optional<FrameFormat>& input = outputs[step.from];
-    if (step.type == nullptr || !input) continue;
-    check_step(step, problems, [&] {
-      if (step.type->role() == Role::sink) {
-        sink_of(step).check_format(step, *input);
-        outputs[index] = input;
-        return;
-      }
-      const FrameFormat output = transform_of(step).bind({&step}, *input).output.value_or(*input);
-      output.validate();
-      outputs[index] = output;
-    });
-  }
-}
-
 class Planner {
  public:
-  Planner(const PipelineConfig& config, bool use_gpu) : config_(config) {
-    plan_.config = &config;
+  Planner(std::shared_ptr<const PipelineConfig> config, bool use_gpu) : config_(*config) {
+    plan_.config = std::move(config);
     plan_.uses_gpu = use_gpu;
   }
 
@@ -87,14 +48,15 @@ class Planner {
   }
 
   /// `value`, or a copy of it that is on the side asked for.
-  std::size_t brought_to(std::size_t value, bool on_gpu) {
+  std::size_t brought_to(std::size_t value, bool on_gpu, std::optional<std::size_t> behind) {
     if ((plan_.values[value].memory == Memory::gpu) == on_gpu) return value;
     for (const Plan::Operation& operation : plan_.operations) {
-      if (operation.type == nullptr && operation.input == value && operation.output) return *operation.output;
+      const bool is_made = !operation.behind || operation.behind == behind;
+      if (operation.type == nullptr && operation.input == value && is_made) return operation.output.value();
     }
     const std::size_t copy =
         add_value("copy of " + plan_.values[value].label, plan_.values[value].format, on_gpu);
-    plan_.operations.push_back({nullptr, {}, true, value, copy, std::nullopt, {}});
+    plan_.operations.push_back({nullptr, {}, true, value, copy, std::nullopt, {}, behind});
     return copy;
   }
 
@@ -105,7 +67,8 @@ class Planner {
     operation.type = &transform_of(step);
     operation.steps = {index};
     operation.on_gpu = plan_.uses_gpu && operation.type->has_cuda_path();
-    operation.input = brought_to(given, operation.on_gpu);
+    operation.behind = plan_.steps[step.from].behind;
+    operation.input = brought_to(given, operation.on_gpu, operation.behind);
     operation.binding = operation.type->bind({&step}, plan_.values[operation.input].format);
     if (operation.binding.output) {
       operation.output = add_value(step.name + " output", *operation.binding.output, operation.on_gpu);
@@ -114,9 +77,15 @@ class Planner {
       const std::size_t result =
           add_value(step.name + " results", {{operation.binding.result_bytes}, DType::u8}, false);
       operation.result = result;
-      plan_.taps.push_back({index, result});
+      plan_.taps.push_back({index, result, operation.behind});
     }
-    plan_.steps.push_back({operation.input, operation.output.value_or(given)});
+    if (operation.binding.vetoes || operation.binding.gathers > 0) {
+      operation.gate = plan_.gates.size();
+      plan_.gates.push_back(
+          {index, operation.behind, operation.binding.gathers, operation.result.value_or(0)});
+    }
+    plan_.steps.push_back({operation.input, operation.output.value_or(given),
+                           operation.gate ? operation.gate : operation.behind});
     plan_.operations.push_back(std::move(operation));
   }
 
@@ -124,12 +93,13 @@ class Planner {
     const StepConfig& step = config_.steps[index];
     const SinkNeeds needs = sink_of(step).needs(step);
     const std::size_t given = plan_.steps[step.from].output;
-    const std::size_t value = needs.reads_gpu_memory ? given : brought_to(given, false);
+    const auto behind = plan_.steps[step.from].behind;
+    const std::size_t value = needs.reads_gpu_memory ? given : brought_to(given, false, behind);
     plan_.values[value].shareable |= needs.shareable;
     std::uint32_t& held = value == 0 ? held_slots_ : held_lanes_;
     held = std::max(held, needs.holds);
-    plan_.taps.push_back({index, value});
-    plan_.steps.push_back({value, given});
+    plan_.taps.push_back({index, value, behind});
+    plan_.steps.push_back({value, given, behind});
   }
 
   void size_rings(const GpuProperties* gpu) {
@@ -170,32 +140,14 @@ bool could_use_gpu(const PipelineConfig& config) {
          (placement == SourceType::Placement::with_steps && nothing_follows);
 }
 
-void check_pipeline(const PipelineConfig& config, Problems& problems) {
-  // A step that fails its own check would only fail again, for the same reason, in the later ones.
-  PipelineConfig sound = config;
-  for (StepConfig& step : sound.steps) {
-    if (step.type != nullptr && !check_alone(step, problems)) step.type = nullptr;
-  }
-  check_files(sound, nullptr, problems);
-  if (sound.source().type == nullptr) return;
-  std::optional<FrameFormat> format;
-  check_step(sound.source(), problems, [&] {
-    if (sound.source_type().placement(sound.source()) == SourceType::Placement::gpu &&
-        sound.settings.device.kind == DeviceChoice::Kind::cpu) {
-      throw KeyError("memory", "its frames are to be on the GPU, but 'device' is cpu; change one of the two");
-    }
-    format = sound.source_type().format(sound.source());
-  });
-  if (format) check_chain(sound, *format, problems);
-}
-
 Plan make_plan(const PipelineConfig& config, const FrameFormat& format, bool use_gpu,
-               const GpuProperties* gpu) {
+               const GpuProperties* gpu, const TextMap& attributes) {
+  const auto bound = std::make_shared<PipelineConfig>(config);
   Problems problems;
   check_step(config.source(), problems, [&] { config.source_type().check_format(config.source(), format); });
-  if (problems.count() == 0) check_chain(config, format, problems);
+  if (problems.count() == 0) check_chain(*bound, format, attributes, problems);
   problems.throw_if_any();
-  return Planner(config, use_gpu).build(format, gpu);
+  return Planner(bound, use_gpu).build(format, gpu);
 }
 
 }  // namespace framewire

@@ -38,9 +38,11 @@ void fields(auto& io, Hello& m) {
   if (m.magic != kMagic || m.oldest_version > kVersion) return;
   io(m.stream_identity, m.first_id, m.expected_frames, m.features, m.timeout_ms, m.window, m.dtype, m.rank,
      m.checksum_kind, m.shape, m.band, m.bands, m.first_row, m.stream_name, m.metadata, m.attributes);
+  if ((m.features & kResume) != 0) io(m.sender_instance, m.joint_identity, m.continued);
 }
 void fields(auto& io, Accept& m) {
   io(m.version, m.checksum_kind, m.features, m.timeout_ms, m.slots, m.holds);
+  if ((m.features & kBands) != 0) io(m.joint_identity);
 }
 void fields(auto& io, Refuse& m) { io(m.code, Reason{m.reason}); }
 void fields(auto& io, Credits& m) { io(m.credits); }
@@ -57,6 +59,9 @@ void fields(auto& io, Resend& m) { io(m.id); }
 void fields(auto& io, ReturnCredits& m) { io(m.numbers); }
 void fields(auto& io, Challenge& m) { io(m.nonce); }
 void fields(auto& io, Proof& m) { io(m.mac); }
+void fields(auto& io, Settled& m) { io(m.ids, Reason{m.reason}); }
+void fields(auto& io, Floor& m) { io(m.id, m.next_id, m.below.completed, m.below.dropped); }
+void fields(auto& io, Bye& m) { io(m.may_return); }
 
 class Writer {
  public:
@@ -74,7 +79,8 @@ class Writer {
     put(static_cast<std::uint16_t>(text.size()));
     put_bytes(text.data(), text.size());
   }
-  void put(const TextMap& map) {
+  template <class Value>
+  void put(const std::map<std::string, Value>& map) {
     put(static_cast<std::uint16_t>(map.size()));
     for (const auto& [key, value] : map) (*this)(key, value);
   }
@@ -106,7 +112,8 @@ class Reader {
     get(size);
     text.assign(reinterpret_cast<const char*>(take(size, 1).data()), size);
   }
-  void get(TextMap& map) {
+  template <class Value>
+  void get(std::map<std::string, Value>& map) {
     std::uint16_t count = 0;
     for (get(count); count > 0; --count) {
       std::string key;

@@ -14,6 +14,9 @@ namespace framewire::protocol {
 /// link, thread or clock. Events that break a rule throw a Violation.
 class Machine {
  public:
+  /// After `lost` the stream may go on over a new connection; after `failed` it may not.
+  enum class State : std::uint8_t { open, done, lost, failed };
+
   virtual ~Machine() = default;
 
   void on_message(const Message& message, TimePoint now);
@@ -23,29 +26,37 @@ class Machine {
 
   /// Tells the peer why the stream has failed here, and closes.
   void abort(const Failure& failure);
+  /// Closes without a word.
+  void lose(Failure failure) { close(State::lost, std::move(failure)); }
 
-  bool closed() const { return closed_; }
+  State state() const { return state_; }
+  bool closed() const { return state_ != State::open; }
   /// Why it closed, unless that was the stream's proper end.
-  const std::optional<Failure>& failure() const { return failure_; }
+  const Failure& failure() const { return failure_; }
   /// Whether our message was the last, so that the link must stay up until the peer has it.
   bool had_last_word() const { return had_last_word_; }
 
+  bool accepted() const { return accepted_; }
+  /// Whether the accept granted `feature`.
+  bool has(Feature feature) const { return (features_ & feature) != 0; }
+
   /// Messages to send, in order. The caller clears it.
   std::vector<Message>& outbox() { return outbox_; }
+  void send(Body body) { outbox_.push_back({epoch_, std::move(body)}); }
 
  protected:
-  /// `peer` is "sender" or "receiver". With an `epoch` of 0, the first message sets it.
+  /// `peer` is "sender" or "receiver".
   Machine(const char* peer, std::uint64_t epoch, Duration timeout, TimePoint now)
       : peer_(peer), epoch_(epoch), liveness_(timeout, now) {}
 
   /// Returns false if such a message has no place now.
   virtual bool handle(const Body& body) = 0;
-  virtual void act(TimePoint now) = 0;
+  virtual void act(TimePoint /*now*/) {}
   virtual Heartbeat heartbeat() const { return {}; }
 
-  void send(Body body) { outbox_.push_back({epoch_, std::move(body)}); }
-  void close(std::optional<Failure> failure);
-  void close_saying(Body last_word, std::optional<Failure> failure);
+  void mark_accepted(std::uint32_t features);
+  void close(State state, Failure failure = {});
+  void close_saying(Body last_word, State state, Failure failure = {});
 
   std::uint64_t epoch() const { return epoch_; }
   Liveness& liveness() { return liveness_; }
@@ -55,9 +66,11 @@ class Machine {
   std::uint64_t epoch_;
   Liveness liveness_;
   std::vector<Message> outbox_;
-  bool closed_ = false;
+  State state_ = State::open;
+  bool accepted_ = false;
+  std::uint32_t features_ = 0;
   bool had_last_word_ = false;
-  std::optional<Failure> failure_;
+  Failure failure_;
 };
 
 }  // namespace framewire::protocol

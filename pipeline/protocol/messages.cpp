@@ -10,8 +10,8 @@ namespace framewire::protocol {
 
 const char* name_of(const Body& body) {
   constexpr std::array<const char*, std::variant_size_v<Body>> kNames{
-      "hello", "accept", "refuse", "credits", "ack",    "gap",       "heartbeat", "stop",
-      "end",   "totals", "abort",  "resend",  "return", "challenge", "proof"};
+      "hello",  "accept", "refuse", "credits", "ack",       "gap",   "heartbeat", "stop",  "end",
+      "totals", "abort",  "resend", "return",  "challenge", "proof", "settled",   "floor", "bye"};
   return kNames.at(body.index());
 }
 
@@ -44,7 +44,38 @@ StreamInfo stream_of(const Hello& hello) {
   stream.format.validate();
   stream.first_id = hello.first_id;
   if (hello.expected_frames != kUnspecified) stream.expected_frames = hello.expected_frames;
+  stream.resumable = (hello.features & kResume) != 0;
+  stream.continued = hello.continued != 0;
   return stream;
+}
+
+std::optional<Refuse> objection_to(const Hello& hello) {
+  if (hello.oldest_version > kVersion || hello.newest_version < kVersion) {
+    return Refuse{RefusalCode::version,
+                  fmt::format("the sender speaks protocol versions {} to {}, and the receiver {}; "
+                              "update the older end",
+                              hello.oldest_version, hello.newest_version, kVersion)};
+  }
+  try {
+    stream_of(hello);
+    return std::nullopt;
+  } catch (const InputError& error) {
+    return Refuse{RefusalCode::stream, error.what()};
+  }
+}
+
+std::uint32_t features_on_offer(const Hello& hello) {
+  return hello.features & (kResume | kBands | (hello.checksum_kind == kBlockXxh64 ? kChecksums : 0U));
+}
+
+void check_ids(Range ids) {
+  if (ids.first >= kIdLimit || ids.count > kIdLimit - ids.first)
+    throw Violation("frame IDs must stay below 2^63");
+}
+
+void check_holes(const RangeSet& ids) {
+  if (ids.range_count() > kMaxHoles)
+    throw Violation("too many frame IDs were left out without a gap message");
 }
 
 }  // namespace framewire::protocol

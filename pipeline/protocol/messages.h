@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -36,11 +37,14 @@ enum Feature : std::uint32_t {
   kBands = 1U << 2,
 };
 
+/// The one kind of checksum, which pipeline/device/checksum.h defines.
+inline constexpr std::uint16_t kBlockXxh64 = 1;
+
 struct Hello {
   std::uint32_t magic = kMagic;
   std::uint16_t oldest_version = kVersion;
   std::uint16_t newest_version = kVersion;
-  std::array<std::uint64_t, 2> stream_identity{};
+  StreamIdentity stream_identity{};
   std::uint64_t first_id = 0;
   std::uint64_t expected_frames = kUnspecified;
   std::uint32_t features = 0;
@@ -52,12 +56,20 @@ struct Hello {
   std::uint16_t checksum_kind = 0;
   std::array<std::uint32_t, 4> shape{};
   /// With kBands: which of how many senders this is, and where its rows begin in the whole frame.
+  /// 0 leaves `bands` and `first_row` to the receiver.
   std::uint16_t band = 0;
   std::uint16_t bands = 1;
   std::uint32_t first_row = 0;
   std::string stream_name;
   TextMap metadata;
   TextMap attributes;
+
+  // Only with kResume.
+  std::uint64_t sender_instance = 0;
+  /// As in the last accept.
+  StreamIdentity joint_identity{};
+  /// 1 if the receiver has acknowledged frames of this stream before.
+  std::uint32_t continued = 0;
 
   bool operator==(const Hello&) const = default;
 };
@@ -70,6 +82,8 @@ struct Accept {
   std::uint32_t slots = 0;
   /// How many frames the receiver's steps may hold before they acknowledge any.
   std::uint32_t holds = 0;
+  /// Only with kBands: the identity of the stream of whole frames.
+  StreamIdentity joint_identity{};
 
   bool operator==(const Accept&) const = default;
 };
@@ -114,7 +128,7 @@ struct Credits {
   bool operator==(const Credits&) const = default;
 };
 
-/// Every step is done with these frames.
+/// Every step is done with these frames. With kResume, gaps are acknowledged too.
 struct Ack {
   std::vector<Range> ids;
 
@@ -143,7 +157,7 @@ struct Stop {
 
 struct End {
   std::uint64_t credits_used = 0;
-  /// Unique frames meant for this receiver, those dropped among them.
+  /// Unique frames on this connection, those dropped among them.
   std::uint64_t offered = 0;
   std::uint64_t dropped = 0;
   std::uint64_t resent = 0;
@@ -175,7 +189,7 @@ struct Resend {
   bool operator==(const Resend&) const = default;
 };
 
-/// With kBands: the sender will not use these credits.
+/// With kBands: the sender will not use these credits, or the receiver asks it not to.
 struct ReturnCredits {
   Range numbers;
 
@@ -195,9 +209,37 @@ struct Proof {
   bool operator==(const Proof&) const = default;
 };
 
+/// With kResume: what became of these frames, whether or not they were sent on this connection.
+struct Settled {
+  std::vector<Range> ids;
+  /// Why they were dropped, or empty if they were completed.
+  std::string reason;
+
+  bool operator==(const Settled&) const = default;
+};
+
+/// With kResume: every frame below `id` is settled.
+struct Floor {
+  std::uint64_t id = 0;
+  /// From the sender: the ID that its source has reached.
+  std::uint64_t next_id = 0;
+  /// Those of the frames that were between these two nodes.
+  Tally below;
+
+  bool operator==(const Floor&) const = default;
+};
+
+/// With kResume: the sender has the totals.
+struct Bye {
+  /// 1 if the stream was cut short and may be taken up again.
+  std::uint8_t may_return = 0;
+
+  bool operator==(const Bye&) const = default;
+};
+
 /// A message's type on the wire is its place here, counted from 1: add at the end only.
 using Body = std::variant<Hello, Accept, Refuse, Credits, Ack, Gap, Heartbeat, Stop, End, Totals, Abort,
-                          Resend, ReturnCredits, Challenge, Proof>;
+                          Resend, ReturnCredits, Challenge, Proof, Settled, Floor, Bye>;
 
 struct Message {
   std::uint64_t epoch = 0;
@@ -216,6 +258,7 @@ struct FrameHeader {
   std::int64_t time_ns = 0;
   std::uint64_t checksum = 0;
   std::uint32_t length = 0;
+  /// FrameStamp::missing_bands, as a relay passes it on.
   std::uint32_t flags = 0;
 
   bool operator==(const FrameHeader&) const = default;
@@ -226,5 +269,16 @@ static_assert(sizeof(FrameHeader) == 48);
 Hello hello_for(const StreamInfo& stream);
 /// The stream that `hello` describes. Throws an InputError if that is past the limits.
 StreamInfo stream_of(const Hello& hello);
+/// Why no receiver of this version could take that stream, if so.
+std::optional<Refuse> objection_to(const Hello& hello);
+/// Those of the features asked for that this version has.
+std::uint32_t features_on_offer(const Hello& hello);
+
+/// Holes in the IDs that are never announced cost memory, so there is a limit.
+inline constexpr std::size_t kMaxHoles = 1 << 20;
+
+// These two throw a Violation.
+void check_ids(Range ids);
+void check_holes(const RangeSet& ids);
 
 }  // namespace framewire::protocol

@@ -2,209 +2,243 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "pipeline/core/limits.h"
 #include "pipeline/protocol/codec.h"
 
 namespace framewire::protocol {
 namespace {
 
-/// Holes in the IDs that were never announced as gaps cost memory, so there is a limit.
-constexpr std::size_t kMaxHoles = 1 << 20;
 /// A sender's own rings hold fewer frames than this, so one that sends more has ignored a stop.
 constexpr std::uint64_t kMaxFramesAfterStop = std::uint64_t{3} * kMaxSlots;
 
 }  // namespace
 
-void ReceiverMachine::accept(std::uint32_t slots) {
-  accepted_ = true;
-  for (std::uint32_t slot = 0; slot < slots; ++slot) free_slots_.push_back(slot);
-  send(Accept{.timeout_ms = liveness().timeout_ms(), .slots = slots});
+ReceiverMachine::ReceiverMachine(const Hello& hello, std::uint64_t epoch, Duration timeout, TimePoint now)
+    : Machine("sender", epoch, timeout, now),
+      asked_features_(features_on_offer(hello)),
+      frame_bytes_(static_cast<std::uint32_t>(stream_of(hello).format.bytes())) {
+  liveness().set_peer_timeout(hello.timeout_ms);
 }
 
-void ReceiverMachine::on_frame(const FrameHeader& header, TimePoint now) {
+void ReceiverMachine::accept(Accept terms) {
+  mark_accepted(asked_features_);
+  terms.features = asked_features_;
+  terms.checksum_kind = has(kChecksums) ? kBlockXxh64 : 0;
+  terms.timeout_ms = liveness().timeout_ms();
+  send(terms);
+}
+
+void ReceiverMachine::give_credit(std::uint32_t slot, std::uint64_t frame_id, std::uint32_t offset) {
+  open_.push_back({credits_given_++, frame_id, slot, offset, frame_bytes_});
+  unsent_credits_.push_back(open_.back());
+}
+
+bool ReceiverMachine::has_credit_for(std::uint64_t frame_id) const {
+  return std::ranges::binary_search(open_, frame_id, {}, &Credit::frame_id);
+}
+
+void ReceiverMachine::on_frame(const FrameHeader& header, bool intact, TimePoint now) {
   if (closed()) return;
+  const Credit credit = use_credit(header);
+  liveness().heard(now);
+  if (stopping_) stopping_->last_progress = now;
+  const Arrival arrival{{header.id, header.time_ns, header.flags}, credit.slot};
+  if (!intact) {
+    actions_.damaged.push_back(arrival);
+    // Credits for a band are tied to IDs, so it can only come again over a new connection.
+    if (has(kBands)) return lose({fmt::format("frame {} failed its checksum", header.id)});
+    send(Resend{header.id});
+  }
+  hand_on(arrival, intact);
+}
+
+Credit ReceiverMachine::use_credit(const FrameHeader& header) {
   if (header.epoch != epoch()) throw Violation("a frame belongs to another connection");
-  if (credited_slots_.empty() || header.credit != credits_used_ ||
-      (end_ && credits_used_ >= end_->credits_used)) {
+  // The message that returns earlier credits may travel more slowly than the frame.
+  if (has(kBands) && header.credit < credits_given_) take_return({0, header.credit});
+  const bool after_end = end_ && credits_used_ >= end_->credits_used && held_back_.empty();
+  if (open_.empty() || header.credit != open_.front().number || after_end) {
     throw Violation(fmt::format("a frame used credit {}, which is not the next one issued", header.credit));
   }
   if (header.length != frame_bytes_) {
     throw Violation(fmt::format("a frame has {} bytes, and the hello said {}", header.length, frame_bytes_));
   }
-  liveness().heard(now);
-  if (stopping_) stopping_->last_progress = now;
-  const std::uint32_t slot = credited_slots_.front();
-  credited_slots_.pop_front();
+  const Credit credit = open_.front();
+  if (has(kBands) && header.id != credit.frame_id)
+    throw Violation(fmt::format("frame {} used the credit for frame {}", header.id, credit.frame_id));
+  check_ids({header.id, 1});
+  open_.pop_front();
   ++credits_used_;
-  if (seen_.contains(header.id)) {
-    ++duplicates_;
-    free_slots_.push_back(slot);
+  return credit;
+}
+
+void ReceiverMachine::hand_on(const Arrival& arrival, bool intact) {
+  const auto awaited = std::ranges::find_if(held_back_, [&](const HeldBack& one) {
+    return !one.intact && one.arrival.frame.id == arrival.frame.id;
+  });
+  if (awaited != held_back_.end()) {
+    *awaited = {arrival, intact};
   } else {
-    note_ids({header.id, 1});
-    actions_.arrivals.push_back({{header.id, header.time_ns}, slot});
+    held_back_.push_back({arrival, intact});
   }
-  check_totals();
+  for (; !held_back_.empty() && held_back_.front().intact; held_back_.pop_front()) {
+    ++frames_;
+    carried_.insert({held_back_.front().arrival.frame.id, 1});
+    actions_.arrivals.push_back(held_back_.front().arrival);
+  }
+  if (held_back_.size() > std::size_t{2} * kMaxSlots)
+    abort({"the sender does not send damaged frames again"});
 }
 
-void ReceiverMachine::on_slot_free(std::uint32_t slot) { free_slots_.push_back(slot); }
-
-void ReceiverMachine::on_frame_done(std::uint64_t id) {
-  ++completed_;
-  to_acknowledge_.insert({id, 1});
+void ReceiverMachine::answer(std::uint64_t id, const std::string& fate) {
+  if (fate.empty() || !has(kResume)) {
+    to_acknowledge_.insert({id, 1});
+  } else {
+    send(Settled{{{id, 1}}, fate});
+  }
 }
 
-void ReceiverMachine::request_stop(TimePoint now) {
-  if (!accepted_ || stopping_ || end_) return;
-  stopping_ = {now, credits_used_};
-  send(Stop{});
+void ReceiverMachine::request_stop(bool busy, TimePoint now) {
+  if (!accepted() || closed() || end_) return;
+  if (!stopping_) {
+    stopping_ = {now, credits_used_};
+    send(Stop{});
+  }
+  if (busy) stopping_->last_progress = now;
 }
 
 void ReceiverMachine::conclude(const Outcome& outcome) {
-  if (closed()) return;
-  if (!accepted_) {
-    const bool failed = outcome.status == Status::failed;
-    close_saying(Refuse{outcome.failure.bad_input ? RefusalCode::stream : RefusalCode::unavailable,
-                        failed ? outcome.failure.message : "it is shutting down"},
-                 std::nullopt);
-    return;
+  if (closed() || said_totals_) return;
+  const bool failed = outcome.status == Status::failed;
+  if (!accepted()) {
+    // A sender that is told "unavailable" tries again, which would not mend a failure.
+    if (failed && !outcome.failure.bad_input) return abort(outcome.failure);
+    return close_saying(failed ? Refuse{RefusalCode::stream, outcome.failure.message}
+                               : Refuse{RefusalCode::unavailable, "it is shutting down"},
+                        State::failed, outcome.failure);
   }
-  send_acks();
-  if (outcome.status == Status::failed || !sender_outcome()) {
-    close_saying(Abort{outcome.failure.message}, std::nullopt);
-  } else {
-    close_saying(Totals{completed_, dropped_, duplicates_}, std::nullopt);
-  }
+  send_lists();
+  if (failed || !sender_outcome_) return abort(outcome.failure);
+  said_totals_ = true;
+  if (has(kResume)) return send(Totals{frames_, dropped_, duplicates_});
+  close_saying(Totals{frames_ - duplicates_, dropped_, duplicates_}, State::done);
 }
 
-std::optional<Outcome> ReceiverMachine::sender_outcome() const {
-  if (!end_ || credits_used_ < end_->credits_used) return std::nullopt;
-  return Outcome{end_->status, {"the sender failed: " + end_->reason}};
+std::vector<std::uint32_t> ReceiverMachine::slots_in_use() const {
+  std::vector<std::uint32_t> slots;
+  slots.reserve(open_.size());
+  for (const HeldBack& one : held_back_) {
+    if (one.intact) slots.push_back(one.arrival.slot);
+  }
+  for (const Credit& credit : open_) slots.push_back(credit.slot);
+  return slots;
 }
 
 bool ReceiverMachine::handle(const Body& body) {
-  if (!stream_) {
-    const auto* hello = std::get_if<Hello>(&body);
-    if (hello != nullptr) take_hello(*hello);
-    return hello != nullptr;
-  }
+  const bool flowing = accepted() && !end_;
   if (const auto* beat = std::get_if<Heartbeat>(&body)) {
     credits_claimed_ = std::max(credits_claimed_, beat->credits_used);
-    return true;
-  }
-  if (!accepted_ || end_) return false;
-  if (const auto* gap = std::get_if<Gap>(&body)) {
+  } else if (const auto* gap = std::get_if<Gap>(&body); gap != nullptr && flowing) {
     take_gap(*gap);
-  } else if (const auto* end = std::get_if<End>(&body)) {
+  } else if (const auto* end = std::get_if<End>(&body); end != nullptr && flowing) {
     take_end(*end);
+  } else if (const auto* back = std::get_if<ReturnCredits>(&body); back != nullptr && has(kBands)) {
+    take_return(back->numbers);
+  } else if (const auto* settled = std::get_if<Settled>(&body);
+             settled != nullptr && flowing && has(kResume)) {
+    std::ranges::for_each(settled->ids, check_ids);
+    actions_.settled.push_back(*settled);
+  } else if (const auto* floor = std::get_if<Floor>(&body); floor != nullptr && flowing && has(kResume)) {
+    check_ids({0, floor->id});
+    carried_.erase_below(floor->id);
+    actions_.floors.push_back(*floor);
+  } else if (const auto* bye = std::get_if<Bye>(&body); bye != nullptr && said_totals_) {
+    may_be_taken_up_ = bye->may_return != 0;
+    close(State::done);
   } else {
     return false;
   }
   return true;
 }
 
-void ReceiverMachine::take_hello(const Hello& hello) {
-  const auto refuse = [this](RefusalCode code, const std::string& reason) {
-    close_saying(Refuse{code, reason}, Failure{"refused its hello: " + reason, true});
-  };
-  if (hello.magic != kMagic) throw Violation("its hello does not begin with 'FWIR'");
-  if (hello.oldest_version > kVersion || hello.newest_version < kVersion) {
-    refuse(RefusalCode::version,
-           fmt::format("the sender speaks protocol versions {} to {}, and the receiver {}; "
-                       "update the older end",
-                       hello.oldest_version, hello.newest_version, kVersion));
-    return;
-  }
-  liveness().set_peer_timeout(hello.timeout_ms);
-  try {
-    if (hello.bands != 1) throw InputError("this receiver takes whole frames from one sender, not bands");
-    stream_ = stream_of(hello);
-    frame_bytes_ = static_cast<std::uint32_t>(stream_->format.bytes());
-  } catch (const InputError& error) {
-    refuse(RefusalCode::stream, error.what());
-  }
+void ReceiverMachine::take_gap(const Gap& gap) {
+  check_ids(gap.ids);
+  if (gap.ids.count == 0) return;
+  dropped_ += gap.ids.count;
+  actions_.gaps.push_back({gap.ids, plain_reason(gap.reason)});
+  // Or the holes that gaps leave would pile up, since such a sender never names a floor.
+  has(kResume) ? to_acknowledge_.insert(gap.ids) : carried_.insert(gap.ids);
 }
 
-void ReceiverMachine::take_gap(const Gap& gap) {
-  if (seen_.overlaps(gap.ids)) throw Violation("a gap covers frames that were already sent or dropped");
-  note_ids(gap.ids);
-  dropped_ += gap.ids.count;
-  if (gap.ids.count > 0) actions_.gaps.push_back(gap);
+void ReceiverMachine::take_return(Range numbers) {
+  if (numbers.count > credits_given_ || numbers.first > credits_given_ - numbers.count)
+    throw Violation("it returned a credit that was not issued");
+  const auto first = std::ranges::lower_bound(open_, numbers.first, {}, &Credit::number);
+  const auto last = std::ranges::lower_bound(open_, numbers.end(), {}, &Credit::number);
+  std::for_each(first, last, [this](const Credit& credit) { returned_.push_back(credit.number); });
+  open_.erase(first, last);
 }
 
 void ReceiverMachine::take_end(const End& end) {
-  if (end.credits_used < credits_used_ || end.credits_used - credits_used_ > credited_slots_.size()) {
+  // A frame that is sent again can overtake the end that did not count it.
+  const bool too_few = end.credits_used < credits_used_ && !has(kChecksums);
+  if (too_few || end.credits_used > credits_used_ + open_.size()) {
     throw Violation(
         fmt::format("its end says {} credits were used, but {} frames came and {} credits are open",
-                    end.credits_used, credits_used_, credited_slots_.size()));
+                    end.credits_used, credits_used_, open_.size()));
   }
   if (end.status > Status::failed) throw Violation("its end has an unknown status");
   end_ = end;
   credits_claimed_ = end.credits_used;
-  check_totals();
 }
 
-void ReceiverMachine::note_ids(Range ids) {
-  if (ids.first >= kIdLimit || ids.count > kIdLimit - ids.first)
-    throw Violation("frame IDs must stay below 2^63");
-  seen_.insert(ids);
-  if (seen_.range_count() > kMaxHoles)
-    throw Violation("too many frame IDs were left out without a gap message");
-}
-
-void ReceiverMachine::check_totals() const {
-  if (!end_ || credits_used_ < end_->credits_used) return;
-  const std::uint64_t unique = credits_used_ - duplicates_;
-  if (end_->offered != unique + dropped_ || end_->dropped != dropped_) {
-    throw Violation(
+void ReceiverMachine::check_totals() {
+  if (!end_ || sender_outcome_ || credits_used_ < end_->credits_used || !held_back_.empty()) return;
+  const std::uint64_t frames = has(kResume) ? frames_ : frames_ - duplicates_;
+  if (end_->offered != frames + dropped_ || end_->dropped != dropped_) {
+    abort(Failure::from(Violation(
         fmt::format("its totals are {} offered and {} dropped, but {} frames came and gaps cover {}",
-                    end_->offered, end_->dropped, unique, dropped_));
+                    end_->offered, end_->dropped, frames, dropped_))));
+    return;
   }
+  sender_outcome_ = {end_->status, {"the sender failed: " + end_->reason}};
+  if (has(kBands)) take_return({0, credits_given_});
 }
 
 void ReceiverMachine::act(TimePoint now) {
-  if (full_since_) credit_wait_ += now - *full_since_;
-  if (!end_) send_credits();
-  send_acks();
-  full_since_ = accepted_ && !end_ && credited_slots_.empty() ? std::optional(now) : std::nullopt;
+  send_lists();
+  check_totals();
   limit_stalling(now);
   limit_stopping(now);
+}
+
+void ReceiverMachine::send_lists() {
+  for (std::span<const Credit> rest = unsent_credits_; !rest.empty();) {
+    const auto part = rest.first(std::min(rest.size(), kMaxListLength));
+    send(Credits{{part.begin(), part.end()}});
+    rest = rest.subspan(part.size());
+  }
+  unsent_credits_.clear();
+  while (!to_acknowledge_.empty()) send(Ack{to_acknowledge_.take(kMaxListLength)});
 }
 
 void ReceiverMachine::limit_stalling(TimePoint now) {
   if (credits_claimed_ <= credits_used_) frames_moved_ = now;
   if (now - frames_moved_ <= 2 * liveness().timeout()) return;
-  abort(Failure{
+  const Failure stalled{
       fmt::format("the sender's messages arrive, but no byte of its frames has for {:g} s. Check what lies "
                   "between the hosts, such as a tunnel or a firewall, and their MTU",
-                  to_seconds(2 * liveness().timeout()))});
-}
-
-void ReceiverMachine::send_credits() {
-  while (!free_slots_.empty()) {
-    Credits message;
-    while (!free_slots_.empty() && message.credits.size() < kMaxListLength) {
-      Credit& credit = message.credits.emplace_back();
-      credit.number = credits_used_ + credited_slots_.size();
-      credit.slot = free_slots_.front();
-      credit.length = frame_bytes_;
-      credited_slots_.push_back(credit.slot);
-      free_slots_.pop_front();
-    }
-    send(std::move(message));
-  }
-}
-
-void ReceiverMachine::send_acks() {
-  while (!to_acknowledge_.empty()) send(Ack{to_acknowledge_.take(kMaxListLength)});
+                  to_seconds(2 * liveness().timeout()))};
+  has(kResume) ? lose(stalled) : abort(stalled);
 }
 
 void ReceiverMachine::limit_stopping(TimePoint now) {
   if (!stopping_ || end_) return;
-  // The sender cannot be blamed while our own steps hold it up.
-  if (completed_ + duplicates_ < credits_used_) stopping_->last_progress = now;
   if (now - stopping_->last_progress > 2 * liveness().timeout() ||
       credits_used_ - stopping_->credits_used > kMaxFramesAfterStop) {
-    abort(Failure{"the sender did not end its stream when asked to stop"});
+    abort({"the sender did not end its stream when asked to stop"});
   }
 }
 

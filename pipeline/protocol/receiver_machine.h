@@ -6,7 +6,7 @@
 
 namespace framewire::protocol {
 
-/// The receiving end of one connection.
+/// The receiving end of one connection, from its hello on.
 class ReceiverMachine final : public Machine {
  public:
   struct Arrival {
@@ -14,73 +14,101 @@ class ReceiverMachine final : public Machine {
     std::uint32_t slot = 0;
   };
 
-  /// What the caller must do and then clear.
+  /// What the caller must act on and then clear.
   struct Actions {
+    /// In the order that they were first sent.
     std::vector<Arrival> arrivals;
+    /// Frames that failed their checksums, whose slots hold nothing of use.
+    std::vector<Arrival> damaged;
     std::vector<Gap> gaps;
+    /// The sender's history.
+    std::vector<Settled> settled;
+    std::vector<Floor> floors;
   };
 
-  ReceiverMachine(Duration timeout, TimePoint now) : Machine("sender", 0, timeout, now) {}
+  ReceiverMachine(const Hello& hello, std::uint64_t epoch, Duration timeout, TimePoint now);
 
-  /// The stream on offer, once a well-formed hello has come. Answer with accept() or conclude().
-  const std::optional<StreamInfo>& stream() const { return stream_; }
-  void accept(std::uint32_t slots);
+  /// Grants the features that were asked for, and fills in the timeout.
+  void accept(Accept terms);
+  /// `frame_id` and `offset` are for kBands.
+  void give_credit(std::uint32_t slot, std::uint64_t frame_id = kUnspecified, std::uint32_t offset = 0);
+  /// Whether the sender may still write that frame.
+  bool has_credit_for(std::uint64_t frame_id) const;
+  /// Asks the sender to return its oldest credit.
+  void recall_oldest_credit() { send(ReturnCredits{{open_.front().number, 1}}); }
 
   /// A frame is complete in its slot. Frames come in credit order.
-  void on_frame(const FrameHeader& header, TimePoint now);
+  void on_frame(const FrameHeader& header, bool intact, TimePoint now);
   /// Frames are making their way, or the link has no means to tell that they are not.
   void on_frames_moving(TimePoint now) { frames_moved_ = now; }
-  void on_slot_free(std::uint32_t slot);
-  void on_frame_done(std::uint64_t id);
-  /// Asks the sender to end the stream.
-  void request_stop(TimePoint now);
+  /// One of the arrivals was a frame that had come before.
+  void note_duplicate() { ++duplicates_; }
+  /// Tells the sender what became of a frame that came on this connection. `fate` is as in a History.
+  void answer(std::uint64_t id, const std::string& fate);
+  bool carried(std::uint64_t id) const { return carried_.contains(id); }
+  /// Asks the sender to end the stream. `busy` says that our own steps are holding it up.
+  void request_stop(bool busy, TimePoint now);
   /// Says the last word once every step has closed: a refusal, the totals, or why the stream failed.
   void conclude(const Outcome& outcome);
 
   Actions& actions() { return actions_; }
+  /// For the link: credits that will never be used. The caller clears it.
+  std::vector<std::uint64_t>& returned_credits() { return returned_; }
+  /// The slots that the sender may write, or whose frames are not handed on yet.
+  std::vector<std::uint32_t> slots_in_use() const;
+  bool wants_credits() const { return accepted() && !closed() && (!end_ || !held_back_.empty()); }
+  std::size_t open_credits() const { return open_.size(); }
   /// How the sender ended the stream, once its last frame has arrived too.
-  std::optional<Outcome> sender_outcome() const;
-  std::uint64_t duplicates() const { return duplicates_; }
-  /// How long the ring was full, so that the sender had no credit.
-  Duration credit_wait() const { return credit_wait_; }
+  const std::optional<Outcome>& sender_outcome() const { return sender_outcome_; }
+  /// Whether the sender said with its bye that the stream may go on some other time.
+  bool may_be_taken_up() const { return may_be_taken_up_; }
 
  private:
-  bool handle(const Body& body) override;
-  void act(TimePoint now) override;
-  void take_hello(const Hello& hello);
-  void take_gap(const Gap& gap);
-  void take_end(const End& end);
-  void note_ids(Range ids);
-  void check_totals() const;
-  void send_acks();
-  void send_credits();
-  void limit_stalling(TimePoint now);
-  void limit_stopping(TimePoint now);
-
-  std::optional<StreamInfo> stream_;
-  bool accepted_ = false;
-  std::uint32_t frame_bytes_ = 0;
-
-  std::deque<std::uint32_t> free_slots_;
-  std::deque<std::uint32_t> credited_slots_;
-  std::uint64_t credits_used_ = 0;
-  /// As many as the sender last said that it had used.
-  std::uint64_t credits_claimed_ = 0;
-  TimePoint frames_moved_;
-  RangeSet seen_;
-  RangeSet to_acknowledge_;
-  std::uint64_t completed_ = 0;
-  std::uint64_t dropped_ = 0;
-  std::uint64_t duplicates_ = 0;
-  std::optional<End> end_;
-
+  /// Frames behind a damaged one wait for it, so that recordings stay in order.
+  struct HeldBack {
+    Arrival arrival;
+    bool intact = false;
+  };
   struct Stopping {
     TimePoint last_progress;
     std::uint64_t credits_used;
   };
+
+  bool handle(const Body& body) override;
+  void act(TimePoint now) override;
+  Credit use_credit(const FrameHeader& header);
+  void hand_on(const Arrival& arrival, bool intact);
+  void take_gap(const Gap& gap);
+  void take_return(Range numbers);
+  void take_end(const End& end);
+  void check_totals();
+  void send_lists();
+  void limit_stalling(TimePoint now);
+  void limit_stopping(TimePoint now);
+
+  std::uint32_t asked_features_;
+  std::uint32_t frame_bytes_;
+
+  std::deque<Credit> open_;
+  std::vector<Credit> unsent_credits_;
+  std::uint64_t credits_given_ = 0;
+  std::uint64_t credits_used_ = 0;
+  /// As many as the sender last said that it had used.
+  std::uint64_t credits_claimed_ = 0;
+  TimePoint frames_moved_;
+  std::deque<HeldBack> held_back_;
+  RangeSet carried_;
+  RangeSet to_acknowledge_;
+  std::uint64_t frames_ = 0;
+  std::uint64_t dropped_ = 0;
+  std::uint64_t duplicates_ = 0;
+
+  std::optional<End> end_;
+  std::optional<Outcome> sender_outcome_;
   std::optional<Stopping> stopping_;
-  std::optional<TimePoint> full_since_;
-  Duration credit_wait_{};
+  bool said_totals_ = false;
+  bool may_be_taken_up_ = false;
+  std::vector<std::uint64_t> returned_;
   Actions actions_;
 };
 

@@ -6,65 +6,105 @@
 
 namespace framewire::protocol {
 
-SenderMachine::SenderMachine(const StreamInfo& stream, std::uint32_t window, std::uint64_t epoch,
-                             Duration timeout, TimePoint now)
+SenderMachine::SenderMachine(Hello hello, History& history, std::uint64_t epoch, Duration timeout,
+                             TimePoint now)
     : Machine("receiver", epoch, timeout, now),
-      frame_bytes_(static_cast<std::uint32_t>(stream.format.bytes())),
-      window_(window) {
-  Hello hello = hello_for(stream);
-  hello.window = window;
-  hello.timeout_ms = liveness().timeout_ms();
-  send(std::move(hello));
+      hello_(std::move(hello)),
+      history_(history),
+      frame_bytes_(static_cast<std::uint32_t>(stream_of(hello_).format.bytes())) {
+  hello_.timeout_ms = liveness().timeout_ms();
+  send(hello_);
 }
 
-void SenderMachine::offer(FrameStamp frame, std::uint32_t source_slot) {
-  waiting_.push_back({frame, source_slot});
+void SenderMachine::send_frame(const HeldFrame& frame) {
+  ++frames_sent_;
+  write(unsettled_.emplace_hint(unsettled_.end(), frame.stamp.id, Unsettled{frame})->second);
 }
 
-void SenderMachine::skip(Range ids, std::string reason) {
-  dropped_ += ids.count;
-  send(Gap{ids, std::move(reason)});
+void SenderMachine::write(Unsettled& frame) {
+  const Credit& credit = credits_.front();
+  const FrameStamp& stamp = frame.frame.stamp;
+  writes_.push_back({credit,
+                     {epoch(), credit.number, stamp.id, stamp.time_ns, 0, frame_bytes_, stamp.missing_bands},
+                     frame.frame.slot});
+  id_by_credit_.emplace_hint(id_by_credit_.end(), credit.number, stamp.id);
+  ++frame.writes_under_way;
+  ++credits_used_;
+  credits_.pop_front();
+}
+
+void SenderMachine::return_credit() {
+  send(ReturnCredits{{credits_.front().number, 1}});
+  credits_.pop_front();
+}
+
+void SenderMachine::send_gap(const Gap& gap) {
+  dropped_ += gap.ids.count;
+  send(gap);
+  if (has(kResume)) {
+    gaps_.emplace(gap.ids.first, gap);
+  } else {
+    learn(gap.ids, gap.reason);
+  }
+}
+
+void SenderMachine::send_floor(std::uint64_t next_id) {
+  if (has(kResume)) send(Floor{history_.floor(), next_id, history_.below_floor()});
+}
+
+void SenderMachine::send_end(const Outcome& outcome, bool may_return) {
+  bye_.may_return = may_return ? 1 : 0;
+  end_ = {credits_used_, frames_sent_ + dropped_, dropped_, resent_, outcome.status, outcome.failure.message};
+  send(*end_);
 }
 
 void SenderMachine::on_written(std::uint64_t credit) {
-  const auto frame = unsettled_.find(id_by_credit_.at(credit));
-  id_by_credit_.erase(credit);
-  frame->second.written = true;
+  const auto written = id_by_credit_.extract(credit);
+  const auto frame = written ? unsettled_.find(written.mapped()) : unsettled_.end();
+  if (frame == unsettled_.end()) return;
+  --frame->second.writes_under_way;
   settle_if_done(frame);
 }
 
-void SenderMachine::end(Outcome outcome) { ending_ = std::move(outcome); }
+SenderMachine::Leftovers SenderMachine::give_up() {
+  Leftovers left;
+  for (auto& [id, one] : std::exchange(unsettled_, {})) {
+    if (one.fate) {
+      actions_.settlements.push_back({one.frame.slot, *one.fate});
+    } else {
+      left.frames.push_back(one.frame);
+    }
+  }
+  for (auto& [first, gap] : std::exchange(gaps_, {})) left.gaps.push_back(std::move(gap));
+  return left;
+}
 
-std::vector<std::uint32_t> SenderMachine::untransmitted_slots() const {
-  std::vector<std::uint32_t> slots;
-  slots.reserve(waiting_.size());
-  for (const Waiting& frame : waiting_) slots.push_back(frame.source_slot);
-  return slots;
+std::uint64_t SenderMachine::lowest_unsettled_id() const {
+  return std::min(unsettled_.empty() ? kUnspecified : unsettled_.begin()->first,
+                  gaps_.empty() ? kUnspecified : gaps_.begin()->first);
 }
 
 bool SenderMachine::handle(const Body& body) {
   if (std::holds_alternative<Heartbeat>(body)) return true;
-  if (!accepted_) {
-    if (const auto* refuse = std::get_if<Refuse>(&body)) {
-      close(Failure{"the receiver refused the stream: " + refuse->reason,
-                    refuse->code != RefusalCode::unavailable});
-      return true;
-    }
-    const auto* accept = std::get_if<Accept>(&body);
-    if (accept == nullptr) return false;
-    if (accept->version != kVersion || accept->features != 0 || accept->slots > kMaxSlots) {
-      throw Violation("its accept has a version, feature or ring size that the hello did not offer");
-    }
-    accepted_ = true;
-    receiver_slots_ = accept->slots;
-    liveness().set_peer_timeout(accept->timeout_ms);
-  } else if (const auto* credits = std::get_if<Credits>(&body)) {
+  if (const auto* refuse = std::get_if<Refuse>(&body); refuse != nullptr && !accepted()) {
+    take_refusal(*refuse);
+  } else if (const auto* accept = std::get_if<Accept>(&body); accept != nullptr && !accepted()) {
+    take_accept(*accept);
+  } else if (const auto* credits = std::get_if<Credits>(&body); credits != nullptr && ready_) {
     take_credits(*credits);
-  } else if (const auto* ack = std::get_if<Ack>(&body)) {
+  } else if (const auto* ack = std::get_if<Ack>(&body); ack != nullptr && ready_) {
     take_ack(*ack);
-  } else if (std::holds_alternative<Stop>(body)) {
+  } else if (const auto* settled = std::get_if<Settled>(&body); settled != nullptr && has(kResume)) {
+    take_settled(*settled);
+  } else if (const auto* floor = std::get_if<Floor>(&body); floor != nullptr && has(kResume) && !ready_) {
+    take_floor(*floor);
+  } else if (const auto* resend = std::get_if<Resend>(&body); resend != nullptr && has(kChecksums)) {
+    take_resend(*resend);
+  } else if (const auto* recall = std::get_if<ReturnCredits>(&body); recall != nullptr && has(kBands)) {
+    while (!credits_.empty() && credits_.front().number < recall->numbers.end()) return_credit();
+  } else if (std::holds_alternative<Stop>(body) && accepted()) {
     stop_requested_ = true;
-  } else if (const auto* totals = std::get_if<Totals>(&body); totals != nullptr && end_sent_) {
+  } else if (const auto* totals = std::get_if<Totals>(&body); totals != nullptr && end_) {
     take_totals(*totals);
   } else {
     return false;
@@ -72,18 +112,45 @@ bool SenderMachine::handle(const Body& body) {
   return true;
 }
 
+void SenderMachine::take_refusal(const Refuse& refuse) {
+  const bool for_now = refuse.code == RefusalCode::unavailable;
+  close(for_now ? State::lost : State::failed,
+        {"the receiver refused the stream: " + refuse.reason, !for_now});
+}
+
+void SenderMachine::take_accept(const Accept& accept) {
+  if (accept.version != kVersion || (accept.features & ~hello_.features) != 0 || accept.slots > kMaxSlots) {
+    throw Violation("its accept has a version, feature or ring size that the hello did not offer");
+  }
+  if ((hello_.features & ~accept.features & kChecksums) != 0) {
+    abort({"the receiver does not verify checksums; update it, or remove 'checksum'", true});
+    return;
+  }
+  if ((hello_.features & kBands) != 0 && (accept.features & kResume) == 0) {
+    abort({"the receiver does not say which bands were late; update it", true});
+    return;
+  }
+  terms_ = accept;
+  mark_accepted(accept.features);
+  liveness().set_peer_timeout(accept.timeout_ms);
+  ready_ = !has(kResume);
+  if (!has(kResume)) return;
+  for (Settled& settled : history_.above_floor()) send(std::move(settled));
+  send_floor(history_.floor());
+}
+
 void SenderMachine::take_credits(const Credits& credits) {
   for (const Credit& credit : credits.credits) {
-    const std::uint64_t expected = credits_used_ + credits_.size();
-    if (credit.number != expected)
-      throw Violation(fmt::format("credit {} came in place of {}", credit.number, expected));
+    if (credit.number != credits_received_)
+      throw Violation(fmt::format("credit {} came in place of {}", credit.number, credits_received_));
     if (credit.length != frame_bytes_) {
       throw Violation(
           fmt::format("a credit is for {} bytes, and a frame has {}", credit.length, frame_bytes_));
     }
-    if (credit.slot >= receiver_slots_ || credits_.size() >= receiver_slots_) {
-      throw Violation(fmt::format("its credits do not fit its ring of {} slots", receiver_slots_));
+    if (credit.slot >= terms_.slots || credits_.size() >= terms_.slots) {
+      throw Violation(fmt::format("its credits do not fit its ring of {} slots", terms_.slots));
     }
+    ++credits_received_;
     credits_.push_back(credit);
   }
 }
@@ -91,53 +158,82 @@ void SenderMachine::take_credits(const Credits& credits) {
 void SenderMachine::take_ack(const Ack& ack) {
   for (const Range& ids : ack.ids) {
     // Ends at the first ID that is not outstanding, so a huge range costs nothing.
-    for (std::uint64_t i = 0; i < ids.count; ++i) {
-      const auto frame = unsettled_.find(ids.first + i);
-      if (frame == unsettled_.end() || frame->second.acknowledged) {
-        throw Violation(fmt::format("it acknowledged frame {}, which is not outstanding", ids.first + i));
+    for (std::uint64_t done = 0; done < ids.count;) {
+      const std::uint64_t id = ids.first + done;
+      if (const auto frame = unsettled_.find(id); frame != unsettled_.end() && !frame->second.fate) {
+        learn({id, 1}, frame->second.fate.emplace());
+        settle_if_done(frame);
+        ++done;
+      } else if (const auto gap = gaps_.extract(id)) {
+        learn(gap.mapped().ids, gap.mapped().reason);
+        done += gap.mapped().ids.count;
+      } else {
+        throw Violation(fmt::format("it acknowledged frame {}, which is not outstanding", id));
       }
-      frame->second.acknowledged = true;
-      ++acknowledged_;
-      settle_if_done(frame);
     }
   }
 }
 
+void SenderMachine::take_settled(const Settled& settled) {
+  const std::string fate = settled.reason.empty() ? "" : plain_reason(settled.reason);
+  for (const Range& ids : settled.ids) {
+    check_ids(ids);
+    learn(ids, fate);
+    for (auto frame = unsettled_.lower_bound(ids.first);
+         frame != unsettled_.end() && frame->first < ids.end();) {
+      if (!frame->second.fate) frame->second.fate = fate;
+      frame = settle_if_done(frame);
+    }
+  }
+  check_holes(history_.known());
+  actions_.heard_history = true;
+}
+
+void SenderMachine::take_floor(const Floor& floor) {
+  check_ids({0, floor.id});
+  history_.merge(floor);
+  actions_.finished_ids.push_back({hello_.first_id, history_.floor() - hello_.first_id});
+  actions_.heard_history = ready_ = true;
+}
+
+void SenderMachine::take_resend(const Resend& resend) {
+  const auto frame = unsettled_.find(resend.id);
+  if (frame == unsettled_.end() || frame->second.fate || damaged_.size() >= unsettled_.size())
+    throw Violation(fmt::format("it asks again for frame {}, which is not outstanding", resend.id));
+  damaged_.push_back(resend.id);
+}
+
 void SenderMachine::take_totals(const Totals& totals) {
-  if (totals.completed != credits_used_ || acknowledged_ != credits_used_ || totals.dropped != dropped_) {
-    throw Violation(
-        fmt::format("its totals are {} completed and {} dropped; ours are {} sent, {} acknowledged and "
-                    "{} dropped",
-                    totals.completed, totals.dropped, credits_used_, acknowledged_, dropped_));
+  const auto unanswered = std::ranges::count_if(unsettled_, [](const auto& one) { return !one.second.fate; });
+  if (totals.completed != frames_sent_ || totals.dropped != dropped_ || unanswered > 0 || !gaps_.empty()) {
+    throw Violation(fmt::format(
+        "its totals are {} completed and {} dropped; ours are {} sent, {} of them unacknowledged, "
+        "and {} dropped",
+        totals.completed, totals.dropped, frames_sent_, unanswered, dropped_));
   }
   // Nothing will be written over these frames now, so the link's own word on them is not needed.
-  for (const auto& [id, frame] : unsettled_) actions_.delivered_slots.push_back(frame.source_slot);
-  unsettled_.clear();
-  close(std::nullopt);
+  give_up();
+  has(kResume) ? close_saying(bye_, State::done) : close(State::done);
 }
 
-void SenderMachine::settle_if_done(UnsettledById::iterator frame) {
-  if (!frame->second.written || !frame->second.acknowledged) return;
-  actions_.delivered_slots.push_back(frame->second.source_slot);
-  unsettled_.erase(frame);
+void SenderMachine::learn(Range ids, const std::string& fate) {
+  history_.note(ids, fate);
+  actions_.finished_ids.push_back(ids);
 }
 
-void SenderMachine::act(TimePoint now) {
-  if (starved_since_) credit_wait_ += now - *starved_since_;
-  while (!waiting_.empty() && !credits_.empty() && unsettled_.size() < window_) {
-    const auto [frame, source_slot] = waiting_.front();
-    const FrameHeader header{epoch(), credits_used_++, frame.id, frame.time_ns, 0, frame_bytes_, 0};
-    actions_.writes.push_back({credits_.front(), header, source_slot});
-    unsettled_.emplace(frame.id, Unsettled{source_slot});
-    id_by_credit_.emplace(header.credit, frame.id);
-    waiting_.pop_front();
-    credits_.pop_front();
-  }
-  starved_since_ = waiting_.empty() ? std::nullopt : std::optional(now);
-  if (ending_ && accepted_ && waiting_.empty() && !end_sent_) {
-    end_sent_ = true;
-    send(
-        End{credits_used_, credits_used_ + dropped_, dropped_, 0, ending_->status, ending_->failure.message});
+SenderMachine::UnsettledById::iterator SenderMachine::settle_if_done(UnsettledById::iterator frame) {
+  Unsettled& one = frame->second;
+  if (one.writes_under_way > 0 || !one.fate) return std::next(frame);
+  actions_.settlements.push_back({one.frame.slot, std::move(*one.fate)});
+  return unsettled_.erase(frame);
+}
+
+void SenderMachine::act(TimePoint /*now*/) {
+  for (; !damaged_.empty() && !credits_.empty(); damaged_.pop_front()) {
+    const auto frame = unsettled_.find(damaged_.front());
+    if (frame == unsettled_.end()) continue;
+    ++resent_;
+    write(frame->second);
   }
 }
 

@@ -3,11 +3,20 @@
 #include <deque>
 #include <map>
 
+#include "pipeline/protocol/history.h"
 #include "pipeline/protocol/machine.h"
 
 namespace framewire::protocol {
 
-/// The sending end of one connection. It knows a frame's bytes only by the slot that holds them.
+/// A frame that a sender keeps until it is settled. Its bytes are known only by the slot that holds them.
+struct HeldFrame {
+  FrameStamp stamp;
+  std::uint32_t slot = 0;
+  /// The receiver to which it last went.
+  std::optional<std::size_t> sent_to;
+};
+
+/// The sending end of one connection.
 class SenderMachine final : public Machine {
  public:
   struct Write {
@@ -15,70 +24,104 @@ class SenderMachine final : public Machine {
     FrameHeader header;
     std::uint32_t source_slot = 0;
   };
-
-  /// What the caller must do and then clear.
-  struct Actions {
-    std::vector<Write> writes;
-    /// Slots whose frames were written and acknowledged, and may be used again.
-    std::vector<std::uint32_t> delivered_slots;
+  struct Settlement {
+    std::uint32_t slot = 0;
+    /// As in a History.
+    std::string fate;
   };
 
-  SenderMachine(const StreamInfo& stream, std::uint32_t window, std::uint64_t epoch, Duration timeout,
-                TimePoint now);
+  /// What the caller must act on and then clear.
+  struct Actions {
+    /// Frames that the receiver has answered for and the link no longer reads.
+    std::vector<Settlement> settlements;
+    /// IDs that need never be sent or announced again.
+    std::vector<Range> finished_ids;
+    /// Set if some of those are not among the frames that this connection carried.
+    bool heard_history = false;
+  };
+  /// What a connection leaves unsettled.
+  struct Leftovers {
+    std::vector<HeldFrame> frames;
+    std::vector<Gap> gaps;
+  };
 
-  void offer(FrameStamp frame, std::uint32_t source_slot);
-  /// Announces frames that were dropped before they came here.
-  void skip(Range ids, std::string reason);
+  /// `history` is the sender's with this receiver, and outlives the connection.
+  SenderMachine(Hello hello, History& history, std::uint64_t epoch, Duration timeout, TimePoint now);
+
+  /// Whether the receiver has accepted, and told all that it has.
+  bool ready() const { return ready_ && !closed() && !end_; }
+  /// Whether send_frame() may be called.
+  bool has_credit() const { return !credits_.empty() && damaged_.empty(); }
+  /// The frame that the next credit is for, with kBands.
+  std::uint64_t wanted_id() const { return credits_.front().frame_id; }
+  void send_frame(const HeldFrame& frame);
+  void return_credit();
+  void send_gap(const Gap& gap);
+  void send_floor(std::uint64_t next_id);
+  /// `may_return` goes into the bye.
+  void send_end(const Outcome& outcome, bool may_return);
   /// The link no longer reads the frame that used this credit.
   void on_written(std::uint64_t credit);
-  /// No more frames will be offered.
-  void end(Outcome outcome);
+  /// Call once the link is fenced.
+  Leftovers give_up();
 
+  /// For the link. The caller clears it.
+  std::vector<Write>& writes() { return writes_; }
   Actions& actions() { return actions_; }
-  std::vector<std::uint32_t> untransmitted_slots() const;
-  bool accepted() const { return accepted_; }
+  std::size_t unsettled() const { return unsettled_.size(); }
+  /// Of frames and of gaps, or kUnspecified.
+  std::uint64_t lowest_unsettled_id() const;
+  bool has_unconfirmed_gaps() const { return !gaps_.empty(); }
   bool stop_requested() const { return stop_requested_; }
-  /// How long frames have waited for a credit, or for room in the window.
-  Duration credit_wait() const { return credit_wait_; }
+  bool ended() const { return end_.has_value(); }
+  const Accept& terms() const { return terms_; }
+  std::uint64_t resent() const { return resent_; }
 
  private:
-  struct Waiting {
-    FrameStamp frame;
-    std::uint32_t source_slot = 0;
-  };
   struct Unsettled {
-    std::uint32_t source_slot;
-    bool written = false;
-    bool acknowledged = false;
+    HeldFrame frame;
+    std::uint32_t writes_under_way = 0;
+    std::optional<std::string> fate{};
   };
   using UnsettledById = std::map<std::uint64_t, Unsettled>;
 
   bool handle(const Body& body) override;
   void act(TimePoint now) override;
   Heartbeat heartbeat() const override { return {credits_used_}; }
+  void take_accept(const Accept& accept);
+  void take_refusal(const Refuse& refuse);
   void take_credits(const Credits& credits);
   void take_ack(const Ack& ack);
+  void take_settled(const Settled& settled);
+  void take_floor(const Floor& floor);
+  void take_resend(const Resend& resend);
   void take_totals(const Totals& totals);
-  void settle_if_done(UnsettledById::iterator frame);
+  void write(Unsettled& frame);
+  void learn(Range ids, const std::string& fate);
+  UnsettledById::iterator settle_if_done(UnsettledById::iterator frame);
 
+  Hello hello_;
+  History& history_;
   std::uint32_t frame_bytes_;
-  std::uint32_t window_;
-  bool accepted_ = false;
+  Accept terms_;
+  bool ready_ = false;
   bool stop_requested_ = false;
-  std::uint32_t receiver_slots_ = 0;
+  std::optional<End> end_;
+  Bye bye_;
 
-  std::deque<Waiting> waiting_;
   std::deque<Credit> credits_;
+  std::uint64_t credits_received_ = 0;
+  std::uint64_t credits_used_ = 0;
   UnsettledById unsettled_;
   std::map<std::uint64_t, std::uint64_t> id_by_credit_;  // of writes under way
-  std::uint64_t credits_used_ = 0;
-  std::uint64_t acknowledged_ = 0;
+  std::deque<std::uint64_t> damaged_;
+  /// Not yet acknowledged, by their first ID.
+  std::map<std::uint64_t, Gap> gaps_;
+  std::uint64_t frames_sent_ = 0;
   std::uint64_t dropped_ = 0;
+  std::uint64_t resent_ = 0;
 
-  std::optional<Outcome> ending_;
-  bool end_sent_ = false;
-  std::optional<TimePoint> starved_since_;
-  Duration credit_wait_{};
+  std::vector<Write> writes_;
   Actions actions_;
 };
 

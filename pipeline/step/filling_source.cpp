@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "pipeline/core/log.h"
 #include "pipeline/core/trace.h"
 
 namespace framewire {
@@ -42,7 +43,8 @@ class FillingSource final : public Source {
 
   void on_slot_free(std::uint32_t slot) override {
     slot_taken_[slot] = false;
-    if (awaited_slot_ == slot) waker_->wake();
+    ++slots_freed_;
+    if (starved_) waker_->wake();
   }
 
   void finish() override {
@@ -50,20 +52,32 @@ class FillingSource final : public Source {
     filler_.reset();
   }
 
-  void describe(StepReport& report) const override { report.busy_s = to_seconds(busy_); }
+  Ending ending() const override {
+    const bool interrupted = context_.control.outcome().status == Status::interrupted;
+    return stream_.resumable && stream_.expected_frames && interrupted ? Ending::unconfirmed
+                                                                       : Ending::confirmed;
+  }
+
+  void describe(StepReport& report) const override { report.busy_s = busy_.seconds(); }
+  double busy_seconds() const override { return busy_.seconds(); }
 
  private:
   void run(SourcePort& port) {
     TimePoint due = Clock::now();
-    for (std::uint64_t index = 0; !stream_.expected_frames || index < *stream_.expected_frames; ++index) {
-      const auto slot = static_cast<std::uint32_t>(index % slot_taken_.size());
-      if (!await_turn(slot, due)) return;
+    takes_any_slot_ = port.downstream().shed_load || port.downstream().keeps_slots;
+    for (std::uint64_t index = resume(port); index < stream_.expected_frames.value_or(UINT64_MAX); ++index) {
+      const auto found = await_turn(index, due);
+      if (!found) return;
+      const std::uint32_t slot = *found;
       const FrameStamp frame{stream_.first_id + index, utc_now_ns()};
       const TimePoint start = Clock::now();
-      if (const TraceRange trace(name_, frame.id); !filler_->fill(index, slot))
-        return check_ended_whole(index);
-      busy_ += Clock::now() - start;
+      {
+        const SharedBusyClock::Work work(busy_, start);
+        const TraceRange trace(name_, frame.id);
+        if (!filler_->fill(index, slot)) return check_ended_whole(index);
+      }
       slot_taken_[slot] = true;
+      ++slots_filled_;
       port.publish(frame, slot);
       due = std::max(due, start - kLongestCatchUp) + period_;
     }
@@ -76,19 +90,50 @@ class FillingSource final : public Source {
         *stream_.expected_frames));
   }
 
-  /// Returns false if the stream is stopping.
-  bool await_turn(std::uint32_t slot, TimePoint due) {
-    awaited_slot_ = slot;
+  /// Passes over the frames that every sink has already, and returns how many.
+  std::uint64_t resume(SourcePort& port) const {
+    Earlier earlier = port.downstream().earlier.value_or(Earlier{});
+    if (!stream_.resumable || earlier.floor <= stream_.first_id) return 0;
+    const std::uint64_t frames =
+        std::min(earlier.floor - stream_.first_id, stream_.expected_frames.value_or(UINT64_MAX));
+    // Receivers have each counted their own share, and not all of them may be here.
+    earlier.tally.completed = 0;
+    if (earlier.tally.total() > frames) earlier.tally = {};
+    earlier.tally.completed = frames - earlier.tally.total();
+    log::info("{}: takes the stream up again at frame {}", name_, stream_.first_id + frames);
+    port.take_over(std::move(earlier));
+    return frames;
+  }
+
+  std::optional<std::uint32_t> free_slot_for(std::uint64_t index) const {
+    std::optional<std::uint32_t> any;
+    for (std::size_t i = 0; i < slot_taken_.size() && slots_filled_ - slots_freed_ < slot_taken_.size();
+         ++i) {
+      const auto slot = static_cast<std::uint32_t>((index + i) % slot_taken_.size());
+      if (slot_taken_[slot]) continue;
+      if (i == 0 || filler_->suits(index, slot)) return slot;
+      if (takes_any_slot_ && !any) any = slot;
+    }
+    return any;
+  }
+
+  /// Returns nothing if the stream is stopping.
+  std::optional<std::uint32_t> await_turn(std::uint64_t index, TimePoint due) {
     Spinner spinner(context_.pollers.busy_poll());
     while (!context_.control.stopping()) {
-      const bool taken = slot_taken_[slot];
-      if (!taken && Clock::now() >= due) return true;
+      const bool is_due = Clock::now() >= due;
+      if (const auto slot = is_due ? free_slot_for(index) : std::nullopt) {
+        if (starved_) starved_ = false;
+        return slot;
+      }
       if (!spinner.should_sleep(false)) continue;
+      // Said before one more look, so that no slot is freed unnoticed.
+      if (is_due && !starved_.exchange(true)) continue;
       SleepPlan plan;
-      if (!taken) plan.no_later_than(due);
+      if (!is_due) plan.no_later_than(due);
       waker_->sleep(std::move(plan));
     }
-    return false;
+    return std::nullopt;
   }
 
   std::string name_;
@@ -98,8 +143,11 @@ class FillingSource final : public Source {
   StepContext context_;
   std::shared_ptr<Waker> waker_;
   std::vector<std::atomic<bool>> slot_taken_;
-  std::atomic<std::uint32_t> awaited_slot_{0};
-  Duration busy_{};
+  std::uint64_t slots_filled_ = 0;
+  std::atomic<std::uint64_t> slots_freed_{0};
+  std::atomic<bool> starved_{false};
+  bool takes_any_slot_ = false;
+  SharedBusyClock busy_;
   std::jthread thread_;
 };
 

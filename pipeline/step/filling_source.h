@@ -14,9 +14,11 @@ class Filler {
 
   /// Called once, before any frame.
   virtual void prepare(const Ring& ring) = 0;
-  /// Puts the stream's frame number `index` in `slot`, which is `index` modulo the ring's slots.
-  /// Returns false if there is no such frame.
+  /// Puts the stream's frame number `index` in `slot`. Returns false if there is no such frame.
+  /// Only a resumable stream may begin above 0.
   virtual bool fill(std::uint64_t index, std::uint32_t slot) = 0;
+  /// Whether `slot` costs that frame no more than its usual one, which is `index` modulo the ring's slots.
+  virtual bool suits(std::uint64_t /*index*/, std::uint32_t /*slot*/) const { return true; }
 };
 
 /// Runs `filler` on a thread of its own, for the stream's expected frames if it has such a count, and

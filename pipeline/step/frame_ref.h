@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <utility>
 
 #include "pipeline/frame/stream_info.h"
@@ -11,6 +12,8 @@ namespace framewire {
 /// In rising order of precedence, where a frame's branches differ.
 enum class Fate : std::uint8_t {
   completed,
+  /// Given up on purpose, for a reason.
+  dropped,
   /// It went to a peer that never answered, so it stays in flight in the ledger.
   unknown,
   failed,
@@ -19,16 +22,21 @@ enum class Fate : std::uint8_t {
 /// A sink's hold on a frame. It keeps the frame's memory, and settles with the engine exactly once.
 class FrameRef {
  public:
+  /// What a sink gives up: its say in the frame's fate, the frame's memory, or both.
+  enum class Part : std::uint8_t { account = 1, memory = 2, both = 3 };
+
   class Owner {
    public:
     virtual ~Owner() = default;
-    virtual void release(std::uint32_t lane, std::uint32_t tap, Fate fate) noexcept = 0;
+    virtual void release(std::uint32_t lane, std::uint32_t tap, Part part, Fate fate,
+                         std::string reason) noexcept = 0;
   };
 
   struct Ticket {
     Owner* owner = nullptr;
     std::uint32_t lane = 0;
     std::uint32_t tap = 0;
+    Part held = Part::both;
   };
 
   FrameRef() = default;
@@ -51,8 +59,15 @@ class FrameRef {
   std::uint32_t slot() const { return slot_; }
 
   /// Any thread may call this. The frame's memory must not be read afterwards.
-  void settle(Fate fate) noexcept {
-    if (Owner* owner = std::exchange(ticket_.owner, nullptr)) owner->release(ticket_.lane, ticket_.tap, fate);
+  void settle(Fate fate, std::string reason = {}) noexcept {
+    if (Owner* owner = std::exchange(ticket_.owner, nullptr))
+      owner->release(ticket_.lane, ticket_.tap, ticket_.held, fate, std::move(reason));
+  }
+
+  /// Counts the frame as completed now, and keeps its memory until settle(), whose fate then means nothing.
+  void complete() noexcept {
+    if (ticket_.owner != nullptr && std::exchange(ticket_.held, Part::memory) == Part::both)
+      ticket_.owner->release(ticket_.lane, ticket_.tap, Part::account, Fate::completed, {});
   }
 
  private:

@@ -74,6 +74,17 @@ ValueKind number(double lowest, double highest) {
                      });
 }
 
+ValueKind interval() {
+  const std::string description = "[low, high]";
+  return {description, [description](const Node& node) {
+            if (node.kind != Node::Kind::list || node.items.size() != 2) throw_expected(description, node);
+            const Interval ends{std::any_cast<double>(number().parse(node.items[0])),
+                                std::any_cast<double>(number().parse(node.items[1]))};
+            if (ends.high <= ends.low) throw InputError("the second number must be above the first");
+            return std::any(ends);
+          }};
+}
+
 ValueKind text() {
   return scalar_kind("text", [](const std::string& written) { return std::optional(written); });
 }
@@ -145,14 +156,18 @@ ValueKind text_map() {
 }
 
 ValueKind integer_list(std::int64_t lowest, std::int64_t highest) {
-  const std::string description = "a list of whole numbers";
-  return {description, [item_kind = integer(lowest, highest)](const Node& node) {
-            std::vector<std::int64_t> values;
-            for (const Node& item : node.kind == Node::Kind::list ? node.items : std::vector{node}) {
-              values.push_back(std::any_cast<std::int64_t>(item_kind.parse(item)));
-            }
-            return std::any(values);
-          }};
+  return list_of<std::int64_t>("a list of whole numbers", integer(lowest, highest));
+}
+
+ValueKind map_of(std::string description, std::vector<Key> keys) {
+  auto parse = [description, keys = std::move(keys)](const Node& node) {
+    if (node.kind != Node::Kind::map) throw_expected(description, node);
+    Problems problems;
+    Options options = Options::parse(node, keys, "", problems);
+    problems.throw_if_any();
+    return std::any(std::move(options));
+  };
+  return {std::move(description), std::move(parse)};
 }
 
 ValueKind or_auto(ValueKind kind) { return or_word(std::move(kind), "auto", {}); }

@@ -6,6 +6,15 @@
 
 #include "pipeline/step/options.h"
 
+namespace framewire {
+
+struct Interval {
+  double low = 0;
+  double high = 0;
+};
+
+}  // namespace framewire
+
 namespace framewire::kinds {
 
 inline constexpr std::int64_t kLargest = std::numeric_limits<std::int64_t>::max();
@@ -17,6 +26,8 @@ ValueKind integer(std::int64_t lowest, std::int64_t highest = kLargest);
 /// double
 ValueKind number();
 ValueKind number(double lowest, double highest);
+/// Interval, whose `low` is below its `high`
+ValueKind interval();
 /// std::string
 ValueKind text();
 ValueKind one_of(std::vector<std::string> words);
@@ -31,12 +42,26 @@ ValueKind text_map();
 /// std::vector<std::int64_t>
 ValueKind integer_list(std::int64_t lowest, std::int64_t highest);
 
+/// Options, from a map of `keys`
+ValueKind map_of(std::string description, std::vector<Key> keys);
+
 /// `kind`, under another description, which its errors give too.
 ValueKind described(ValueKind kind, const std::string& description);
 /// `kind`, or no value for "auto".
 ValueKind or_auto(ValueKind kind);
 /// `kind`, or `value` for `word`.
 ValueKind or_word(ValueKind kind, std::string word, std::any value);
+
+/// std::vector<T>, where `item` gives a T. One alone needs no brackets.
+template <class T>
+ValueKind list_of(std::string description, ValueKind item) {
+  return {std::move(description), [item = std::move(item)](const Node& node) {
+            std::vector<T> values;
+            for (const Node& one : node.kind == Node::Kind::list ? node.items : std::vector{node})
+              values.push_back(std::any_cast<T>(item.parse(one)));
+            return std::any(values);
+          }};
+}
 
 /// `Enum`, written as one of the words.
 template <class Enum>

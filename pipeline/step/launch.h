@@ -12,6 +12,10 @@
 
 namespace framewire {
 
+/// A transform is launched on at most so many streams: enough for a copy in, a kernel and a copy out to
+/// overlap.
+inline constexpr std::size_t kMaxStreams = 4;
+
 /// Which slot of the source's ring holds a frame, and which lane its intermediates.
 struct alignas(8) FramePlace {
   static constexpr std::uint32_t kSkip = 0xffffffff;
@@ -39,6 +43,9 @@ struct Operand {
   FRAMEWIRE_ANY_DEVICE T* at(FramePlace place) const {
     return reinterpret_cast<T*>(base + place.slot * slot_stride + place.lane * lane_stride);
   }
+
+  /// The rest of it, past its first `bytes`.
+  Operand after(std::size_t bytes) const { return {base + bytes, slot_stride, lane_stride}; }
 };
 
 struct Launch {

@@ -1,5 +1,6 @@
 #include "pipeline/step/recording_sink.h"
 
+#include "pipeline/core/log.h"
 #include "pipeline/core/mailbox.h"
 #include "pipeline/core/trace.h"
 
@@ -11,13 +12,23 @@ constexpr std::chrono::microseconds kLongestBatch(500);
 
 class RecordingSink final : public Sink {
  public:
-  RecordingSink(std::string name, std::unique_ptr<Recorder> recorder, RunControl& control)
+  RecordingSink(std::string name, std::unique_ptr<Recorder> recorder, RunControl& control,
+                const RecordingOptions& options)
       : name_(std::move(name)),
         recorder_(std::move(recorder)),
         control_(control),
+        options_(options),
+        held_(recorder_->take_recorded_before()),
         thread_(start_thread(name_, [this] { run(); })) {}
 
   ~RecordingSink() override { RecordingSink::end(); }
+
+  Downstream downstream() const override {
+    if (!held_) return {};
+    const std::uint64_t floor = held_->ids.first_missing(options_.first_id);
+    return {Earlier{floor, {floor - options_.first_id, {}}, *held_}, 0, false, held_->ids.end(),
+            options_.sparse};
+  }
 
   void take(FrameRef frame) override { frames_.post(std::move(frame)); }
 
@@ -28,33 +39,43 @@ class RecordingSink final : public Sink {
 
   void finish() override {
     thread_.join();
-    guarded([this] { recorder_->close(control_.outcome().status); });
+    close(control_.outcome().status);
   }
 
+  void on_end_confirmed() override { recorder_->forget_stream(); }
+
   void describe(StepReport& report) const override {
-    report.busy_s = std::max(report.busy_s, to_seconds(busy_));
+    report.busy_s = std::max(report.busy_s, busy_.seconds());
+    report.disabled = disabled_by_;
+    if (!disabled_by_.empty()) report.frames = committed_;
     recorder_->describe(report);
   }
+
+  double busy_seconds() const override { return busy_.seconds(); }
 
  private:
   void run() {
     while (true) {
       const bool ended = ended_;
-      const TimePoint start = Clock::now();
-      batch_start_ = start;
-      if (frames_.drain([this](FrameRef frame) { record(std::move(frame)); })) {
-        commit();
-        busy_ += Clock::now() - start;
-      } else if (ended) {
-        return;
-      } else {
-        waker_.sleep();
-      }
+      if (record_batch()) continue;
+      if (ended) return;
+      waker_.sleep();
     }
   }
 
+  /// Says whether any frames were waiting.
+  bool record_batch() {
+    batch_start_ = Clock::now();
+    const SharedBusyClock::Work work(busy_, batch_start_);
+    if (!frames_.drain([this](FrameRef frame) { record(std::move(frame)); })) return false;
+    commit();
+    return true;
+  }
+
+  Fate fate() const { return failed_ && options_.on_error == OnError::fail ? Fate::failed : Fate::completed; }
+
   void record(FrameRef frame) {
-    if (failed_) return;
+    if (failed_ || (held_ && held_->ids.contains(frame.stamp().id))) return frame.settle(fate());
     const TraceRange trace(name_, frame.stamp().id);
     guarded([&] { recorder_->record(frame.stamp(), frame.data()); });
     uncommitted_.push_back(std::move(frame));
@@ -63,9 +84,16 @@ class RecordingSink final : public Sink {
 
   void commit() {
     if (!failed_ && !uncommitted_.empty()) guarded([this] { recorder_->commit(); });
-    for (FrameRef& frame : uncommitted_) frame.settle(failed_ ? Fate::failed : Fate::completed);
+    if (!failed_) committed_ += uncommitted_.size();
+    // At once, as the stream may go on for weeks.
+    if (!disabled_by_.empty()) close(Status::failed);
+    for (FrameRef& frame : uncommitted_) frame.settle(fate());
     uncommitted_.clear();
     batch_start_ = Clock::now();
+  }
+
+  void close(Status status) {
+    if (!std::exchange(closed_, true)) guarded([&] { recorder_->close(status); });
   }
 
   template <class Work>
@@ -76,28 +104,35 @@ class RecordingSink final : public Sink {
       failed_ = true;
       Failure failure = Failure::from(error);
       failure.message = name_ + ": " + failure.message;
-      control_.halt_with(std::move(failure));
+      if (options_.on_error == OnError::fail) return control_.halt_with(std::move(failure));
+      log::error("{}. The stream goes on without this step", failure.message);
+      if (disabled_by_.empty()) disabled_by_ = error.what();
     }
   }
 
   std::string name_;
   std::unique_ptr<Recorder> recorder_;
   RunControl& control_;
+  RecordingOptions options_;
+  const std::optional<RecordedFrames> held_;
   Waker waker_;
   Mailbox<FrameRef> frames_{waker_};
   std::atomic<bool> ended_{false};
   std::vector<FrameRef> uncommitted_;
+  std::uint64_t committed_ = 0;
   TimePoint batch_start_;
   bool failed_ = false;
-  Duration busy_{};
+  bool closed_ = false;
+  std::string disabled_by_;
+  SharedBusyClock busy_;
   std::jthread thread_;
 };
 
 }  // namespace
 
 std::unique_ptr<Sink> make_recording_sink(std::string name, std::unique_ptr<Recorder> recorder,
-                                          RunControl& control) {
-  return std::make_unique<RecordingSink>(std::move(name), std::move(recorder), control);
+                                          RunControl& control, const RecordingOptions& options) {
+  return std::make_unique<RecordingSink>(std::move(name), std::move(recorder), control, options);
 }
 
 }  // namespace framewire

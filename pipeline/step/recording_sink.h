@@ -11,6 +11,9 @@ class Recorder {
  public:
   virtual ~Recorder() = default;
 
+  /// What an earlier process recorded of this stream, and is not to be recorded again. Nothing, if this
+  /// recorder keeps nothing.
+  virtual std::optional<RecordedFrames> take_recorded_before() { return std::nullopt; }
   virtual void record(const FrameStamp& frame, const std::byte* data) = 0;
   /// Whether commit() must come before the next record().
   virtual bool wants_commit() const { return false; }
@@ -18,11 +21,23 @@ class Recorder {
   virtual void commit() = 0;
   /// Puts everything on disk. After a failed record() or commit(), keeps only what was committed.
   virtual void close(Status stream_status) = 0;
+  /// After close(): the stream will never come back.
+  virtual void forget_stream() {}
   virtual void describe(StepReport& /*report*/) const {}
+};
+
+enum class OnError : std::uint8_t { fail, disable };
+
+struct RecordingOptions {
+  /// The stream's.
+  std::uint64_t first_id = 0;
+  OnError on_error = OnError::fail;
+  /// Whether a frame may leave no trace in the recording.
+  bool sparse = false;
 };
 
 /// Runs `recorder` on a thread of its own, committing once for all frames that were waiting.
 std::unique_ptr<Sink> make_recording_sink(std::string name, std::unique_ptr<Recorder> recorder,
-                                          RunControl& control);
+                                          RunControl& control, const RecordingOptions& options = {});
 
 }  // namespace framewire

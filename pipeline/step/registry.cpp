@@ -4,7 +4,7 @@ namespace framewire {
 
 void Registry::add(std::unique_ptr<StepType> type) {
   if (find(type->name()) != nullptr)
-    throw InputError("there are two steps of the type '" + type->name() + "'");
+    throw InputError("there are two steps of the type '" + type->name() + "'; rename one");
   types_.push_back(std::move(type));
 }
 

@@ -22,11 +22,11 @@ class Registry {
 
   const StepType* find(const std::string& name) const;
   std::vector<std::string> names() const;
-  const std::vector<std::unique_ptr<StepType>>& types() const { return types_; }
+  const std::vector<std::shared_ptr<const StepType>>& types() const { return types_; }
   const std::vector<FusionRule>& fusion_rules() const { return rules_; }
 
  private:
-  std::vector<std::unique_ptr<StepType>> types_;
+  std::vector<std::shared_ptr<const StepType>> types_;
   std::vector<FusionRule> rules_;
 };
 

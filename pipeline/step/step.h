@@ -1,7 +1,6 @@
 // Steps as they run: the three roles. step_type.h declares them to the planner.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 
@@ -12,6 +11,7 @@
 #include "pipeline/frame/stream_info.h"
 #include "pipeline/step/frame_ref.h"
 #include "pipeline/step/launch.h"
+#include "pipeline/step/process_scope.h"
 
 namespace framewire {
 
@@ -19,29 +19,25 @@ struct StepContext {
   Device& device;
   RunControl& control;
   Pollers& pollers;
+  ProcessScope& process;
+  /// How many frames may be in the steps at once. Not known yet when the source is made.
+  std::uint32_t lanes = 0;
 };
 
-struct StepReport {
-  struct Link {
-    std::string transport;
-    std::string data_path;
-    std::uint64_t staged_bytes = 0;
-    double credit_wait_s = 0;
-    std::uint64_t reconnects = 0;
-    std::uint64_t duplicates = 0;
-  };
-
-  std::string name;
-  std::string type;
-  /// Where its frames are: "host" or "gpu".
-  std::string memory;
-  std::uint64_t frames = 0;
-  std::uint64_t bytes = 0;
-  double busy_s = 0;
-  /// For a network step.
-  std::optional<Link> link;
-  /// What the step found over the whole stream.
-  std::map<std::string, double> summary;
+/// What a source should know of the sinks that its frames go to.
+struct Downstream {
+  /// What they have of this stream already. Nothing, if they keep nothing.
+  std::optional<Earlier> earlier{};
+  /// How many frames they may need before they finish any.
+  std::uint32_t holds = 0;
+  /// Whether they drop frames so that the source never has to wait.
+  bool shed_load = false;
+  /// For one sink that keeps frames in the order that they come: the ID after the last that it has.
+  std::optional<std::uint64_t> reached{};
+  /// Whether a frame may leave no trace in that sink.
+  bool sparse = false;
+  /// Whether they may keep a slot for as long as they like, so that the source must not wait for that one.
+  bool keeps_slots = false;
 };
 
 /// A source's way into the engine. All calls come from one thread, and none blocks.
@@ -52,11 +48,22 @@ class SourcePort {
   virtual void publish(FrameStamp frame, std::uint32_t slot) = 0;
   /// Frames that were dropped before they came here.
   virtual void skip(Range ids, std::string reason) = 0;
+  /// Frames that were settled before this process saw the stream, and will not come.
+  virtual void take_over(Earlier earlier) = 0;
   virtual void close() = 0;
+  virtual const Downstream& downstream() const = 0;
 };
 
 class Source {
  public:
+  enum class Ending : std::uint8_t {
+    /// There may have been more frames than it knows of.
+    unknown,
+    /// It may be taken up again: it was cut short, or its peer may not know that it is over.
+    unconfirmed,
+    confirmed,
+  };
+
   virtual ~Source() = default;
 
   /// Blocks until the stream is known. Returns nothing if the run is stopped first.
@@ -64,13 +71,17 @@ class Source {
   /// Begins to fill `ring` on a thread of its own, and closes `port` when done, stopped or failed.
   virtual void start(const Ring& ring, SourcePort& port) = 0;
 
-  // The engine's thread calls these two, so they must not block.
+  // The engine's thread calls these three, so they must not block.
   virtual void on_slot_free(std::uint32_t slot) = 0;
   virtual void on_frame_done(std::uint64_t /*id*/) {}
+  virtual void on_frame_dropped(std::uint64_t /*id*/, const std::string& /*reason*/) {}
 
   /// Always called, after every sink has finished. On return the ring and the port are no longer used.
   virtual void finish() = 0;
+  virtual Ending ending() const { return Ending::confirmed; }
   virtual void describe(StepReport& report) const = 0;
+  /// Its `busy_s` so far, asked by the engine's thread while frames flow. A network step posts its own.
+  virtual double busy_seconds() const { return 0; }
 };
 
 class Transform {
@@ -85,15 +96,23 @@ class Sink {
  public:
   virtual ~Sink() = default;
 
-  // The engine's thread calls these three, so they must not block. Frames come in order.
+  virtual Downstream downstream() const { return {}; }
+
+  // The engine's thread calls these four, so they must not block. Frames come in the order that they arrived.
   virtual void take(FrameRef frame) = 0;
   virtual void skip(Range /*ids*/, const std::string& /*reason*/) {}
+  /// The frames below `floor` that have not come never will.
+  virtual void pass_floor(std::uint64_t /*floor*/) {}
   /// No more frames will come.
   virtual void end() = 0;
 
   /// Always called, after end(). Blocks until files are on disk, or the peer has confirmed the totals.
   virtual void finish() = 0;
+  /// After finish(), if the stream has ended well and will never come back.
+  virtual void on_end_confirmed() {}
   virtual void describe(StepReport& report) const = 0;
+  /// As for a Source.
+  virtual double busy_seconds() const { return 0; }
 };
 
 }  // namespace framewire

@@ -24,6 +24,13 @@ struct StepConfig {
   /// The earlier step whose frames it takes.
   std::size_t from = 0;
   Options options;
+  /// The metadata that a stream must have for it to run: its own `when`, and those of the steps before it.
+  TextMap when{};
+  /// Its keys as they were written.
+  std::string text{};
+  /// Of the frames that it takes. The planner fills these two in.
+  FrameFormat input{};
+  TextMap attributes{};
 };
 
 struct FileUse {
@@ -44,7 +51,7 @@ class StepType {
 
   /// Checks what does not depend on the frames.
   virtual void check(const StepConfig& /*config*/) const {}
-  /// Checks one of the files that it reads, as far as that does not depend on the frames.
+  /// Checks what it reads for `file.key`, as far as that does not depend on the frames.
   virtual void check_input(const StepConfig& /*config*/, const FileUse& /*file*/) const {}
   /// For a source or a sink: checks that it can take such frames.
   virtual void check_format(const StepConfig& /*config*/, const FrameFormat& /*format*/) const {}
@@ -88,10 +95,16 @@ class SourceType : public StepType {
   /// `with_steps`: on the GPU if that is where its frames are used.
   enum class Placement : std::uint8_t { host, gpu, with_steps };
 
+  /// Where a service's next stream comes from.
+  enum class Supply : std::uint8_t { from_a_peer, begins_again, only_one };
+
   Role role() const final { return Role::source; }
 
+  virtual Supply supply(const StepConfig& /*config*/) const { return Supply::begins_again; }
   /// The format of its frames, unless only a peer can tell.
   virtual std::optional<FrameFormat> format(const StepConfig& config) const = 0;
+  /// Its stream's attributes, as far as they are known before any peer has spoken.
+  virtual TextMap attributes(const StepConfig& /*config*/) const { return {}; }
   virtual Placement placement(const StepConfig& config) const = 0;
   virtual std::uint32_t slots(const StepConfig& config, const RingRequest& request) const = 0;
   virtual Staging staging(const StepConfig& /*config*/) const { return Staging::never; }
@@ -110,6 +123,19 @@ struct Binding {
   std::size_t constant_bytes = 0;
   /// Whether its CUDA path is kernels alone, and all obey Launch::doorbell.
   bool obeys_doorbell = false;
+  /// Whether the steps after it get a frame only if its result begins with a 32-bit word that is not 0.
+  bool vetoes = false;
+  /// If not 0, it has an output only at each so many launches, which come in order. If the stream ends
+  /// between two of those, one more launch, whose place has no slot, asks for the output of the rest.
+  std::uint32_t gathers = 0;
+};
+
+/// A place in a frame where a step has found something.
+struct Mark {
+  /// With none, it is in all of them.
+  std::optional<std::uint64_t> plane;
+  std::uint64_t row = 0;
+  std::uint64_t column = 0;
 };
 
 /// The steps that one transform carries out: one, or several that a FusionRule has joined.
@@ -120,7 +146,13 @@ class TransformType : public StepType {
   Role role() const final { return Role::transform; }
 
   virtual bool has_cuda_path() const { return true; }
+  virtual bool has_cpu_path() const { return true; }
+  /// Else it only looks at them.
+  virtual bool changes_frames() const { return true; }
   virtual Binding bind(const StepGroup& steps, const FrameFormat& input) const = 0;
+  /// Turns the attributes of its input, which bind() has accepted, into those of its output.
+  virtual void change_attributes(const StepConfig& /*config*/, const FrameFormat& /*input*/,
+                                 TextMap& /*attributes*/) const {}
   /// `device` is where it will run.
   virtual std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
                                           Device& device) const = 0;
@@ -128,6 +160,10 @@ class TransformType : public StepType {
   virtual std::unique_ptr<Sink> make_result_sink(const StepConfig& /*config*/, const StreamInfo& /*stream*/,
                                                  const StepContext& /*context*/) const {
     return nullptr;
+  }
+  /// What one frame's `result` says is to be marked on a picture of the step's input.
+  virtual std::vector<Mark> marks(const StepConfig& /*config*/, const std::byte* /*result*/) const {
+    return {};
   }
 };
 

@@ -1,32 +1,85 @@
 // What each file format provides.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 
+#include "pipeline/frame/attributes.h"
 #include "pipeline/frame/format.h"
 #include "stages/formats/input_file.h"
 #include "stages/formats/output_file.h"
 
 namespace framewire {
 
+/// All that is known of an array once its file is open.
+struct ArrayFacts {
+  DType dtype = DType::u8;
+  Shape shape;
+  std::size_t granule_bytes = 1;
+  /// Where the file says what a frame is.
+  std::optional<Shape> stated_frame;
+  /// Not 0 for a run of samples, which may end anywhere. More than one channel are the last axis.
+  std::uint64_t channels = 0;
+  TextMap attributes;
+
+  /// A frame's shape, unless the user gives another.
+  Shape usual_frame() const;
+  /// The largest value if that would overflow.
+  std::uint64_t bytes() const;
+};
+
 /// A file's data as one array, in C order and little-endian.
-class ArrayReader {
+class ArrayReader : public ArrayFacts {
  public:
   virtual ~ArrayReader() = default;
   /// Offset and size are multiples of `granule_bytes`.
   virtual void read(std::uint64_t offset, std::span<std::byte> bytes) = 0;
-
-  DType dtype = DType::u8;
-  Shape shape;
-  std::size_t granule_bytes = 1;
 };
 
 /// For an array that lies in one piece from `offset` on. Throws if the file is too short.
 std::unique_ptr<ArrayReader> read_contiguous(InputFile file, std::uint64_t offset, DType dtype, Shape shape,
                                              bool big_endian = false);
 
-/// Lays frames out in an OutputFile, which its owner flushes and closes.
+/// Turns each number of `dtype` in `bytes` from one byte order to the other.
+void swap_byte_order(std::span<std::byte> bytes, DType dtype);
+
+/// For elements of a type that no frame has: `widen` turns whole granules of `stored` into elements of
+/// `dtype`. A granule is `stored_granule` bytes before that, and `granule` after.
+struct Widening {
+  DType dtype = DType::u8;
+  std::size_t stored_granule = 1;
+  std::size_t granule = 1;
+  std::function<void(std::span<const std::byte> stored, std::span<std::byte> wide)> widen;
+};
+std::unique_ptr<ArrayReader> read_widened(std::unique_ptr<ArrayReader> stored, Shape shape, Widening how);
+
+/// `reversed` has the axes of the array in the opposite order.
+std::unique_ptr<ArrayReader> read_fortran_order(std::unique_ptr<ArrayReader> reversed);
+
+/// An array that is opened when it is needed.
+struct ArrayPart {
+  std::string name;
+  std::function<std::unique_ptr<ArrayReader>()> open;
+};
+
+/// The frames of each part in turn, with one part open at a time. Throws unless their frames are alike, or
+/// with `regrouped` at least their axes after the first.
+std::unique_ptr<ArrayReader> read_joined(std::vector<ArrayPart> parts, bool regrouped);
+
+/// The start of a recording that was cut short.
+struct WholeFrames {
+  std::uint64_t count = 0;
+  /// Where the last of them ends, or 0 with none.
+  std::uint64_t bytes = 0;
+};
+
+/// For frames that lie end to end after a header: at most `limit` of them.
+WholeFrames whole_frames_after(std::uint64_t header_bytes, const OutputFile& file, const FrameFormat& format,
+                               std::uint64_t limit);
+
+/// Lays frames out in an OutputFile, after any that it has. The file's owner flushes and closes it.
 class ArrayWriter {
  public:
   virtual ~ArrayWriter() = default;

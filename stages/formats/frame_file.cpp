@@ -3,38 +3,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <numeric>
+#include <set>
 
-#include "pipeline/step/kinds.h"
+#include "pipeline/core/error.h"
+#include "stages/formats/file_list.h"
+#include "stages/formats/hdf5/hdf5.h"
+#include "stages/formats/mrc.h"
 #include "stages/formats/npy.h"
+#include "stages/formats/sigmf.h"
 #include "stages/formats/tiff.h"
 
 namespace framewire {
 namespace {
-
-bool is_among(const std::string& extension, std::initializer_list<std::string_view> extensions) {
-  return std::ranges::find(extensions, extension) != extensions.end();
-}
-
-bool is_tiff(const std::filesystem::path& path) {
-  return is_among(extension_of(path), {".tif", ".tiff", ".btf", ".tf8"});
-}
-
-ValueKind selection_kind() {
-  const std::string description = "a count, or [first, end] with the end left out";
-  return {
-      description, [description](const Node& node) {
-        const auto number = [](const Node& item, std::int64_t lowest) {
-          return static_cast<std::uint64_t>(std::any_cast<std::int64_t>(kinds::integer(lowest).parse(item)));
-        };
-        if (node.kind == Node::Kind::scalar) return std::any(FrameSelection{0, number(node, 1)});
-        if (node.kind != Node::Kind::list || node.items.size() != 2) kinds::throw_expected(description, node);
-        const FrameSelection selection{number(node.items[0], 0), number(node.items[1], 0)};
-        if (selection.end <= selection.first)
-          throw InputError("selects no frames; the end must be above the first");
-        return std::any(selection);
-      }};
-}
 
 std::unique_ptr<ArrayReader> open_raw(const FrameFileSpec& spec, InputFile file) {
   const FrameFormat format = spec.raw_format();
@@ -42,7 +23,7 @@ std::unique_ptr<ArrayReader> open_raw(const FrameFileSpec& spec, InputFile file)
   const std::uint64_t bytes = file.size() - spec.offset;
   if (bytes % format.bytes() != 0) {
     throw_bad_file(
-        spec.path,
+        file.path(),
         fmt::format("is no whole number of frames: its {} bytes are {} frames of {} ({} bytes each) "
                     "and {} bytes over; check 'shape', 'dtype' and 'offset'",
                     bytes, bytes / format.bytes(), to_string(format), format.bytes(),
@@ -51,74 +32,121 @@ std::unique_ptr<ArrayReader> open_raw(const FrameFileSpec& spec, InputFile file)
   return read_contiguous(std::move(file), spec.offset, format.dtype, {bytes / size_of(format.dtype)});
 }
 
-std::unique_ptr<ArrayReader> open_array(const FrameFileSpec& spec) {
-  InputFile file(spec.path);
+std::unique_ptr<ArrayReader> open_file(const FrameFileSpec& spec, const std::filesystem::path& path) {
+  InputFile file(path);
+  const FileFormat format = spec.format_of(path);
+  const std::string extension = extension_of(path);
   // Taken as raw, these would give frames of headers and compressed bytes.
-  if (is_among(extension_of(spec.path), {".h5", ".hdf5", ".nxs", ".mrc", ".map", ".sigmf-meta", ".npz",
-                                         ".png", ".jpg", ".jpeg", ".gz"})) {
-    throw_bad_file(spec.path, "is in a format that framewire does not read; convert it to .npy, TIFF or raw");
+  if (extension == ".sigmf")
+    throw_bad_file(path, "is a SigMF archive; unpack it with tar, and name its .sigmf-meta");
+  if (std::set<std::string>{".npz", ".png", ".jpg", ".jpeg", ".gz"}.contains(extension))
+    throw_bad_file(path, "is in a format that framewire does not read; convert it to .npy, TIFF or raw");
+  if (format != FileFormat::raw && spec.offset != 0)
+    throw_bad_file(path, "says itself where its data begins; 'offset' is for raw files");
+  if (format != FileFormat::hdf5 && !spec.dataset.empty())
+    throw_bad_file(path, "is not HDF5, and has no datasets; leave 'dataset' out");
+  switch (format) {
+    case FileFormat::npy:
+      return read_npy(std::move(file));
+    case FileFormat::tiff:
+      return read_tiff(std::move(file));
+    case FileFormat::hdf5:
+      return hdf5::read(path, spec.dataset, spec.shape.has_value(), spec.fills_unwritten);
+    case FileFormat::mrc:
+      return read_mrc(std::move(file));
+    case FileFormat::sigmf:
+      return read_sigmf(path);
+    case FileFormat::raw:
+      break;
   }
-  if (spec.is_raw()) return open_raw(spec, std::move(file));
-  if (spec.offset != 0)
-    throw_bad_file(spec.path, "says itself where its data begins; 'offset' is for raw files");
-  return is_tiff(spec.path) ? read_tiff(std::move(file)) : read_npy(std::move(file));
+  return open_raw(spec, std::move(file));
 }
 
-}  // namespace
-
-std::vector<Key> FrameFileSpec::keys() {
-  return {{"shape", kinds::shape(),
-           "A frame's shape. Needed for raw data; for other formats it regroups the array."},
-          {"dtype", kinds::dtype(),
-           "The element type. Needed for raw data; for other formats it must match the file's."},
-          {"offset", kinds::integer(0), "Bytes to skip at the start of raw data.", "0"},
-          {"frames", selection_kind(), "Which frames to take. All by default."}};
-}
-
-FrameFileSpec FrameFileSpec::from(const Options& options) {
-  return {options.get<std::filesystem::path>("path"), options.find<Shape>("shape"),
-          options.find<DType>("dtype"), static_cast<std::uint64_t>(options.get<std::int64_t>("offset")),
-          options.find<FrameSelection>("frames").value_or(FrameSelection{})};
-}
-
-bool FrameFileSpec::is_raw() const { return !is_tiff(path) && extension_of(path) != ".npy"; }
-
-FrameFormat FrameFileSpec::raw_format() const {
-  if (!shape || !dtype)
-    throw_bad_file(path, "is neither .npy nor TIFF; to read it as raw frames, give 'shape' and 'dtype'");
-  FrameFormat format{*shape, *dtype};
-  format.validate();
-  return format;
-}
-
-FrameFile::FrameFile(const FrameFileSpec& spec) : array_(open_array(spec)), first_(spec.frames.first) {
-  const Shape& whole = array_->shape;
-  if (element_count(whole) == 0 || whole.empty()) throw_bad_file(spec.path, "holds no frames");
-  if (spec.dtype && *spec.dtype != array_->dtype) {
+std::unique_ptr<ArrayReader> open_array(const FrameFileSpec& spec) {
+  const auto shared = std::make_shared<const FrameFileSpec>(spec);
+  std::vector<ArrayPart> parts;
+  for (const std::filesystem::path& path : files_named_by(spec.path))
+    parts.push_back({path.string(), [shared, name = path.string()] { return open_file(*shared, name); }});
+  auto array = read_joined(std::move(parts), spec.shape.has_value());
+  if (array->bytes() == 0 || array->shape.empty()) throw_bad_file(spec.path, "holds no frames");
+  if (spec.dtype && *spec.dtype != array->dtype) {
     throw_bad_file(spec.path, fmt::format("holds {} elements, not {}; leave 'dtype' out",
-                                          name_of(array_->dtype), name_of(*spec.dtype)));
+                                          name_of(array->dtype), name_of(*spec.dtype)));
   }
-  format_ = {spec.shape.value_or(whole.size() <= 2 ? whole : Shape(whole.begin() + 1, whole.end())),
-             array_->dtype};
-  format_.validate();
-  if (element_count(whole) % format_.elements() != 0 || format_.bytes() % array_->granule_bytes != 0) {
+  return array;
+}
+
+/// Samples are stored with their channels side by side. A shape that begins with the channels parts them.
+void place_channels(const FrameFileSpec& spec, std::uint64_t channels, Shape& stored, Axes& axes) {
+  const bool first = stored.size() > 1 && stored.front() == channels && spec.shape && axes.empty();
+  const bool last = stored.back() == channels;
+  if (first && last) {
+    throw_bad_file(spec.path,
+                   fmt::format("has {} channels, and 'shape' both begins and ends so; give 'shape' with "
+                               "the channels last, and 'axes' for the order that you want",
+                               channels));
+  }
+  if (last) return;
+  if (!first) {
+    throw_bad_file(spec.path,
+                   fmt::format("has {0} channels, which frames of {1} would mix; end 'shape' with {0}, "
+                               "or without 'axes' begin it so",
+                               channels, to_string(stored)));
+  }
+  std::ranges::rotate(stored, stored.begin() + 1);
+  axes.resize(stored.size());
+  std::iota(axes.begin() + 1, axes.end(), 0);
+  axes.front() = axes.size() - 1;
+}
+
+AxisOrder frame_layout(const FrameFileSpec& spec, const ArrayFacts& array) {
+  FrameFormat stored{spec.shape.value_or(array.usual_frame()), array.dtype};
+  try {
+    stored.validate();
+  } catch (const InputError& error) {
+    throw_bad_file(spec.path, fmt::format("holds an array of {}, which needs another 'shape': {}",
+                                          to_string(array.shape), error.what()));
+  }
+  Axes axes = spec.axes;
+  if (array.channels > 1) place_channels(spec, array.channels, stored.shape, axes);
+  return {stored, axes};
+}
+
+std::uint64_t count_frames(const FrameFileSpec& spec, const ArrayFacts& array, const FrameFormat& format) {
+  const std::uint64_t available = element_count(array.shape) / format.elements();
+  // A radio stops where it is told to, but samples are left out only on request.
+  const bool may_leave_some = array.channels > 0 && available > 0;
+  const bool some_over = element_count(array.shape) % format.elements() != 0;
+  if ((some_over && !(may_leave_some && spec.frames.end)) || format.bytes() % array.granule_bytes != 0) {
     throw_bad_file(
         spec.path,
-        fmt::format("holds an array of {}, which does not divide into frames of {}; change 'shape' "
-                    "or leave it out",
-                    to_string(whole), to_string(format_.shape)));
+        fmt::format("holds an array of {}, which does not divide into frames of {}; change 'shape' or {}",
+                    to_string(array.shape), to_string(format.shape),
+                    may_leave_some ? fmt::format("set 'frames: {}' to leave the rest out", available)
+                                   : "leave it out"));
   }
-  const std::uint64_t available = element_count(whole) / format_.elements();
   const std::uint64_t end = spec.frames.end.value_or(available);
   if (end > available) {
     throw_bad_file(spec.path, fmt::format("has {} frames, and 'frames' asks for them up to {}; lower it",
                                           available, end));
   }
-  frames_ = end - first_;
+  return end - spec.frames.first;
+}
+
+}  // namespace
+
+FrameFile::FrameFile(const FrameFileSpec& spec)
+    : array_(open_array(spec)),
+      order_(frame_layout(spec, *array_)),
+      first_(spec.frames.first),
+      frames_(count_frames(spec, *array_, format())) {
+  if (array_->channels > 1 && format().columns() == array_->channels && std::ranges::is_sorted(spec.axes))
+    array_->attributes[kInterleavedAttribute] = std::to_string(array_->channels);
 }
 
 void FrameFile::read(std::uint64_t index, std::byte* frame) {
-  array_->read((first_ + index) * format_.bytes(), {frame, format_.bytes()});
+  array_->read((first_ + index) * format().bytes(), order_.begin(frame));
+  order_.end(frame);
 }
 
 }  // namespace framewire

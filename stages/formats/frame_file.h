@@ -4,6 +4,8 @@
 
 #include "pipeline/step/options.h"
 #include "stages/formats/array_io.h"
+#include "stages/formats/axis_order.h"
+#include "stages/formats/file_format.h"
 
 namespace framewire {
 
@@ -13,21 +15,29 @@ struct FrameSelection {
   std::optional<std::uint64_t> end;
 };
 
-/// A file and how to read it, as `read` and a calibration map both give them.
+/// A file, a glob or a folder, and how to read it, as `read` and a calibration map both give them.
 struct FrameFileSpec {
   std::filesystem::path path;
   std::optional<Shape> shape;
   std::optional<DType> dtype;
   std::uint64_t offset = 0;
   FrameSelection frames;
+  /// Empty if it is to be found.
+  std::string dataset{};
+  Axes axes{};
+  bool fills_unwritten = false;
 
   /// The keys other than `path`.
   static std::vector<Key> keys();
   static FrameFileSpec from(const Options& options);
 
-  bool is_raw() const;
-  /// The format of raw frames. Throws unless both shape and type are given.
+  /// How `file`, one of those that `path` names, is to be read.
+  FileFormat format_of(const std::filesystem::path& file) const;
+  bool is_raw() const { return format_of(path) == FileFormat::raw; }
+  /// The format of raw frames as they are stored. Throws unless both shape and type are given.
   FrameFormat raw_format() const;
+  /// Every file that the frames come from, linked ones too, as far as they can be found. Never throws.
+  std::vector<std::filesystem::path> files() const;
 };
 
 /// The frames of a file in any format that we read. Opening checks all that can be checked without
@@ -36,13 +46,15 @@ class FrameFile {
  public:
   explicit FrameFile(const FrameFileSpec& spec);
 
-  const FrameFormat& format() const { return format_; }
+  const FrameFormat& format() const { return order_.format(); }
   std::uint64_t frames() const { return frames_; }
+  /// What the file says of its frames, such as their sample rate.
+  const TextMap& attributes() const { return array_->attributes; }
   void read(std::uint64_t index, std::byte* frame);
 
  private:
   std::unique_ptr<ArrayReader> array_;
-  FrameFormat format_;
+  AxisOrder order_;
   std::uint64_t first_ = 0;
   std::uint64_t frames_ = 0;
 };

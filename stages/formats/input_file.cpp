@@ -11,6 +11,8 @@ namespace framewire {
 InputFile::InputFile(std::filesystem::path path)
     : path_(std::move(path)), fd_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   if (!fd_ && errno == ENOENT) {
+    if (std::error_code error; is_symlink(path_, error))
+      throw_bad_file(path_, "is a link to a file that is missing");
     throw_bad_file(path_, "does not exist; a path in a config starts from the config's folder");
   }
   if (!fd_) throw_bad_file(path_, "cannot be opened: " + errno_text(errno));

@@ -15,6 +15,10 @@ std::unique_ptr<ArrayReader> read_tiff(InputFile /*file*/) { refuse(); }
 
 void check_tiff_can_hold(const FrameFormat& /*format*/) { refuse(); }
 
+WholeFrames mend_tiff(OutputFile& /*file*/, const FrameFormat& /*format*/, std::uint64_t /*limit*/) {
+  refuse();
+}
+
 std::unique_ptr<ArrayWriter> write_tiff(OutputFile& /*file*/, const FrameFormat& /*format*/,
                                         std::optional<std::uint64_t> /*frames*/) {
   refuse();

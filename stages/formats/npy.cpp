@@ -15,8 +15,6 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::size_t kLongestHeader = 64 * kKiB;
-/// Room for any shape, so that the count can grow in place.
-constexpr std::size_t kWrittenHeaderBytes = 192;
 
 [[noreturn]] void throw_malformed(std::string_view key) {
   throw InputError(fmt::format("has a damaged header: no valid '{}'", key));
@@ -41,6 +39,13 @@ std::optional<DType> parse_code(std::string_view code) {
   if (code.size() < 3) return std::nullopt;
   return parse_dtype("<" + std::string(code.substr(1)));
 }
+
+struct NpyHeader {
+  DType dtype = DType::u8;
+  bool big_endian = false;
+  bool fortran_order = false;
+  Shape shape;
+};
 
 void parse_type(std::string_view value, NpyHeader& header) {
   std::optional<DType> dtype;
@@ -77,7 +82,10 @@ std::string type_description(DType dtype) {
 
 class NpyWriter final : public ArrayWriter {
  public:
-  NpyWriter(OutputFile& file, FrameFormat format) : file_(file), format_(std::move(format)) {
+  NpyWriter(OutputFile& file, FrameFormat format)
+      : file_(file),
+        format_(std::move(format)),
+        frames_(whole_frames_after(kWrittenNpyHeaderBytes, file, format_, UINT64_MAX).count) {
     write_header();
   }
 
@@ -92,23 +100,22 @@ class NpyWriter final : public ArrayWriter {
   void write_header() {
     std::string axes = std::to_string(frames_);
     for (const std::uint64_t axis : format_.shape) axes += fmt::format(", {}", axis);
-    constexpr std::size_t kDictionaryBytes = kWrittenHeaderBytes - kMagic.size() - 4;
+    constexpr std::size_t kDictionaryBytes = kWrittenNpyHeaderBytes - kMagic.size() - 4;
     std::string header(kMagic);
     header += {'\x01', '\x00', static_cast<char>(kDictionaryBytes), '\x00'};
     header += fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': ({}), }}",
                           type_description(format_.dtype), axes);
-    header.resize(kWrittenHeaderBytes - 1, ' ');
+    header.resize(kWrittenNpyHeaderBytes - 1, ' ');
     header += '\n';
     file_.write_at(0, std::as_bytes(std::span(header)));
   }
 
   OutputFile& file_;
   FrameFormat format_;
-  std::uint64_t frames_ = 0;
+  std::uint64_t frames_;
 };
 
-}  // namespace
-
+/// Reads the Python dictionary that describes the array.
 NpyHeader parse_npy_header(std::string_view text) {
   NpyHeader header;
   parse_type(value_of(text, "descr"), header);
@@ -123,6 +130,8 @@ NpyHeader parse_npy_header(std::string_view text) {
   }
   return header;
 }
+
+}  // namespace
 
 std::unique_ptr<ArrayReader> read_npy(InputFile file) {
   std::array<char, 12> start{};
@@ -145,11 +154,12 @@ std::unique_ptr<ArrayReader> read_npy(InputFile file) {
   } catch (const InputError& error) {
     throw_bad_file(file.path(), error.what());
   }
-  if (header.fortran_order && std::ranges::count_if(header.shape, [](auto axis) { return axis > 1; }) > 1) {
-    throw_bad_file(file.path(), "is in Fortran order; save numpy.ascontiguousarray() of it");
-  }
-  return read_contiguous(std::move(file), text_offset + length, header.dtype, std::move(header.shape),
-                         header.big_endian);
+  const bool reversed = header.fortran_order && element_count(header.shape) > 0 &&
+                        std::ranges::count_if(header.shape, [](auto axis) { return axis > 1; }) > 1;
+  if (reversed) std::ranges::reverse(header.shape);
+  auto array = read_contiguous(std::move(file), text_offset + length, header.dtype, std::move(header.shape),
+                               header.big_endian);
+  return reversed ? read_fortran_order(std::move(array)) : std::move(array);
 }
 
 std::unique_ptr<ArrayWriter> write_npy(OutputFile& file, const FrameFormat& format) {

@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "pipeline/core/run_control.h"
 #include "pipeline/core/unique_fd.h"
+#include "stages/formats/write_behind.h"
 
 namespace framewire {
 
@@ -19,6 +21,12 @@ class OutputFile {
   /// Waiting on a pipe ends with an error once `control` has halted.
   OutputFile(std::filesystem::path path, bool overwrite, const RunControl* control = nullptr);
 
+  /// Opens a file to go on with it, as it is or empty if it is missing. Throws an InputError if another
+  /// process is writing it.
+  static std::unique_ptr<OutputFile> reopen(std::filesystem::path path);
+  /// Before anything is written to a file that was reopened: drops all but its first `bytes`.
+  void cut_to(std::uint64_t bytes);
+
   const std::filesystem::path& path() const { return path_; }
   std::uint64_t size() const { return written_ + buffer_.size(); }
 
@@ -28,11 +36,16 @@ class OutputFile {
   /// Returns how many bytes there were.
   std::size_t read_at(std::uint64_t offset, std::span<std::byte> bytes);
 
+  /// Lengthens the file by a hole, which size() does not count and close() removes. Returns whether it could.
+  bool extend_to(std::uint64_t bytes);
+
   /// Hands everything to the operating system.
   void flush();
   /// Keeps all that has been flushed, whatever happens later.
   void checkpoint();
-  /// Undoes what came after the last checkpoint, puts the rest on disk, and closes. A file that never
+  /// Undoes what came after the last checkpoint. A file that was extended stays as long.
+  void roll_back();
+  /// Rolls back, puts the rest on disk, and closes. A file that never
   /// reached a checkpoint is removed.
   void close();
 
@@ -42,19 +55,26 @@ class OutputFile {
     std::vector<std::byte> bytes;
   };
 
+  explicit OutputFile(std::filesystem::path path) : path_(std::move(path)) {}
+
+  bool try_lock() const;
   void write_now(std::uint64_t offset, std::span<const std::byte> bytes);
+  void write_behind();
   void wait_for_reader() const;
   [[noreturn]] void fail(int error) const;
 
   std::filesystem::path path_;
-  const RunControl* control_;
+  const RunControl* control_ = nullptr;
   UniqueFd fd_;
+  /// Once the file is long.
+  std::unique_ptr<WriteBehind> behind_;
   /// Else a pipe or a device, which can only be appended to.
   bool regular_ = true;
   std::vector<std::byte> buffer_;
   std::uint64_t written_ = 0;
   std::uint64_t kept_ = 0;
   bool has_checkpoint_ = false;
+  bool extended_ = false;
   std::vector<Overwritten> undo_;
 };
 

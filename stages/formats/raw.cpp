@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <limits>
 
 #include "stages/formats/array_io.h"
 
@@ -13,9 +12,7 @@ class ContiguousReader final : public ArrayReader {
 
   void read(std::uint64_t offset, std::span<std::byte> bytes) override {
     file_.read(start_ + offset, bytes);
-    if (!big_endian_) return;
-    const std::size_t size = traits_of(dtype).component_bytes;
-    for (std::size_t at = 0; at < bytes.size(); at += size) std::ranges::reverse(bytes.subspan(at, size));
+    if (big_endian_) swap_byte_order(bytes, dtype);
   }
 
  private:
@@ -38,15 +35,19 @@ class RawWriter final : public ArrayWriter {
 
 std::unique_ptr<ArrayReader> read_contiguous(InputFile file, std::uint64_t offset, DType dtype, Shape shape,
                                              bool big_endian) {
-  std::uint64_t bytes = 0;
-  if (__builtin_mul_overflow(element_count(shape), size_of(dtype), &bytes))
-    bytes = std::numeric_limits<std::uint64_t>::max();
-  file.require(offset, bytes);
+  file.require(offset, element_count({element_count(shape), size_of(dtype)}));
   auto reader = std::make_unique<ContiguousReader>(std::move(file), offset, big_endian);
   reader->dtype = dtype;
   reader->shape = std::move(shape);
   reader->granule_bytes = size_of(dtype);
   return reader;
+}
+
+WholeFrames whole_frames_after(std::uint64_t header_bytes, const OutputFile& file, const FrameFormat& format,
+                               std::uint64_t limit) {
+  const std::uint64_t count =
+      std::min(limit, (file.size() - std::min(file.size(), header_bytes)) / format.bytes());
+  return {count, count == 0 ? 0 : header_bytes + count * format.bytes()};
 }
 
 std::unique_ptr<ArrayWriter> write_raw(OutputFile& file, const FrameFormat& format) {

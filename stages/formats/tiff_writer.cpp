@@ -18,8 +18,9 @@ class TiffWriter final : public ArrayWriter {
  public:
   TiffWriter(OutputFile& file, FrameFormat format, bool big) : file_(file), format_(std::move(format)) {
     capture_tiff_errors();
-    tiff_.reset(TIFFClientOpen(file.path().c_str(), big ? "w8" : "w", this, &read, &write, &seek, &close,
-                               &size, nullptr, nullptr));
+    const char* anew = big ? "w8" : "w";
+    tiff_.reset(TIFFClientOpen(file.path().c_str(), file.size() > 0 ? "a" : anew, this, &read, &write, &seek,
+                               &close, &size, nullptr, nullptr));
     if (!tiff_) fail();
   }
 
@@ -107,6 +108,32 @@ void check_tiff_can_hold(const FrameFormat& format) {
   if (!tiff_sample_format(format.dtype)) {
     throw InputError(fmt::format("TIFF cannot hold {} elements; write .npy or .raw", name_of(format.dtype)));
   }
+}
+
+WholeFrames mend_tiff(OutputFile& file, const FrameFormat& format, std::uint64_t limit) {
+  // libtiff cannot drop pages. It writes each page's pixels, and then a directory that holds all its values.
+  const auto number_at = [&](std::uint64_t offset, std::size_t bytes) {
+    std::uint64_t number = 0;
+    if (offset < file.size())
+      file.read_at(offset, std::as_writable_bytes(std::span(&number, 1)).first(bytes));
+    return number;
+  };
+  const bool big = number_at(2, 2) == TIFF_VERSION_BIG;
+  const std::size_t count_bytes = big ? 8 : 2;
+  const std::size_t entry_bytes = big ? 20 : 12;
+  const std::size_t link_bytes = big ? 8 : 4;
+  WholeFrames whole;
+  std::uint64_t link = link_bytes;
+  for (std::uint64_t page = 1; whole.count < limit; ++page) {
+    const std::uint64_t directory = number_at(link, link_bytes);
+    const std::uint64_t entries = number_at(directory, count_bytes);
+    if (directory <= link || entries == 0 || entries > UINT16_MAX) break;
+    link = directory + count_bytes + entries * entry_bytes;
+    if (link + link_bytes > file.size()) break;
+    if (page % format.planes() == 0) whole = {whole.count + 1, link + link_bytes};
+  }
+  if (whole.count > 0) file.write_at(whole.bytes - link_bytes, std::vector<std::byte>(link_bytes));
+  return whole;
 }
 
 std::unique_ptr<ArrayWriter> write_tiff(OutputFile& file, const FrameFormat& format,

@@ -54,6 +54,13 @@ class Bin final : public ImagingStep {
     for (std::uint64_t& axis : std::span(format.shape).last(std::min<std::size_t>(2, format.shape.size())))
       axis /= factor;
   }
+
+  void change_attributes(const StepConfig& config, const FrameFormat& /*input*/,
+                         TextMap& attributes) const override {
+    const auto factor = static_cast<double>(config.options.get<std::int64_t>("factor"));
+    for (const auto which : {Axis::Of::rows, Axis::Of::columns})
+      Axis::resample(attributes, which, (factor - 1) / 2, factor);
+  }
 };
 
 }  // namespace

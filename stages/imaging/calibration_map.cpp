@@ -26,7 +26,8 @@ FrameFile open_map(const FrameFileSpec& map, const FrameFormat& frames) {
 }  // namespace
 
 ValueKind calibration_map_kind() {
-  return {"a path, or {path, frames, shape, dtype, offset}", [](const Node& node) {
+  const std::string description = "a path, or {path, dataset, frames, shape, dtype, offset, axes}";
+  return {description, [description](const Node& node) {
             if (node.kind != Node::Kind::map) {
               FrameFileSpec spec;
               spec.path = std::any_cast<std::filesystem::path>(kinds::path().parse(node));
@@ -34,10 +35,8 @@ ValueKind calibration_map_kind() {
             }
             std::vector<Key> keys = FrameFileSpec::keys();
             keys.push_back({"path", kinds::path(), "", "", true});
-            Problems problems;
-            const Options options = Options::parse(node, keys, "", problems);
-            problems.throw_if_any();
-            return std::any(FrameFileSpec::from(options));
+            return std::any(
+                FrameFileSpec::from(std::any_cast<Options>(kinds::map_of(description, keys).parse(node))));
           }};
 }
 

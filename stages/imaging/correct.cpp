@@ -3,7 +3,9 @@
 
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
+#include "stages/compute/transforms.h"
 #include "stages/imaging/calibration_map.h"
+#include "stages/imaging/fill_neighbours.h"
 #include "stages/imaging/imaging_step.h"
 
 namespace framewire::imaging {
@@ -13,6 +15,8 @@ constexpr std::array kMapKeys{"dark", "flat", "gain", "mask"};
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 /// Stands for `scale: mean`, as no number that a user can write does.
 constexpr double kScaleToMean = kNan;
+/// And this for `fill: neighbours`.
+constexpr double kFillFromNeighbours = HUGE_VAL;
 
 std::vector<double> load(const StepConfig& config, const char* key, const FrameFormat& format) {
   const auto map = config.options.find<FrameFileSpec>(key);
@@ -65,16 +69,46 @@ class Correct final : public ImagingStep {
   Part part() const override { return Part::correct; }
 
   std::vector<Key> keys() const override {
-    return {{"dark", calibration_map_kind(),
-             "Subtracted from each frame. A stack is averaged, as for every map."},
-            {"flat", calibration_map_kind(),
-             "Gives gain = scale / (flat - dark). A pixel with flat <= dark is bad."},
-            {"gain", calibration_map_kind(), "The gain itself, in place of a flat."},
-            {"mask", calibration_map_kind(), "A pixel is bad where this is not zero."},
-            {"saturation", kinds::number(), "A pixel is bad in a frame where raw >= saturation."},
-            {"scale", kinds::or_word(kinds::number(), "mean", kScaleToMean),
-             "With a flat: 1 gives transmission; mean, of flat - dark over good pixels, keeps counts.", "1"},
-            {"fill", kinds::or_word(kinds::number(), "nan", kNan), "What a bad pixel becomes.", "0"}};
+    return {
+        {"dark", calibration_map_kind(),
+         "Subtracted from each frame. A stack is averaged, as for every map."},
+        {"flat", calibration_map_kind(),
+         "Gives gain = scale / (flat - dark). A pixel with flat <= dark is bad."},
+        {"gain", calibration_map_kind(), "The gain itself, in place of a flat."},
+        {"mask", calibration_map_kind(), "A pixel is bad where this is not zero."},
+        {"saturation", kinds::number(), "A pixel is bad in a frame where raw >= saturation."},
+        {"scale", kinds::or_word(kinds::number(), "mean", kScaleToMean),
+         "With a flat: 1 gives transmission; mean, of flat - dark over good pixels, keeps counts.", "1"},
+        {"fill",
+         kinds::described(kinds::or_word(kinds::or_word(kinds::or_word(kinds::number(), "nan", kNan),
+                                                        "neighbours", kFillFromNeighbours),
+                                         "neighbors", kFillFromNeighbours),
+                          "a number, nan or neighbours"),
+         "What a bad pixel becomes. neighbours is the mean of the good ones among the eight around it, or 0.",
+         "0"}};
+  }
+
+  bool fuses(const StepConfig& config) const override {
+    return config.options.get<double>("fill") != kFillFromNeighbours;
+  }
+
+  std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
+                                  Device& device) const override {
+    if (fuses(*steps.front())) return ImagingStep::make(steps, input, device);
+    const PassDraft draft = draft_for(steps, input, true);
+    std::vector<Buffer> maps;
+    for (const auto* map : {&draft.dark, &draft.gain}) maps.push_back(upload(*map, device));
+    return visit_component(input.dtype, [&]<class Pixel>(Pixel) {
+      using Work = FillNeighboursWork<Pixel>;
+      const Work work{packets_for(input.elements(), Work::kPixels),
+                      draft.pass.planes,
+                      static_cast<std::uint32_t>(input.rows()),
+                      static_cast<std::uint32_t>(input.columns()),
+                      maps[0].as<float>(),
+                      maps[1].as<float>(),
+                      draft.pass.saturation_as<Exact<Pixel>>()};
+      return make_packet_map(work, std::move(maps));
+    });
   }
 
   void check(const StepConfig& config) const override {
@@ -88,7 +122,9 @@ class Correct final : public ImagingStep {
   std::vector<FileUse> files(const StepConfig& config, const StreamInfo* /*stream*/) const override {
     std::vector<FileUse> files;
     for (const char* key : kMapKeys) {
-      if (const auto map = config.options.find<FrameFileSpec>(key)) files.push_back({key, map->path});
+      if (!config.options.given(key)) continue;
+      for (std::filesystem::path& path : config.options.get<FrameFileSpec>(key).files())
+        files.push_back({key, std::move(path)});
     }
     return files;
   }
@@ -98,8 +134,9 @@ class Correct final : public ImagingStep {
   }
 
   void extend(PassDraft& draft, const StepConfig& config) const override {
-    for (const FileUse& file : files(config, nullptr)) {
-      blaming_key(file.key, [&] { check_map(config.options.get<FrameFileSpec>(file.key), draft.format); });
+    for (const char* key : kMapKeys) {
+      if (const auto map = config.options.find<FrameFileSpec>(key))
+        blaming_key(key, [&] { check_map(*map, draft.format); });
     }
     if (draft.loads_maps) load_maps(draft, config);
     const std::size_t maps = (config.options.given("dark") ? 1 : 0) + (has_gain_map(config.options) ? 1 : 0);

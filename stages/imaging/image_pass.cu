@@ -3,41 +3,17 @@
 
 #include "pipeline/device/cuda/cuda_error.h"
 #include "pipeline/step/launch.cuh"
+#include "stages/compute/packet.h"
 #include "stages/imaging/image_pass.h"
-#include "stages/imaging/moments.cuh"
+#include "stages/imaging/merge.cuh"
+#include "stages/imaging/strips.cuh"
 
 namespace framewire::imaging {
 namespace {
 
-/// Neighbouring values that move in one instruction.
-template <class T, unsigned Count>
-struct alignas(sizeof(T) * Count < 16 ? sizeof(T) * Count : 16) Packet {
-  T at[Count];
-};
-
-template <std::size_t Bytes>
-using Word = std::conditional_t<
-    Bytes == 16, uint4,
-    std::conditional_t<Bytes == 8, uint2, std::conditional_t<Bytes == 4, unsigned, unsigned short>>>;
-
-/// For what will not be read again before the cache has turned over, so that it does not push out what will.
-template <class T>
-__device__ T load_once(const T* address) {
-  const Word<sizeof(T)> word = __ldcs(reinterpret_cast<const Word<sizeof(T)>*>(address));
-  T value;
-  memcpy(&value, &word, sizeof value);
-  return value;
-}
-
-template <class T>
-__device__ void store_once(T* address, const T& value) {
-  if constexpr (sizeof(T) <= 16) {
-    Word<sizeof(T)> word;
-    memcpy(&word, &value, sizeof value);
-    __stcs(reinterpret_cast<Word<sizeof(T)>*>(address), word);
-  } else {
-    *address = value;
-  }
+__device__ void report_moments(Moments own, const Launch& launch, FramePlace place) {
+  if (merge_grid(own, launch.scratch.at<GridScratch<Moments>>(place)))
+    *launch.result.at<Moments>(place) = own;
 }
 
 /// Four columns make a float4 of each map, so that a warp's every load is one unbroken run.
@@ -92,7 +68,7 @@ struct Patch {
   }
 
   __device__ void finish(const ImagePass& pass, std::byte* output, unsigned patch,
-                         ThreadMoments<Real>& moments) const {
+                         RunningMoments<Real>& moments) const {
     Real bins[kBins] = {};
 #pragma unroll
     for (unsigned i = 0; i < Factor * kQuad; ++i)
@@ -127,7 +103,7 @@ __global__ void __launch_bounds__(kBlockThreads) wide_pass(const ImagePass pass,
   std::byte* output = launch.output.at<std::byte>(place);
   const unsigned patches = pass.planes * (pass.rows / Factor) * (pass.columns / kQuad);
 
-  ThreadMoments<typename Loaded::Real> moments;
+  RunningMoments<typename Loaded::Real> moments;
   for (unsigned first = blockIdx.x * kBlockThreads * kAtOnce + threadIdx.x; first < patches;
        first += gridDim.x * kBlockThreads * kAtOnce) {
     Loaded loaded[kAtOnce];
@@ -140,88 +116,96 @@ __global__ void __launch_bounds__(kBlockThreads) wide_pass(const ImagePass pass,
         loaded[i].finish(pass, output, first + i * kBlockThreads, moments);
     }
   }
-  if (pass.measures)
-    merge_grid(moments.total(), launch.scratch.at<GpuScratch>(place), launch.result.at<Moments>(place));
+  if (pass.measures) report_moments(moments.total(), launch, place);
 }
 
-/// For any size and factor: a thread a bin.
-template <class Pixel>
-__global__ void __launch_bounds__(kBlockThreads) general_pass(const ImagePass pass, const Launch launch) {
+/// For any size and factor: sums a strip down its columns, and then across them.
+template <class Pixel, bool Corrects>
+__global__ void __launch_bounds__(kBlockThreads, Corrects ? 4 : 5)
+    general_pass(const ImagePass pass, const Launch launch) {
   const FramePlace place = place_of(launch);
   if (place.skip()) return;
-  const Pixel* input = launch.input.at<const Pixel>(place);
-  const unsigned bins_per_plane = pass.output_rows() * pass.output_columns();
+  using Cut = Strips<Pixel, Corrects>;
+  const Cut strips(pass);
+  __shared__ typename Cut::Sums of_thread[kBlockThreads];
+  const auto* of_column = reinterpret_cast<const typename Cut::Sum*>(of_thread);
 
-  ThreadMoments<double> moments;
-  for (unsigned bin = blockIdx.x * kBlockThreads + threadIdx.x; bin < pass.planes * bins_per_plane;
-       bin += gridDim.x * kBlockThreads) {
-    const Pixel* plane = input + bin / bins_per_plane * pass.rows * pass.columns;
-    const unsigned in_plane = bin % bins_per_plane;
-    const unsigned corner =
-        (in_plane / pass.output_columns() * pass.columns + in_plane % pass.output_columns()) * pass.factor;
-    double sum = 0;
-    for (unsigned row = 0; row < pass.factor; ++row) {
-      for (unsigned at = corner + row * pass.columns, end = at + pass.factor; at < end; ++at) {
-        const auto raw = static_cast<Exact<Pixel>>(plane[at]);
-        sum += !pass.corrects ? raw
-                              : correct_pixel(raw, pass.dark != nullptr ? pass.dark[at] : 0,
-                                              pass.gain != nullptr ? pass.gain[at] : 1,
-                                              pass.saturation_as<Exact<Pixel>>(), pass.fill);
+  RunningMoments<double> moments;
+  for (unsigned strip = blockIdx.x; strip < strips.count; strip += gridDim.x) {
+    const auto [line, first_bin, bins, plane, corner] = strips.at(pass, strip);
+    const Pixel* frame = launch.input.at<const Pixel>(place);
+    if (Cut::kIsWide && strip + gridDim.x < strips.count)
+      Cut::prefetch(pass, frame, strips.at(pass, strip + gridDim.x));
+    const auto sums = Cut::sum_down(pass, frame, plane, corner, bins * pass.factor);
+    __syncthreads();
+    Cut::put(sums, of_thread);
+    __syncthreads();
+    for (unsigned bin = threadIdx.x; bin < bins; bin += kBlockThreads) {
+      if constexpr (std::is_integral_v<typename Cut::Sum>) {
+        // The usual sums need no floating point, whose conversions would outweigh the loads.
+        if (!pass.measures && (pass.output == DType::u32 || pass.output == DType::i32)) {
+          unsigned sum = 0;
+#pragma unroll 1
+          for (unsigned column = 0; column < pass.factor; ++column)
+            sum += of_column[bin * pass.factor + column];
+          launch.output.at<unsigned>(place)[line * pass.output_columns() + first_bin + bin] = sum;
+          continue;
+        }
       }
-    }
-    const double value = pass.finish_bin(sum);
-    if (pass.measures) moments.add(value);
-    if (pass.stores) {
+      std::conditional_t<std::is_integral_v<typename Cut::Sum>, std::int64_t, double> sum = 0;
+#pragma unroll 1
+      for (unsigned column = 0; column < pass.factor; ++column) sum += of_column[bin * pass.factor + column];
+      const double value = pass.finish_bin(static_cast<double>(sum));
+      if (pass.measures) moments.add(value);
+      if (!pass.stores) continue;
       visit_output(pass.output, [&]<class Stored>(Stored) {
-        launch.output.at<Stored>(place)[bin] = static_cast<Stored>(value);
+        launch.output.at<Stored>(place)[line * pass.output_columns() + first_bin + bin] =
+            static_cast<Stored>(value);
       });
     }
   }
-  if (pass.measures)
-    merge_grid(moments.total(), launch.scratch.at<GpuScratch>(place), launch.result.at<Moments>(place));
+  if (pass.measures) report_moments(moments.total(), launch, place);
 }
 
 struct Candidate {
   const void* function;
-  unsigned bins_per_thread;
+  /// As many as it could use.
+  unsigned blocks;
 };
 
-template <class Pixel, unsigned Factor>
-Candidate wide_kernel(bool corrects) {
-  if (corrects)
-    return {reinterpret_cast<const void*>(&wide_pass<Pixel, Factor, true>),
-            kPatchesAtOnce<Factor, true> * kQuad / Factor};
-  return {reinterpret_cast<const void*>(&wide_pass<Pixel, Factor, false>),
-          kPatchesAtOnce<Factor, false> * kQuad / Factor};
+template <class Pixel, unsigned Factor, bool Corrects>
+Candidate wide_kernel(const ImagePass& pass) {
+  const unsigned patches = pass.planes * (pass.rows / Factor) * (pass.columns / kQuad);
+  return {reinterpret_cast<const void*>(&wide_pass<Pixel, Factor, Corrects>),
+          packets_for(patches, kPatchesAtOnce<Factor, Corrects> * kBlockThreads)};
 }
 
-template <class Pixel>
+template <class Pixel, bool Corrects>
 Candidate kernel_for(const ImagePass& pass) {
   // Sensors give no 64-bit pixels, and every wide kernel costs build time.
   if constexpr (sizeof(Pixel) < 8) {
     if (pass.columns % kQuad == 0) {
-      if (pass.factor == 1) return wide_kernel<Pixel, 1>(pass.corrects);
-      if (pass.factor == 2) return wide_kernel<Pixel, 2>(pass.corrects);
-      if (pass.factor == 4) return wide_kernel<Pixel, 4>(pass.corrects);
+      if (pass.factor == 1) return wide_kernel<Pixel, 1, Corrects>(pass);
+      if (pass.factor == 2) return wide_kernel<Pixel, 2, Corrects>(pass);
+      if (pass.factor == 4) return wide_kernel<Pixel, 4, Corrects>(pass);
     }
   }
-  return {reinterpret_cast<const void*>(&general_pass<Pixel>), 1};
+  return {reinterpret_cast<const void*>(&general_pass<Pixel, Corrects>), Strips<Pixel, Corrects>(pass).count};
 }
 
 }  // namespace
 
 GpuKernel choose_kernel(const ImagePass& pass, int multiprocessors) {
-  const Candidate kernel =
-      visit_component(pass.input, [&]<class Pixel>(Pixel) { return kernel_for<Pixel>(pass); });
+  const Candidate kernel = visit_component(pass.input, [&]<class Pixel>(Pixel) {
+    return pass.corrects ? kernel_for<Pixel, true>(pass) : kernel_for<Pixel, false>(pass);
+  });
   int resident = 0;
   check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel.function, kBlockThreads, 0),
              "sizing a kernel");
   // No more blocks than run at once: each then reads a doorbell's descriptor, and reports its Moments, just
   // once.
-  const unsigned bins_per_block = kernel.bins_per_thread * kBlockThreads;
-  const unsigned needed =
-      (pass.planes * pass.output_rows() * pass.output_columns() + bins_per_block - 1) / bins_per_block;
-  return {kernel.function, std::min({needed, static_cast<unsigned>(resident * multiprocessors), kMaxBlocks})};
+  return {kernel.function,
+          std::min({kernel.blocks, static_cast<unsigned>(resident * multiprocessors), kMaxBlocks})};
 }
 
 void run_on_gpu(const GpuKernel& kernel, const ImagePass& pass, const Launch& launch) {

@@ -66,11 +66,13 @@ FRAMEWIRE_ANY_DEVICE inline void visit_output(DType output, Visit visit) {
 
 void run_on_cpu(const ImagePass& pass, const Launch& launch);
 
-/// The most blocks that a kernel uses, and where they gather their Moments.
+/// The most blocks that a kernel uses, and where they gather their totals. The count comes first, so that
+/// kernels with different totals can take turns with one scratch.
 inline constexpr unsigned kMaxBlocks = 2048;
-struct GpuScratch {
-  Moments partial[kMaxBlocks];  // NOLINT(*-avoid-c-arrays): std::array has no device functions
+template <class Total>
+struct GridScratch {
   unsigned blocks_done = 0;
+  Total partial[kMaxBlocks];  // NOLINT(*-avoid-c-arrays): std::array has no device functions
 };
 
 /// A kernel chosen and sized for one pass.

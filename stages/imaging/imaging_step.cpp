@@ -1,8 +1,9 @@
 #include "stages/imaging/imaging_step.h"
 
-#include <fmt/core.h>
-
-#include "pipeline/device/gpu.h"
+#include "stages/builtin_steps.h"
+#include "stages/compute/fusion.h"
+#include "stages/compute/transforms.h"
+#include "stages/imaging/region.h"
 
 namespace framewire::imaging {
 namespace {
@@ -10,24 +11,6 @@ namespace {
 /// The same maps are read for every frame, and are larger than the GPU's cache. Keeping this much of it
 /// for a part of them was fastest on an H200; with more, they push each other out.
 [[maybe_unused]] constexpr double kCacheShareForMaps = 0.35;
-
-PassDraft draft_for(const StepGroup& steps, const FrameFormat& input, bool loads_maps) {
-  if (traits_of(input.dtype).complex) {
-    throw InputError(
-        fmt::format("works on real pixels, and its frames are {}; take them from another step with 'from'",
-                    name_of(input.dtype)));
-  }
-  PassDraft draft{{}, input, 0, loads_maps};
-  draft.pass.input = input.dtype;
-  draft.pass.planes = static_cast<std::uint32_t>(input.planes());
-  draft.pass.rows = static_cast<std::uint32_t>(input.rows());
-  draft.pass.columns = static_cast<std::uint32_t>(input.columns());
-  for (const StepConfig* step : steps) static_cast<const ImagingStep&>(*step->type).extend(draft, *step);
-  draft.pass.output = draft.format.dtype;
-  // Without bins rows mean nothing, and one long row suits wide loads whatever the frame's width.
-  if (draft.pass.factor == 1) draft.pass.columns *= std::exchange(draft.pass.rows, 1);
-  return draft;
-}
 
 class PassTransform final : public Transform {
  public:
@@ -56,26 +39,40 @@ class PassTransform final : public Transform {
   }
 
  private:
-  static Buffer upload(const std::vector<float>& map, Device& device) {
-    if (map.empty()) return {};
-    Buffer buffer = device.allocate(map.size() * sizeof(float),
-                                    device.gpu() != nullptr ? Memory::gpu : Memory::host, false);
-    device.copy_now(buffer.data(), map.data(), map.size() * sizeof(float));
-    return buffer;
-  }
-
   ImagePass pass_;
   Buffer dark_;
   Buffer gain_;
   [[maybe_unused]] GpuKernel kernel_;
 };
 
+/// Correct, bin and stats, or any two in that order, are one pass over the frame.
+bool can_follow(const StepGroup& steps, const StepConfig& step) {
+  const auto* last = dynamic_cast<const ImagingStep*>(steps.back()->type);
+  const auto* next = dynamic_cast<const ImagingStep*>(step.type);
+  return last != nullptr && next != nullptr && last->part() < next->part() && last->fuses(*steps.back()) &&
+         next->fuses(step);
+}
+
 }  // namespace
+
+PassDraft ImagingStep::draft_for(const StepGroup& steps, const FrameFormat& input, bool loads_maps) {
+  require_real(input);
+  PassDraft draft{{}, input, 0, loads_maps};
+  draft.pass.input = input.dtype;
+  draft.pass.planes = static_cast<std::uint32_t>(input.planes());
+  draft.pass.rows = static_cast<std::uint32_t>(input.rows());
+  draft.pass.columns = static_cast<std::uint32_t>(input.columns());
+  for (const StepConfig* step : steps) static_cast<const ImagingStep&>(*step->type).extend(draft, *step);
+  draft.pass.output = draft.format.dtype;
+  // Without bins rows mean nothing, and one long row suits wide loads whatever the frame's width.
+  if (draft.pass.factor == 1) draft.pass.columns *= std::exchange(draft.pass.rows, 1);
+  return draft;
+}
 
 Binding ImagingStep::bind(const StepGroup& steps, const FrameFormat& input) const {
   const PassDraft draft = draft_for(steps, input, false);
   return {draft.pass.stores ? std::optional(draft.format) : std::nullopt,
-          draft.pass.measures ? sizeof(Moments) : 0, draft.pass.measures ? sizeof(GpuScratch) : 0,
+          draft.pass.measures ? sizeof(Moments) : 0, draft.pass.measures ? sizeof(GridScratch<Moments>) : 0,
           draft.map_bytes, true};
 }
 
@@ -85,3 +82,5 @@ std::unique_ptr<Transform> ImagingStep::make(const StepGroup& steps, const Frame
 }
 
 }  // namespace framewire::imaging
+
+void framewire::add_imaging_fusion(Registry& registry) { registry.add(join_chains(imaging::can_follow)); }

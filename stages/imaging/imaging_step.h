@@ -27,11 +27,16 @@ class ImagingStep : public TransformType {
   enum class Part : std::uint8_t { correct, bin, measure };
 
   virtual Part part() const = 0;
+  /// Else it runs alone, in a way of its own.
+  virtual bool fuses(const StepConfig& /*config*/) const { return true; }
   virtual void extend(PassDraft& draft, const StepConfig& config) const = 0;
 
-  Binding bind(const StepGroup& steps, const FrameFormat& input) const final;
+  Binding bind(const StepGroup& steps, const FrameFormat& input) const override;
   std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
-                                  Device& device) const final;
+                                  Device& device) const override;
+
+ protected:
+  static PassDraft draft_for(const StepGroup& steps, const FrameFormat& input, bool loads_maps);
 };
 
 }  // namespace framewire::imaging

@@ -15,13 +15,16 @@ using Exact = std::conditional_t<sizeof(Pixel) <= 2 || std::is_same_v<Pixel, flo
 
 /// A `gain` of NaN marks a bad pixel, which saves reading a mask. A `saturation` of NaN is none.
 template <class Real>
+FRAMEWIRE_ANY_DEVICE inline bool is_bad_pixel(Real raw, float gain, Real saturation) {
+  // Both tests, without a branch, so that the CPU's loops vectorise.
+  return static_cast<bool>(static_cast<int>(std::isnan(gain)) | static_cast<int>(raw >= saturation));
+}
+
+template <class Real>
 FRAMEWIRE_ANY_DEVICE inline float correct_pixel(Real raw, float dark, float gain, Real saturation,
                                                 float fill) {
   const float value = static_cast<float>(raw - static_cast<Real>(dark)) * gain;
-  // Both tests, without a branch, so that the CPU's loops vectorise.
-  const bool bad =
-      static_cast<bool>(static_cast<int>(std::isnan(gain)) | static_cast<int>(raw >= saturation));
-  return bad ? fill : value;
+  return is_bad_pixel(raw, gain, saturation) ? fill : value;
 }
 
 /// Sums over the values that are not NaN. They are taken about `pivot`, one of those values, since the
@@ -45,6 +48,36 @@ struct Moments {
     min = other.min < min ? other.min : min;
     max = other.max > max ? other.max : max;
   }
+};
+
+/// One thread's Moments.
+template <class Real>
+class RunningMoments {
+ public:
+  /// Returns the value's weight in a centroid.
+  FRAMEWIRE_ANY_DEVICE double add(Real value) {
+    if (std::isnan(value)) return 0;
+    const auto wide = static_cast<double>(value);
+    if (count_++ == 0) pivot_ = Moments::pivot_for(wide);
+    const double offset = wide - pivot_;
+    sum_ += offset;
+    squares_ += offset * offset;
+    min_ = std::fmin(min_, value);
+    max_ = std::fmax(max_, value);
+    return wide;
+  }
+
+  FRAMEWIRE_ANY_DEVICE Moments total() const {
+    return {static_cast<double>(count_), pivot_, sum_, squares_, min_, max_};
+  }
+
+ private:
+  unsigned count_ = 0;
+  double pivot_ = 0;
+  double sum_ = 0;
+  double squares_ = 0;
+  Real min_ = HUGE_VALF;
+  Real max_ = -HUGE_VALF;
 };
 
 }  // namespace framewire::imaging

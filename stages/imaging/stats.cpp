@@ -1,34 +1,46 @@
-#include <array>
-
-#include "pipeline/step/recording_sink.h"
 #include "stages/builtin_steps.h"
 #include "stages/imaging/imaging_step.h"
+#include "stages/imaging/measurement.h"
 #include "stages/imaging/statistics.h"
-#include "stages/sinks/table_file.h"
+#include "stages/sinks/table_step.h"
 
 namespace framewire::imaging {
 namespace {
 
-class StatsRecorder final : public Recorder {
+std::vector<TableFile::Column> columns_of(const Measurement& measurement) {
+  std::vector<std::string> prefixes{""};
+  for (const auto& region : measurement.regions) prefixes.push_back(region.name + "_");
+  std::vector<TableFile::Column> columns;
+  for (const std::string& prefix : prefixes) {
+    for (const char* figure : {"count", "min", "max", "sum", "mean", "std"})
+      columns.push_back({prefix + figure});
+    if (measurement.centroid)
+      columns.insert(columns.end(), {{prefix + "centroid_row"}, {prefix + "centroid_column"}});
+  }
+  if (measurement.histogram)
+    columns.insert(columns.end(), {{"histogram", measurement.histogram->bins}, {"below"}, {"above"}});
+  return columns;
+}
+
+class StatsRecorder final : public TableRecorder {
  public:
-  explicit StatsRecorder(std::unique_ptr<TableFile> table) : table_(std::move(table)) {}
+  StatsRecorder(std::unique_ptr<TableFile> table, Measurement measurement)
+      : TableRecorder(std::move(table)), measurement_(std::move(measurement)) {}
 
   void record(const FrameStamp& frame, const std::byte* data) override {
-    const Moments moments = *reinterpret_cast<const Moments*>(data);
-    total_.merge(moments);
-    if (!table_) return;
-    const Statistics row = Statistics::from(moments);
-    table_->add_row(std::array<TableFile::Cell, 8>{frame.id, frame.time_ns,
-                                                   static_cast<std::uint64_t>(row.count), row.min, row.max,
-                                                   row.sum, row.mean, row.std});
-  }
-
-  void commit() override {
-    if (table_) table_->commit();
-  }
-
-  void close(Status stream_status) override {
-    if (table_) table_->close(stream_status);
+    total_.merge(*reinterpret_cast<const Moments*>(data));
+    if (table() == nullptr) return;
+    cells_.clear();
+    for (const RegionSums& sums : measurement_.sums_in(data)) {
+      const Statistics row = Statistics::from(sums.moments);
+      cells_.insert(cells_.end(),
+                    {static_cast<std::uint64_t>(row.count), row.min, row.max, row.sum, row.mean, row.std});
+      const double weight = row.sum != 0 ? row.sum : NAN;
+      if (measurement_.centroid) cells_.insert(cells_.end(), {sums.by_row / weight, sums.by_column / weight});
+    }
+    for (std::uint32_t i = 0; measurement_.histogram && i < measurement_.histogram->bins + 2; ++i)
+      cells_.emplace_back(std::uint64_t{measurement_.counters_in(data)[i]});
+    table()->add_row(frame, cells_);
   }
 
   void describe(StepReport& report) const override {
@@ -38,11 +50,12 @@ class StatsRecorder final : public Recorder {
   }
 
  private:
-  std::unique_ptr<TableFile> table_;
+  Measurement measurement_;
   Moments total_;
+  std::vector<TableFile::Cell> cells_;
 };
 
-class Stats final : public ImagingStep {
+class Stats final : public TableStep<ImagingStep> {
  public:
   std::string name() const override { return "stats"; }
   std::string summary() const override {
@@ -50,42 +63,37 @@ class Stats final : public ImagingStep {
            "is skipped.";
   }
   Part part() const override { return Part::measure; }
+  bool fuses(const StepConfig& config) const override { return Measurement::from(config.options).is_plain(); }
 
-  std::vector<Key> keys() const override {
-    return {
-        output_path_key(
-            "A .jsonl or .csv file. With none, only the report has figures, for the whole stream.", false),
-        overwrite_key()};
-  }
+  std::vector<Key> keys() const override { return with_table_keys(Measurement::keys()); }
 
   void check(const StepConfig& config) const override {
-    if (const auto path = config.options.find<OutputPath>("path")) TableFile::check(*path);
-  }
-
-  std::vector<FileUse> files(const StepConfig& config, const StreamInfo* stream) const override {
-    const auto pattern = config.options.find<OutputPath>("path");
-    const auto path = pattern ? blaming_key("path", [&] { return pattern->resolve(stream); }) : std::nullopt;
-    if (!path) return {};
-    return {output_use(config, *path)};
-  }
-
-  bool may_write(const StepConfig& config, const std::filesystem::path& path) const override {
-    const auto pattern = config.options.find<OutputPath>("path");
-    return pattern && pattern->could_be(path);
+    TableStep::check(config);
+    const Measurement measurement = Measurement::from(config.options);
+    if (!measurement.is_plain() && !config.options.given("path"))
+      throw InputError("regions, centroids and histograms go into its rows; give it a 'path'");
   }
 
   void extend(PassDraft& draft, const StepConfig& /*config*/) const override { draft.pass.measures = true; }
 
+  Binding bind(const StepGroup& steps, const FrameFormat& input) const override {
+    return Measurement::from(steps.front()->options).bind(input);
+  }
+
+  std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
+                                  Device& device) const override {
+    const Measurement measurement = Measurement::from(steps.front()->options);
+    // The pass has the CPU's widest vectors.
+    if (measurement.is_plain() && device.gpu() == nullptr) return ImagingStep::make(steps, input, device);
+    return measurement.make(input, device);
+  }
+
   std::unique_ptr<Sink> make_result_sink(const StepConfig& config, const StreamInfo& stream,
                                          const StepContext& context) const override {
-    std::unique_ptr<TableFile> table;
-    for (const FileUse& file : files(config, &stream)) {
-      table = std::make_unique<TableFile>(
-          file.path, config.options.get<bool>("overwrite"),
-          std::vector<std::string>{"frame", "time_ns", "count", "min", "max", "sum", "mean", "std"},
-          context.control);
-    }
-    return make_recording_sink(config.name, std::make_unique<StatsRecorder>(std::move(table)),
+    Measurement measurement = Measurement::from(config.options);
+    auto table = open_table(config, stream, columns_of(measurement), context.control);
+    return make_recording_sink(config, stream,
+                               std::make_unique<StatsRecorder>(std::move(table), std::move(measurement)),
                                context.control);
   }
 };

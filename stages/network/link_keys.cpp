@@ -1,5 +1,9 @@
 #include "stages/network/link_keys.h"
 
+#include <fmt/core.h>
+
+#include <set>
+
 #include "pipeline/link/rdma/limits.h"
 #include "pipeline/link/tcp/tcp_connect.h"
 #include "pipeline/step/kinds.h"
@@ -9,23 +13,67 @@ namespace {
 
 constexpr double kDay = 24 * 3600;
 
-ValueKind address_kind() {
-  const std::string description = "an address: rdma://host:port, tcp://host:port, shm://name or host:port";
+constexpr const char* kAddress = "an address: rdma://host:port, tcp://host:port, shm://name or host:port";
+
+template <class Item>
+std::vector<Item> one_or_a_list(const Node& node, const std::string& description) {
+  std::vector<Item> items;
+  for (const Node& item : node.kind == Node::Kind::list ? node.items : std::vector{node})
+    items.push_back(Item::parse(kinds::scalar_of(item, description)));
+  if (items.empty()) kinds::throw_expected(description, node);
+  return items;
+}
+
+ValueKind addresses_kind(bool several) {
+  const std::string description = several ? "an address, or a list of them" : kAddress;
+  return {description, [description, several](const Node& node) {
+            if (!several) kinds::scalar_of(node, description);
+            const auto addresses = one_or_a_list<Address>(node, kAddress);
+            if (addresses.size() > kMaxPeers)
+              throw InputError(fmt::format("takes at most {} addresses", kMaxPeers));
+            std::set<std::string> seen;
+            for (const Address& address : addresses) {
+              if (!seen.insert(to_string(address)).second)
+                throw InputError(fmt::format("{} is listed twice; remove one", to_string(address)));
+            }
+            return std::any(addresses);
+          }};
+}
+
+ValueKind ranges_kind() {
+  const std::string description = "IP addresses or ranges, such as [10.0.0.0/24]";
   return {description, [description](const Node& node) {
-            return std::any(Address::parse(kinds::scalar_of(node, description)));
+            return std::any(one_or_a_list<AddressRange>(node, description));
+          }};
+}
+
+ValueKind token_kind() {
+  return {kinds::path().description, [](const Node& node) {
+            return std::any(
+                protocol::Token::from_file(std::any_cast<std::filesystem::path>(kinds::path().parse(node))));
           }};
 }
 
 }  // namespace
 
-std::vector<Key> with_link_keys(std::vector<Key> own) {
+std::vector<Key> with_link_keys(LinkRole role, std::vector<Key> own) {
   using enum GpuDirect;
-  own.insert(own.begin(), {{"listen", address_kind(), "Waits here for the peer."},
-                           {"connect", address_kind(), "Dials the peer, until it answers."}});
+  const bool sends = role == LinkRole::sender;
+  own.insert(own.begin(), {{"listen", addresses_kind(false), "Waits here for the peer."},
+                           {"connect", addresses_kind(sends),
+                            sends ? "Dials each receiver, until it answers. Every frame goes to one of them."
+                                  : "Dials the peer, until it answers."}});
   own.insert(
       own.end(),
       {{"timeout", kinds::number(0.01, kDay), "Seconds of silence before the peer counts as lost.", "5"},
-       {"connect_timeout", kinds::number(0, 1000 * kDay), "Seconds to wait for a peer.", "30"},
+       {"connect_timeout", kinds::number(0, 1000 * kDay),
+        "Seconds to wait for a peer, or for its return. Under serve there is no limit, unless this is given.",
+        "30"},
+       {"reconnect", kinds::boolean(),
+        "Whether a stream outlasts its connection. If either end says no, it fails with the first.", "true"},
+       {"token_file", token_kind(),
+        "A file with a secret that the peer must prove to have too. It encrypts nothing."},
+       {"allow", ranges_kind(), "With listen: who may connect. By default, anyone."},
        {"gpudirect", kinds::named<GpuDirect>({{"auto", automatic}, {"require", require}, {"off", off}}),
         "Whether the link reaches GPU memory itself: where that works; by RDMA or else fail; or never.",
         "auto"},
@@ -36,15 +84,14 @@ std::vector<Key> with_link_keys(std::vector<Key> own) {
   return own;
 }
 
-LinkOptions link_options_of(const StepConfig& config, LinkRole role) {
+std::vector<LinkOptions> links_of(const StepConfig& config, LinkRole role) {
   const Options& keys = config.options;
-  const auto listen = keys.find<Address>("listen");
-  const auto connect = keys.find<Address>("connect");
+  const auto listen = keys.find<std::vector<Address>>("listen");
+  const auto connect = keys.find<std::vector<Address>>("connect");
   if (listen && connect) throw KeyError("connect", "'listen' is given too; keep one of the two");
   if (!listen && !connect)
     throw InputError("needs 'listen' or 'connect', such as 'connect: tcp://127.0.0.1:7471'");
   LinkOptions options;
-  options.address = keys.get<Address>(listen ? "listen" : "connect");
   options.listen = listen.has_value();
   options.role = role;
   options.timeout = from_seconds(keys.get<double>("timeout"));
@@ -52,22 +99,46 @@ LinkOptions link_options_of(const StepConfig& config, LinkRole role) {
   options.gpudirect = keys.get<GpuDirect>("gpudirect");
   if (const auto tos = keys.find<std::int64_t>("tos")) options.tos = static_cast<std::uint8_t>(*tos);
   options.connections = static_cast<std::uint16_t>(keys.find<std::int64_t>("connections").value_or(0));
-  const Scheme scheme = options.address.scheme;
-  if (options.gpudirect == GpuDirect::require && (scheme == Scheme::tcp || scheme == Scheme::shm)) {
-    throw KeyError("gpudirect", "'require' needs RDMA; use an rdma:// address, or 'auto'");
+  options.reconnect = keys.get<bool>("reconnect");
+  if (!options.reconnect && (keys.given("band") || keys.find<std::int64_t>("senders").value_or(1) > 1))
+    throw KeyError("reconnect", "the sender of a band must be able to return; remove this");
+  options.token = keys.find<protocol::Token>("token_file");
+  options.allow = keys.find<std::vector<AddressRange>>("allow").value_or(std::vector<AddressRange>{});
+  if (!options.allow.empty() && !listen)
+    throw KeyError("allow",
+                   "says who may connect, and this step dials; move it to the end that has 'listen'");
+  std::vector<LinkOptions> links;
+  for (const Address& address : keys.get<std::vector<Address>>(listen ? "listen" : "connect")) {
+    if (options.gpudirect == GpuDirect::require &&
+        (address.scheme == Scheme::tcp || address.scheme == Scheme::shm)) {
+      throw KeyError("gpudirect", "'require' needs RDMA; use an rdma:// address, or 'auto'");
+    }
+    links.emplace_back(options).address = address;
   }
-  return options;
+  return links;
 }
 
-std::optional<RingLimit> registration_limit(const LinkOptions& options, const RingRequest& request) {
-  const Scheme scheme = options.address.scheme;
-  if (scheme != Scheme::rdma && (scheme != Scheme::automatic || !rdma::devices_present()))
-    return std::nullopt;
+void prepare_link(const StepConfig& config, const StepContext& context, LinkOptions& options) {
+  constexpr std::chrono::years kNoLimit(100);
+  if (context.process.serving && !config.options.given("connect_timeout")) options.connect_timeout = kNoLimit;
+}
+
+std::optional<RingLimit> registration_limit(const std::vector<LinkOptions>& links,
+                                            const RingRequest& request) {
+  const auto registrations =
+      static_cast<std::size_t>(std::ranges::count_if(links, [](const LinkOptions& link) {
+        return link.address.scheme == Scheme::rdma ||
+               (link.address.scheme == Scheme::automatic && rdma::devices_present());
+      }));
+  if (registrations == 0) return std::nullopt;
+  const LinkOptions& options = links.front();
   const bool direct =
       request.memory == Memory::gpu && request.gpu != nullptr && options.gpudirect != GpuDirect::off;
   const auto room = direct ? rdma::registrable_gpu_bytes(*request.gpu) : rdma::registrable_host_bytes();
   if (!room) return std::nullopt;
-  return RingLimit{*room, direct ? "the GPU's BAR1" : "the locked-memory limit (ulimit -l)"};
+  // Each connection registers the ring for itself, and locked memory is counted each time.
+  return RingLimit{direct ? *room : *room / registrations,
+                   direct ? "the GPU's BAR1" : "the locked-memory limit (ulimit -l)"};
 }
 
 Staging staging_of(const LinkOptions& options) {

@@ -5,6 +5,7 @@
 #include "stages/builtin_steps.h"
 #include "stages/network/link_keys.h"
 #include "stages/sources/local_source.h"
+#include "stages/sources/radar_key.h"
 
 namespace framewire {
 namespace {
@@ -18,16 +19,33 @@ class Receive final : public SourceType {
 
   std::vector<Key> keys() const override {
     return with_link_keys(
+        LinkRole::receiver,
         {{"slots", kinds::or_auto(kinds::integer(1, kMaxSlots)),
           "How many frames the ring holds; auto suits their size, and what an RDMA device can register.",
           "auto"},
          {"memory", memory_kind(Placement::with_steps),
           "Where the ring is; auto is the GPU if the node uses one.", "auto"},
          {"shape", kinds::shape(), "Refuses frames of any other shape."},
-         {"dtype", kinds::dtype(), "Refuses frames of any other element type."}});
+         {"dtype", kinds::dtype(), "Refuses frames of any other element type."},
+         {"senders", kinds::integer(1, kMaxPeers),
+          "Puts each frame together from so many senders, each with a band of its rows.", "1"},
+         {"deadline", kinds::number(0.001, 3600),
+          "With several senders: seconds that a frame waits for a band.", "1"},
+         {"on_incomplete", kinds::one_of({"fill", "drop"}),
+          "A frame that lacks a band then is filled in and flagged, or dropped.", "fill"},
+         {"fill", kinds::or_word(kinds::number(), "nan", std::numeric_limits<double>::quiet_NaN()),
+          "What the rows of a missing band become.", "0"},
+         radar_key()});
   }
 
+  Supply supply(const StepConfig& /*config*/) const override { return Supply::from_a_peer; }
+
+  TextMap attributes(const StepConfig& config) const override { return radar_attributes(config.options); }
+
   void check(const StepConfig& config) const override {
+    if (senders_of(config) > 1 && !options_of(config).listen)
+      throw KeyError("senders",
+                     "several senders connect to one receiver; give it 'listen' in place of 'connect'");
     if (options_of(config).gpudirect == GpuDirect::require &&
         config.options.get<Placement>("memory") == Placement::host) {
       throw KeyError("gpudirect", "'require' needs GPU memory, and 'memory' is host; change one of the two");
@@ -61,7 +79,7 @@ class Receive final : public SourceType {
     if (const auto given = config.options.find<std::int64_t>("slots"))
       return static_cast<std::uint32_t>(*given);
     RingRequest limited = request;
-    if (auto limit = registration_limit(options_of(config), request))
+    if (auto limit = registration_limit(std::vector(senders_of(config), options_of(config)), request))
       limited.limits.push_back(std::move(*limit));
     return limited.within_limits(std::max(request.usual_slots, request.held_slots), config.name);
   }
@@ -69,12 +87,23 @@ class Receive final : public SourceType {
   Staging staging(const StepConfig& config) const override { return staging_of(options_of(config)); }
 
   std::unique_ptr<Source> make(const StepConfig& config, const StepContext& context) const override {
-    return make_receiver(config.name, options_of(config), context);
+    const Options& keys = config.options;
+    ReceiverOptions options{options_of(config), std::nullopt, keys.get<double>("fill")};
+    prepare_link(config, context, options.link);
+    if (senders_of(config) > 1) {
+      options.bands = {senders_of(config), keys.find<Shape>("shape"),
+                       from_seconds(keys.get<double>("deadline")),
+                       keys.get<std::string>("on_incomplete") == "drop"};
+    }
+    return make_receiver(config.name, options, context);
   }
 
  private:
   static LinkOptions options_of(const StepConfig& config) {
-    return link_options_of(config, LinkRole::receiver);
+    return links_of(config, LinkRole::receiver).front();
+  }
+  static std::size_t senders_of(const StepConfig& config) {
+    return static_cast<std::size_t>(config.options.get<std::int64_t>("senders"));
   }
 };
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "pipeline/endpoint/sender.h"
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
@@ -5,6 +7,8 @@
 
 namespace framewire {
 namespace {
+
+using protocol::OnFull;
 
 class Send final : public SinkType {
  public:
@@ -15,31 +19,67 @@ class Send final : public SinkType {
 
   std::vector<Key> keys() const override {
     return with_link_keys(
+        LinkRole::sender,
         {{"window", kinds::or_auto(kinds::integer(1, kMaxSlots)),
-          "How many frames may await acknowledgement; auto is as many as the ring holds.", "auto"}});
+          "How many frames may await acknowledgement; auto is as many as the ring holds.", "auto"},
+         {"on_full",
+          kinds::named<OnFull>({{"block", OnFull::block},
+                                {"drop_oldest", OnFull::drop_oldest},
+                                {"drop_newest", OnFull::drop_newest}}),
+          "When frames come faster than they are taken: holds the source up, or drops one that has not been "
+          "sent.",
+          "block"},
+         {"checksum", kinds::boolean(),
+          "Has the receiver verify each frame where it lands, and ask again if it differs.", "false"},
+         {"band", kinds::integer(0, kMaxPeers - 1),
+          "For a receiver with several senders: which band of rows this is, from 0 at the top."},
+         {"first_row", kinds::integer(0, INT32_MAX),
+          "Where that band begins in the whole frame. By default the bands are of equal height."}});
   }
 
-  void check(const StepConfig& config) const override { link_options_of(config, LinkRole::sender); }
+  void check(const StepConfig& config) const override { options_of(config); }
 
   SinkNeeds needs(const StepConfig& config) const override {
-    const LinkOptions options = link_options_of(config, LinkRole::sender);
-    return {true, options.address.scheme == Scheme::shm, window_of(config).value_or(0), staging_of(options)};
+    SinkNeeds needs{true, false,
+                    config.options.find<std::int64_t>("window").has_value() ? options_of(config).window : 0};
+    for (const LinkOptions& link : links_of(config, LinkRole::sender)) {
+      needs.shareable |= link.address.scheme == Scheme::shm;
+      needs.staging = std::max(needs.staging, staging_of(link));
+    }
+    return needs;
   }
 
   std::optional<RingLimit> ring_limit(const StepConfig& config, const RingRequest& request) const override {
-    return registration_limit(link_options_of(config, LinkRole::sender), request);
+    return registration_limit(links_of(config, LinkRole::sender), request);
   }
 
   std::unique_ptr<Sink> make(const StepConfig& config, const StreamInfo& stream, const Ring& ring,
                              const StepContext& context) const override {
-    const LinkOptions options = link_options_of(config, LinkRole::sender);
-    check_gpudirect_memory(config, options, ring);
-    return connect_sender(config.name, options, window_of(config).value_or(kMaxSlots), stream, ring, context);
+    SenderOptions options = options_of(config);
+    prepare_link(config, context, options.link);
+    check_gpudirect_memory(config, options.link, ring);
+    return connect_sender(config.name, options, stream, ring, context);
   }
 
  private:
-  static std::optional<std::uint32_t> window_of(const StepConfig& config) {
-    return config.options.find<std::int64_t>("window");
+  static SenderOptions options_of(const StepConfig& config) {
+    const Options& keys = config.options;
+    const std::vector<LinkOptions> links = links_of(config, LinkRole::sender);
+    SenderOptions options{links.front(),
+                          {},
+                          static_cast<std::uint32_t>(keys.find<std::int64_t>("window").value_or(kMaxSlots)),
+                          keys.get<OnFull>("on_full"),
+                          keys.get<bool>("checksum")};
+    for (const LinkOptions& link : links) options.addresses.push_back(link.address);
+    const auto band = keys.find<std::int64_t>("band");
+    const auto first_row = keys.find<std::int64_t>("first_row");
+    if (first_row && !band) throw KeyError("first_row", "says where a band begins; give 'band' too");
+    if (!band) return options;
+    if (links.size() > 1 || options.link.listen)
+      throw KeyError("band", "a band goes to one receiver, which listens; give 'connect' one address");
+    if (first_row == 0 && *band != 0) throw KeyError("first_row", "the band that begins at row 0 is band 0");
+    options.band = {static_cast<std::uint16_t>(*band), static_cast<std::uint32_t>(first_row.value_or(0))};
+    return options;
   }
 };
 

@@ -6,10 +6,8 @@
 
 #include <array>
 #include <ctime>
-#include <span>
 
 #include "pipeline/core/text.h"
-#include "pipeline/step/kinds.h"
 #include "stages/formats/input_file.h"
 
 namespace framewire {
@@ -58,13 +56,24 @@ std::string utc_stamp(std::int64_t time_ns) {
 
 std::string from_stream(const std::string& name, const StreamInfo& stream) {
   if (name == "stream") return as_name(stream.name);
-  if (name == "time") return utc_stamp(stream.started_ns);
+  if (name == "time") {
+    const std::uint32_t repeats = stream.earlier_that_second;
+    return utc_stamp(stream.started_ns) + (repeats > 0 ? fmt::format("-{}", repeats + 1) : "");
+  }
   const auto value = stream.metadata.find(name.substr(kMetaPrefix.size()));
   if (value == stream.metadata.end()) {
     throw InputError(
         fmt::format("needs {{{}}}, which the stream's metadata lacks; add it at the source", name));
   }
   return as_name(value->second);
+}
+
+std::vector<std::filesystem::path> files_matching(const std::string& wildcards) {
+  glob_t found{};
+  if (::glob(wildcards.c_str(), 0, nullptr, &found) != 0) return {};
+  std::vector<std::filesystem::path> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  ::globfree(&found);
+  return paths;
 }
 
 }  // namespace
@@ -90,10 +99,11 @@ std::optional<std::filesystem::path> OutputPath::resolve(const StreamInfo* strea
   return known ? std::optional(folder_ / text) : std::nullopt;
 }
 
-std::string OutputPath::wildcards(const StreamInfo* stream) const {
+std::string OutputPath::wildcards(const StreamInfo* stream, bool first_part_at_any_time) const {
   // Marked by characters that no stream's text has, so that all else can be escaped.
   const std::string marked = expand(pattern_, [&](const std::string& name) -> std::string {
-    if (name == "part") return "\x01";
+    if (name == "part") return first_part_at_any_time ? "0000" : "\x01";
+    if (first_part_at_any_time && name == "time") return "\x02";
     return stream != nullptr ? from_stream(name, *stream) : "\x02";
   });
   std::error_code error;
@@ -116,14 +126,16 @@ std::vector<std::filesystem::path> OutputPath::first_and_existing(const StreamIn
   const auto first = resolve(stream);
   if (!first) return {};
   std::vector paths{*first};
-  glob_t found{};
+  const auto found = has_part() ? files_matching(wildcards(stream)) : std::vector<std::filesystem::path>();
   // One is enough to refuse, and a long recording has thousands.
-  if (has_part() && ::glob(wildcards(stream).c_str(), 0, nullptr, &found) == 0) {
-    const std::filesystem::path last = std::span(found.gl_pathv, found.gl_pathc).back();
-    if (std::error_code error; !std::filesystem::equivalent(last, *first, error)) paths.push_back(last);
-    ::globfree(&found);
-  }
+  if (std::error_code error; !found.empty() && !std::filesystem::equivalent(found.back(), *first, error))
+    paths.push_back(found.back());
   return paths;
+}
+
+std::vector<std::filesystem::path> OutputPath::existing_at_other_times(
+    const StreamInfo& stream, std::filesystem::path (*rename)(const std::filesystem::path&)) const {
+  return files_matching(rename(wildcards(&stream, true)).string());
 }
 
 bool OutputPath::could_be(const std::filesystem::path& path) const {
@@ -133,25 +145,15 @@ bool OutputPath::could_be(const std::filesystem::path& path) const {
                    FNM_PATHNAME) == 0;
 }
 
+std::vector<std::string> OutputPath::metadata_keys() const {
+  std::vector<std::string> keys;
+  expand(pattern_, [&](const std::string& name) {
+    if (name.starts_with(kMetaPrefix)) keys.push_back(name.substr(kMetaPrefix.size()));
+    return "";
+  });
+  return keys;
+}
+
 std::string OutputPath::extension() const { return extension_of(pattern_); }
-
-Key output_path_key(std::string help, bool required) {
-  const auto parse = [](const Node& node) {
-    kinds::path().parse(node);
-    return std::any(OutputPath(node.location.folder, node.text));
-  };
-  return {"path",
-          {"a path, which may hold {stream}, {time}, {part} and {meta.KEY}", parse},
-          std::move(help),
-          "",
-          required};
-}
-
-Key overwrite_key() { return {"overwrite", kinds::boolean(), "Replaces a file that exists.", "false"}; }
-
-FileUse output_use(const StepConfig& config, std::filesystem::path path) {
-  return {"path", std::move(path),
-          config.options.get<bool>("overwrite") ? FileUse::Access::replace : FileUse::Access::create};
-}
 
 }  // namespace framewire

@@ -19,23 +19,24 @@ class OutputPath {
   std::optional<std::filesystem::path> resolve(const StreamInfo* stream, std::uint64_t part = 0) const;
   /// The first part's path, and that of the last part that exists already, if any.
   std::vector<std::filesystem::path> first_and_existing(const StreamInfo* stream) const;
+  /// The files that exist and whose names `rename` would make of the first part's, had `stream` had
+  /// another time.
+  std::vector<std::filesystem::path> existing_at_other_times(
+      const StreamInfo& stream, std::filesystem::path (*rename)(const std::filesystem::path&)) const;
   /// Whether some stream and part would give `path`.
   bool could_be(const std::filesystem::path& path) const;
+  /// Each KEY of a {meta.KEY}.
+  std::vector<std::string> metadata_keys() const;
   bool has_part() const { return pattern_.find("{part}") != std::string::npos; }
   /// In lower case, with its dot.
   std::string extension() const;
 
  private:
   /// As a shell pattern, in which whatever is not known is a wildcard.
-  std::string wildcards(const StreamInfo* stream) const;
+  std::string wildcards(const StreamInfo* stream, bool first_part_at_any_time = false) const;
 
   std::filesystem::path folder_;
   std::string pattern_;
 };
-
-/// The `path` key of a step that writes, whose type is OutputPath, and its `overwrite`.
-Key output_path_key(std::string help, bool required);
-Key overwrite_key();
-FileUse output_use(const StepConfig& config, std::filesystem::path path);
 
 }  // namespace framewire

@@ -1,7 +1,9 @@
 #include "pipeline/step/filling_source.h"
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
+#include "stages/radar/waveform.h"
 #include "stages/sources/local_source.h"
+#include "stages/sources/radar_scene.h"
 #include "stages/sources/slot_writer.h"
 #include "stages/sources/test_pattern.h"
 
@@ -32,6 +34,10 @@ class Generator final : public Filler {
     return true;
   }
 
+  bool suits(std::uint64_t index, std::uint32_t slot) const override {
+    return images_[slot] == index % pattern_.distinct;
+  }
+
  private:
   static constexpr std::uint64_t kNoImage = ~std::uint64_t{0};
 
@@ -58,17 +64,38 @@ class Generate final : public LocalSourceType {
 
   std::vector<Key> keys() const override {
     using Kind = TestPattern::Kind;
-    return with_shared_keys(
-        {{"shape", kinds::shape(), "A frame's shape.", "4096x4096"},
-         {"dtype", kinds::dtype(), "The element type.", "u16"},
-         {"pattern", kinds::named<Kind>({{"noise", Kind::noise}, {"scene", Kind::scene}}),
-          "Uniform noise, or bright spots that circle over a noisy background.", "noise"},
-         {"frames", kinds::integer(0), "How many frames. By default it runs until stopped."},
-         {"seed", kinds::integer(0), "The same seed gives the same frames.", "0"},
-         {"distinct", kinds::integer(1, kMaxSlots), "How many images are drawn beforehand, to take turns.",
-          std::to_string(TestPattern().distinct)},
-         {"stamp", kinds::boolean(),
-          "Puts the bytes of each frame's ID, lowest first, in its first 8 values.", "true"}});
+    std::vector<Key> own{
+        {"shape", kinds::shape(), "A frame's shape.", "4096x4096"},
+        {"dtype", kinds::dtype(),
+         "The element type. For the radar pattern it is complex, and ci16 by default.", "u16"},
+        {"pattern",
+         kinds::named<Kind>({{"noise", Kind::noise}, {"scene", Kind::scene}, {"radar", Kind::radar}}),
+         "Uniform noise, bright spots that circle over a noisy background, or echoes in noise.", "noise"},
+        {"frames", kinds::integer(0), "How many frames. By default it runs until stopped."},
+        {"seed", kinds::integer(0), "The same seed gives the same frames.", "0"},
+        {"distinct", kinds::integer(1, kMaxSlots), "How many images are drawn beforehand, to take turns.",
+         std::to_string(TestPattern().distinct)},
+        {"stamp", kinds::boolean(), "Puts the bytes of each frame's ID, lowest first, in its first 8 values.",
+         "true"}};
+    for (Key& key : RadarScene::keys()) own.push_back(std::move(key));
+    return with_shared_keys(std::move(own));
+  }
+
+  void check(const StepConfig& config) const override {
+    LocalSourceType::check(config);
+    for (const Key& key : RadarScene::keys()) {
+      if (config.options.given(key.name) && !is_radar(config))
+        throw KeyError(key.name, "is for 'pattern: radar'; write that, or remove this");
+    }
+  }
+
+  std::vector<FileUse> files(const StepConfig& config, const StreamInfo* /*stream*/) const override {
+    return radar::Waveform::files_of(config.options);
+  }
+
+  TextMap attributes(const StepConfig& config) const override {
+    const TextMap given = LocalSourceType::attributes(config);
+    return is_radar(config) ? RadarScene::completed(given, config.options) : given;
   }
 
   std::optional<FrameFormat> format(const StepConfig& config) const override {
@@ -91,14 +118,23 @@ class Generate final : public LocalSourceType {
   }
 
  private:
-  static TestPattern pattern_of(const StepConfig& config) {
+  static bool is_radar(const StepConfig& config) {
+    return config.options.get<TestPattern::Kind>("pattern") == TestPattern::Kind::radar;
+  }
+
+  TestPattern pattern_of(const StepConfig& config) const {
     const Options& options = config.options;
     TestPattern pattern{{options.get<Shape>("shape"), options.get<DType>("dtype")},
                         options.get<TestPattern::Kind>("pattern"),
                         static_cast<std::uint64_t>(options.get<std::int64_t>("seed")),
                         static_cast<std::uint32_t>(options.get<std::int64_t>("distinct")),
                         options.get<bool>("stamp")};
+    if (is_radar(config) && !options.given("dtype")) pattern.format.dtype = DType::ci16;
     blaming_key("shape", [&] { pattern.format.validate(); });
+    if (!is_radar(config)) return pattern;
+    if (!traits_of(pattern.format.dtype).complex)
+      throw KeyError("dtype", "echoes are complex; use a type such as ci16");
+    pattern.echoes = std::make_shared<RadarScene>(options, attributes(config), pattern.format);
     return pattern;
   }
 };

@@ -4,6 +4,7 @@
 
 #include "pipeline/core/random.h"
 #include "pipeline/step/kinds.h"
+#include "stages/sources/radar_key.h"
 
 namespace framewire {
 
@@ -21,12 +22,17 @@ std::vector<Key> LocalSourceType::with_shared_keys(std::vector<Key> own) {
        {"slots", kinds::or_auto(kinds::integer(1, kMaxSlots)), "How many frames its ring holds.", "auto"},
        {"stream_name", kinds::text(), "The stream's name, which travels with it.", "stream"},
        {"metadata", kinds::text_map(), "Labels that travel with the stream."},
+       radar_key(),
        {"first_id", kinds::integer(0, kHighestFirstId), "The first frame's ID.", "0"}});
   return own;
 }
 
 SourceType::Placement LocalSourceType::placement(const StepConfig& config) const {
   return config.options.get<Placement>("memory");
+}
+
+TextMap LocalSourceType::attributes(const StepConfig& config) const {
+  return radar_attributes(config.options);
 }
 
 void LocalSourceType::check(const StepConfig& config) const {
@@ -54,11 +60,12 @@ std::uint32_t LocalSourceType::automatic_slots(const StepConfig& /*config*/,
 }
 
 StreamInfo LocalSourceType::stream_for(const StepConfig& config, FrameFormat format,
-                                       std::optional<std::uint64_t> frames) {
+                                       std::optional<std::uint64_t> frames) const {
   StreamInfo stream;
   stream.identity = {random_identity(), random_identity()};
   stream.name = config.options.get<std::string>("stream_name");
   stream.metadata = config.options.find<TextMap>("metadata").value_or(TextMap{});
+  stream.attributes = attributes(config);
   stream.format = std::move(format);
   stream.first_id = static_cast<std::uint64_t>(config.options.get<std::int64_t>("first_id"));
   stream.expected_frames = frames;

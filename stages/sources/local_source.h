@@ -8,6 +8,8 @@ namespace framewire {
 class LocalSourceType : public SourceType {
  public:
   Placement placement(const StepConfig& config) const final;
+  /// Those of the `radar` key.
+  TextMap attributes(const StepConfig& config) const override;
   void check(const StepConfig& config) const override;
   std::uint32_t slots(const StepConfig& config, const RingRequest& request) const final;
 
@@ -15,8 +17,8 @@ class LocalSourceType : public SourceType {
   virtual std::uint32_t automatic_slots(const StepConfig& config, const RingRequest& request) const;
   /// `own` followed by the shared keys.
   static std::vector<Key> with_shared_keys(std::vector<Key> own);
-  static StreamInfo stream_for(const StepConfig& config, FrameFormat format,
-                               std::optional<std::uint64_t> frames);
+  StreamInfo stream_for(const StepConfig& config, FrameFormat format,
+                        std::optional<std::uint64_t> frames) const;
 };
 
 /// The `memory` key: the type is SourceType::Placement, and `auto` means `automatic`.

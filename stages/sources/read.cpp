@@ -1,6 +1,8 @@
+#include "pipeline/core/fingerprint.h"
 #include "pipeline/step/filling_source.h"
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
+#include "stages/formats/file_list.h"
 #include "stages/formats/frame_file.h"
 #include "stages/sources/local_source.h"
 #include "stages/sources/pipe_reader.h"
@@ -34,16 +36,38 @@ class Reader final : public Filler {
   std::unique_ptr<SlotWriter> writer_;
 };
 
+FrameFormat piped_format(const FrameFileSpec& spec) {
+  return AxisOrder(spec.raw_format(), spec.axes).format();
+}
+
 Reader::ReadFrame from_pipe(const FrameFileSpec& spec, RunControl& control) {
   const std::size_t frame_bytes = spec.raw_format().bytes();
   return [pipe = std::make_shared<PipeReader>(spec.path, control), frame_bytes,
+          order = AxisOrder(spec.raw_format(), spec.axes),
           to_skip = spec.offset + spec.frames.first * frame_bytes](std::uint64_t /*index*/,
                                                                    std::byte* frame) mutable {
     for (; to_skip > 0; to_skip -= std::min(to_skip, frame_bytes)) {
       if (!pipe->read({frame, std::min(to_skip, frame_bytes)})) return false;
     }
-    return pipe->read({frame, frame_bytes});
+    if (!pipe->read(order.begin(frame))) return false;
+    order.end(frame);
+    return true;
   };
+}
+
+/// The same for as long as the same frames would be read, so that a new process can continue the stream.
+StreamIdentity identity_of(const FrameFileSpec& spec, const StreamInfo& stream) {
+  Fingerprint facts;
+  for (const std::filesystem::path& file : spec.files()) facts.add_file(file);
+  facts.add(spec.offset).add(spec.frames.first).add(spec.frames.end.value_or(0));
+  facts.add(to_string(stream.format))
+      .add(stream.first_id)
+      .add(stream.expected_frames.value_or(0))
+      .add(stream.name);
+  for (const auto& [key, value] : stream.metadata) facts.add(key).add(value);
+  if (!spec.dataset.empty()) facts.add("dataset").add(spec.dataset);
+  for (const std::size_t axis : spec.axes) facts.add("axis").add(axis);
+  return facts.value();
 }
 
 ValueKind loop_kind() {
@@ -61,12 +85,14 @@ class Read final : public LocalSourceType {
  public:
   std::string name() const override { return "read"; }
   std::string summary() const override {
-    return "The frames of a .npy, TIFF or raw file, or raw frames from a pipe.";
+    return "The frames of .npy, TIFF, HDF5, MRC, SigMF or raw files, or raw frames from a pipe.";
   }
 
   std::vector<Key> keys() const override {
-    std::vector<Key> own{{"path", kinds::or_word(kinds::path(), "-", std::filesystem::path("-")),
-                          "The file, or - for standard input. Its extension gives the format.", "", true}};
+    std::vector<Key> own{
+        {"path", kinds::or_word(kinds::path(), "-", std::filesystem::path("-")),
+         "A file, a glob, a folder of TIFFs, or - for standard input. Extensions give the format.", "",
+         true}};
     for (Key& key : FrameFileSpec::keys()) own.push_back(std::move(key));
     own.push_back(
         {"loop", loop_kind(), "Plays the frames again: until stopped, or so many times in all.", "false"});
@@ -74,7 +100,26 @@ class Read final : public LocalSourceType {
   }
 
   std::vector<FileUse> files(const StepConfig& config, const StreamInfo* /*stream*/) const override {
-    return {{"path", config.options.get<std::filesystem::path>("path")}};
+    std::vector<FileUse> uses;
+    for (std::filesystem::path& file : FrameFileSpec::from(config.options).files())
+      uses.push_back({"path", std::move(file)});
+    return uses;
+  }
+
+  TextMap attributes(const StepConfig& config) const override {
+    const FrameFileSpec spec = FrameFileSpec::from(config.options);
+    TextMap attributes = LocalSourceType::attributes(config);
+    TextMap stated = blaming_key("path", [&] {
+      const FileFormat format = spec.format_of(files_named_by(spec.path).front());
+      return format == FileFormat::sigmf || format == FileFormat::hdf5 ? FrameFile(spec).attributes()
+                                                                       : TextMap();
+    });
+    attributes.merge(stated);
+    return attributes;
+  }
+
+  Supply supply(const StepConfig& config) const override {
+    return config.options.get<std::filesystem::path>("path") == "-" ? Supply::only_one : Supply::begins_again;
   }
 
   std::optional<FrameFormat> format(const StepConfig& config) const override {
@@ -83,21 +128,24 @@ class Read final : public LocalSourceType {
     if (piped && config.options.get<std::int64_t>("loop") != 1) {
       throw KeyError("loop", "a pipe cannot be played again; save its data to a file first");
     }
-    return blaming_key("path", [&] { return piped ? spec.raw_format() : FrameFile(spec).format(); });
+    return blaming_key("path", [&] { return piped ? piped_format(spec) : FrameFile(spec).format(); });
   }
 
   std::unique_ptr<Source> make(const StepConfig& config, const StepContext& context) const override {
     const FrameFileSpec spec = FrameFileSpec::from(config.options);
     const auto source = [&](const FrameFormat& format, std::optional<std::uint64_t> frames,
                             Reader::ReadFrame read) {
-      return make_filling_source(
-          config.name, stream_for(config, format, frames), config.options.find<double>("rate"),
-          std::make_unique<Reader>(std::move(read), format.bytes(), context.device), context);
+      StreamInfo stream = stream_for(config, format, frames);
+      stream.resumable = !PipeReader::is_pipe(spec.path);
+      if (stream.resumable) stream.identity = identity_of(spec, stream);
+      return make_filling_source(config.name, std::move(stream), config.options.find<double>("rate"),
+                                 std::make_unique<Reader>(std::move(read), format.bytes(), context.device),
+                                 context);
     };
     if (PipeReader::is_pipe(spec.path)) {
       const auto frames =
           spec.frames.end ? std::optional(*spec.frames.end - spec.frames.first) : std::nullopt;
-      return source(spec.raw_format(), frames, from_pipe(spec, context.control));
+      return source(piped_format(spec), frames, from_pipe(spec, context.control));
     }
     const auto file = std::make_shared<FrameFile>(spec);
     const std::int64_t passes = config.options.get<std::int64_t>("loop");

@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "pipeline/core/parallel.h"
+#include "stages/sources/radar_scene.h"
 
 namespace framewire {
 namespace {
@@ -68,6 +69,37 @@ class Scene {
   std::array<Spot, 4> spots_{};
 };
 
+/// The sum of four uniform values, with a variance of a half.
+float bell_noise(std::uint64_t bits) {
+  const auto sum = (bits & 0xffff) + (bits >> 16 & 0xffff) + (bits >> 32 & 0xffff) + (bits >> 48);
+  return (static_cast<float>(sum) - 2 * 65535.0F) * (std::sqrt(1.5F) / 65536);
+}
+
+template <class T>
+void draw_echoes(const TestPattern& pattern, std::uint64_t key, T* frame) {
+  using Limits = std::numeric_limits<T>;
+  // Well above the rounding and the stamp, and well below full scale.
+  constexpr float kNoiseLevel = sizeof(T) == 1 ? 16 : 128;
+  constexpr float kZero = std::is_unsigned_v<T> ? 127.5F : 0;
+  const auto stored = [](float echo, std::uint64_t bits) {
+    const float value = (echo + bell_noise(bits)) * kNoiseLevel + kZero;
+    if constexpr (sizeof(T) <= 2)
+      return static_cast<T>(std::rint(std::clamp<float>(value, Limits::lowest(), Limits::max())));
+    return static_cast<T>(value);
+  };
+  const FrameFormat& format = pattern.format;
+  const std::size_t columns = format.columns();
+  parallel_for(format.planes() * format.rows(), [&](std::size_t line) {
+    const std::size_t plane = line / format.rows();
+    const std::size_t row = line % format.rows();
+    for (std::size_t column = 0, at = 2 * line * columns; column < columns; ++column, at += 2) {
+      const std::complex<float> echo = pattern.echoes->at(plane, row, column);
+      frame[at] = stored(echo.real(), scramble(key + at));
+      frame[at + 1] = stored(echo.imag(), scramble(key + at + 1));
+    }
+  });
+}
+
 template <class T>
 void draw_as(const TestPattern& pattern, std::uint64_t image, T* frame) {
   constexpr bool kFloat = std::is_floating_point_v<T>;
@@ -75,6 +107,7 @@ void draw_as(const TestPattern& pattern, std::uint64_t image, T* frame) {
       kFloat ? 1 : std::min<float>(static_cast<float>(std::numeric_limits<T>::max()), 65535);
   const std::size_t count = components_of(pattern.format);
   const std::uint64_t key = scramble(scramble(pattern.seed + 1) + image);
+  if (pattern.kind == TestPattern::Kind::radar) return draw_echoes(pattern, key, frame);
   const Scene scene(pattern, image);
   parallel_for((count + kComponentsPerTask - 1) / kComponentsPerTask, [&](std::size_t task) {
     const std::size_t first = task * kComponentsPerTask;

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 
 #include "pipeline/frame/format.h"
 
 namespace framewire {
+
+class RadarScene;
 
 /// The frames of `generate`. They depend on these fields alone, so a receiver can make them again to compare.
 ///
@@ -17,6 +20,8 @@ struct TestPattern {
     noise,
     /// Bright spots that circle over a sloping, noisy background.
     scene,
+    /// The `echoes`, in nearly Gaussian noise.
+    radar,
   };
 
   /// The stamp is the ID's bytes, lowest first, as the values of this many first components.
@@ -28,6 +33,7 @@ struct TestPattern {
   /// How many images take turns. A prime, so that a frame left over in a ring is unlike the one expected.
   std::uint32_t distinct = 7;
   bool stamped = true;
+  std::shared_ptr<const RadarScene> echoes{};
 
   /// The image of the stream's frame number `index`, without a stamp.
   void draw(std::uint64_t index, std::byte* frame) const;

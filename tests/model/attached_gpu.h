@@ -35,6 +35,7 @@ class AttachedGpu final : public Gpu {
   const GpuProperties& properties() const override { return gpu_.properties(); }
   std::size_t available_bytes() override { return gpu_.available_bytes(); }
   void select() override { gpu_.select(); }
+  void record_on(void* stream, Fence& fence) override { gpu_.record_on(stream, fence); }
   Buffer pin(Buffer host) override { return gpu_.pin(std::move(host)); }
   std::unique_ptr<GpuStream> make_gpu_stream() override { return gpu_.make_gpu_stream(); }
   std::unique_ptr<Fence> make_fence() override { return gpu_.make_fence(); }

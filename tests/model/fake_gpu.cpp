@@ -42,10 +42,10 @@ Buffer FakeGpu::map(Mapping mapping) {
   void* start = ::mmap(nullptr, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) throw_errno("cannot reserve addresses for GPU memory");
   std::byte* data = static_cast<std::byte*>(start) + traits_.allocation_offset;
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   mappings_[data] = std::move(mapping);
   Ownership ownership(start, [this, data, reserved](void* mapped) {
-    const std::lock_guard unmapping(mutex_);
+    const std::scoped_lock unmapping(mutex_);
     mappings_.erase(data);
     ::munmap(mapped, reserved);
   });
@@ -54,7 +54,7 @@ Buffer FakeGpu::map(Mapping mapping) {
 
 FakeGpu::Found FakeGpu::find(const void* address, std::size_t bytes) {
   auto* wanted = static_cast<std::byte*>(const_cast<void*>(address));
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const auto below = mappings_.lower_bound(wanted);
   if (below == mappings_.end()) return {wanted, {}};
   const auto offset = static_cast<std::size_t>(wanted - below->first);
@@ -108,7 +108,7 @@ void FakeGpu::dma_write(std::byte* address, std::span<const std::byte> bytes) {
     std::ranges::copy(bytes, target.data);
     return;
   }
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   in_flight_.push_back({target.mapping.contents, target.data, {bytes.begin(), bytes.end()}});
 }
 
@@ -117,7 +117,7 @@ void FakeGpu::dma_read(const std::byte* address, std::span<std::byte> bytes) {
 }
 
 void FakeGpu::land_writes() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   for (const WriteInFlight& write : in_flight_) std::ranges::copy(write.bytes, write.target);
   in_flight_.clear();
 }

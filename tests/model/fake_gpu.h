@@ -33,6 +33,9 @@ class FakeGpu final : public Gpu, public PciePeer {
   const GpuProperties& properties() const override { return traits_.properties; }
   std::size_t available_bytes() override { return 16 * kGiB; }
   void select() override {}
+  void record_on(void* /*stream*/, Fence& /*fence*/) override {
+    throw std::logic_error("it has no streams of others");
+  }
   Buffer allocate(std::size_t bytes, Memory memory, bool shareable) override;
   Buffer pin(Buffer host) override;
   std::unique_ptr<GpuStream> make_gpu_stream() override;

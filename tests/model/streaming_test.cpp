@@ -110,5 +110,16 @@ TEST_F(Streaming, DeviceRemovalIsNamedAtBothEnds) {
   EXPECT_EQ(receiver.completed, 10);
 }
 
+TEST_F(Streaming, FramesInGpuRingsSurviveANewConnectionsTestOfThePath) {
+  nic.set({.removed_after_frames = 10});
+  const auto [sender, receiver] =
+      run_transfer({.sender = {fake_gpu()}, .receiver = {fake_gpu()}, .reconnect = true});
+  for (const EndResult& end : {sender, receiver}) {
+    EXPECT_EQ(end.status, Status::ok) << end.error;
+    EXPECT_EQ(end.completed, Transfer().frames);
+    EXPECT_EQ(end.data_path, "gpudirect-dmabuf");
+  }
+}
+
 }  // namespace
 }  // namespace framewire::model

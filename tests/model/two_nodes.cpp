@@ -21,8 +21,9 @@ std::string ring_keys(const End& end, const char* usual_slots) {
 }
 
 /// The timeouts are long, so that a busy machine fails no test.
-std::string link_keys(const End& end) {
-  return fmt::format("gpudirect: {}, timeout: 30, connect_timeout: 30", end.gpudirect);
+std::string link_keys(const Transfer& transfer, const End& end) {
+  return fmt::format("gpudirect: {}, timeout: 30, connect_timeout: 30, reconnect: {}", end.gpudirect,
+                     transfer.reconnect);
 }
 
 std::string sender_config(const Transfer& transfer) {
@@ -30,14 +31,14 @@ std::string sender_config(const Transfer& transfer) {
   return fmt::format("device: {}\npipeline:\n{}  - {{type: send, connect: '{}', {}}}\n", device_of(end),
                      generate_step(transfer.pattern(),
                                    fmt::format(", frames: {}, {}", transfer.frames, ring_keys(end, "5"))),
-                     transfer.address, link_keys(end));
+                     transfer.address, link_keys(transfer, end));
 }
 
 std::string receiver_config(const Transfer& transfer) {
   const End& end = transfer.receiver;
   return fmt::format("device: {}\ndispatch: {}\npipeline:\n  - {{type: receive, listen: '{}', {}, {}}}\n{}",
-                     device_of(end), transfer.dispatch, transfer.address, ring_keys(end, "3"), link_keys(end),
-                     transfer.steps);
+                     device_of(end), transfer.dispatch, transfer.address, ring_keys(end, "3"),
+                     link_keys(transfer, end), transfer.steps);
 }
 
 EndResult run_end(const PipelineConfig& config, const End& end) {

@@ -25,6 +25,7 @@ struct Transfer {
   std::uint64_t frames = 23;
   /// The model opens no socket, so the port cannot be in use.
   std::string address = "rdma://127.0.0.1:7471";
+  bool reconnect = false;
 
   // The receiver's config.
   std::string steps = "  - {type: compare}\n";

@@ -5,23 +5,28 @@ import functools
 import ipaddress
 import json
 import os
+import signal
 import socket
 import subprocess
+import sys
 import time
 import uuid
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 # A bundle has bin/ at its top.
 BIN = Path(os.environ.get("FRAMEWIRE_BIN", ROOT / "bin" if (ROOT / "bin").exists() else ROOT / "build" / "bin"))
 PROGRAM = BIN / "framewire"
+LIB = BIN.parent / "lib"
+PYTHON_PACKAGES = BIN.parent / "python"
 DATA = Path(os.environ.get("FRAMEWIRE_DATA", ROOT.parent / "shared" / "data"))
 EMULATED = bool(os.environ.get("FRAMEWIRE_EMULATED"))
 SANITIZED = bool(os.environ.get("FRAMEWIRE_SANITIZED"))
 # Only a guard against hangs: no test judges speed.
-PATIENCE = 300 if EMULATED else 120
+PATIENCE = int(os.environ.get("FRAMEWIRE_PATIENCE", "300" if EMULATED else "120"))
 
 
 def own_roce_address():
@@ -82,15 +87,28 @@ def read_rows(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
 
 
-class Node:
-    """One `framewire run`."""
+def frames_in(path):
+    """How many frames a recording or a table has so far."""
+    is_table = Path(path).suffix in (".csv", ".jsonl")
+    rows = Path(path if is_table else f"{path}.frames.csv")
+    return max(0, rows.read_bytes().count(b"\n") - (rows.suffix == ".csv")) if rows.exists() else 0
 
-    def __init__(self, config, name, folder, arguments=(), prefix=(), **options):
+
+def await_frames(path, count):
+    wait_until(lambda: frames_in(path) >= count, f"{count} frames in {path}")
+
+
+class Node:
+    """One `framewire run`, or `serve`."""
+
+    def __init__(self, config, name, folder, arguments=(), prefix=(), command="run", **options):
         self.log_path = folder / f"{name}.log"
         self.report_path = folder / f"{name}.report.json"
-        command = [*prefix, PROGRAM, "run", config, "--report", self.report_path, *map(str, arguments)]
+        self.reports_folder = folder / f"{name}.reports"
+        report = self.report_path if command == "run" else self.reports_folder / "{time}.json"
+        words = [*prefix, PROGRAM, command, config, "--report", report, *map(str, arguments)]
         with self.log_path.open("w") as log:
-            self.process = subprocess.Popen(command, stderr=log, **options)
+            self.process = subprocess.Popen(words, stderr=log, **options)
 
     @property
     def log(self):
@@ -99,6 +117,27 @@ class Node:
     @property
     def report(self):
         return json.loads(self.report_path.read_text())
+
+    @property
+    def reports(self):
+        paths = sorted(self.reports_folder.glob("*.json"), key=lambda path: (path.stem[:16], len(path.stem), path.stem))
+        return [json.loads(path.read_text()) for path in paths]
+
+    @property
+    def descriptors(self):
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
+    @property
+    def threads(self):
+        return len(os.listdir(f"/proc/{self.process.pid}/task"))
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        self.process.send_signal(signal.SIGTERM)
+        return self.finish()
 
     def step(self, name):
         return next(step for step in self.report["steps"] if step["name"] == name)
@@ -124,6 +163,7 @@ class Rig:
     def __init__(self, folder):
         self.folder = folder
         self.nodes = []
+        self.programs = []
 
     def __truediv__(self, name):
         return self.folder / name
@@ -137,8 +177,18 @@ class Rig:
         self.nodes.append(Node(config, f"node{len(self.nodes)}", self.folder, arguments, **options))
         return self.nodes[-1]
 
+    def launch(self, *command, **options):
+        """Any other program, whose output is read at its end."""
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(PYTHON_PACKAGES), *sys.path])}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        self.programs.append(subprocess.Popen(list(map(str, command)), env=environment, **pipes, **options))
+        return self.programs[-1]
+
     def start(self, steps, arguments=(), settings=None, **options):
         return self.start_config(self.config(steps, f"node{len(self.nodes)}", **settings or {}), arguments, **options)
+
+    def serve(self, steps, **options):
+        return self.start(steps, command="serve", **options)
 
     def run(self, steps, status=0, **options):
         return self.start(steps, **options).finish(status)
@@ -154,9 +204,28 @@ class Rig:
         return sender.finish(), receiver.finish()
 
     def close(self):
+        for program in self.programs:
+            program.kill()
+            program.wait()
         for node in self.nodes:
-            node.process.kill()
-            node.process.wait()
+            node.kill()
+        for node in self.nodes:
+            assert "Sanitizer:" not in node.log, node.log
+
+
+def output_of(program, status=0):
+    output, errors = program.communicate(timeout=PATIENCE)
+    assert program.returncode == status, errors
+    return output if status == 0 else errors
+
+
+def python_package():
+    """Skips the calling module where it cannot be loaded."""
+    if SANITIZED:
+        pytest.skip("Python cannot load a library that has sanitizers", allow_module_level=True)
+    sys.path.insert(0, str(PYTHON_PACKAGES))
+    pytest.importorskip("framewire._native", reason="the Python package was not built")
+    return sys.modules["framewire"]
 
 
 def generate(frames=None, shape=(48, 64), **keys):
@@ -167,5 +236,34 @@ def read(path, **keys):
     return {"type": "read", "path": path, **keys}
 
 
+def receive(address, **keys):
+    return {"type": "receive", "listen": address, **keys}
+
+
+def send(address, **keys):
+    return {"type": "send", "connect": address, **keys}
+
+
 def write(path, **keys):
     return {"type": "write", "path": path, **keys}
+
+
+def process(rig, device, frames, steps, source=None, **settings):
+    """What `steps` make of `frames`. With the keys of a `source`, the frames are read as raw bytes."""
+    path = rig / ("in.raw" if source else "in.npy")
+    frames.tofile(path) if source else np.save(path, frames)
+    steps = [
+        read(path, **{"shape": list(frames.shape[1:]), **(source or {})}),
+        *steps,
+        write("out.npy", overwrite=True),
+    ]
+    node = rig.run(steps, settings={"device": device, **settings})
+    assert node.report["device"].startswith(device)
+    return np.load(rig / "out.npy")
+
+
+def refusal(rig, steps):
+    """What `framewire check` says against a pipeline."""
+    result = framewire("check", rig.config(steps))
+    assert result.returncode == 2, result.stdout
+    return result.stderr

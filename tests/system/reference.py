@@ -42,3 +42,23 @@ def assert_rows(rows, frames):
         for name, value in expected.items():
             floor = 1e-7 * expected["std"] * (row["count"] ** 0.5 if name == "sum" else 1)
             assert row[name] == pytest.approx(value, rel=1e-5, abs=floor), name
+
+
+def filled_from_neighbours(corrected):
+    """`corrected` has NaN at its bad pixels."""
+    padded = np.pad(corrected, [(0, 0)] * (corrected.ndim - 2) + [(1, 1)] * 2, constant_values=np.nan)
+    around = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), axis=(-2, -1))
+    mean = np.nansum(around, axis=(-2, -1)) / np.maximum((~np.isnan(around)).sum(axis=(-2, -1)), 1)
+    return np.where(np.isnan(corrected), mean, corrected)
+
+
+def packed(pixels, bits):
+    """GenICam's packing of each frame: the pixels' bits end to end, lowest first."""
+    stream = (pixels.reshape(len(pixels), -1, 1) >> np.arange(bits)) & 1
+    return np.packbits(stream.reshape(len(pixels), -1).astype(np.uint8), axis=1, bitorder="little")
+
+
+def centroid(frame):
+    weights = np.nan_to_num(np.asarray(frame, np.float64))
+    *_, rows, columns = np.indices(weights.shape)
+    return (weights * rows).sum() / weights.sum(), (weights * columns).sum() / weights.sum()

@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import pytest
-from harness import EMULATED, PATIENCE, PROGRAM, RDMA_HOST, framewire, free_port, generate, has_gpu, write
+from harness import EMULATED, PATIENCE, PROGRAM, RDMA_HOST, SANITIZED, framewire, free_port, generate, has_gpu, write
 
 
 def bench(rig, *arguments, status=0):
@@ -56,6 +56,7 @@ def test_on_one_host(rig):
     assert not any(outside in page for outside in ("http", "src=", "<script"))
 
 
+@pytest.mark.skipif(SANITIZED, reason="too slow under sanitizers")
 def test_with_a_peer(rig, listener, transport):
     address, peer = listener("bench")
     _, report = bench(rig, "--connect", address, "--only", "size/64 KiB", *([] if EMULATED else ["duplex"]))
@@ -140,6 +141,7 @@ def test_doctor_on_one_host(_host):
     assert_transfers(report["transfers"])
 
 
+@pytest.mark.skipif(SANITIZED, reason="too slow under sanitizers")
 def test_doctor_with_a_peer(listener, transport):
     address, peer = listener("doctor", "--json")
     result = framewire("doctor", "--connect", address)

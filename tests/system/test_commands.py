@@ -186,7 +186,17 @@ def test_shipped_configs(rig):
     scan = random_frames((3, 32, 48), np.uint16)
     np.save(rig / "scan.npy", scan)
     first, second = new_address("tcp"), new_address("tcp")
-    unused = {path.name for path in folder.glob("*.yaml")}
+    tested_elsewhere = {
+        "camera.yaml",
+        "module.yaml",
+        "modules.yaml",
+        "service.yaml",
+        "imaging.yaml",
+        "tomography.yaml",
+        "fmcw.yaml",
+        "pulsed.yaml",
+    }
+    unused = {path.name for path in folder.glob("*.yaml")} - tested_elsewhere
 
     def start(name, *arguments, **variables):
         unused.discard(name)

@@ -6,16 +6,12 @@ import subprocess
 
 import numpy as np
 import pytest
+from files import cut, read_back, refusal
 from harness import generate, random_frames, read, recorded_ids, write
 
 tifffile = pytest.importorskip("tifffile", reason="no tifffile")
 TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "f4", "f8", "c8", "c16"]
 FRAMES = random_frames((5, 37, 53), np.uint16)
-
-
-def read_back(rig, source, **options):
-    rig.run([source, write("back.npy")], **options)
-    return np.load(rig / "back.npy")
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -28,6 +24,18 @@ def test_every_type_through_every_format(rig, dtype):
         assert np.array_equal(written, frames)
     assert (rig / "out.raw").read_bytes() == frames.tobytes()
     assert recorded_ids(rig / "out.tif") == [0, 1, 2]
+
+
+def test_bigtiff_when_asked_for_or_the_length_is_unknown(rig):
+    FRAMES.tofile(rig / "in.raw")
+    source = read("in.raw", shape=[37, 53], dtype="u16")
+    rig.run([source, write("small.tif"), write("asked.btf")])
+    with (rig / "in.raw").open("rb") as pipe:
+        rig.run([{**source, "path": "-"}, write("unknown.tif")], stdin=pipe)
+    for name in ("small.tif", "asked.btf", "unknown.tif"):
+        with tifffile.TiffFile(rig / name) as file:
+            assert file.is_bigtiff == (name != "small.tif")
+            assert np.array_equal(file.asarray(), FRAMES)
 
 
 def test_complex_integers_are_records(rig):
@@ -58,6 +66,10 @@ def test_imagej_stack_with_one_listed_page(rig):
         (FRAMES[0], {}, FRAMES[:1]),
         (FRAMES[0, 0], {}, FRAMES[0, :1]),
         (FRAMES.astype(">u2"), {}, FRAMES),
+        (np.asfortranarray(FRAMES.astype(">u2")), {}, FRAMES),
+        (np.asfortranarray(FRAMES[0]), {}, FRAMES[:1]),
+        (np.asfortranarray(FRAMES), {"shape": [53], "frames": [30, 90]}, FRAMES.reshape(-1, 53)[30:90]),
+        (FRAMES, {"axes": [1, 0]}, FRAMES.transpose(0, 2, 1)),
         (FRAMES, {"frames": 2}, FRAMES[:2]),
         (FRAMES, {"frames": [1, 3], "loop": 2}, FRAMES[[1, 2, 1, 2]]),
         (FRAMES, {"shape": [5, 37, 53]}, FRAMES[None]),
@@ -75,6 +87,71 @@ def test_raw_with_an_offset(rig, path):
     source = read(path, shape=[37, 53], dtype="<u2", offset=7, frames=[1, 4])
     with subprocess.Popen(["cat", rig / "in.raw"], stdout=subprocess.PIPE) as cat:
         assert np.array_equal(read_back(rig, source, stdin=cat.stdout), FRAMES[1:4])
+
+
+@pytest.mark.parametrize(
+    ("path", "dtype", "axes"),
+    [
+        ("in.raw", "u1", [3, 1, 0, 2]),
+        ("-", "u2", [1, 0, 2, 3]),
+        ("in.raw", "c16", [0, 3, 2, 1]),
+        ("-", "f4", [2, 0, 1, 3]),
+    ],
+)
+def test_raw_in_another_order_of_axes(rig, path, dtype, axes):
+    frames = random_frames((3, 2, 35, 1, 41), dtype)
+    frames.tofile(rig / "in.raw")
+    with (rig / "in.raw").open("rb") as pipe:
+        got = read_back(rig, read(path, shape=[2, 35, 1, 41], dtype=f"<{dtype}", axes=axes), stdin=pipe)
+    assert np.array_equal(got, [frame.transpose(axes) for frame in frames])
+
+
+@pytest.mark.parametrize(("axes", "reason"), [([0, 0], "each of a frame's axes once"), ([2, 1, 0], "lists 3 axes")])
+def test_axes_must_be_the_frames_own(rig, axes, reason):
+    np.save(rig / "in.npy", FRAMES)
+    assert reason in refusal(rig, "in.npy", axes=axes)
+
+
+@pytest.mark.parametrize("shape", [(9, 3, 500, 400), (5000, 30, 40)], ids=str)
+def test_fortran_order_in_several_passes(rig, shape):
+    frames = random_frames(shape, np.uint64)
+    np.save(rig / "in.npy", np.asfortranarray(frames))
+    assert np.array_equal(read_back(rig, read("in.npy")), frames)
+
+
+@pytest.mark.parametrize("path", ["Prüfung [1]", "Prüfung [1]/*.tif", "Pr*/img_*"])
+def test_glob_or_folder_in_natural_order(rig, path):
+    folder = rig / "Prüfung [1]"
+    folder.mkdir()
+    for name, frames in {"img_100.tif": FRAMES[4], "img_10.TIF": FRAMES[2:4], "img_2.tif": FRAMES[0]}.items():
+        tifffile.imwrite(folder / name, frames, photometric="minisblack")
+    tifffile.imwrite(folder / "img_003.tif", FRAMES[1])
+    for other in ("._img_1.tif", "notes.txt", "img_2.tif.frames.csv"):
+        (folder / other).write_text("not frames")
+    assert np.array_equal(read_back(rig, read(path)), FRAMES)
+    assert "is an input of step" in rig.run([read(path), write(folder / "img_100.tif", overwrite=True)], status=2).log
+
+
+def test_glob_of_any_format(rig):
+    np.save(rig / "a1.npy", FRAMES[0])
+    tifffile.imwrite(rig / "a2.tif", FRAMES[1:3], photometric="minisblack")
+    np.save(rig / "a3.npy", FRAMES[3:])
+    assert np.array_equal(read_back(rig, read("a?.*", frames=[1, 5], loop=2)), FRAMES[[1, 2, 3, 4] * 2])
+    np.save(rig / "a4.npy", FRAMES[0].T.copy())
+    assert "a4.npy' has frames of 53 x 37 u16" in refusal(rig, "a?.*")
+    assert "matches no file" in refusal(rig, "b*.tif")
+    (rig / "empty").mkdir()
+    assert "no TIFF files" in refusal(rig, "empty")
+
+
+def test_config_as_a_windows_editor_saves_it(rig):
+    FRAMES.tofile(rig / "Messung é.BIN")
+    lines = ["pipeline:", "- type: read", "  path: Messung é.BIN", "  shape: 37x53", "  dtype: UINT16", "  rate: 1e+5"]
+    for encoding in ("utf-8-sig", "utf-16"):
+        text = "\r\n".join([*lines, f"- {{type: write, path: {encoding}.NPY}}", ""])
+        (rig / "config.YAML").write_bytes(text.encode(encoding))
+        rig.start_config(rig / "config.YAML").finish()
+        assert np.array_equal(np.load(rig / f"{encoding}.NPY"), FRAMES)
 
 
 def test_silent_pipe_does_not_block_a_stop(rig):
@@ -107,10 +184,6 @@ def test_pipe_that_ends_early(rig):
     assert (rig / "out.raw").read_bytes() == bytes(range(200))
 
 
-def cut(path, keep):
-    path.write_bytes(path.read_bytes()[:keep])
-
-
 def tiff_stack(path, **options):
     with tifffile.TiffWriter(path) as file:
         for frame in FRAMES:
@@ -129,7 +202,7 @@ BAD_FILES = {
     "one_page.tif": (lambda path: (tifffile.imwrite(path, FRAMES[0]), cut(path, 2000)), "truncated"),
     "colour.tif": (lambda path: tifffile.imwrite(path, random_frames((8, 8, 3), "u1"), photometric="rgb"), "colour"),
     "mixed.tif": (lambda path: (tiff_stack(path), tifffile.imwrite(path, FRAMES[0, :9], append=True)), "pages that"),
-    "fortran.npy": (lambda path: np.save(path, np.asfortranarray(FRAMES)), "Fortran"),
+    "fortran.npy": (lambda path: (np.save(path, np.asfortranarray(FRAMES)), cut(path, -1)), "truncated"),
     "half_float.npy": (lambda path: np.save(path, FRAMES[0, :2, :2].astype("u1").astype("f2")), "type <f2"),
     "unshaped.raw": (lambda path: path.write_bytes(b"1234"), "give 'shape' and 'dtype'"),
 }

@@ -123,3 +123,30 @@ def test_receiver_under_compute_sanitizer(rig):
     sanitizer = ["compute-sanitizer", "--error-exitcode=9", "--leak-check=full"]
     rig.stream(new_address("shm"), [generate(20, shape=(4096, 4096))], steps, prefix=sanitizer, settings=CUDA)
     assert len(read_rows(rig / "stats.jsonl")) == 20
+
+
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="no compute-sanitizer")
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
+def test_every_other_kernel_under_compute_sanitizer(rig, tool):
+    details = {"regions": {"a": {"columns": [3, 70]}}, "centroid": True, "histogram": {"range": [0, 4096]}}
+    steps = [
+        generate(5, (2, 67, 453), dtype="u8", radar={"sample_rate_hz": 1}),
+        {"type": "unpack", "format": "mono12p"},
+        {"type": "crop", "rows": [1, 66], "columns": [1, 301]},
+        {**STATS, **details},
+        {"type": "veto", "threshold": 4000},
+        {"type": "correct", "saturation": 4000, "fill": "neighbours"},
+        {"type": "convert", "dtype": "i16"},
+        {"type": "accumulate", "frames": 2},
+        {"type": "iq"},
+        {"type": "pulse_compress", "waveform": {"bandwidth_hz": 0.5, "duration_s": 9}},
+        {"type": "mti", "mode": "mean"},
+        {"type": "doppler"},
+        {"type": "cfar", "pfa": 0.1, "max_detections": 20},
+        {"type": "cfar", "pfa": 0.1, "train": [1, 100], "combine": "sum"},
+        {"type": "psd", "length": 64, "from": "convert"},
+        {"type": "unpack", "format": "little_endian", "dtype": "ci16", "shape": [5, 3900], "from": "convert"},
+        {"type": "pulse_compress", "waveform": {"bandwidth_hz": 0.5, "duration_s": 9}},
+    ]
+    node = rig.run(steps, prefix=["compute-sanitizer", f"--tool={tool}", "--error-exitcode=9"], settings=CUDA)
+    assert node.step("cfar")["summary"]["detections"] == 3 * 20

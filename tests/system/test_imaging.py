@@ -5,17 +5,9 @@ import csv
 import numpy as np
 import pytest
 import reference
-from harness import DATA, generate, random_frames, read, read_rows, write
+from harness import DATA, generate, process, random_frames, read, read_rows, write
 
 STATS = {"type": "stats", "path": "stats.jsonl"}
-
-
-def process(rig, device, frames, steps, **settings):
-    np.save(rig / "in.npy", frames)
-    source = read("in.npy", shape=list(frames.shape[1:]))
-    node = rig.run([source, *steps, write("out.npy")], settings={"device": device, **settings})
-    assert node.report["device"].startswith(device)
-    return np.load(rig / "out.npy")
 
 
 def save_maps(rig, shape):

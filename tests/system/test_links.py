@@ -11,7 +11,9 @@ import pytest
 from harness import (
     BIN,
     DATA,
+    EMULATED,
     RDMA_HOST,
+    await_frames,
     free_port,
     generate,
     new_address,
@@ -148,13 +150,15 @@ def flowing_pair(rig, address, **keys):
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
 @pytest.mark.parametrize("victim", ["sender", "receiver"])
-def test_lost_peer_ends_the_run(rig, address, victim, how):
-    sender, receiver = flowing_pair(rig, address, timeout=2)
+def test_peer_that_does_not_return_ends_the_run(rig, address, victim, how):
+    sender, receiver = flowing_pair(rig, address, timeout=2, connect_timeout=6 if EMULATED else 1)
     lost, survivor = (sender, receiver) if victim == "sender" else (receiver, sender)
     lost.process.send_signal(how)
     report = survivor.finish(1).report
     assert report["status"] == "failed"
     assert f"lost the {victim}" in report["error"]
+    assert "did not return within" in report["error"]
+    assert report["tail"] == ("unknown" if victim == "sender" else "known")
     assert report["error"] in survivor.log
     recorded = np.load(rig / "out.npy")
     assert len(recorded) >= report["frames"]["completed"] > 0
@@ -162,9 +166,22 @@ def test_lost_peer_ends_the_run(rig, address, victim, how):
     assert np.array_equal(recorded[: len(sent)], sent[: len(recorded)])
 
 
+@pytest.mark.parametrize("unwilling", ["send", "receive"])
+def test_without_reconnect_a_lost_peer_ends_the_run_at_once(rig, address, unwilling):
+    keys = {"send": {"connect_timeout": 1000}, "receive": {"connect_timeout": 1000}}
+    keys[unwilling]["reconnect"] = False
+    sender, receiver = rig.pair(address, [generate(rate=200)], [write("out.npy")], **keys)
+    await_frames(rig / "out.npy", 3)
+    lost, survivor = (sender, receiver) if unwilling == "send" else (receiver, sender)
+    lost.kill()
+    assert "lost the" in survivor.finish(1).report["error"]
+    assert not list(rig.folder.glob(".*"))
+
+
 def test_lost_receiver_with_frames_queued_at_every_stage(rig, address):
+    keys = {"window": 2, "connect_timeout": 6 if EMULATED else 1}
     sender, receiver = rig.pair(
-        address, [generate(), {"type": "bin"}], [{"type": "stats", "path": "rows.csv"}], send={"window": 2}
+        address, [generate(), {"type": "bin"}], [{"type": "stats", "path": "rows.csv"}], send=keys
     )
     wait_until((rig / "rows.csv").exists, "frames")
     receiver.process.kill()

@@ -1,15 +1,19 @@
 """A sender written from docs/protocol.md alone. It pins the bytes on the wire."""
 
 import contextlib
+import hashlib
+import hmac
 import socket
 import struct
 
 import numpy as np
 import pytest
-from harness import PATIENCE, free_port, random_frames, recorded_ids, wait_until, write
+from harness import PATIENCE, free_port, random_frames, receive, recorded_ids, wait_until, write
 
 EPOCH = 0x1122334455667788
 HELLO, ACCEPT, REFUSE, CREDITS, ACK, GAP, HEARTBEAT, STOP, END, TOTALS, ABORT = range(1, 12)
+RESEND, RETURN, CHALLENGE, PROOF, SETTLED, FLOOR, BYE = range(12, 19)
+CHECKSUMS, RESUME, BANDS = 1, 2, 4
 FRAMES = random_frames((6, 20, 30), np.uint16)
 LENGTH = FRAMES[0].nbytes
 
@@ -18,23 +22,34 @@ def text(value):
     return struct.pack("<H", len(value.encode())) + value.encode()
 
 
-def hello(version=1, shape=(20, 30), name="fpga"):
-    fixed = struct.pack("<4sHH16sQQIIIBBH", b"FWIR", version, version, b"i" * 16, 0, 2**64 - 1, 0, 5000, 8, 3, 2, 0)
-    return fixed + struct.pack("<4IHHI", *shape, 0, 0, 0, 1, 0) + text(name) + struct.pack("<HH", 0, 0)
+def hello(version=1, shape=(20, 30), name="fpga", features=0, band=(0, 1, 0)):
+    fixed = struct.pack("<4sHH16sQQI", b"FWIR", version, version, b"i" * 16, 0, 2**64 - 1, features)
+    fixed += struct.pack("<IIBBH4IHHI", 5000, 8, 3, 2, features & CHECKSUMS, *shape, 0, 0, *band)
+    resuming = struct.pack("<Q16sI", 99, bytes(16), 0) if features & RESUME else b""
+    return fixed + text(name) + struct.pack("<HH", 0, 0) + resuming
 
 
 class Sender:
-    def __init__(self, port):
-        self.control, *self.data = (self.greet(port, index) for index in range(3))
+    def __init__(self, port, token=None, link=42):
+        self.key = token and hashlib.sha256(token).digest()
+        self.control, *self.data = (self.greet(port, index, link) for index in range(3))
         self.credits = []
         self.acknowledged = []
 
-    def greet(self, port, index):
+    def greet(self, port, index, link):
         connection = socket.create_connection(("127.0.0.1", port), PATIENCE)
-        connection.sendall(struct.pack("<4sHBBHHIQ", b"FWLK", 1, 1, 0, index, 2, 0, 42))
+        has_token = int(bool(self.key))
+        greeting = struct.pack("<4sHBBHHIQ", b"FWLK", 1, 1, has_token, index, 2, 0, link)
+        connection.sendall(greeting)
         if index == 0:
-            assert struct.unpack("<4sHBBHHIQ", self.take(connection, 24)) == (b"FWLK", 1, 2, 0, 0, 2, 0, 42)
+            assert struct.unpack("<4sHBBHHIQ", self.take(connection, 24)) == (b"FWLK", 1, 2, has_token, 0, 2, 0, link)
+            self.nonce = self.take(connection, 32 * has_token)
+        elif has_token:
+            connection.sendall(self.mac(b"frames" + self.nonce + greeting))
         return connection
+
+    def mac(self, message):
+        return hmac.digest(self.key, message, "sha256")
 
     @staticmethod
     def take(connection, count):
@@ -52,7 +67,7 @@ class Sender:
         while True:
             kind, length, epoch = struct.unpack("<IIQ", self.take(self.control, 16))
             body = self.take(self.control, length)
-            assert epoch == EPOCH
+            assert epoch == (0 if kind in (CHALLENGE, PROOF) else EPOCH)
             if kind == CREDITS:
                 self.credits += struct.iter_unpack("<QQIIIIQQII", body[8:])
             elif kind == ACK:
@@ -62,8 +77,9 @@ class Sender:
                 return body
             assert kind in (CREDITS, ACK, HEARTBEAT), (kind, body)
 
-    def chunk(self, connection, credit, frame_id, offset, payload, length=LENGTH):
-        header = struct.pack("<QQQqQIIII", EPOCH, credit, frame_id, 1000 + frame_id, 0, length, 0, offset, len(payload))
+    def chunk(self, connection, credit, frame_id, offset, payload, length=LENGTH, checksum=0):
+        header = struct.pack("<QQQqQII", EPOCH, credit, frame_id, 1000 + frame_id, checksum, length, 0)
+        header += struct.pack("<II", offset, len(payload))
         self.data[connection].sendall(header + payload)
 
     def frame(self, frame_id, frame):
@@ -113,6 +129,99 @@ def test_stream_with_a_gap(rig, listening):
     assert frames == {"offered": 10, "completed": 6, "dropped": {"sensor_overrun": 4}, "in_flight": 0}
     assert np.array_equal(np.load(rig / "out.npy"), FRAMES)
     assert (rig / "out.npy.frames.csv").read_text().endswith("9,1009\n")
+
+
+def started(rig, settings=None, **keys):
+    port = free_port()
+    steps = [receive(f"tcp://127.0.0.1:{port}", slots=2, **keys), write("out.npy")]
+    return port, rig.start(steps, settings=settings).await_log("listening on")
+
+
+def test_token(rig):
+    token = b"a secret of some length"
+    (rig / "token").write_bytes(token + b"\n")
+    port, receiver = started(rig, token_file="token")
+    sender = Sender(port, token)
+    sender.send(CHALLENGE, b"n" * 32)
+    nonces = b"n" * 32 + sender.expect(CHALLENGE)
+    sender.send(PROOF, sender.mac(b"dial" + nonces))
+    assert sender.expect(PROOF) == sender.mac(b"listen" + nonces)
+    sender.send(HELLO, hello())
+    sender.expect(ACCEPT)
+    end_stream(sender, 0)
+    receiver.finish()
+
+
+def test_checksum(rig, device):
+    xxhash = pytest.importorskip("xxhash")
+    frame = random_frames((70, 101), np.uint16)
+    payload = frame.tobytes()
+    blocks = (payload[at : at + 4096] for at in range(0, len(payload), 4096))
+    checksum = sum(xxhash.xxh64_intdigest(block, index) for index, block in enumerate(blocks)) % 2**64
+    port, receiver = started(rig, {"device": device})
+    sender = Sender(port)
+    sender.send(HELLO, hello(shape=frame.shape, features=CHECKSUMS))
+    assert struct.unpack("<HHI", sender.expect(ACCEPT)[:8]) == (1, 1, CHECKSUMS)
+    sender.expect(CREDITS)
+    sender.chunk(0, 0, 5, 0, payload, len(payload), checksum ^ 1)
+    assert sender.expect(RESEND) == struct.pack("<Q", 5)
+    sender.chunk(0, 1, 5, 0, payload, len(payload), checksum)
+    sender.send(END, struct.pack("<QQQQB", 2, 1, 0, 1, 0) + text(""))
+    assert struct.unpack("<QQQ", sender.expect(TOTALS)) == (1, 0, 0)
+    sender.close()
+    receiver.finish()
+    assert np.array_equal(np.load(rig / "out.npy"), [frame])
+
+
+def test_resuming(rig, listening):
+    port, receiver = listening
+    first = Sender(port)
+    first.send(HELLO, hello(features=RESUME))
+    first.expect(ACCEPT)
+    assert struct.unpack("<QQQH", first.expect(FLOOR)) == (0, 0, 0, 0)
+    first.frame(0, FRAMES[0])
+    first.expect(ACK)
+
+    second = Sender(port, link=43)
+    second.send(HELLO, hello(features=RESUME))
+    second.expect(ACCEPT)
+    frame_0_completed = struct.pack("<QQQ", 1, 0, 1) + text("")
+    assert second.expect(SETTLED) == frame_0_completed
+    second.expect(FLOOR)
+    second.frame(0, FRAMES[0])
+    assert second.expect(SETTLED) == frame_0_completed
+    second.frame(1, FRAMES[1])
+    second.send(END, struct.pack("<QQQQB", 2, 2, 0, 0, 0) + text(""))
+    assert struct.unpack("<QQQ", second.expect(TOTALS)) == (2, 0, 1)
+    second.send(BYE, b"\0")
+    assert receiver.finish().step("receive")["duplicates"] == 1
+    assert np.array_equal(np.load(rig / "out.npy"), FRAMES[:2])
+    first.close()
+    second.close()
+
+
+def test_bands(rig):
+    port, receiver = started(rig, senders=2, deadline=1)
+    senders = [Sender(port, link=band + 1) for band in range(2)]
+    for band, sender in enumerate(senders):
+        sender.send(HELLO, hello(features=BANDS, band=(band, 2, 20 * band)))
+    for band, sender in enumerate(senders):
+        assert len(sender.expect(ACCEPT)) == 20 + 16
+        sender.expect(CREDITS)
+        assert [credit[:5] for credit in sender.credits] == [(n, n, n, band * LENGTH, LENGTH) for n in range(2)]
+    for frame in range(2):
+        senders[0].chunk(0, frame, frame, 0, FRAMES[frame].tobytes())
+    recalled = senders[1].expect(RETURN)
+    assert recalled == struct.pack("<QQ", 0, 1)
+    senders[1].send(RETURN, recalled)
+    senders[1].chunk(0, 1, 1, 0, FRAMES[2].tobytes())
+    for sender, sent in zip(senders, (2, 1), strict=True):
+        sender.send(END, struct.pack("<QQQQB", sent, sent, 0, 0, 0) + text(""))
+    wait_until(lambda: (rig / "out.npy.frames.csv").exists() and len(recorded_ids(rig / "out.npy")) == 2, "frames")
+    for sender in senders:
+        sender.close()
+    receiver.finish()
+    assert np.array_equal(np.load(rig / "out.npy").reshape(4, 20, 30), [FRAMES[0], 0 * FRAMES[0], FRAMES[1], FRAMES[2]])
 
 
 def test_useless_peers_are_passed_over(rig, listening):

@@ -91,6 +91,18 @@ TEST_F(Config, ImpossibleChainsAndValues) {
   }
 }
 
+TEST_F(Config, StrayCommaIsAnError) {
+  for (const char* text : {",;U/", "{pipeline: [{type: generate}]},"})
+    EXPECT_THAT(mistakes(text), ElementsAre(HasSubstr("not valid YAML"))) << text;
+  EXPECT_THAT(mistakes("pipeline: [{type: generate}]", {"generate.shape=[4], [5]"}),
+              ElementsAre(HasSubstr("not valid YAML")));
+}
+
+TEST_F(Config, DefaultsNest) {
+  const auto config = parse("pipeline: [{type: generate, seed: '${FRAMEWIRE_NO_A:-${FRAMEWIRE_NO_B:-7}}1'}]");
+  EXPECT_EQ(config.source().options.get<std::int64_t>("seed"), 71);
+}
+
 TEST_F(Config, Limits) {
   EXPECT_THAT(mistakes(""), ElementsAre(HasSubstr("needs 'pipeline:'")));
   EXPECT_THAT(mistakes("version: 2\npipeline: [{type: generate}]"),

@@ -1,6 +1,7 @@
 // The doctor's answer as a whole, its output, and what it says of RDMA devices.
 #include <nlohmann/json.hpp>
 
+#include "apps/support/rdma_devices.h"
 #include "pipeline/core/limits.h"
 #include "pipeline/core/text.h"
 #include "tests/unit/doctor_rig.h"

@@ -30,7 +30,7 @@ class RandomPass {
   RandomPass(unsigned seed, Device& device) : random_(seed), device_(device) {
     constexpr std::array kTypes{DType::u8,  DType::i8,  DType::u16, DType::i16,
                                 DType::u32, DType::i32, DType::f32, DType::f64};
-    constexpr std::array kFactors{1U, 2U, 4U, 1U, 2U, 4U, 3U, 7U};
+    constexpr std::array kFactors{1U, 2U, 4U, 1U, 2U, 4U, 3U, 7U, 5U};
     factor_ = kFactors.at(random_() % kFactors.size());
     corrects_ = random_() % 2 == 0;
     mean_ = random_() % 2 == 0;

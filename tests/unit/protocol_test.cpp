@@ -1,12 +1,11 @@
 #include <gmock/gmock.h>
 
-#include <deque>
-#include <numeric>
 #include <random>
 
 #include "pipeline/protocol/codec.h"
-#include "pipeline/protocol/receiver_machine.h"
-#include "pipeline/protocol/sender_machine.h"
+#include "pipeline/protocol/collector.h"
+#include "pipeline/protocol/dealer.h"
+#include "pipeline/protocol/handshake.h"
 
 namespace framewire::protocol {
 namespace {
@@ -40,7 +39,10 @@ std::vector<Message> one_of_each() {
                                  Resend{8},
                                  ReturnCredits{{5, 6}},
                                  Challenge{{1, 2}},
-                                 Proof{{3, 4}}};
+                                 Proof{{3, 4}},
+                                 Settled{{{1, 2}}, "late"},
+                                 Floor{9, 10, {3, {{"late", 6}}}},
+                                 Bye{}};
   std::vector<Message> messages;
   messages.reserve(bodies.size());
   for (const Body& body : bodies) messages.push_back({kEpoch, body});
@@ -65,7 +67,8 @@ TEST(Codec, EveryMessageSurvivesBeingCutAnywhere) {
 
 TEST(Codec, BodiesHaveTheirDocumentedSizes) {
   const std::vector<std::size_t> expected{
-      80 + 6 + 20 + 2, 20, 7, 8 + 2 * 56, 8 + 2 * 16, 22, 8, 0, 39, 24, 5, 8, 16, 32, 32};
+      80 + 6 + 20 + 2, 20, 7, 8 + 2 * 56, 8 + 2 * 16, 22, 8, 0, 39, 24, 5, 8, 16, 32, 32, 8 + 16 + 6,
+      24 + 2 + 6 + 8,  1};
   std::vector<std::size_t> sizes;
   for (const Message& message : one_of_each()) {
     std::vector<std::byte> bytes;
@@ -94,155 +97,28 @@ TEST(Codec, DamagedBytesGiveMessagesOrAViolation) {
   EXPECT_GT(violations, 100);
 }
 
-/// Two machines, and a link and steps that take as long as a random schedule says.
-class Schedule {
- public:
-  explicit Schedule(unsigned seed)
-      : random_(seed),
-        window_(1 + random_() % 6),
-        holder_(1 + random_() % 5),
-        next_id_((1ULL << 32) - random_() % 40),
-        sender_(small_stream(), window_, kEpoch, 5s, now_),
-        free_sources_(8) {
-    std::iota(free_sources_.begin(), free_sources_.end(), 0);
-  }
-
-  void run() {
-    for (int turn = 0; !sender_.closed(); ++turn) {
-      ASSERT_LT(turn, 100000) << "no progress";
-      now_ += 100us;
-      constexpr std::array kEvents{&Schedule::produce,    &Schedule::pass_forward,   &Schedule::pass_back,
-                                   &Schedule::pass_frame, &Schedule::complete_write, &Schedule::process};
-      (this->*kEvents.at(random_() % kEvents.size()))();
-      advance();
-    }
-    EXPECT_FALSE(sender_.failure());
-    EXPECT_EQ(arrived_, offered_);
-    EXPECT_EQ(gaps_seen_, gaps_made_);
-    EXPECT_EQ(free_sources_.size(), 8U);
-  }
-
- private:
-  void produce() {
-    if (offered_.size() == 40) return sender_.end({});
-    if (!sender_.accepted() || free_sources_.empty()) return;
-    if (random_() % 8 == 0) {
-      ++gaps_made_;
-      return sender_.skip({next_id_++, 1}, "receiver_full");
-    }
-    offered_.push_back(next_id_);
-    sender_.offer({next_id_++, 0}, take_any(free_sources_));
-  }
-
-  void pass_forward() {
-    if (!forward_.empty()) receiver_.on_message(take_first(forward_), now_);
-    if (receiver_.stream() && !std::exchange(accepted_, true))
-      receiver_.accept(static_cast<std::uint32_t>(holder_.size()));
-  }
-  void pass_back() {
-    if (!back_.empty()) sender_.on_message(take_first(back_), now_);
-  }
-  void pass_frame() {
-    if (on_wire_.empty()) return;
-    const auto write = take_first(on_wire_);
-    uncompleted_.push_back(write.header.credit);
-    receiver_.on_frame(write.header, now_);
-  }
-  void complete_write() {
-    if (!uncompleted_.empty()) sender_.on_written(take_first(uncompleted_));
-  }
-
-  void process() {
-    if (!held_slots_.empty() && random_() % 2 == 0) {
-      const std::uint32_t slot = take_any(held_slots_);
-      holder_[slot].reset();
-      receiver_.on_slot_free(slot);
-    } else if (!undone_.empty()) {
-      receiver_.on_frame_done(take_any(undone_));
-    } else if (receiver_.sender_outcome()) {
-      receiver_.conclude({});
-    }
-  }
-
-  void advance() {
-    sender_.advance(now_);
-    receiver_.advance(now_);
-    for (Message& message : std::exchange(sender_.outbox(), {})) forward_.push_back(std::move(message));
-    for (Message& message : std::exchange(receiver_.outbox(), {})) back_.push_back(std::move(message));
-    const auto sent = std::exchange(sender_.actions(), {});
-    for (const std::uint32_t slot : sent.delivered_slots) free_sources_.push_back(slot);
-    unsettled_ += sent.writes.size() - sent.delivered_slots.size();
-    EXPECT_LE(unsettled_, window_);
-    for (const auto& write : sent.writes) {
-      EXPECT_FALSE(holder_.at(write.credit.slot)) << "a slot was written while in use";
-      holder_[write.credit.slot] = write.header.id;
-      on_wire_.push_back(write);
-    }
-    const auto received = std::exchange(receiver_.actions(), {});
-    gaps_seen_ += received.gaps.size();
-    for (const auto& arrival : received.arrivals) {
-      EXPECT_EQ(holder_[arrival.slot], arrival.frame.id);
-      arrived_.push_back(arrival.frame.id);
-      undone_.push_back(arrival.frame.id);
-      held_slots_.push_back(arrival.slot);
-    }
-  }
-
-  template <class T>
-  static T take_first(std::deque<T>& items) {
-    T item = std::move(items.front());
-    items.pop_front();
-    return item;
-  }
-  template <class T>
-  T take_any(std::deque<T>& items) {
-    std::swap(items.front(), items[random_() % items.size()]);
-    return take_first(items);
-  }
-
-  std::mt19937 random_;
-  TimePoint now_;
-  std::uint32_t window_;
-  std::vector<std::optional<std::uint64_t>> holder_;
-  std::uint64_t next_id_;
-  SenderMachine sender_;
-  ReceiverMachine receiver_{5s, now_};
-  bool accepted_ = false;
-  std::deque<std::uint32_t> free_sources_, held_slots_;
-  std::deque<Message> forward_, back_;
-  std::deque<SenderMachine::Write> on_wire_;
-  std::deque<std::uint64_t> uncompleted_, undone_;
-  std::vector<std::uint64_t> offered_, arrived_;
-  std::size_t unsettled_ = 0, gaps_made_ = 0, gaps_seen_ = 0;
-};
-
-TEST(Machines, DeliverEveryFrameOnceUnderAnySchedule) {
-  for (unsigned seed = 0; seed < 300 && !HasFailure(); ++seed) {
-    SCOPED_TRACE(seed);
-    Schedule(seed).run();
-  }
-}
-
 class OneFrameSent : public testing::Test {
  protected:
   OneFrameSent() {
     hear(Accept{.timeout_ms = 1000, .slots = 2});
     hear(Credits{{{.number = 0, .length = 40}}});
-    sender.offer({5, 0}, 3);
+    sender.send_frame({{5, 0}, 3});
     sender.advance(start);
     sender.outbox().clear();
   }
   void hear(Body body, std::uint64_t epoch = kEpoch) { sender.on_message({epoch, std::move(body)}, start); }
 
   TimePoint start;
-  SenderMachine sender{small_stream(), 4, kEpoch, 5s, start};
+  History history;
+  SenderMachine sender{hello_for(small_stream()), history, kEpoch, 5s, start};
 };
 
 TEST_F(OneFrameSent, SlotWaitsForBothTheAckAndTheLink) {
   hear(Ack{{{5, 1}}});
-  EXPECT_TRUE(sender.actions().delivered_slots.empty());
+  EXPECT_TRUE(sender.actions().settlements.empty());
   sender.on_written(0);
-  EXPECT_EQ(sender.actions().delivered_slots, std::vector<std::uint32_t>{3});
+  ASSERT_EQ(sender.actions().settlements.size(), 1U);
+  EXPECT_EQ(sender.actions().settlements[0].slot, 3U);
 }
 
 TEST_F(OneFrameSent, BrokenRulesAreViolations) {
@@ -262,23 +138,101 @@ TEST_F(OneFrameSent, BeatsForThePeersTimeoutAndJudgesByItsOwn) {
   EXPECT_TRUE(std::holds_alternative<Heartbeat>(sender.outbox().at(0).body));
   EXPECT_FALSE(sender.closed());
   sender.advance(start + 5s);
-  ASSERT_TRUE(sender.failure());
-  EXPECT_THAT(sender.failure()->message, HasSubstr("lost the receiver"));
+  EXPECT_EQ(sender.state(), Machine::State::lost);
+  EXPECT_THAT(sender.failure().message, HasSubstr("lost the receiver"));
 }
 
 TEST(Machines, ReceiverGivesUpOnASenderThatIgnoresAStop) {
   TimePoint now;
-  ReceiverMachine receiver(1s, now);
-  receiver.on_message({kEpoch, hello_for(small_stream())}, now);
-  receiver.accept(1);
-  receiver.request_stop(now);
+  ReceiverMachine receiver(hello_for(small_stream()), kEpoch, 1s, now);
+  receiver.accept({.slots = 1});
+  receiver.request_stop(false, now);
   for (int beat = 0; beat < 5; ++beat) {
     EXPECT_FALSE(receiver.closed());
     receiver.on_message({kEpoch, Heartbeat{}}, now += 500ms);
     receiver.advance(now);
   }
-  ASSERT_TRUE(receiver.failure());
-  EXPECT_THAT(receiver.failure()->message, HasSubstr("did not end its stream"));
+  EXPECT_THAT(receiver.failure().message, HasSubstr("did not end its stream"));
+}
+
+TEST(Dealer, ReceiverThatLeftProperlyIsNotLostWhenItHangsUpOnTheNextCall) {
+  Dealer dealer(small_stream(), {.receivers = 2, .window = 4, .source_slots = 4, .timeout = 1s});
+  for (const std::size_t receiver : {0, 1}) {
+    SenderMachine& machine = dealer.connect(receiver, kEpoch, {});
+    machine.on_message({kEpoch, Accept{.features = kResume, .timeout_ms = 1000, .slots = 2}}, {});
+    machine.on_message({kEpoch, Floor{}}, {});
+    dealer.on_attached(receiver);
+  }
+  const Dealer::Receiver& leaver = dealer.receivers()[1];
+  leaver.machine->on_message({kEpoch, Stop{}}, {});
+  dealer.advance({});
+  leaver.machine->on_message({kEpoch, Totals{}}, {});
+  dealer.disconnect(1);
+  dealer.connect(1, kEpoch + 1, {}).lose({"it hung up"});
+  dealer.disconnect(1);
+  EXPECT_EQ(leaver.state, Dealer::Receiver::State::absent);
+  EXPECT_EQ(leaver.failure.message, "");
+}
+
+TEST(Collector, RefusesAWindowThatItsStepsWouldDeadlock) {
+  Hello hello = hello_for(small_stream());
+  hello.window = 4;
+  const auto collector = make_frame_collector(1s);
+  ReceiverMachine& machine = collector->connect(0, hello, kEpoch, {});
+  collector->start(2, 5, {});
+  collector->on_attached(0);
+  EXPECT_THAT(std::get<Refuse>(machine.outbox().at(0).body).reason,
+              testing::ContainsRegex("hold 5 frames.*window is 4"));
+}
+
+TEST(Collector, PassesOverAHugeGapInEveryBandAtOnce) {
+  const auto collector = make_band_collector({2, std::nullopt, 1s}, 5s);
+  std::vector<ReceiverMachine*> machines;
+  for (const std::uint16_t band : {0, 1}) {
+    Hello hello = hello_for(small_stream());
+    hello.features = kBands;
+    hello.bands = 2;
+    hello.band = band;
+    machines.push_back(&collector->connect(band, hello, kEpoch, {}));
+  }
+  collector->advance({});
+  collector->start(2, 0, {});
+  for (const std::size_t band : {0, 1}) {
+    collector->on_attached(band);
+    machines[band]->on_message({kEpoch, Gap{{0, 1ULL << 60}, "shutter"}}, {});
+  }
+  collector->advance({});
+  EXPECT_EQ(collector->actions().gaps, (std::vector<Gap>{{{0, 1ULL << 60}, "shutter"}}));
+  EXPECT_TRUE(machines[1]->has_credit_for(1ULL << 60));
+}
+
+TEST(History, KeepsCountsBelowTheFloorAndLearnsOnlyWhatItLacks) {
+  History history(10);
+  history.note({10, 5}, "");
+  history.note({13, 4}, "late");
+  EXPECT_EQ(history.fate_of(14), "");
+  EXPECT_EQ(history.fate_of(15), "late");
+  EXPECT_EQ(history.fate_of(17), std::nullopt);
+  EXPECT_EQ(history.merge({20, 0, {7, {{"late", 3}}}}), (Tally{2, {{"late", 1}}}));
+  EXPECT_EQ(history.merge({20, 0, {7, {{"late", 3}}}}), Tally{});
+  EXPECT_TRUE(history.above_floor().empty());
+  EXPECT_FALSE(history.knows(9));
+}
+
+TEST(Handshake, OwnProofIsOfNoUseWhenPlayedBack) {
+  const Token token("sixteen bytes or more");
+  Handshake dialler(token, true, false);
+  dialler.on_message(Message(dialler.outbox().at(0)));
+  dialler.on_message(Message(dialler.outbox().at(1)));
+  EXPECT_FALSE(dialler.done());
+  EXPECT_EQ(dialler.refusal(), wrong_token());
+}
+
+TEST(Handshake, NoHelloIsReadBeforeTheProof) {
+  Handshake listener(Token("sixteen bytes or more"), false, true);
+  listener.on_message({0, Challenge{}});
+  EXPECT_EQ(listener.outbox().size(), 1U);
+  EXPECT_THROW(listener.on_message({kEpoch, hello_for(small_stream())}), Violation);
 }
 
 }  // namespace

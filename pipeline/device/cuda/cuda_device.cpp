@@ -31,6 +31,8 @@ GpuProperties read_properties(int index) {
   properties.numa_node = system.numa_node(properties.pci_address);
   properties.bar1_bytes = system.bar1_bytes(properties.pci_address);
   properties.driver_version = system.nvidia_driver_version().value_or("");
+  properties.index = index;
+  properties.compute_capability = 10 * device.major + device.minor;
   properties.multiprocessors = device.multiProcessorCount;
   properties.cache_bytes = static_cast<std::size_t>(device.l2CacheSize);
   properties.stream_memory_operations = attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS) != 0;
@@ -61,6 +63,7 @@ class CudaDevice final : public Gpu {
   std::string name() const override { return fmt::format("cuda:{}", index_); }
   const GpuProperties& properties() const override { return properties_; }
   void select() override { select_cuda_device(index_); }
+  void record_on(void* stream, Fence& fence) override { record_cuda_fence(index_, stream, fence); }
   std::unique_ptr<GpuStream> make_gpu_stream() override { return make_cuda_stream(index_); }
   std::unique_ptr<Fence> make_fence() override { return make_cuda_fence(index_); }
 
@@ -184,6 +187,12 @@ GpuCensus count_gpus() {
   }
   return {0, fmt::format("CUDA says: {}", cudaGetErrorString(status)),
           "check nvidia-smi and CUDA_VISIBLE_DEVICES"};
+}
+
+Ownership keep_current_gpu() {
+  CUcontext context = nullptr;
+  if (driver_api().current_context(&context) != CUDA_SUCCESS || context == nullptr) return nullptr;
+  return {context, driver_api().set_current_context};
 }
 
 std::unique_ptr<Gpu> open_gpu(int index, HostMemoryPolicy policy, bool memory_near_gpu) {

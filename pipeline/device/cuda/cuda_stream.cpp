@@ -46,9 +46,7 @@ class CudaStream final : public GpuStream {
   void copy(void* to, const void* from, std::size_t bytes) override {
     check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, selected()), "cudaMemcpyAsync");
   }
-  void record(Fence& fence) override {
-    check_cuda(cudaEventRecord(static_cast<CudaFence&>(fence).event(), selected()), "cudaEventRecord");
-  }
+  void record(Fence& fence) override { record_cuda_fence(device_, stream_, fence); }
   void synchronize() override { check_cuda(cudaStreamSynchronize(selected()), "work on the GPU"); }
   void* native() override { return selected(); }
 
@@ -83,5 +81,11 @@ void select_cuda_device(int device) { check_cuda(cudaSetDevice(device), "cudaSet
 std::unique_ptr<GpuStream> make_cuda_stream(int device) { return std::make_unique<CudaStream>(device); }
 
 std::unique_ptr<Fence> make_cuda_fence(int device) { return std::make_unique<CudaFence>(device); }
+
+void record_cuda_fence(int device, void* stream, Fence& fence) {
+  select_cuda_device(device);
+  check_cuda(cudaEventRecord(static_cast<CudaFence&>(fence).event(), static_cast<cudaStream_t>(stream)),
+             "cudaEventRecord");
+}
 
 }  // namespace framewire

@@ -35,6 +35,14 @@ const DriverApi& driver_api() {
     look_up(found.export_range, "cuMemGetHandleForAddressRange");
     look_up(found.wait_value, "cuStreamWaitValue32");
     look_up(found.write_value, "cuStreamWriteValue32");
+    look_up(found.current_context, "cuCtxGetCurrent");
+    look_up(found.set_current_context, "cuCtxSetCurrent");
+    look_up(found.load_module, "cuModuleLoadData");
+    look_up(found.unload_module, "cuModuleUnload");
+    look_up(found.module_function, "cuModuleGetFunction");
+    look_up(found.function_attribute, "cuFuncGetAttribute");
+    look_up(found.set_function_attribute, "cuFuncSetAttribute");
+    look_up(found.launch, "cuLaunchKernel");
     return found;
   }();
   return api;

@@ -13,6 +13,14 @@ struct DriverApi {
   decltype(&cuMemGetHandleForAddressRange) export_range;
   decltype(&cuStreamWaitValue32) wait_value;
   decltype(&cuStreamWriteValue32) write_value;
+  decltype(&cuCtxGetCurrent) current_context;
+  decltype(&cuCtxSetCurrent) set_current_context;
+  decltype(&cuModuleLoadData) load_module;
+  decltype(&cuModuleUnload) unload_module;
+  decltype(&cuModuleGetFunction) module_function;
+  decltype(&cuFuncGetAttribute) function_attribute;
+  decltype(&cuFuncSetAttribute) set_function_attribute;
+  decltype(&cuLaunchKernel) launch;
 };
 
 const DriverApi& driver_api();

@@ -12,7 +12,7 @@ class CallbackLauncher final : public Launcher {
   explicit CallbackLauncher(const LauncherContext& context)
       : segment_(context.segment), lanes_(context.lanes) {
     for (Lane& lane : lanes_) lane.waker = &context.waker;
-    for (std::size_t i = 0; i < kLauncherStreams; ++i)
+    for (std::size_t i = 0; i < streams_for(segment_); ++i)
       streams_.push_back(segment_.device().gpu()->make_gpu_stream());
   }
 

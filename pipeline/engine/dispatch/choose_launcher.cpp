@@ -17,7 +17,10 @@ bool launches_are_serialised() {
          std::getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR") != nullptr;
 }
 
-std::optional<std::string> objection_to_doorbell(const Segment& segment) {
+std::optional<std::string> objection_to_doorbell(const LauncherContext& context) {
+  const Segment& segment = context.segment;
+  // Another's launch may wait for the whole GPU, on the very thread that rings.
+  if (context.shares_gpu) return "the host decides for each frame which steps it reaches";
   if (const auto* stage = segment.doorbell_obstacle()) {
     return stage->transform
                ? fmt::format("'{}' cannot be queued ahead of its frame", stage->label)
@@ -37,7 +40,7 @@ std::unique_ptr<Launcher> make_gpu_launcher(Dispatch wanted, const LauncherConte
   context.segment.warm_up();
   if (wanted == Dispatch::callback) return make_callback_launcher(context);
   if (wanted == Dispatch::poll) return make_polling_launcher(context);
-  if (const auto objection = objection_to_doorbell(context.segment)) {
+  if (const auto objection = objection_to_doorbell(context)) {
     if (wanted == Dispatch::doorbell) {
       control.add_fallback(
           {"", "dispatch", "doorbell", "poll", *objection, "remove that, or write 'dispatch: auto'"});

@@ -23,14 +23,18 @@ class Launcher {
 
 struct LauncherContext {
   Segment& segment;
-  std::uint32_t lanes;
+  std::uint32_t lanes = 0;
   /// The engine's thread's.
   Waker& waker;
   Pollers& pollers;
+  /// Whether other segments run on this GPU too.
+  bool shares_gpu = false;
 };
 
-/// Enough streams for a copy in, a kernel and a copy out to overlap.
-inline constexpr std::size_t kLauncherStreams = 4;
+/// Frames that are gathered must be taken in order.
+inline std::size_t streams_for(const Segment& segment) {
+  return segment.last_operation().binding.gathers > 0 ? 1 : kMaxStreams;
+}
 
 /// After a device fault no callback comes and no word is written, so streams are asked this often.
 inline constexpr std::chrono::milliseconds kHealthCheckInterval(50);

@@ -15,7 +15,8 @@ class PollingLauncher final : public Launcher {
   explicit PollingLauncher(const LauncherContext& context)
       : segment_(context.segment),
         batch_limit_(std::clamp<std::size_t>(kBatchBytes / segment_.largest_input(), 1, kMaxBatchFrames)) {
-    for (std::size_t i = 0; i < kLauncherStreams; ++i) streams_.push_back(segment_.device().make_stream());
+    for (std::size_t i = 0; i < streams_for(segment_); ++i)
+      streams_.push_back(segment_.device().make_stream());
     for (std::size_t i = 0; i < context.lanes; ++i) spare_fences_.push_back(segment_.device().make_fence());
   }
 

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "pipeline/core/log.h"
 #include "pipeline/link/rdma/rdma_link.h"
 #include "pipeline/link/rdma/verbs_error.h"
 #include "pipeline/link/socket_address.h"
@@ -12,7 +11,7 @@ namespace {
 
 using namespace rdma;
 
-constexpr int kBacklog = 16;
+constexpr int kBacklog = 2 * kMaxPeers;
 
 CmId create_id(rdma_event_channel* channel, const LinkOptions& options) {
   rdma_cm_id* created = nullptr;
@@ -44,7 +43,7 @@ void await_event(rdma_event_channel* channel, rdma_cm_event_type wanted, const L
   if (event->type == wanted) return;
   if (event->type == RDMA_CM_EVENT_REJECTED && event->greeting &&
       event->greeting->magic == Greeting::kMagic) {
-    if (const auto objection = event->greeting->objection(options.role)) {
+    if (const auto objection = event->greeting->objection(options)) {
       throw InputError(fmt::format("cannot use {}: {}", to_string(options.address), *objection));
     }
   }
@@ -69,7 +68,7 @@ class RdmaListener final : public Listener {
   std::unique_ptr<Link> poll() override {
     while (const auto event = next_event(channel_.get())) {
       if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL)
-        throw RunError(describe_event(event->type, event->status));
+        throw ListenerLost(describe_event(event->type, event->status));
       if (event->type != RDMA_CM_EVENT_CONNECT_REQUEST) continue;
       if (auto link = answer(*event)) return link;
     }
@@ -82,9 +81,12 @@ class RdmaListener final : public Listener {
   std::unique_ptr<Link> answer(const CmEvent& request) const {
     EventChannel own_channel;  // declared first, as the ID must go before it
     CmId id(request.id);
-    const Greeting reply{.role = options_.role};
-    if (const auto objection = request.greeting.value_or(Greeting{.magic = 0}).objection(options_.role)) {
-      log::warning("turned away a connection to {}: {}", to_string(options_.address), *objection);
+    const Greeting reply = Greeting::from(options_);
+    const sockaddr& peer = *rdma_get_peer_addr(id.get());
+    auto objection = objection_to_address(peer, options_);
+    if (!objection) objection = request.greeting.value_or(Greeting{.magic = 0}).objection(options_);
+    if (objection) {
+      log_turned_away(host_of(peer), *objection);
       rdma_reject(id.get(), &reply, sizeof reply);
       return nullptr;
     }
@@ -93,8 +95,7 @@ class RdmaListener final : public Listener {
     check_errno(rdma_migrate_id(id.get(), own_channel.get()), "rdma_migrate_id");
     auto link = std::make_unique<RdmaLink>(std::move(own_channel), std::move(id), options_);
     if (rdma_conn_param accepted = parameters(reply); rdma_accept(request.id, &accepted) != 0) {
-      log::warning("lost a connection to {}: {}", to_string(options_.address),
-                   describe_error("rdma_accept", errno));
+      log_turned_away(host_of(peer), describe_error("rdma_accept", errno));
       return nullptr;
     }
     return link;
@@ -127,7 +128,7 @@ std::unique_ptr<Link> dial_rdma(const LinkOptions& options, const Patience& pati
   await_event(events, RDMA_CM_EVENT_ROUTE_RESOLVED, options, patience);
 
   auto link = std::make_unique<RdmaLink>(std::move(channel), std::move(id), options);
-  const Greeting greeting{.role = options.role};
+  const Greeting greeting = Greeting::from(options);
   rdma_conn_param request = parameters(greeting);
   check_errno(rdma_connect(link->connection().id(), &request), "rdma_connect");
   await_event(events, RDMA_CM_EVENT_ESTABLISHED, options, patience);

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "pipeline/link/rdma/verbs_error.h"
+#include "pipeline/link/socket_address.h"
 
 namespace framewire::rdma {
 namespace {
@@ -37,8 +38,9 @@ void RdmaLink::attach(const Ring& ring, const LinkSetup& setup) {
   registration_ = std::make_unique<RingRegistration>(connection_.id(), ring, options_, setup);
 }
 
-protocol::SlotAddress RdmaLink::open_slot(std::uint64_t /*epoch*/, const protocol::Credit& credit) {
-  open_slots_.push_back(credit.slot);
+protocol::SlotAddress RdmaLink::open_slot(std::uint64_t epoch, const protocol::Credit& credit) {
+  epoch_ = epoch;
+  open_slots_.open(credit);
   return {address_of(registration_->ring().slot(credit.slot)),
           address_of(headers_.buffer.as<WireHeader>() + credit.slot), registration_->region().rkey,
           headers_.region->rkey};
@@ -89,10 +91,15 @@ void RdmaLink::take_completion(const ibv_wc& completion, LinkEvents& events) {
 }
 
 protocol::FrameHeader RdmaLink::take_frame(const ibv_wc& completion) {
-  // The completion has no address. Credits are used in order, so the frame is in the oldest open slot.
-  if (open_slots_.empty()) throw protocol::Violation("it wrote a frame without a credit");
-  const WireHeader header = headers_.buffer.as<WireHeader>()[open_slots_.front()];
-  open_slots_.pop_front();
+  // The completion has no address. Credits are used in order, so the frame is in the oldest open slot,
+  // unless that one's credit is being returned: then its header is stale.
+  const auto* headers = headers_.buffer.as<WireHeader>();
+  const auto& open = open_slots_.entries();
+  const auto used = std::ranges::find_if(open, [&](const OpenSlots::Entry& entry) {
+    return headers[entry.slot].frame.credit == entry.credit && headers[entry.slot].frame.epoch == epoch_;
+  });
+  if (used == open.end()) throw protocol::Violation("it wrote a frame without a credit");
+  const WireHeader header = headers[open_slots_.use(used->credit)];
   const std::uint32_t immediate = be32toh(completion.imm_data);
   if (immediate != static_cast<std::uint32_t>(header.frame.id)) {
     throw protocol::Violation(
@@ -116,7 +123,8 @@ void RdmaLink::post_receive(std::uint64_t buffer) {
 }
 
 LinkStatus RdmaLink::status() const {
-  return {"rdma", registration_ ? registration_->data_path() : "host", 0, send_queue_.busy_seconds()};
+  return {"rdma", registration_ ? registration_->data_path() : "host", 0, send_queue_.busy_seconds(),
+          host_of(*rdma_get_peer_addr(connection_.id()))};
 }
 
 }  // namespace framewire::rdma

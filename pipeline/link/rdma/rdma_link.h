@@ -1,9 +1,9 @@
 #pragma once
 
-#include <deque>
 #include <optional>
 
 #include "pipeline/link/link.h"
+#include "pipeline/link/open_slots.h"
 #include "pipeline/link/rdma/connection.h"
 #include "pipeline/link/rdma/ring_registration.h"
 #include "pipeline/link/rdma/send_queue.h"
@@ -22,6 +22,7 @@ class RdmaLink final : public Link {
   void attach(const Ring& ring, const LinkSetup& setup) override;
   void send_control(std::span<const std::byte> bytes) override { send_queue_.add_message_bytes(bytes); }
   protocol::SlotAddress open_slot(std::uint64_t epoch, const protocol::Credit& credit) override;
+  void close_slot(std::uint64_t credit) override { open_slots_.close(credit); }
   void write_frame(const protocol::Credit& credit, const protocol::FrameHeader& header,
                    std::uint32_t source_slot) override;
   bool poll(LinkEvents& events) override;
@@ -41,7 +42,8 @@ class RdmaLink final : public Link {
   HostRegion headers_;
   SendQueue send_queue_;
   std::unique_ptr<RingRegistration> registration_;
-  std::deque<std::uint32_t> open_slots_;
+  OpenSlots open_slots_;
+  std::uint64_t epoch_ = 0;
 };
 
 }  // namespace framewire::rdma

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "pipeline/core/random.h"
 #include "pipeline/core/text.h"
@@ -23,7 +24,7 @@ constexpr const char* kUnblockPcie =
 
 RingRegistration::RingRegistration(rdma_cm_id* connected, const Ring& ring, const LinkOptions& options,
                                    const LinkSetup& setup)
-    : connected_(connected), ring_(ring), role_(options.role) {
+    : connected_(connected), ring_(ring), role_(options.role), ring_in_use_(setup.ring_in_use) {
   if (ring.memory() != Memory::gpu) {
     region_ = register_host(connected->qp->pd, ring.buffer(), access());
     return;
@@ -123,11 +124,14 @@ std::optional<RingRegistration::Obstacle> RingRegistration::prove() {
 }
 
 bool RingRegistration::carries_pattern() {
-  const PathProbe probe(ring_.frame_bytes(), ring_.slots(), random_identity());
+  static std::mutex turn;
+  const std::scoped_lock lock(turn);
+  const PathProbe probe = ring_in_use_ ? PathProbe(ring_, role_)
+                                       : PathProbe(ring_.frame_bytes(), ring_.slots(), random_identity());
   Loopback& loopback = loopback_.emplace(connected_, probe.piece_bytes());
   if (role_ == LinkRole::sender) probe.place_in(ring_, *gpu_);
   return std::ranges::all_of(probe.pieces(), [&](const PathProbe::Piece& piece) {
-    const std::byte* in_ring = ring_.slot(0) + piece.ring_offset;
+    const std::byte* in_ring = ring_.buffer().data() + piece.ring_offset;
     if (role_ == LinkRole::sender) {
       loopback.write_from(*region_, in_ring, piece.bytes.size());
       return std::ranges::equal(std::span(loopback.scratch(), piece.bytes.size()), piece.bytes);

@@ -42,6 +42,7 @@ class RingRegistration {
   rdma_cm_id* connected_;
   const Ring& ring_;
   LinkRole role_;
+  bool ring_in_use_;
   Gpu* gpu_ = nullptr;
   std::string data_path_ = "host";
   MemoryRegion region_;

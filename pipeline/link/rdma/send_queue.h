@@ -76,7 +76,7 @@ class SendQueue {
   std::uint32_t messages_in_queue_ = 0;
   std::uint32_t frame_requests_in_queue_ = 0;
   std::size_t bytes_in_queue_ = 0;
-  std::size_t byte_budget_;
+  std::size_t byte_budget_;  // NOLINT(modernize-use-default-member-init): its constant is in the .cpp
   BusyClock busy_;
 };
 

@@ -9,8 +9,11 @@
 namespace framewire {
 namespace {
 
+/// On a GPU, the test pattern is in the ring's slots, or in its spare bytes if those may hold frames.
+enum class Place : std::uint32_t { host, gpu, gpu_in_use };
+
 struct RingOffer {
-  std::uint32_t on_gpu = 0;
+  Place place = Place::host;
   std::uint32_t slots = 0;
   std::uint64_t bytes = 0;
   std::uint64_t probe_seed = 0;
@@ -57,6 +60,11 @@ std::string remedy_for_bad_copy(const GpuProperties& gpu) {
          "GPU";
 }
 
+PathProbe probe_for(const RingOffer& offer, const Ring& ring) {
+  if (offer.place == Place::gpu_in_use) return {ring, LinkRole::sender};
+  return {ring.frame_bytes(), ring.slots(), offer.probe_seed};
+}
+
 Ring open_gpu_ring(const RingOffer& offer, const Ring& own_ring, Device& device) {
   Gpu* gpu = device.gpu();
   if (gpu == nullptr) {
@@ -70,10 +78,11 @@ Ring open_gpu_ring(const RingOffer& offer, const Ring& own_ring, Device& device)
                        fmt::format("the receiver cannot open the sender's GPU memory: {}", error.what()),
                        "run the ends as two processes that see the same GPU, or GPUs with peer access");
   }
-  const PathProbe probe(ring.frame_bytes(), ring.slots(), offer.probe_seed);
+  const PathProbe probe = probe_for(offer, ring);
+  const Buffer copy = device.allocate(probe.piece_bytes(), own_ring.memory(), false);
   for (const auto& piece : probe.pieces()) {
-    device.copy_now(own_ring.slot(0), ring.slot(0) + piece.ring_offset, piece.bytes.size());
-    if (!PathProbe::found_at(own_ring.slot(0), piece, device)) {
+    device.copy_now(copy.data(), ring.buffer().data() + piece.ring_offset, piece.bytes.size());
+    if (!PathProbe::found_at(copy.data(), piece, device)) {
       throw NoDirectPath("cuda-ipc", "a test copy from the sender's GPU completed with wrong bytes",
                          remedy_for_bad_copy(gpu->properties()));
     }
@@ -94,9 +103,9 @@ Ring open_host_ring(const RingOffer& offer, std::vector<UniqueFd> fds, const Rin
 void offer_ring(const LocalSocket& socket, const Ring& ring, const LinkSetup& setup) {
   RingOffer offer{.slots = ring.slots(), .bytes = ring.buffer().size()};
   if (ring.memory() == Memory::gpu) {
-    offer.on_gpu = 1;
+    offer.place = setup.ring_in_use ? Place::gpu_in_use : Place::gpu;
     offer.probe_seed = random_identity();
-    PathProbe(ring.frame_bytes(), ring.slots(), offer.probe_seed).place_in(ring, setup.device);
+    probe_for(offer, ring).place_in(ring, setup.device);
     try {
       offer.handle = setup.device.gpu()->export_ipc(ring.buffer());
     } catch (const RunError& error) {
@@ -116,13 +125,15 @@ Ring take_offered_ring(const LocalSocket& socket, const Ring& own_ring, const Li
     await_packet(socket, setup);
     std::vector<UniqueFd> fds;
     const auto offer = socket.receive<RingOffer>(&fds);
-    if (offer.slots < 1 || offer.slots > kMaxSlots || offer.bytes < offer.slots * own_ring.stride() ||
-        (declined && offer.on_gpu != 0)) {
+    const bool on_gpu = offer.place != Place::host;
+    const std::size_t needed = offer.slots * Ring::stride_for(own_ring.frame_bytes()) +
+                               (offer.place == Place::gpu_in_use ? Ring::kSpareBytes : 0);
+    if (offer.slots < 1 || offer.slots > kMaxSlots || offer.bytes < needed || (declined && on_gpu)) {
       throw protocol::Violation("it offered a ring that cannot hold its frames");
     }
     try {
-      Ring ring = offer.on_gpu != 0 ? open_gpu_ring(offer, own_ring, setup.device)
-                                    : open_host_ring(offer, std::move(fds), own_ring, setup.device);
+      Ring ring = on_gpu ? open_gpu_ring(offer, own_ring, setup.device)
+                         : open_host_ring(offer, std::move(fds), own_ring, setup.device);
       socket.send(RingAnswer{.taken = 1});
       return ring;
     } catch (const NoDirectPath& error) {

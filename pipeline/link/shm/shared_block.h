@@ -68,6 +68,8 @@ struct SharedBlock {
   SharedPipe notices;
   /// How many frames the receiver has finished reading.
   alignas(kCacheLine) std::atomic<std::uint64_t> pulled;
+  /// Set by a sender that has given up the connection, before it uses its slots for other frames.
+  std::atomic<std::uint32_t> withdrawn;
 };
 
 }  // namespace framewire

@@ -4,14 +4,13 @@
 
 #include <list>
 
-#include "pipeline/core/log.h"
 #include "pipeline/link/shm/shared_block.h"
 #include "pipeline/link/shm/shm_link.h"
 
 namespace framewire {
 namespace {
 
-constexpr std::size_t kMaxNewcomers = 64;
+constexpr std::size_t kMaxUngreeted = 64;
 constexpr const char* kOtherUser = "the peer runs as another user; run both as one, or use tcp://";
 
 class ShmListener final : public Listener {
@@ -21,7 +20,10 @@ class ShmListener final : public Listener {
 
   std::unique_ptr<Link> poll() override {
     if (auto socket = socket_.accept()) {
-      if (newcomers_.size() == kMaxNewcomers) newcomers_.pop_front();
+      if (newcomers_.size() == kMaxUngreeted) {
+        log_turned_away(kLocalPeer, "too many connections are silent");
+        newcomers_.pop_front();
+      }
       newcomers_.push_back({std::move(*socket), Clock::now() + options_.timeout});
     }
     for (auto next = newcomers_.begin(); next != newcomers_.end();) {
@@ -34,7 +36,7 @@ class ShmListener final : public Listener {
       try {
         return welcome(std::move(socket));
       } catch (const LinkLost& error) {
-        log::warning("turned away a connection to {}: {}", to_string(options_.address), error.what());
+        log_turned_away(kLocalPeer, error.what());
       }
     }
     return nullptr;
@@ -57,8 +59,8 @@ class ShmListener final : public Listener {
   std::unique_ptr<Link> welcome(LocalSocket socket) const {
     if (!socket.peer_is_trusted()) throw LinkLost(kOtherUser);
     if (!is_ready(socket.fd(), POLLIN)) throw LinkLost("it sent no greeting");
-    const Greeting reply{.role = options_.role};
-    if (const auto objection = socket.receive<Greeting>().objection(options_.role)) {
+    const Greeting reply = Greeting::from(options_);
+    if (const auto objection = socket.receive<Greeting>().objection(options_)) {
       socket.send(reply);
       throw LinkLost(*objection);
     }
@@ -86,11 +88,10 @@ std::unique_ptr<Link> dial_shm(const LinkOptions& options, const Patience& patie
   };
   LocalSocket socket = LocalSocket::connect(options.address);
   if (!socket.peer_is_trusted()) throw unusable(kOtherUser);
-  socket.send(Greeting{.role = options.role});
+  socket.send(Greeting::from(options));
   patience.await(socket.fd(), POLLIN);
   std::vector<UniqueFd> fds;
-  if (const auto objection = socket.receive<Greeting>(&fds).objection(options.role))
-    throw unusable(*objection);
+  if (const auto objection = socket.receive<Greeting>(&fds).objection(options)) throw unusable(*objection);
   if (fds.size() != 3) throw protocol::Violation("its reply lacks the shared memory");
   return make_shm_link(options, {std::move(socket), map_shared(std::move(fds[0]), sizeof(SharedBlock)),
                                  std::move(fds[1]), std::move(fds[2])});

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "pipeline/link/copy_queue.h"
+#include "pipeline/link/open_slots.h"
 #include "pipeline/link/shm/ring_sharing.h"
 #include "pipeline/link/shm/shared_block.h"
 
@@ -22,6 +23,10 @@ class ShmLink final : public Link {
         ours_(role_ == LinkRole::sender ? block_.sender : block_.receiver),
         theirs_(role_ == LinkRole::sender ? block_.receiver : block_.sender) {}
 
+  ~ShmLink() override {
+    if (role_ == LinkRole::sender) block_.withdrawn = 1;
+  }
+
   void attach(const Ring& ring, const LinkSetup& setup) override {
     if (role_ == LinkRole::sender) {
       if (ring.memory() == Memory::gpu && gpudirect_ == GpuDirect::off) throw NoDirectPath();
@@ -34,7 +39,7 @@ class ShmLink final : public Link {
     source_on_gpu_ = peer_ring_.memory() == Memory::gpu;
     // The GPU's copy engines do not serve host to host; there the CPU's threads are faster.
     const bool gpu_copies = source_on_gpu_ || ring.memory() == Memory::gpu;
-    copies_ = std::make_unique<CopyQueue>(gpu_copies ? setup.device : *cpu_, ring.frame_bytes(), "receive");
+    copies_ = std::make_unique<CopyQueue>(gpu_copies ? setup.device : *cpu_, ring, "receive");
   }
 
   void send_control(std::span<const std::byte> bytes) override {
@@ -42,9 +47,11 @@ class ShmLink final : public Link {
   }
 
   protocol::SlotAddress open_slot(std::uint64_t /*epoch*/, const protocol::Credit& credit) override {
-    open_slots_.push_back(credit.slot);
+    open_slots_.open(credit);
     return {};
   }
+
+  void close_slot(std::uint64_t credit) override { open_slots_.close(credit); }
 
   void write_frame(const protocol::Credit& /*credit*/, const protocol::FrameHeader& header,
                    std::uint32_t source_slot) override {
@@ -52,7 +59,7 @@ class ShmLink final : public Link {
     if (block_.notices.writable() < sizeof notice)
       throw protocol::Violation("it issued more credits than it has slots");
     block_.notices.write(std::as_bytes(std::span(&notice, 1)));
-    ++frames_noticed_;
+    noticed_.push_back(header.credit);
     busy_.begin();
     peer_has_news_ = true;
   }
@@ -80,7 +87,7 @@ class ShmLink final : public Link {
 
   LinkStatus status() const override {
     return {"shm", source_on_gpu_ ? "cuda-ipc" : "host", 0,
-            copies_ ? copies_->busy_seconds() : busy_.seconds()};
+            copies_ ? copies_->busy_seconds() : busy_.seconds(), kLocalPeer};
   }
 
  private:
@@ -116,10 +123,10 @@ class ShmLink final : public Link {
   }
 
   bool note_pulled(LinkEvents& events) {
-    const std::uint64_t pulled = std::min(block_.pulled.load(), frames_noticed_);
+    const std::uint64_t pulled = std::min(block_.pulled.load(), frames_pulled_ + noticed_.size());
     if (frames_pulled_ >= pulled) return false;
-    for (; frames_pulled_ < pulled; ++frames_pulled_) {
-      events.written.push_back(frames_pulled_);
+    for (; frames_pulled_ < pulled; ++frames_pulled_, noticed_.pop_front()) {
+      events.written.push_back(noticed_.front());
       busy_.end();
     }
     return true;
@@ -130,16 +137,17 @@ class ShmLink final : public Link {
     for (std::size_t i = 0; i < notices; ++i) {
       FrameNotice notice;
       block_.notices.read(std::as_writable_bytes(std::span(&notice, 1)));
-      if (open_slots_.empty()) throw protocol::Violation("it sent a frame without a credit");
+      const std::uint32_t slot = open_slots_.use(notice.header.credit);
       if (notice.source_slot >= peer_ring_.slots())
         throw protocol::Violation("a frame lies outside its ring");
-      copies_->add(ring_->slot(open_slots_.front()), peer_ring_.slot(notice.source_slot), notice.header.id);
-      open_slots_.pop_front();
+      copies_->add(ring_->slot(slot), peer_ring_.slot(notice.source_slot), notice.header.id);
       pulling_.push_back(notice.header);
     }
     if (pulling_.empty()) return false;
     const auto done = static_cast<std::ptrdiff_t>(copies_->poll());
     if (done == 0) return notices > 0;
+    // If we were held up for long, what we have just read may be other frames by now.
+    if (block_.withdrawn.fetch_or(0) != 0) throw LinkLost("it closed the connection");
     events.arrived.insert(events.arrived.end(), pulling_.begin(), pulling_.begin() + done);
     pulling_.erase(pulling_.begin(), pulling_.begin() + done);
     // No wake-up: the acknowledgement that follows brings one.
@@ -160,7 +168,7 @@ class ShmLink final : public Link {
   bool source_on_gpu_ = false;
 
   // The sender's.
-  std::uint64_t frames_noticed_ = 0;
+  std::deque<std::uint64_t> noticed_;  // credits
   std::uint64_t frames_pulled_ = 0;
   BusyClock busy_;
 
@@ -169,7 +177,7 @@ class ShmLink final : public Link {
   Ring peer_ring_;
   std::unique_ptr<Device> cpu_ = open_cpu();
   std::unique_ptr<CopyQueue> copies_;
-  std::deque<std::uint32_t> open_slots_;
+  OpenSlots open_slots_;
   std::deque<protocol::FrameHeader> pulling_;
 };
 

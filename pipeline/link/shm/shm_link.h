@@ -5,6 +5,8 @@
 
 namespace framewire {
 
+inline constexpr const char* kLocalPeer = "a process on this host";
+
 struct ShmConnection {
   /// Carries set-up, and closes when the peer dies.
   LocalSocket socket;

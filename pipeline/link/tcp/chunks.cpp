@@ -70,10 +70,19 @@ void ChunkReceiver::open(std::uint64_t epoch, const protocol::Credit& credit, st
   frames_.push_back({{.epoch = epoch, .credit = credit.number, .length = credit.length}, slot});
 }
 
+void ChunkReceiver::close(std::uint64_t credit) {
+  const std::scoped_lock lock(mutex_);
+  const std::uint64_t index = frames_.empty() ? 0 : credit - frames_.front().header.credit;
+  if (index >= frames_.size()) return;
+  if (!frames_[index].claimed.empty()) throw protocol::Violation("it returned a credit that it has used");
+  frames_[index].returned = true;
+}
+
 ChunkReceiver::Frame& ChunkReceiver::claim(const ChunkHeader& chunk) {
   const std::scoped_lock lock(mutex_);
   const std::uint64_t index = frames_.empty() ? 0 : chunk.frame.credit - frames_.front().header.credit;
-  if (index >= frames_.size() || chunk.frame.epoch != frames_[index].header.epoch) {
+  if (index >= frames_.size() || chunk.frame.epoch != frames_[index].header.epoch ||
+      frames_[index].returned) {
     throw protocol::Violation(fmt::format("a chunk names credit {}, which is not open", chunk.frame.credit));
   }
   Frame& frame = frames_[index];
@@ -114,9 +123,11 @@ bool ChunkReceiver::receive_next(int fd) {
 
 void ChunkReceiver::collect(std::vector<protocol::FrameHeader>& arrived) {
   const std::scoped_lock lock(mutex_);
-  while (!frames_.empty() && frames_.front().received == frames_.front().header.length) {
-    arrived.push_back(frames_.front().header);
-    frames_.pop_front();
+  for (; !frames_.empty(); frames_.pop_front()) {
+    const Frame& oldest = frames_.front();
+    if (oldest.returned) continue;
+    if (oldest.received < oldest.header.length) return;
+    arrived.push_back(oldest.header);
   }
 }
 

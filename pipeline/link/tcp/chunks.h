@@ -51,6 +51,8 @@ class ChunkSender {
 class ChunkReceiver {
  public:
   void open(std::uint64_t epoch, const protocol::Credit& credit, std::byte* slot);
+  /// No chunk will come for the credit.
+  void close(std::uint64_t credit);
   /// Blocks for a chunk and stores it. Returns whether that completed a frame.
   bool receive_next(int fd);
   /// Adds the frames that are whole, in credit order.
@@ -66,6 +68,7 @@ class ChunkReceiver {
     TraceRange trace{};
     RangeSet claimed{};
     std::uint32_t received = 0;
+    bool returned = false;
   };
 
   Frame& claim(const ChunkHeader& chunk);

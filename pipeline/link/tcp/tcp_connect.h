@@ -9,6 +9,10 @@ inline constexpr std::uint16_t kMaxTcpConnections = 64;
 /// How many connections carry frames when neither end says.
 std::uint16_t default_tcp_connections();
 
+/// Follows the greeting on a frame connection, to show that it belongs to the link that was given `nonce`.
+protocol::TokenBytes proof_of_belonging(const protocol::Token& token, const protocol::TokenBytes& nonce,
+                                        const Greeting& greeting);
+
 std::unique_ptr<Listener> listen_tcp(const LinkOptions& options);
 std::unique_ptr<Link> dial_tcp(const LinkOptions& options, const Patience& patience);
 bool tcp_port_is_open(const LinkOptions& options, const Patience& patience);

@@ -32,8 +32,9 @@ UniqueFd connect_and_greet(const LinkOptions& options, const Greeting& greeting,
   return fd;
 }
 
-Greeting await_reply(int fd, const Patience& patience) {
-  Greeting reply;
+template <class Reply>
+Reply await_reply(int fd, const Patience& patience) {
+  Reply reply{};
   for (auto rest = writable_bytes_of(reply); !rest.empty(); rest = rest.subspan(receive_some(fd, rest))) {
     patience.await(fd, POLLIN);
   }
@@ -41,6 +42,12 @@ Greeting await_reply(int fd, const Patience& patience) {
 }
 
 }  // namespace
+
+protocol::TokenBytes proof_of_belonging(const protocol::Token& token, const protocol::TokenBytes& nonce,
+                                        const Greeting& greeting) {
+  constexpr std::string_view kLabel = "frames";
+  return token.prove({std::as_bytes(std::span(kLabel)), bytes_of(nonce), bytes_of(greeting)});
+}
 
 UniqueFd connect_tcp(const LinkOptions& options, const Patience& patience) {
   int error = 0;
@@ -53,19 +60,25 @@ UniqueFd connect_tcp(const LinkOptions& options, const Patience& patience) {
 }
 
 std::unique_ptr<Link> dial_tcp(const LinkOptions& options, const Patience& patience) try {
-  Greeting greeting{.role = options.role, .connections = options.connections, .link_id = random_identity()};
+  Greeting greeting = Greeting::from(options);
+  greeting.connections = options.connections;
+  greeting.link_id = random_identity();
   UniqueFd control = connect_and_greet(options, greeting, patience);
-  const Greeting reply = await_reply(control.get(), patience);
-  if (const auto objection = reply.objection(options.role)) {
+  const auto reply = await_reply<Greeting>(control.get(), patience);
+  if (const auto objection = reply.objection(options)) {
     throw InputError(fmt::format("cannot use {}: {}", to_string(options.address), *objection));
   }
   if (reply.connections < 1 || reply.connections > kMaxTcpConnections) {
     throw protocol::Violation(fmt::format("it asks for {} connections", reply.connections));
   }
   greeting.connections = reply.connections;
+  const auto nonce =
+      options.token ? await_reply<protocol::TokenBytes>(control.get(), patience) : protocol::TokenBytes{};
   std::vector<UniqueFd> data;
   for (greeting.index = 1; greeting.index <= greeting.connections; ++greeting.index) {
     data.push_back(connect_and_greet(options, greeting, patience));
+    if (options.token)
+      send_all(data.back().get(), bytes_of(proof_of_belonging(*options.token, nonce, greeting)));
   }
   return make_tcp_link(options.role, std::move(control), std::move(data));
 } catch (const LinkLost& error) {

@@ -17,7 +17,10 @@ constexpr std::chrono::milliseconds kLastMessageGrace(500);
 class TcpLink final : public Link {
  public:
   TcpLink(LinkRole role, UniqueFd control, std::vector<UniqueFd> data)
-      : role_(role), control_(std::move(control)), data_(std::move(data)) {}
+      : role_(role), control_(std::move(control)), data_(std::move(data)) {
+    SocketAddress address;
+    if (::getpeername(control_.get(), address.get(), &address.length) == 0) peer_ = host_of(*address.get());
+  }
 
   ~TcpLink() override {
     sender_.close();
@@ -43,6 +46,8 @@ class TcpLink final : public Link {
     receiver_.open(epoch, credit, ring_->slot(credit.slot));
     return {};
   }
+
+  void close_slot(std::uint64_t credit) override { receiver_.close(credit); }
 
   void write_frame(const protocol::Credit& /*credit*/, const protocol::FrameHeader& header,
                    std::uint32_t source_slot) override {
@@ -79,7 +84,7 @@ class TcpLink final : public Link {
   }
 
   LinkStatus status() const override {
-    return {.transport = "tcp", .busy_s = sender_.busy_seconds() + receiver_.busy_seconds()};
+    return {.transport = "tcp", .busy_s = sender_.busy_seconds() + receiver_.busy_seconds(), .peer = peer_};
   }
 
  private:
@@ -118,6 +123,7 @@ class TcpLink final : public Link {
   LinkRole role_;
   UniqueFd control_;
   std::vector<UniqueFd> data_;
+  std::string peer_;
   const Ring* ring_ = nullptr;
   std::vector<std::byte> unsent_;
   std::array<std::byte, 16 * kKiB> inbox_{};

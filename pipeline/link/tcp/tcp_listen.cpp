@@ -1,18 +1,19 @@
 #include <algorithm>
 #include <list>
 
-#include "pipeline/core/log.h"
 #include "pipeline/core/parallel.h"
 #include "pipeline/link/tcp/socket.h"
 #include "pipeline/link/tcp/tcp_connect.h"
 #include "pipeline/link/tcp/tcp_link.h"
+#include "pipeline/protocol/codec.h"
+#include "pipeline/protocol/handshake.h"
 
 namespace framewire {
 namespace {
 
 // Past these the oldest gives way, so that silent connections cannot keep a real peer out.
 constexpr std::size_t kMaxNewcomers = std::size_t{2} * kMaxTcpConnections;
-constexpr std::size_t kMaxFormingLinks = 4;
+constexpr std::size_t kMaxFormingSockets = 10 * kMaxPeers;
 
 /// Groups incoming connections into links by their greetings.
 class TcpListener final : public Listener {
@@ -30,9 +31,7 @@ class TcpListener final : public Listener {
       forming_.erase(whole);
       return make_tcp_link(options_.role, std::move(link.control), std::move(link.data));
     }
-    if (forming_.remove_if([](const Forming& link) { return Clock::now() >= link.deadline; }) > 0) {
-      log::warning("turned away a peer that did not open all its connections");
-    }
+    while (!forming_.empty() && Clock::now() >= forming_.front().deadline) give_up_oldest();
     return nullptr;
   }
 
@@ -46,11 +45,16 @@ class TcpListener final : public Listener {
   }
 
  private:
+  struct Introduction {
+    Greeting greeting;
+    /// Only on a frame connection, and with a token.
+    protocol::TokenBytes proof{};
+  };
   struct Newcomer {
     UniqueFd fd;
     SocketAddress address;
     TimePoint deadline;
-    Greeting greeting{};
+    Introduction said{};
     std::size_t received = 0;
   };
   struct Forming {
@@ -58,13 +62,20 @@ class TcpListener final : public Listener {
     TimePoint deadline;
     UniqueFd control;
     std::vector<UniqueFd> data;
+    protocol::TokenBytes nonce;
+    std::string peer;
   };
 
   void accept_newcomers() {
     for (std::size_t i = 0; i < kMaxTcpConnections; ++i) {
       SocketAddress address;
       UniqueFd fd(::accept4(socket_.get(), address.get(), &address.length, SOCK_NONBLOCK | SOCK_CLOEXEC));
+      if (!fd && (errno == EMFILE || errno == ENFILE)) throw_errno("cannot accept a connection");
       if (!fd) return;
+      if (const auto objection = objection_to_address(*address.get(), options_)) {
+        log_turned_away(host_of(*address.get()), *objection);
+        continue;
+      }
       configure_tcp_socket(fd.get(), address.storage.ss_family, options_);
       if (newcomers_.size() == kMaxNewcomers) {
         turn_away(newcomers_.front(), "too many connections are silent");
@@ -77,10 +88,20 @@ class TcpListener final : public Listener {
   /// Returns whether the newcomer has been dealt with.
   bool settle(Newcomer& newcomer) {
     try {
-      newcomer.received +=
-          receive_some(newcomer.fd.get(), writable_bytes_of(newcomer.greeting).subspan(newcomer.received));
-      if (newcomer.received == sizeof(Greeting)) {
-        newcomer.greeting.index == 0 ? begin_link(newcomer) : join_link(newcomer);
+      const Greeting& greeting = newcomer.said.greeting;
+      const auto expected = [&] {
+        const bool proves =
+            newcomer.received >= sizeof(Greeting) && greeting.index != 0 && greeting.has_token != 0;
+        return proves && options_.token ? sizeof(Introduction) : sizeof(Greeting);
+      };
+      newcomer.received += receive_some(
+          newcomer.fd.get(), writable_bytes_of(newcomer.said).first(expected()).subspan(newcomer.received));
+      if (newcomer.received >= sizeof greeting.magic && greeting.magic != Greeting::kMagic) {
+        turn_away(newcomer, greeting.objection(options_).value_or(""));
+        return true;
+      }
+      if (newcomer.received == expected()) {
+        greeting.index == 0 ? begin_link(newcomer) : join_link(newcomer);
         return true;
       }
     } catch (const LinkLost& error) {
@@ -94,38 +115,60 @@ class TcpListener final : public Listener {
   }
 
   void begin_link(Newcomer& newcomer) {
-    const Greeting& greeting = newcomer.greeting;
+    const Greeting& greeting = newcomer.said.greeting;
     std::uint16_t connections = greeting.connections != 0 ? greeting.connections : options_.connections;
     connections = connections == 0 ? default_tcp_connections() : std::min(connections, kMaxTcpConnections);
     // Even a peer of no use gets a reply, from which it can tell its own user what is wrong.
-    if (greeting.magic == Greeting::kMagic) {
-      const Greeting reply{.role = options_.role, .connections = connections, .link_id = greeting.link_id};
-      send_all(newcomer.fd.get(), bytes_of(reply));
-    }
-    if (const auto objection = greeting.objection(options_.role)) {
+    Greeting reply = Greeting::from(options_);
+    reply.connections = connections;
+    reply.link_id = greeting.link_id;
+    send_all(newcomer.fd.get(), bytes_of(reply));
+    if (const auto objection = greeting.objection(options_)) {
       turn_away(newcomer, *objection);
       return;
     }
-    if (forming_.size() == kMaxFormingLinks) forming_.pop_front();
-    forming_.push_back(
-        {greeting.link_id, newcomer.deadline, std::move(newcomer.fd), std::vector<UniqueFd>(connections)});
+    const auto nonce = options_.token ? protocol::random_nonce() : protocol::TokenBytes{};
+    if (options_.token) send_all(newcomer.fd.get(), bytes_of(nonce));
+    forming_.push_back({greeting.link_id, Clock::now() + options_.timeout, std::move(newcomer.fd),
+                        std::vector<UniqueFd>(connections), nonce, host_of(*newcomer.address.get())});
+    while (forming_sockets() > kMaxFormingSockets) give_up_oldest();
+  }
+
+  std::size_t forming_sockets() const {
+    std::size_t sockets = 0;
+    for (const Forming& link : forming_) sockets += 1 + link.data.size();
+    return sockets;
+  }
+
+  void give_up_oldest() {
+    log_turned_away(forming_.front().peer, "it did not open all its connections");
+    forming_.pop_front();
   }
 
   void join_link(Newcomer& newcomer) {
-    const Greeting& greeting = newcomer.greeting;
+    const Greeting& greeting = newcomer.said.greeting;
     const auto link = std::ranges::find(forming_, greeting.link_id, &Forming::id);
-    if (const auto objection = greeting.objection(options_.role)) {
+    if (const auto objection = greeting.objection(options_)) {
       turn_away(newcomer, *objection);
     } else if (link == forming_.end() || greeting.index > link->data.size() ||
                link->data[greeting.index - 1]) {
       turn_away(newcomer, "it belongs to no link that is being made");
+    } else if (options_.token &&
+               !protocol::Token::same(newcomer.said.proof,
+                                      proof_of_belonging(*options_.token, link->nonce, greeting))) {
+      turn_away(newcomer, protocol::wrong_token().reason);
+      std::vector<std::byte> refusal;
+      protocol::encode({0, protocol::wrong_token()}, refusal);
+      const UniqueFd control = std::move(link->control);
+      forming_.erase(link);
+      send_some(control.get(), refusal);
     } else {
       link->data[greeting.index - 1] = std::move(newcomer.fd);
     }
   }
 
   static void turn_away(const Newcomer& newcomer, const std::string& reason) {
-    log::warning("turned away a connection from {}: {}", to_string(newcomer.address), reason);
+    log_turned_away(host_of(*newcomer.address.get()), reason);
   }
 
   LinkOptions options_;

@@ -65,22 +65,22 @@ Nic::Nic() : state_(std::make_unique<State>()) {
 Nic::~Nic() { current_state = nullptr; }
 
 void Nic::set(const Hardware& hardware) {
-  const std::lock_guard lock(state_->mutex);
+  const std::scoped_lock lock(state_->mutex);
   state_->hardware = hardware;
 }
 
 Counters Nic::counters() const {
-  const std::lock_guard lock(state_->mutex);
+  const std::scoped_lock lock(state_->mutex);
   return state_->counters;
 }
 
 std::vector<std::string> Nic::take_broken_rules() {
-  const std::lock_guard lock(state_->mutex);
+  const std::scoped_lock lock(state_->mutex);
   return std::exchange(state_->broken_rules, {});
 }
 
 std::vector<std::string> Nic::live_objects() const {
-  const std::lock_guard lock(state_->mutex);
+  const std::scoped_lock lock(state_->mutex);
   std::vector<std::string> live;
   const auto count = [&](const auto& objects, const char* name) {
     if (!objects.empty()) live.push_back(std::to_string(objects.size()) + " " + name);
@@ -99,7 +99,7 @@ std::vector<std::string> Nic::live_objects() const {
 
 Buffer Nic::add_gpu_memory(PciePeer& gpu, Buffer buffer) {
   const auto kept = std::make_shared<Buffer>(std::move(buffer));
-  const std::lock_guard lock(state_->mutex);
+  const std::scoped_lock lock(state_->mutex);
   GpuRange* range = &state_->gpu_ranges.emplace_back(GpuRange{&gpu, kept->data(), kept->size()});
   Ownership known(range, [kept](GpuRange* freed) {
     const Locked state;
@@ -112,14 +112,14 @@ Buffer Nic::add_gpu_memory(PciePeer& gpu, Buffer buffer) {
 }
 
 void Nic::note_synchronous_copies(const Buffer& buffer) {
-  const std::lock_guard lock(state_->mutex);
+  const std::scoped_lock lock(state_->mutex);
   if (GpuRange* range = state_->gpu_range_at(number_of(buffer.data()))) range->copies_are_synchronous = true;
 }
 
 void Nic::note_export(const Buffer& buffer, const DmaBuf& exported, std::size_t bytes) {
   struct stat file{};
   ::fstat(exported.fd.get(), &file);
-  const std::lock_guard lock(state_->mutex);
+  const std::scoped_lock lock(state_->mutex);
   state_->exports[exported.fd.get()] = {file.st_ino, buffer.data() - exported.offset, bytes};
 }
 

@@ -1,0 +1,69 @@
+#include "apps/library/session.h"
+
+namespace framewire {
+namespace {
+
+Config config_for_receiving(const std::string& address, Keys keys) {
+  keys["listen"] = address;
+  return config_of_steps({"receive", Outlet::kStepType}, keys);
+}
+
+}  // namespace
+
+Frame::Frame(std::shared_ptr<Outlet> outlet, std::uint32_t slot)
+    : Loan({outlet, &outlet->ring()}, slot), outlet_(std::move(outlet)) {}
+
+Frame& Frame::operator=(Frame&& other) noexcept {
+  release();
+  outlet_ = std::move(other.outlet_);
+  id_ = other.id_;
+  time_ns_ = other.time_ns_;
+  missing_bands_ = other.missing_bands_;
+  Loan::operator=(std::move(other));
+  return *this;
+}
+
+const std::string& Frame::stream_name() const { return ring().stream().name; }
+const TextMap& Frame::metadata() const { return ring().stream().metadata; }
+
+void Frame::release() noexcept {
+  if (const auto slot = std::exchange(slot_, std::nullopt)) outlet_->give_back(*slot, streams_);
+}
+
+Receiver::Receiver(const std::string& address, const Keys& keys)
+    : Receiver(config_for_receiving(address, keys)) {}
+
+Receiver::Receiver(const Config& config) : Run(std::make_unique<Session>(config, Session::Part::receiver)) {}
+
+std::optional<Frame> Receiver::next() {
+  std::optional<Frame> frame = next_within(Timeout::max());
+  if (!frame) session().throw_if_failed();
+  return frame;
+}
+
+std::optional<Frame> Receiver::next_within(Timeout timeout) {
+  if (session().receiver_is_closed)
+    throw InputError("this receiver is closed; make another for a new stream");
+  const auto loan = session().outlet()->borrow(deadline_after(timeout));
+  if (!loan) return std::nullopt;
+  Frame frame(session().outlet(), loan->slot);
+  frame.id_ = loan->stamp.id;
+  frame.time_ns_ = loan->stamp.time_ns;
+  frame.missing_bands_ = loan->stamp.missing_bands;
+  return frame;
+}
+
+bool Receiver::ended() const { return session().outlet()->ended(); }
+bool Receiver::stalled() const { return session().outlet()->stalled(); }
+
+void Receiver::end() {
+  session().receiver_is_closed = true;
+  session().stop();
+}
+
+Summary Receiver::close() {
+  end();
+  return finish();
+}
+
+}  // namespace framewire

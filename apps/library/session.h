@@ -1,0 +1,60 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <future>
+
+#include "framewire/framewire.h"
+#include "pipeline/engine/run_stream.h"
+#include "stages/program/inlet.h"
+#include "stages/program/outlet.h"
+
+namespace framewire {
+
+/// One stream, run for a program on a thread of its own.
+class Session {
+ public:
+  enum class Part : std::uint8_t { bystander, sender, receiver };
+
+  /// Returns once the source is ready. Throws if the stream has failed before that.
+  Session(const Config& config, Part part, std::optional<Duration> duration = std::nullopt);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+  const PipelineConfig& config() const { return config_; }
+  const std::shared_ptr<Inlet>& inlet() const { return inlet_; }
+  const std::shared_ptr<Outlet>& outlet() const { return outlet_; }
+
+  void stop();
+  void interrupt();
+  void abort(const std::string& reason);
+  bool wait_until(TimePoint time) const;
+  /// Waits for the end.
+  const Report& report() const { return report_.get(); }
+  void throw_if_failed() const;
+
+  /// Whether this is a copy that fork() has made, without the threads.
+  bool is_inherited() const { return ::getpid() != process_id_; }
+
+  std::atomic<bool> receiver_is_closed{false};
+
+ private:
+  void start(std::optional<Duration> duration);
+
+  pid_t process_id_ = ::getpid();
+  PipelineConfig config_;
+  std::shared_ptr<Inlet> inlet_ = std::make_shared<Inlet>();
+  std::shared_ptr<Outlet> outlet_ = std::make_shared<Outlet>();
+  RunControl control_;
+  Process process_;
+  std::shared_future<Report> report_;
+  std::jthread thread_;
+};
+
+/// A config of just those steps. Each of `keys` that has no step's name gets that of the first to declare it.
+Config config_of_steps(const std::vector<std::string>& types, const Keys& keys);
+
+TimePoint deadline_after(Timeout timeout);
+
+}  // namespace framewire

@@ -1,0 +1,13 @@
+# Turns the live page's files into the entries of a table, which page_files.cpp includes.
+file(GLOB page_paths CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/web/*")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_paths})
+set(page_entries "")
+foreach(path IN LISTS page_paths)
+  cmake_path(GET path FILENAME name)
+  file(READ "${path}" text)
+  string(APPEND page_entries "PageFile{\"${name}\", R\"page_file(${text})page_file\"},\n")
+endforeach()
+set(page_table "${CMAKE_CURRENT_BINARY_DIR}/generated/page_files.inc")
+file(WRITE "${page_table}.new" "${page_entries}")
+file(COPY_FILE "${page_table}.new" "${page_table}" ONLY_IF_DIFFERENT)
+target_include_directories(framewire_apps PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")

@@ -1,0 +1,98 @@
+// Draws a picture with its axes and marks. A frame of one row is drawn as a curve.
+import { colour, curve, label } from "./canvas.js";
+import { figure } from "./format.js";
+import { BLACK, NO_VALUE, WHITE, sidesOf, valueOf } from "./picture.js";
+
+/** @typedef {import("./canvas.js").Pen} Pen */
+/** @typedef {import("./picture.js").Picture} Picture */
+/** @typedef {import("./projection.js").Projection} Projection */
+
+/** @type {Record<string, string>} */
+const QUANTITIES = { m: "Range", "m/s": "Velocity", Hz: "Frequency" };
+const MARK_COLOUR = "#ff6b72";
+
+/**
+ * An axis's title, and what its values are divided by to be in the title's unit.
+ * @param {import("./projection.js").Ruler} ruler
+ * @param {string} otherwise
+ */
+function headingOf({ axis, range }, otherwise) {
+  if (!axis) return { title: otherwise, divisor: 1 };
+  const span = Math.abs(axis.step) * (range[1] - range[0]);
+  const thousands = axis.unit === "Hz" ? [1e3, 1e6, 1e9].filter((size) => span >= 2 * size).length : 0;
+  const unit = ["", "k", "M", "G"][thousands] + axis.unit;
+  return { title: `${QUANTITIES[axis.unit] ?? otherwise} (${unit})`, divisor: 1000 ** thousands };
+}
+
+/** @type {(box: import("./canvas.js").Box, level: number) => number} */
+const heightOfLevel = ({ top, height }, level) => top + (height * (WHITE - level)) / (WHITE - BLACK);
+
+/** @type {(pen: Pen, picture: Picture, projection: Projection) => void} */
+function drawCurve(pen, { levels, caption: { columns } }, { box, across }) {
+  /** @type {(level: number, pixel: number) => ?[number, number]} */
+  const pointOf = (level, pixel) => {
+    const x = across.toCanvas(columns.first + (pixel + 0.5) * columns.factor);
+    return level === NO_VALUE ? null : [x, heightOfLevel(box, level)];
+  };
+  curve(pen, Array.from(levels, pointOf), colour("accent"), box.top + box.height);
+}
+
+/** @type {(pen: Pen, painted: OffscreenCanvas, picture: Picture, projection: Projection) => void} */
+function drawImage(pen, painted, { caption: { rows, columns } }, { across, down }) {
+  pen.save();
+  pen.translate(across.toCanvas(columns.first), down.toCanvas(rows.first));
+  pen.scale(across.scale * columns.factor, down.scale * rows.factor);
+  pen.imageSmoothingEnabled = Math.abs(across.scale * columns.factor * devicePixelRatio) < 1;
+  pen.drawImage(painted, 0, 0);
+  pen.restore();
+}
+
+/** @type {(pen: Pen, picture: Picture, projection: Projection) => void} */
+function drawMarks(pen, { caption }, { across, down }) {
+  pen.strokeStyle = MARK_COLOUR;
+  pen.lineWidth = 1.5;
+  for (const [row, column] of caption.marks) {
+    pen.beginPath();
+    pen.arc(across.toCanvas(column + 0.5), down.toCanvas(row + 0.5), 8, 0, 2 * Math.PI);
+    pen.stroke();
+  }
+}
+
+/** @type {(pen: Pen, picture: Picture, projection: Projection, isCurve: boolean) => void} */
+function drawAxes(pen, { caption }, { box, across, down }, isCurve) {
+  const bottom = box.top + box.height;
+  const [below, beside] = [headingOf(across, "Column"), headingOf(down, "Row")];
+  for (const { value, position } of across.ticks(64)) {
+    label(pen, figure(value / below.divisor, 7), position, bottom + 12, "center");
+    pen.fillRect(Math.round(position), bottom, 1, 4);
+  }
+  const levelTicks = [BLACK, (BLACK + WHITE) / 2, WHITE].map((level) => ({
+    value: valueOf(caption, level),
+    position: heightOfLevel(box, level),
+  }));
+  for (const { value, position } of isCurve ? levelTicks : down.ticks(40)) {
+    label(pen, isCurve ? figure(value) : figure(value / beside.divisor, 7), box.left - 8, position, "right");
+    pen.fillRect(box.left - 4, Math.round(position), 4, 1);
+  }
+  label(pen, below.title, box.left + box.width / 2, bottom + 28, "center");
+  if (isCurve) return;
+  pen.save();
+  pen.rotate(-Math.PI / 2);
+  label(pen, beside.title, -box.top - box.height / 2, box.left - 50, "center");
+  pen.restore();
+}
+
+/** @type {(pen: Pen, painted: OffscreenCanvas, picture: Picture, projection: Projection) => void} */
+export function drawPicture(pen, painted, picture, projection) {
+  const { left, top, width, height } = projection.box;
+  const isCurve = sidesOf(picture.caption)[0] === 1;
+  pen.save();
+  pen.rect(left, top, width, height);
+  pen.clip();
+  pen.fillStyle = colour("inset");
+  pen.fill();
+  isCurve ? drawCurve(pen, picture, projection) : drawImage(pen, painted, picture, projection);
+  drawMarks(pen, picture, projection);
+  pen.restore();
+  drawAxes(pen, picture, projection, isCurve);
+}

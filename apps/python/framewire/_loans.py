@@ -1,0 +1,150 @@
+"""Places in a ring that are lent to the program, and become arrays with no copy."""
+
+import sys
+import threading
+from types import TracebackType
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._errors import InputError
+from ._layout import Layout
+
+DLPACK_CPU, DLPACK_CUDA = 1, 2
+LEGACY_DEFAULT_STREAM, NO_STREAM = 1, -1
+
+
+class _ArrayBase:
+    """What a NumPy array refers to, and so keeps."""
+
+    def __init__(self, owner: object, interface: dict[str, Any]) -> None:
+        self.owner = owner
+        self.__array_interface__ = interface
+
+
+class _Loan:
+    _READ_ONLY: ClassVar[bool]
+
+    def __init__(self, handle: "_native.Loan", address: int, layout: Layout) -> None:
+        self._handle: _native.Loan | None = handle
+        self._address = address
+        self._on_gpu, self._gpu = _native.place(handle)
+        self.shape = layout.shape
+        self.dtype = layout.dtype
+
+    @property
+    def device(self) -> str:
+        """Where its memory is: "cpu" or "cuda:N"."""
+        return f"cuda:{self._gpu}" if self._on_gpu else "cpu"
+
+    @property
+    def address(self) -> int:
+        self._held()
+        return self._address
+
+    def numpy(self) -> NDArray[Any]:
+        """The same memory. A received frame's is read-only."""
+        if self._on_gpu:
+            raise InputError(f"this frame is on {self.device}; use from_dlpack of PyTorch or CuPy, or memory='host'")
+        interface = {"shape": self.shape, "typestr": self.dtype.str, "data": (self._address, self._READ_ONLY)}
+        return np.asarray(_ArrayBase(self._held(), interface | {"version": 3}))
+
+    def used_on(self, stream: Any) -> None:
+        """Orders the slot's next use after the work on a CUDA stream: PyTorch's, CuPy's, or its address."""
+        address = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
+        _native.used_on(self._held(), address)
+        if hasattr(stream, "ptr"):
+            _keep_alive(stream, self._held())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return self.numpy().astype(dtype or self.dtype, copy=bool(copy))
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return (DLPACK_CUDA, self._gpu) if self._on_gpu else (DLPACK_CPU, 0)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
+            raise BufferError(f"this frame is lent where it is, on {self.device}; copy the array that you get")
+        if self._on_gpu and stream != NO_STREAM:
+            self.used_on(_owner_of(stream or LEGACY_DEFAULT_STREAM))
+        return _native.export_tensor(self._held(), self._address)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def _held(self) -> "_native.Loan":
+        if self._handle is None:
+            raise InputError("this frame has been published or released, so its memory is no longer yours")
+        return self._handle
+
+
+# CuPy destroys a stream with its last reference, which may go before the array does. PyTorch never does.
+_streams_in_use: list[tuple[object, object]] = []
+_streams_lock = threading.Lock()
+
+
+def _keep_alive(stream: object, loan: "_native.Loan") -> None:
+    """A loan may end on any thread, without the GIL. So those that have are only looked for here."""
+    with _streams_lock:
+        _streams_in_use[:] = [entry for entry in _streams_in_use if _native.is_alive(entry[1])]
+        _streams_in_use.append((stream, _native.watch(loan)))
+
+
+def _owner_of(stream: int) -> object:
+    current = sys.modules["cupy"].cuda.get_current_stream() if "cupy" in sys.modules else None
+    return current if current is not None and current.ptr == stream else stream
+
+
+class Frame(_Loan):
+    """A received frame. Its slot is free again when this, and every array made from it, is gone."""
+
+    _READ_ONLY = True
+
+    def __init__(self, handle: "_native.Loan", layout: Layout, labels: tuple[str, dict[str, str]]) -> None:
+        super().__init__(handle, _native.frame_address(handle), layout)
+        self.id, self.time_ns, self.missing_bands = _native.stamp(handle)
+        self.stream_name, self.metadata = labels
+
+    def release(self) -> None:
+        """Gives up this object's own hold on the slot. Arrays keep theirs."""
+        self._handle = None
+
+    def __exit__(self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None) -> None:
+        self.release()
+
+    def __repr__(self) -> str:
+        return f"<Frame {self.id}: {self.shape} {self.dtype} on {self.device}>"
+
+
+class Slot(_Loan):
+    """Memory to fill and publish. A `with` block publishes it at its end, unless that is an exception."""
+
+    _READ_ONLY = False
+
+    def __init__(self, handle: "_native.Loan", layout: Layout) -> None:
+        super().__init__(handle, _native.slot_address(handle), layout)
+
+    def publish(self, time_ns: int | None = None) -> None:
+        """Makes it the next frame, captured at `time_ns` (UTC) or else now. Write no more to its arrays."""
+        _native.publish(self._held(), time_ns)
+        self._handle = None
+
+    def release(self) -> None:
+        """Gives it back unused, once every array made from it is gone."""
+        self._handle = None
+
+    def __exit__(self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None) -> None:
+        try:
+            if kind is None and self._handle is not None:
+                self.publish()
+        finally:
+            self.release()

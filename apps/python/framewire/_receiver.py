@@ -1,0 +1,44 @@
+from collections.abc import Mapping
+from typing import Self
+
+from . import _native
+from ._layout import Layout
+from ._loans import Frame
+from ._run import Config, Stream, finish, source_of, texts_of
+
+
+class Receiver(Stream):
+    """One stream's frames, from a sender that connects to `address`. `keys` are receive's, or a config's top's."""
+
+    _known: tuple[Layout, tuple[str, dict[str, str]]] | None = None
+
+    def __init__(self, address: str, **keys: object) -> None:
+        self._adopt(_native.start_receiver(address, texts_of(keys)))
+
+    @classmethod
+    def from_config(cls, config: Config, keys: Mapping[str, object] | None = None) -> Self:
+        """For a config with one to_program step."""
+        receiver = cls.__new__(cls)
+        receiver._adopt(_native.start_receiver_from(*source_of(config), texts_of(keys)))
+        return receiver
+
+    def _end(self) -> None:
+        _native.end_receiver(self._handle)
+
+    def receive(self, timeout: float | None = None) -> Frame | None:
+        """Waits for the next frame. Returns None at the stream's end, or raises if it failed."""
+        waits = self._waits(timeout, _native.receiver_stalled, "frame")
+        while (handle := _native.next_frame(self._handle, next(waits))) is None:
+            if _native.ended(self._handle):
+                finish(self._handle)
+                return None
+        self._known = self._known or (Layout.of(_native.loan_format(handle)), _native.labels(handle))
+        return Frame(handle, *self._known)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Frame:
+        if (frame := self.receive()) is None:
+            raise StopIteration
+        return frame

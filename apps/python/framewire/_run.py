@@ -1,0 +1,172 @@
+"""A running stream: its config, its end and its report."""
+
+import gc
+import json
+import math
+import os
+import time
+import warnings
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+
+from . import _native
+from ._errors import Error, InputError, StallWarning
+
+Report = dict[str, Any]
+# A file, or what it would hold.
+Config = str | os.PathLike[str] | Mapping[str, Any]
+
+# Python runs signal handlers only between calls, so no wait in the engine is longer.
+LONGEST_WAIT_S = 0.05
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, type) and issubclass(value, np.generic):
+        return str(np.dtype(value))
+    if isinstance(value, os.PathLike | np.dtype):
+        return str(value)
+    raise InputError(f"a config cannot hold {value!r}; use numbers, text, lists and dicts")
+
+
+def _yaml(value: object) -> str:
+    """Text stays text: nothing is read from the environment."""
+    return json.dumps(value, default=_plain, ensure_ascii=False).replace("${", "$${")
+
+
+def texts_of(keys: Mapping[str, object] | None) -> dict[str, str]:
+    """As --set takes them. None removes a key."""
+
+    def text_of(value: object) -> str:
+        if value is None or (isinstance(value, Mapping) and not value):
+            return ""
+        if isinstance(value, os.PathLike | np.dtype | type):
+            value = _plain(value)
+        return f"!!str {value}" if isinstance(value, str) else _yaml(value)
+
+    return {key: text_of(value) for key, value in (keys or {}).items()}
+
+
+def source_of(config: Config) -> tuple[str, str | None]:
+    return ("config", _yaml(dict(config))) if isinstance(config, Mapping) else (os.fspath(config), None)
+
+
+def await_end(handle: "_native.Run") -> None:
+    """As with the command, Ctrl-C lets the frames under way finish, and a second gives them up."""
+    try:
+        _wait(handle)
+    except BaseException:
+        wind_down(handle)
+        raise
+
+
+def wind_down(handle: "_native.Run") -> None:
+    _native.interrupt(handle)
+    try:
+        _wait(handle)
+    except BaseException:
+        _native.abort(handle, "a second signal cut the stream short")
+        _wait(handle)
+        raise
+
+
+def _wait(handle: "_native.Run") -> None:
+    while not _native.wait(handle, LONGEST_WAIT_S):
+        pass
+
+
+def report_of(handle: "_native.Run") -> Report:
+    return dict(json.loads(_native.report(handle)))
+
+
+def finish(handle: "_native.Run") -> Report:
+    await_end(handle)
+    try:
+        _native.raise_failure(handle)
+    except Error as error:
+        error.report = report_of(handle)
+        raise
+    return report_of(handle)
+
+
+def run(config: Config, keys: Mapping[str, object] | None = None, *, seconds: float | None = None) -> Report:
+    """Runs one stream to its end, as `framewire run` does. `keys` are as --set takes them: {"write.path": ...}."""
+    return finish(_native.start_run(*source_of(config), texts_of(keys), seconds))
+
+
+def _abandon(handle: "_native.Run", owner: int) -> None:
+    """Nobody is left to press Ctrl-C, so this waits only so long."""
+    if os.getpid() != owner:
+        return
+    _native.interrupt(handle)
+    if not _native.wait(handle, 10):
+        _native.abort(handle, "the program has left the stream behind")
+        _native.wait(handle, 10)
+
+
+class Stream(ABC):
+    """What a Sender and a Receiver have in common."""
+
+    def _adopt(self, handle: "_native.Run") -> None:
+        self._handle = handle
+        self._warned = False
+        # Runs at exit too, so that files are closed and the peer is told.
+        weakref.finalize(self, _abandon, handle, os.getpid())
+
+    @abstractmethod
+    def _end(self) -> None: ...
+
+    @property
+    def report(self) -> Report | None:
+        """As --report writes it, once the stream has ended."""
+        return report_of(self._handle) if _native.wait(self._handle, 0) else None
+
+    def close(self) -> Report:
+        """Ends the stream and waits until both ends agree on it. Raises if it has failed."""
+        self._end()
+        return finish(self._handle)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None) -> None:
+        if kind is None:
+            self.close()
+            return
+        # The peer must not take this for a whole stream.
+        _native.interrupt(self._handle)
+        self._end()
+        wind_down(self._handle)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except Error as error:
+            error.report = self.report
+            raise
+
+    def _waits(self, timeout: float | None, stalled: Callable[["_native.Run"], bool], what: str) -> Iterator[float]:
+        """Cuts one wait into short ones."""
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        while True:
+            yield max(0, min(LONGEST_WAIT_S, deadline - time.monotonic()))
+            self._warn_of_stall(stalled)
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"no {what} came in {timeout} s")
+
+    def _warn_of_stall(self, stalled: Callable[["_native.Run"], bool]) -> None:
+        if stalled(self._handle) and not self._warned:
+            # Arrays in reference cycles hold slots too.
+            gc.collect()
+        warned, self._warned = self._warned, stalled(self._handle)
+        if self._warned and not warned:
+            message = "this program holds every slot that it can, and waits for another; drop or copy some arrays"
+            warnings.warn(message, StallWarning, stacklevel=4)

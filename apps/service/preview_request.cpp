@@ -1,0 +1,125 @@
+#include "apps/service/preview_request.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "apps/service/http_status.h"
+#include "apps/service/preview_png.h"
+#include "pipeline/core/text.h"
+
+namespace framewire {
+namespace {
+
+constexpr std::chrono::seconds kWaitForFrame(2);
+
+/// Reads a query's parameters, and throws an InputError for any that is wrong or that nobody has read.
+class QueryReader {
+ public:
+  explicit QueryReader(const QueryParameters& query) : query_(query) {}
+
+  std::optional<std::string> text(const std::string& name) {
+    known_.push_back(name);
+    const auto found = query_.find(name);
+    return found == query_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  std::optional<std::uint64_t> integer(const std::string& name, std::int64_t lowest, std::int64_t highest) {
+    const auto given = text(name);
+    if (!given) return std::nullopt;
+    const auto value = parse_integer(*given);
+    if (value && *value >= lowest && *value <= highest) return *value;
+    throw InputError(fmt::format("'{}' takes a whole number from {} to {}", name, lowest, highest));
+  }
+
+  std::optional<double> number(const std::string& name) {
+    const auto given = text(name);
+    if (!given) return std::nullopt;
+    if (const auto value = parse_number(*given); value && std::isfinite(*value)) return value;
+    throw InputError(fmt::format("'{}' takes a number", name));
+  }
+
+  /// Whether it is the second of the two words.
+  std::optional<bool> choice(const std::string& name, const char* first, const char* second) {
+    const auto given = text(name);
+    if (!given) return std::nullopt;
+    if (given == first || given == second) return given == second;
+    throw InputError(fmt::format("'{}' takes {} or {}", name, first, second));
+  }
+
+  PictureView::Span span(const std::string& name, const std::string& pixels_name) {
+    PictureView::Span span;
+    span.pixels =
+        static_cast<std::uint32_t>(integer(pixels_name, 1, kLargestPictureSide).value_or(span.pixels));
+    const auto given = text(name);
+    if (!given) return span;
+    const std::vector<std::string> ends = split(*given, ':');
+    const std::int64_t first = ends.size() == 2 ? parse_integer(ends[0]).value_or(-1) : -1;
+    const std::int64_t end = ends.size() == 2 ? parse_integer(ends[1]).value_or(-1) : -1;
+    if (first < 0 || end <= first)
+      throw InputError(fmt::format("'{}' takes FIRST:END, such as 0:256, with the end left out", name));
+    return {static_cast<std::uint64_t>(first), static_cast<std::uint64_t>(end - first), span.pixels};
+  }
+
+  void refuse_others() const {
+    for (const auto& [name, value] : query_) {
+      if (std::ranges::find(known_, name) == known_.end())
+        throw InputError(fmt::format("unknown parameter '{}'; {}", name, suggestion(name, known_)));
+    }
+  }
+
+ private:
+  const QueryParameters& query_;
+  std::vector<std::string> known_;
+};
+
+std::string last_step_with_picture(const Outline& outline) {
+  std::string name;
+  for (const StepOutline& step : outline) {
+    if (!why_no_picture(step)) name = step.name;
+  }
+  return name;
+}
+
+PreviewAnswer no_preview(int status, const std::string& why) { return {status, printable(why) + "\n"}; }
+
+}  // namespace
+
+std::optional<std::string> why_no_picture(const StepOutline& step) {
+  if (step.skipped) return "this stream's metadata do not match the step's 'when'";
+  if (step.stored) return std::nullopt;
+  return "the step is fused with the next, so its output never reaches memory. To see it, run with "
+         "--set fuse=false, which is slower";
+}
+
+std::optional<PreviewAnswer> answer_preview(const QueryParameters& query, const Outline& outline,
+                                            PreviewDesk& desk, TimePoint asked) try {
+  QueryReader reader(query);
+  const PictureView view{reader.text("step").value_or(last_step_with_picture(outline)),
+                         reader.integer("plane", 0, INT32_MAX).value_or(0), reader.span("rows", "height"),
+                         reader.span("columns", "width"), reader.choice("reduce", "mean", "peak")};
+  const Contrast contrast{reader.choice("scale", "linear", "log"), reader.number("low"),
+                          reader.number("high")};
+  reader.refuse_others();
+  contrast.validate();
+
+  const auto step = std::ranges::find(outline, view.step, &StepOutline::name);
+  if (step == outline.end()) {
+    std::vector<std::string> names;
+    for (const StepOutline& one : outline) names.push_back(one.name);
+    return no_preview(kHttpNotFound,
+                      fmt::format("no step is named '{}'; {}", view.step, suggestion(view.step, names)));
+  }
+  if (!step->stored) return no_preview(kHttpConflict, why_no_picture(*step).value());
+  // A step that this stream skips may get the next one's frames, so its order is placed all the same.
+  const PreviewDesk::Latest latest = desk.ask(view, asked);
+  if (!latest.is_fresh && Clock::now() < asked + kWaitForFrame) return std::nullopt;
+  if (latest.picture) return PreviewAnswer{kHttpOk, preview_png(view.step, *latest.picture, contrast)};
+  if (step->skipped) return no_preview(kHttpConflict, why_no_picture(*step).value());
+  return no_preview(kHttpUnavailable, "no frame has left the step since the picture was asked for");
+} catch (const InputError& error) {
+  return no_preview(kHttpBadRequest, error.what());
+}
+
+}  // namespace framewire

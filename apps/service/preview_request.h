@@ -1,0 +1,28 @@
+// What /preview.png takes and answers.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "pipeline/engine/outline.h"
+#include "pipeline/engine/preview/preview_desk.h"
+
+namespace framewire {
+
+using QueryParameters = std::multimap<std::string, std::string>;
+
+struct PreviewAnswer {
+  int status = 0;
+  /// The PNG, or a line that says why there is none.
+  std::string body;
+};
+
+/// Returns nothing while it is worth waiting for a frame that is newer than the request.
+std::optional<PreviewAnswer> answer_preview(const QueryParameters& query, const Outline& outline,
+                                            PreviewDesk& desk, TimePoint asked);
+
+/// With a remedy, if there is one.
+std::optional<std::string> why_no_picture(const StepOutline& step);
+
+}  // namespace framewire

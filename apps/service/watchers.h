@@ -1,0 +1,31 @@
+#pragma once
+
+#include "apps/service/http_server.h"
+#include "apps/watch/progress_display.h"
+#include "pipeline/engine/preview/preview_desk.h"
+
+namespace framewire {
+
+/// All that shows what a node is doing: progress on standard error, and with an address the HTTP side.
+class Watchers {
+ public:
+  Watchers(const PipelineConfig& config, const std::string& http_address);
+
+  /// For the node's Process. There are no previews without HTTP.
+  StatusBoard& board() { return board_; }
+  PreviewDesk* previews() { return http_ ? &previews_ : nullptr; }
+
+  /// What held back the stream that has just ended, unless it failed or had no frames.
+  std::optional<Limit> limit_of(const Report& report) const;
+  /// Call before printing to standard output, which may be the same terminal.
+  void stop_progress() { display_.stop(); }
+
+ private:
+  StatusBoard board_;
+  PreviewDesk previews_;
+  ProgressDisplay display_;
+  Monitor monitor_;
+  std::optional<HttpServer> http_;
+};
+
+}  // namespace framewire

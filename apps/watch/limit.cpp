@@ -1,0 +1,152 @@
+#include "apps/watch/limit.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "pipeline/core/text.h"
+#include "stages/drop_reasons.h"
+
+namespace framewire {
+namespace {
+
+/// A step that is busy for this share of the time has none to spare.
+constexpr double kFullLoad = 0.8;
+/// Where frames back up, this much makes a step the cause.
+constexpr double kHeavyLoad = 0.4;
+constexpr double kBackedUp = 0.5;
+
+std::string as_percent(double share) { return fmt::format("{:.0f}%", 100 * std::min(share, 1.0)); }
+
+class LimitFinder {
+ public:
+  LimitFinder(const Outline& outline, const StepPaces& paces) : outline_(outline), paces_(paces) {
+    std::map<std::string, double> cpu_groups;
+    for (const StepOutline& step : outline) {
+      if (runs_on_engine(step)) cpu_groups[step.group] = pace_of(step).load;
+    }
+    for (const auto& [group, load] : cpu_groups) cpu_load_ += load;
+  }
+
+  Limit find(bool is_shedding) const {
+    const StepOutline& source = outline_.front();
+    const bool ring_is_full = pace_of(source).credit_wait >= kBackedUp;
+    const StepOutline* busiest = busiest_step(false);
+    const StepOutline* link = busiest_step(true);
+    const double step_load = busiest != nullptr ? strain_of(*busiest) : 0;
+    const double link_load = link != nullptr ? strain_of(*link) : 0;
+    if (step_load >= kFullLoad && (ring_is_full || step_load >= link_load)) return busy_limit(*busiest);
+    if (link_load >= kFullLoad) return busy_limit(*link);
+    for (const StepOutline& step : outline_) {
+      if (const double wait = pace_of(step).credit_wait; step.role == Role::sink && wait >= kBackedUp)
+        return {
+            {step.name}, true, fmt::format("frames wait for the receiver {} of the time", as_percent(wait))};
+    }
+    if (ring_is_full && step_load >= kHeavyLoad) return busy_limit(*busiest);
+    if (ring_is_full) {
+      return {{source.name},
+              true,
+              fmt::format("its ring is full {} of the time, though no step is busy; try more 'slots'",
+                          as_percent(pace_of(source).credit_wait))};
+    }
+    return idle_limit(std::max({step_load, link_load, 0.01}), is_shedding);
+  }
+
+ private:
+  static bool runs_on_engine(const StepOutline& step) { return !step.group.empty() && !step.on_gpu; }
+
+  StepPace pace_of(const StepOutline& step) const {
+    const auto found = paces_.find(step.name);
+    return found == paces_.end() || step.skipped ? StepPace() : found->second;
+  }
+
+  /// Transforms on the CPU take turns, so each has only the time that the others leave.
+  double strain_of(const StepOutline& step) const {
+    return runs_on_engine(step) ? cpu_load_ : pace_of(step).load;
+  }
+
+  const StepOutline* busiest_step(bool of_links) const {
+    const StepOutline* busiest = nullptr;
+    const auto rank = [this](const StepOutline& step) {
+      return std::pair(strain_of(step), pace_of(step).load);
+    };
+    for (const StepOutline& step : outline_) {
+      if (pace_of(step).is_link == of_links && (busiest == nullptr || rank(step) > rank(*busiest)))
+        busiest = &step;
+    }
+    return busiest;
+  }
+
+  Limit busy_limit(const StepOutline& busiest) const {
+    const StepPace pace = pace_of(busiest);
+    Limit limit{
+        {},
+        true,
+        fmt::format("{}busy {} of the time", pace.is_link ? "its link is " : "", as_percent(pace.load))};
+    for (const StepOutline& step : outline_) {
+      if (&step == &busiest || (!step.group.empty() && step.group == busiest.group))
+        limit.steps.push_back(step.name);
+    }
+    if (!busiest.group.empty()) limit.reason += busiest.on_gpu ? " on the GPU" : " on the CPU";
+    if (busiest.with_copies) limit.reason += ", with the copies to and from it";
+    if (const double others = cpu_load_ - pace.load; runs_on_engine(busiest) && others >= 0.01)
+      limit.reason += fmt::format(", where other steps take {}", as_percent(others));
+    return limit;
+  }
+
+  /// Where no step is busy and nothing waits.
+  Limit idle_limit(double highest_load, bool is_shedding) const {
+    const StepOutline& source = outline_.front();
+    const std::string slack =
+        fmt::format("no step is busy more than {} of the time", as_percent(highest_load));
+    if (is_shedding) {
+      const auto link =
+          std::ranges::find_if(outline_, [this](const auto& step) { return pace_of(step).is_link; });
+      if (link != outline_.end()) {
+        return {{link->name},
+                true,
+                "frames are shed, though " + slack + "; bursts may need a larger 'window' or more 'slots'"};
+      }
+    }
+    if (pace_of(source).frames_per_s == 0) return {{source.name}, false, "no frames are arriving"};
+    return {{source.name},
+            false,
+            (pace_of(source).is_link ? "its sender sets the pace, and "
+                                     : "it sets the pace, by its 'rate' or its 'slots', and ") +
+                slack};
+  }
+
+  const Outline& outline_;
+  const StepPaces& paces_;
+  double cpu_load_ = 0;
+};
+
+}  // namespace
+
+std::string to_string(const Limit& limit) {
+  return fmt::format("limited by {}: {}", join(limit.steps, "+"), limit.reason);
+}
+
+std::uint64_t frames_shed(const std::map<std::string, std::uint64_t>& dropped) {
+  std::uint64_t shed = 0;
+  for (const auto& [reason, frames] : dropped)
+    shed += reason == kReceiverFull || reason == kNoFreeSlot ? frames : 0;
+  return shed;
+}
+
+Limit find_limit(const Outline& outline, const StepPaces& paces, bool is_shedding) {
+  return LimitFinder(outline, paces).find(is_shedding);
+}
+
+std::optional<Limit> find_limit(const Outline& outline, const Report& report) {
+  if (report.outcome.status == Status::failed || report.frames.processed() == 0 || report.active_s <= 0)
+    return std::nullopt;
+  StepPaces paces;
+  for (const StepReport& step : report.steps) {
+    paces[step.name] = {static_cast<double>(step.frames) / report.active_s, step.busy_s / report.active_s,
+                        step.link ? step.link->credit_wait_s / report.active_s : 0, step.link.has_value()};
+  }
+  return find_limit(outline, paces, frames_shed(report.frames.dropped_by_reason()) > 0);
+}
+
+}  // namespace framewire

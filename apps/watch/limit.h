@@ -1,0 +1,44 @@
+// What holds a stream's rate back, as far as one node can tell.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/engine/outline.h"
+#include "pipeline/engine/report.h"
+
+namespace framewire {
+
+/// A step over some stretch of time.
+struct StepPace {
+  double frames_per_s = 0;
+  /// The shares of that time that make up its `busy_s` and its `credit_wait_s`.
+  double load = 0;
+  double credit_wait = 0;
+  bool is_link = false;
+};
+
+using StepPaces = std::map<std::string, StepPace>;
+
+struct Limit {
+  /// One, or several that are timed together.
+  std::vector<std::string> steps;
+  /// Else this node could take more, and the step is its source.
+  bool is_saturated = false;
+  std::string reason;
+};
+
+/// Such as "limited by correct+bin: busy 97% of the time on the CPU".
+std::string to_string(const Limit& limit);
+
+/// The frames that a sender or a camera gave up for lack of room, out of a ledger's drops.
+std::uint64_t frames_shed(const std::map<std::string, std::uint64_t>& dropped);
+
+/// `outline` is not empty. `is_shedding` says that there were such frames in that time.
+Limit find_limit(const Outline& outline, const StepPaces& paces, bool is_shedding);
+/// Over a whole stream, unless it failed or had no frames.
+std::optional<Limit> find_limit(const Outline& outline, const Report& report);
+
+}  // namespace framewire

@@ -1,0 +1,177 @@
+#include "pipeline/endpoint/lobby.h"
+
+#include "pipeline/core/log.h"
+#include "pipeline/core/threads.h"
+
+namespace framewire {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr milliseconds kFirstBackOff(10);
+constexpr milliseconds kLongestBackOff(250);
+/// An attempt on a cut cable is repeated ever more rarely by the kernel, so it is soon given up for a new
+/// one.
+constexpr milliseconds kShortestAttempt(500);
+/// Of peers that have not introduced themselves, and of those that have and wait their turn.
+constexpr std::size_t kMaxStrangers = kMaxPeers + 8;
+constexpr std::size_t kMaxWaiting = 2 * kMaxPeers;
+
+}  // namespace
+
+Lobby::Lobby(LinkOptions options, std::string step)
+    : options_(std::move(options)),
+      step_(std::move(step)),
+      rendezvous_(options_, step_),
+      thread_(start_thread("lobby", [this] { run(); })) {}
+
+void Lobby::attend(const std::shared_ptr<Waker>& waker) {
+  const std::scoped_lock lock(mutex_);
+  attendant_ = waker;
+  obstacle_.reset();
+  waker_->wake();
+}
+
+void Lobby::want_peer(bool wanted) {
+  const std::scoped_lock lock(mutex_);
+  if (wanted == wanted_since_.has_value()) return;
+  wanted_since_ = wanted ? std::optional(Clock::now()) : std::nullopt;
+  waker_->wake();
+}
+
+void Lobby::reset_back_off() {
+  const std::scoped_lock lock(mutex_);
+  back_off_ = {};
+  next_attempt_ = {};
+  last_answer_.clear();
+}
+
+std::optional<Caller> Lobby::take(const Judge& judge) {
+  using enum protocol::Admission::Verdict;
+  const std::scoped_lock lock(mutex_);
+  for (auto visit = visits_.begin(); visit != visits_.end(); ++visit) {
+    if (!visit->ready()) continue;
+    const protocol::Admission admission = judge(visit->caller());
+    if (admission.verdict != join && admission.verdict != refuse) continue;
+    waker_->wake();
+    if (admission.verdict == refuse) {
+      visit->refuse(admission.refusal);
+      continue;
+    }
+    Caller caller = std::move(visit->caller());
+    visits_.erase(visit);
+    wanted_since_.reset();
+    return caller;
+  }
+  has_news_ = obstacle_ || std::ranges::any_of(visits_, &Visit::ready);
+  return std::nullopt;
+}
+
+std::optional<Failure> Lobby::take_obstacle() {
+  const std::scoped_lock lock(mutex_);
+  if (obstacle_) waker_->wake();
+  return std::exchange(obstacle_, std::nullopt);
+}
+
+std::string Lobby::last_answer() const {
+  const std::scoped_lock lock(mutex_);
+  return last_answer_;
+}
+
+void Lobby::run() {
+  while (!closing_.stopping()) {
+    SleepPlan plan;
+    try {
+      options_.listen ? welcome() : dial();
+      tend_visits(plan);
+      rendezvous_.plan_sleep(plan);
+    } catch (const std::exception& error) {
+      note_error(error);
+      plan = {};
+      plan.no_later_than(Clock::now() + kLongestBackOff);
+    }
+    // A dial may have slept through the call to close.
+    if (!closing_.stopping()) waker_->sleep(std::move(plan));
+  }
+}
+
+void Lobby::note_error(const std::exception& error) {
+  const std::scoped_lock lock(mutex_);
+  last_answer_ = error.what();
+  if (options_.listen) {
+    // Nothing that a caller does may end a stream. And it may be callers who have used up what is lacking.
+    log::sparingly(fmt::format("{}: cannot take a connection: {}", step_, error.what()));
+    std::erase_if(visits_, [](const Visit& visit) { return !visit.ready(); });
+    return;
+  }
+  obstacle_ = Failure::from(error);
+  has_news_ = true;
+  if (const auto attendant = attendant_.lock()) attendant->wake();
+}
+
+void Lobby::welcome() {
+  for (std::size_t i = 0; i < kMaxPeers; ++i) {
+    auto meeting = rendezvous_.accept();
+    if (!meeting) return;
+    const std::scoped_lock lock(mutex_);
+    const auto waiting = static_cast<std::size_t>(std::ranges::count_if(visits_, &Visit::ready));
+    if (visits_.size() - waiting >= kMaxStrangers) {
+      const auto oldest = std::ranges::find_if_not(visits_, &Visit::ready);
+      note_failure({"too many connections are silent"}, oldest->peer());
+      visits_.erase(oldest);
+    }
+    visits_.emplace_back(std::move(*meeting), options_);
+    if (waiting >= kMaxWaiting) {
+      note_failure({"too many are waiting"}, visits_.back().peer());
+      visits_.pop_back();
+    }
+  }
+  waker_->wake();
+}
+
+void Lobby::dial() {
+  std::unique_lock lock(mutex_);
+  const TimePoint start = Clock::now();
+  if (!wanted_since_) std::erase_if(visits_, [](const Visit& visit) { return visit.ready(); });
+  if (!should_dial() || start < next_attempt_) return;
+  back_off_ = std::clamp<Duration>(2 * back_off_, kFirstBackOff, kLongestBackOff);
+  next_attempt_ = start + back_off_;
+  // Patience grows with the wait, in case the way to the peer has become slower than it was.
+  const Duration patience = usual_dial_time_ ? std::max<Duration>(kShortestAttempt, 2 * *usual_dial_time_) +
+                                                   (start - *wanted_since_) / 60
+                                             : options_.timeout;
+  lock.unlock();
+  try {
+    auto meeting = rendezvous_.dial({start + std::min(patience, options_.timeout), closing_, *waker_});
+    usual_dial_time_ = Clock::now() - start;
+    lock.lock();
+    visits_.emplace_back(std::move(meeting), options_);
+  } catch (const Unreachable& error) {
+    lock.lock();
+    last_answer_ = error.what();
+  }
+}
+
+void Lobby::tend_visits(SleepPlan& plan) {
+  const std::scoped_lock lock(mutex_);
+  visits_.remove_if([&](Visit& visit) {
+    const bool stays = visit.advance();
+    if (const auto failure = visit.take_failure()) note_failure(*failure, visit.peer());
+    if (stays) visit.plan_sleep(plan);
+    return !stays;
+  });
+  if (should_dial()) plan.no_later_than(next_attempt_);
+  has_news_ = obstacle_ || std::ranges::any_of(visits_, &Visit::ready);
+  if (const auto attendant = attendant_.lock(); attendant && has_news_) attendant->wake();
+}
+
+void Lobby::note_failure(const Failure& failure, const std::string& peer) {
+  if (options_.listen) {
+    log::sparingly(fmt::format("{}: turned away a connection from {}: {}", step_, peer, failure.message));
+    return;
+  }
+  last_answer_ = failure.message;
+  if (failure.bad_input) obstacle_ = failure;
+}
+
+}  // namespace framewire

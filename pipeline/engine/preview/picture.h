@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/core/clock.h"
+#include "pipeline/engine/preview/shrink.h"
+#include "pipeline/step/step_type.h"
+
+namespace framewire {
+
+inline constexpr std::uint32_t kLargestPictureSide = 1024;
+
+/// Which picture is wanted. What lies outside the frame is cut off, down to its last plane, row or column.
+struct PictureView {
+  struct Span {
+    std::uint64_t first = 0;
+    std::uint64_t count = UINT64_MAX;
+    /// At most so many, from 1 to kLargestPictureSide.
+    std::uint32_t pixels = 512;
+
+    bool operator==(const Span&) const = default;
+  };
+
+  /// The picture is of the frames that this step passes on.
+  std::string step;
+  std::uint64_t plane = 0;
+  Span rows;
+  Span columns;
+  /// By default, a pixel is the peak of its values if the columns have a unit, as in a spectrum or a radar's
+  /// map, where a mean would hide what matters. Otherwise it is their mean.
+  std::optional<bool> takes_peak;
+
+  bool operator==(const PictureView&) const = default;
+};
+
+/// A part of one frame, made small. Complex values are taken by their magnitude.
+struct Picture {
+  FrameStamp frame;
+  FrameFormat format;
+  std::uint64_t plane = 0;
+  ShrinkAxis rows;
+  ShrinkAxis columns;
+  bool takes_peak = false;
+  std::optional<Axis> row_axis;
+  std::optional<Axis> column_axis;
+  /// Row after row, with NaN where there was no finite value.
+  std::vector<float> pixels;
+  /// What steps found in that part of that frame.
+  std::vector<Mark> marks;
+  /// Where it was made, and how long the frame's memory was borrowed for that.
+  bool made_on_gpu = false;
+  Duration borrowed_for{};
+};
+
+}  // namespace framewire

@@ -1,0 +1,428 @@
+// Puts frames together from several senders, in order, with one window of IDs for all of them.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "pipeline/core/fingerprint.h"
+#include "pipeline/protocol/band_layout.h"
+#include "pipeline/protocol/collector.h"
+
+namespace framewire::protocol {
+namespace {
+
+class BandCollector final : public Collector {
+ public:
+  BandCollector(const BandOptions& options, Duration timeout)
+      : Collector(options.senders, timeout),
+        options_(options),
+        layout_(options.senders, options.shape),
+        bands_(options.senders) {}
+
+  Admission judge(const Hello& hello, TimePoint now) const override {
+    using enum Admission::Verdict;
+    const bool has_bands = (hello.features & kBands) != 0 && hello.band < senders_.size();
+    if (first_ && has_bands) {
+      const Sender& sender = senders_[hello.band];
+      if (is_same_source(sender, hello)) return judge_return(hello.band, hello);
+      const bool belongs = hello.joint_identity != StreamIdentity{} && !outcome_ &&
+                           hello.joint_identity == (stream_ ? stream_->identity : first_->joint_identity);
+      if (!belongs && (hello.stream_name != first_->stream_name || !is_running()))
+        return judge_stranger(hello, now);
+      if (sender.outcome) return {wait};
+      if (sender.machine) {
+        return {refuse, 0, {RefusalCode::unavailable, fmt::format("another sender has band {}", hello.band)}};
+      }
+    }
+    try {
+      BandLayout(layout_).add(hello);
+      if (first_ && hello.first_id != first_->first_id) {
+        throw InputError(
+            fmt::format("the other senders' IDs begin at {}, and this one's at {}; give all the "
+                        "same 'first_id'",
+                        first_->first_id, hello.first_id));
+      }
+    } catch (const InputError& error) {
+      return {refuse, 0, {RefusalCode::stream, error.what()}};
+    }
+    return {join, hello.band};
+  }
+
+  Range region_of(std::size_t sender) const override { return layout_.region_of(sender); }
+  TimePoint deadline() const override { return std::min(Collector::deadline(), next_check_); }
+
+ private:
+  /// A frame that has a slot and awaits its bands. The masks have a bit for each.
+  struct Assembly {
+    FrameStamp frame;
+    std::uint32_t slot = 0;
+    std::uint32_t arrived = 0;
+    std::uint32_t recalled = 0;
+    std::optional<TimePoint> begun{};
+    TimePoint recalled_at{};
+  };
+  struct BandState {
+    /// Its connection has had credits for the frames below this.
+    std::uint64_t credited_until = 0;
+    /// Whether its connection has told what it has.
+    bool told_history = false;
+    /// Set by a missed deadline. Frames do not wait for it until it has caught up.
+    bool lagging = false;
+  };
+
+  static std::uint32_t bit(std::size_t band) { return 1U << band; }
+  std::size_t band_of(const Sender& sender) const {
+    return static_cast<std::size_t>(&sender - senders_.data());
+  }
+
+  static bool is_same_source(const Sender& sender, const Hello& hello) {
+    return sender.hello && (hello.features & kResume) != 0 &&
+           sender.hello->stream_identity == hello.stream_identity && sender.hello->shape == hello.shape &&
+           sender.hello->dtype == hello.dtype;
+  }
+
+  /// A source that begins anew may only join senders that are under way. Else all have begun anew.
+  bool is_running() const {
+    return !outcome_ &&
+           std::ranges::any_of(senders_, [](const Sender& one) { return one.machine && !one.outcome; });
+  }
+
+  void greet(Sender& sender, const Hello& hello, TimePoint now) override {
+    if (!first_) {
+      first_ = hello;
+      gathered_by_ = now + timeout_;
+      next_id_ = horizon_ = hello.first_id;
+    }
+    bands_[hello.band] = {};
+    if (is_same_source(sender, hello)) return;
+    layout_.add(hello);
+    sender.history = History(hello.first_id);
+    if (begun_) tell_past(sender, hello.joint_identity == terms_.joint_identity);
+  }
+
+  /// Gives a fate to all the sender's frames that the stream has passed.
+  void tell_past(Sender& sender, bool was_here_before_us) {
+    if (was_here_before_us) {
+      for (const Range& whole : not_whole_earlier_.missing_from({first_id(), earlier_end_ - first_id()}))
+        tell(sender, whole, "");
+    }
+    RangeSet open;
+    for (const Assembly& assembly : assemblies_) open.insert({assembly.frame.id, 1});
+    for (const Range& passed : open.missing_from({first_id(), next_id_ - first_id()}))
+      tell(sender, passed, kLate);
+  }
+
+  std::uint64_t first_id() const { return first_ ? first_->first_id : 0; }
+
+  /// The stream takes its name and labels from its lowest band. Its identity is that which a sender has
+  /// been given before, or else stands for those of all the bands.
+  void describe_stream() {
+    Fingerprint bands;
+    std::optional<StreamIdentity> given;
+    for (const Sender& sender : senders_) {
+      if (!sender.hello) continue;
+      if (!stream_) stream_ = stream_of(*sender.hello);
+      bands.add(sender.hello->stream_identity[0]).add(sender.hello->stream_identity[1]);
+      if (sender.hello->joint_identity != StreamIdentity{}) given = sender.hello->joint_identity;
+      stream_->continued |= sender.hello->continued != 0;
+    }
+    if (!stream_) return;
+    stream_->identity = given.value_or(bands.value());
+    stream_->format = layout_.whole();
+    stream_->attributes[kBandsAttribute] = std::to_string(senders_.size());
+    terms_.joint_identity = stream_->identity;
+  }
+
+  void take_over(const Earlier& earlier) override {
+    // Frames are handed on in order, so those that a recording lacks before its last were dropped.
+    const std::uint64_t floor = std::max(earlier.floor, first_id());
+    earlier_end_ = std::max(floor, earlier.recorded.ids.end());
+    not_whole_earlier_ = earlier.recorded.incomplete;
+    for (const Range& hole : earlier.recorded.ids.missing_from({floor, earlier_end_ - floor})) {
+      not_whole_earlier_.insert(hole);
+      dropped_earlier_ += hole.count;
+    }
+  }
+
+  void absorb(Sender& sender, const ReceiverMachine::Actions& news, TimePoint now) override {
+    BandState& band = bands_[band_of(sender)];
+    for (const Arrival& arrival : news.arrivals) {
+      // It had a credit, and no frame is handed on while a credit for it is open.
+      Assembly& assembly = *std::ranges::lower_bound(assemblies_, arrival.frame.id, {},
+                                                     [](const Assembly& one) { return one.frame.id; });
+      if (assembly.arrived == 0 || arrival.frame.time_ns < assembly.frame.time_ns)
+        assembly.frame.time_ns = arrival.frame.time_ns;
+      assembly.arrived |= bit(band_of(sender));
+      if (!assembly.begun) assembly.begun = now;
+      horizon_ = std::max(horizon_, arrival.frame.id + 1);
+      band.lagging = false;
+      ++sender.frames;
+    }
+    for (const Gap& gap : news.gaps) {
+      sender.history.note(gap.ids, gap.reason);
+      horizon_ = std::max(horizon_, gap.ids.end());
+      note_position(band, gap.ids.end());
+      last_gap_reason_ = gap.reason;
+    }
+    for (const Settled& settled : news.settled) {
+      for (const Range& ids : settled.ids) {
+        sender.history.note(ids, settled.reason);
+        horizon_ = std::max(horizon_, ids.end());
+      }
+    }
+    for (const Floor& floor : news.floors) {
+      sender.history.merge(floor);
+      horizon_ = std::max(horizon_, floor.id);
+      band.told_history = true;
+      note_position(band, floor.next_id);
+    }
+  }
+
+  void note_position(BandState& band, std::uint64_t next_id) const {
+    if (assemblies_.empty() || next_id >= assemblies_.front().frame.id) band.lagging = false;
+  }
+
+  void reclaim(Sender& /*sender*/) override {}
+
+  void answer(std::uint64_t id, const std::string& fate, TimePoint now) override {
+    last_done_ = now;
+    const auto contributors = contributors_.extract(id);
+    if (contributors) answer_bands(id, contributors.mapped(), fate);
+  }
+
+  void answer_bands(std::uint64_t id, std::uint32_t bands, const std::string& fate) {
+    for (Sender& sender : senders_) {
+      if ((bands & bit(band_of(sender))) == 0) continue;
+      if (sender.machine && sender.machine->carried(id) && !sender.history.knows(id)) {
+        sender.history.note({id, 1}, fate);
+        sender.machine->answer(id, fate);
+      } else {
+        tell(sender, {id, 1}, fate);
+      }
+    }
+  }
+
+  void act(TimePoint now) override {
+    next_check_ = TimePoint::max();
+    if (!stream_) return gather(now);
+    if (outcome_ || terms_.slots == 0) return;
+    if (begun_ || begin()) {
+      do {
+        open_assemblies(now);
+      } while (close_oldest(now));
+      give_credits();
+    }
+    find_outcome(now);
+  }
+
+  void gather(TimePoint now) {
+    if (!first_) return;
+    const bool all_here =
+        std::ranges::all_of(senders_, [](const Sender& one) { return one.machine != nullptr; });
+    if (all_here || has_passed(gathered_by_, now)) describe_stream();
+  }
+
+  bool has_passed(TimePoint time, TimePoint now) {
+    if (now < time) next_check_ = std::min(next_check_, time);
+    return now >= time;
+  }
+
+  bool is_ready(const Sender& sender) const {
+    return sender.machine && sender.machine->accepted() &&
+           (bands_[band_of(sender)].told_history || !sender.machine->has(kResume));
+  }
+
+  /// After a restart here, the stream goes on from the first frame that any sender still has.
+  bool begin() {
+    std::optional<std::uint64_t> lowest;
+    for (const Sender& sender : senders_) {
+      if (!sender.machine) continue;
+      if (!is_ready(sender)) return false;
+      lowest = std::min(lowest.value_or(kUnspecified), sender.history.known().first_missing(first_id()));
+    }
+    if (!lowest) return false;
+    // Frames that the senders have only dropped are no sign of an earlier receiver.
+    next_id_ = std::max(earlier_end_, stream_ && stream_->continued ? *lowest : first_id());
+    horizon_ = std::max(horizon_, next_id_);
+    Tally earlier{next_id_ - first_id() - dropped_earlier_, {}};
+    earlier.add(kIncomplete, dropped_earlier_);
+    actions_.earlier.push_back({next_id_, earlier});
+    for (Sender& sender : senders_) tell_past(sender, true);
+    return begun_ = true;
+  }
+
+  /// Whether more of its bands may come.
+  bool is_alive(const Sender& sender, TimePoint now) {
+    if (sender.outcome || !sender.hello) return false;
+    return sender.machine || (sender.may_return && !has_passed(sender.left_at + options_.deadline, now));
+  }
+
+  void open_assemblies(TimePoint now) {
+    for (; !free_slots_.empty(); free_slots_.pop_front()) {
+      skip_what_nobody_has(now);
+      assemblies_.push_back({{next_id_++, 0}, free_slots_.front()});
+    }
+  }
+
+  /// In one step, since a gap can be as long as a sender likes.
+  void skip_what_nobody_has(TimePoint now) {
+    std::uint64_t end = horizon_;
+    for (const Sender& sender : senders_) {
+      if (end > next_id_ && is_alive(sender, now))
+        end = std::min(end, sender.history.known().first_missing(next_id_));
+    }
+    if (end <= next_id_ || stranded_since()) return;
+    drop_unsent({next_id_, end - next_id_});
+    next_id_ = end;
+  }
+
+  void drop_unsent(Range ids) {
+    std::string reason;
+    for (Sender& sender : senders_) {
+      if (reason.empty()) reason = sender.history.fate_of(ids.first).value_or("");
+      tell(sender, ids, kLate);
+    }
+    actions_.gaps.push_back({ids, reason.empty() ? last_gap_reason_ : reason});
+  }
+
+  void give_credits() {
+    for (Sender& sender : senders_) {
+      if (!is_ready(sender) || !sender.machine->wants_credits()) continue;
+      const std::size_t band = band_of(sender);
+      std::uint64_t& until = bands_[band].credited_until;
+      const auto id_of = [](const Assembly& one) { return one.frame.id; };
+      for (auto next = std::ranges::lower_bound(assemblies_, until, {}, id_of); next != assemblies_.end();
+           ++next) {
+        if (((next->arrived | next->recalled) & bit(band)) != 0 || sender.history.knows(next->frame.id))
+          continue;
+        sender.machine->give_credit(next->slot, next->frame.id,
+                                    static_cast<std::uint32_t>(region_of(band).first));
+      }
+      until = next_id_;
+    }
+  }
+
+  /// Hands the oldest frame on if it is whole or has waited long enough, and says whether it did.
+  bool close_oldest(TimePoint now) {
+    if (assemblies_.empty() || assemblies_.front().frame.id >= horizon_) return false;
+    Assembly& oldest = assemblies_.front();
+    if (!oldest.begun) oldest.begun = now;
+    std::uint32_t awaited = 0;
+    std::uint32_t credited = 0;
+    for (Sender& sender : senders_) {
+      const std::size_t band = band_of(sender);
+      if ((oldest.arrived & bit(band)) != 0) continue;
+      const bool has_credit = sender.machine && sender.machine->has_credit_for(oldest.frame.id);
+      const bool returned = !has_credit && sender.machine && !sender.machine->closed() &&
+                            bands_[band].credited_until > oldest.frame.id;
+      if (has_credit) credited |= bit(band);
+      if (!returned && !bands_[band].lagging && !sender.history.knows(oldest.frame.id) &&
+          (is_alive(sender, now) || (stranded_since() && sender.may_return && sender.hello)))
+        awaited |= bit(band);
+    }
+    if ((awaited & ~oldest.recalled) != 0 && !is_overdue(*oldest.begun, now)) return false;
+    if (credited != 0) {
+      recall(oldest, credited, awaited, now);
+      return false;
+    }
+    hand_on(oldest);
+    assemblies_.pop_front();
+    return true;
+  }
+
+  /// A sender whose window is full of frames that our steps have yet to finish is not late.
+  bool is_overdue(TimePoint begun, TimePoint now) {
+    if (stranded_since() || under_way_ > terms_.holds) return false;
+    return has_passed(std::max(begun, last_done_) + options_.deadline, now);
+  }
+
+  /// Nothing may read or fill a slot that a sender can still write.
+  void recall(Assembly& assembly, std::uint32_t credited, std::uint32_t late, TimePoint now) {
+    if ((credited & ~assembly.recalled) != 0) assembly.recalled_at = now;
+    const bool ignored = has_passed(assembly.recalled_at + options_.deadline, now);
+    for (Sender& sender : senders_) {
+      const std::size_t band = band_of(sender);
+      if ((credited & bit(band)) == 0 || sender.machine->closed()) continue;
+      if ((assembly.recalled & bit(band)) == 0) {
+        bands_[band].lagging |= (late & bit(band)) != 0;
+        sender.machine->recall_oldest_credit();
+      } else if (ignored) {
+        sender.machine->lose(
+            {fmt::format("lost the sender of band {}: it neither sent frame {} nor returned "
+                         "its credit within 'deadline'",
+                         band, assembly.frame.id)});
+      }
+    }
+    assembly.recalled |= credited | late;
+  }
+
+  void hand_on(Assembly& assembly) {
+    const Range id{assembly.frame.id, 1};
+    if (assembly.arrived == 0) {
+      drop_unsent(id);
+      free_slots_.push_back(assembly.slot);
+      return;
+    }
+    for (Sender& sender : senders_) {
+      if ((assembly.arrived & bit(band_of(sender))) != 0) continue;
+      assembly.frame.missing_bands |= bit(band_of(sender));
+      ++sender.missed;
+      if (sender.hello) tell(sender, id, kLate);
+    }
+    incomplete_ += assembly.frame.missing_bands != 0 ? 1 : 0;
+    if (assembly.frame.missing_bands != 0 && options_.drop_incomplete) {
+      answer_bands(id.first, assembly.arrived, kIncomplete);
+      actions_.gaps.push_back({id, kIncomplete});
+      free_slots_.push_back(assembly.slot);
+      return;
+    }
+    for (const Range& bytes : layout_.outside(assembly.arrived))
+      actions_.fills.push_back({assembly.slot, bytes});
+    contributors_.emplace(id.first, assembly.arrived);
+    publish({assembly.frame, assembly.slot});
+  }
+
+  void find_outcome(TimePoint now) {
+    if (std::ranges::any_of(senders_, [&](const Sender& sender) { return is_alive(sender, now); })) return;
+    const auto may_return = [](const Sender& one) { return one.hello && one.may_return && !one.outcome; };
+    if (!saw_end() && std::ranges::any_of(senders_, may_return)) return;
+    if (begun_ && (assemblies_.empty() ? next_id_ : assemblies_.front().frame.id) < horizon_) return;
+    // A module that fails costs its band, as one that dies does. The stream fails only if all have.
+    std::optional<Outcome> best;
+    for (const Sender& sender : senders_) {
+      if (!sender.hello) continue;
+      const Outcome own = sender.outcome.value_or(Outcome{Status::failed, sender.failure});
+      if (!best || best->status == Status::failed || own.status == Status::interrupted) best = own;
+    }
+    outcome_ = best;
+  }
+
+  BandOptions options_;
+  BandLayout layout_;
+  std::vector<BandState> bands_;
+  std::optional<Hello> first_;
+  TimePoint gathered_by_;
+  /// What the sinks have from before this process.
+  std::uint64_t earlier_end_ = 0;
+  RangeSet not_whole_earlier_;
+  std::uint64_t dropped_earlier_ = 0;
+  bool begun_ = false;
+
+  std::deque<Assembly> assemblies_;
+  std::uint64_t next_id_ = 0;
+  /// Every frame below this is known to have been captured.
+  std::uint64_t horizon_ = 0;
+  /// The bands in each frame that is in the steps.
+  std::map<std::uint64_t, std::uint32_t> contributors_;
+  /// For frames whose own reason a history has folded into its counts.
+  std::string last_gap_reason_ = kIncomplete;
+  TimePoint last_done_;
+  TimePoint next_check_ = TimePoint::max();
+};
+
+}  // namespace
+
+std::unique_ptr<Collector> make_band_collector(const BandOptions& options, Duration timeout) {
+  return std::make_unique<BandCollector>(options, timeout);
+}
+
+}  // namespace framewire::protocol

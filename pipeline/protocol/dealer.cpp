@@ -1,0 +1,327 @@
+#include "pipeline/protocol/dealer.h"
+
+#include <algorithm>
+
+namespace framewire::protocol {
+namespace {
+
+constexpr std::chrono::milliseconds kFloorInterval(50);
+
+Hello hello_with(const StreamInfo& stream, const DealerOptions& options) {
+  Hello hello = hello_for(stream);
+  hello.features = options.resumes ? kResume : 0U;
+  hello.sender_instance = options.instance;
+  hello.continued = stream.continued ? 1 : 0;
+  if (options.checksums) {
+    hello.features |= kChecksums;
+    hello.checksum_kind = kBlockXxh64;
+  }
+  if (options.band) {
+    hello.features |= kBands;
+    hello.band = options.band->index;
+    hello.bands = 0;
+    hello.first_row = options.band->first_row;
+  }
+  return hello;
+}
+
+}  // namespace
+
+Dealer::Dealer(const StreamInfo& stream, const DealerOptions& options)
+    : hello_(hello_with(stream, options)),
+      options_(options),
+      // The rest of the ring stays free, so that the source never has to wait.
+      capacity_(std::max(1U, options.source_slots - std::max(1U, options.source_slots / 4))),
+      can_be_completed_(stream.resumable && stream.expected_frames),
+      receivers_(options.receivers),
+      next_id_(stream.first_id) {
+  options_.window = std::min(options.window, options.source_slots);
+  // A frame has to be able to wait, or there would be no oldest to drop.
+  if (options.on_full != OnFull::block)
+    options_.window = std::clamp(static_cast<std::uint32_t>(capacity_) - 1, 1U, options_.window);
+  // Each receiver's steps may hold frames, and all of those together must leave room for one more.
+  hello_.window = std::max(1U, options_.window / static_cast<std::uint32_t>(options.receivers));
+  if (options.receivers > 1) hello_.attributes[kDealtAttribute] = "1";
+  for (Receiver& receiver : receivers_) receiver.history = History(stream.first_id);
+}
+
+SenderMachine& Dealer::connect(std::size_t receiver, std::uint64_t epoch, TimePoint now) {
+  Receiver& peer = receivers_[receiver];
+  Hello hello = hello_;
+  if (peer.history.any_completed()) hello.continued = 1;
+  peer.machine =
+      std::make_unique<SenderMachine>(std::move(hello), peer.history, epoch, options_.timeout, now);
+  peer.state = Receiver::State::connected;
+  peer.attached = false;
+  return *peer.machine;
+}
+
+void Dealer::disconnect(std::size_t receiver) {
+  Receiver& peer = receivers_[receiver];
+  const SenderMachine& machine = *peer.machine;
+  auto left = peer.machine->give_up();
+  absorb(peer);
+  for (const HeldFrame& frame : left.frames) waiting_.emplace(frame.stamp.id, frame);
+  gaps_.insert(gaps_.begin(), left.gaps.begin(), left.gaps.end());
+  settle_finished();
+
+  const bool may_return = machine.state() == Machine::State::lost && !peer.leaving &&
+                          (machine.has(kResume) || !machine.accepted());
+  peer.state = may_return ? Receiver::State::absent : Receiver::State::failed;
+  if (machine.state() == Machine::State::done) {
+    // One that has left may only be restarting.
+    peer.state = peer.leaving && machine.has(kResume) ? Receiver::State::absent : Receiver::State::finished;
+  }
+  peer.leaving = false;
+  // A receiver that is shutting down can still answer a call, and then hang up. That is no new loss.
+  const bool had_left = peer.accepts > 0 && peer.failure.message.empty();
+  if (machine.accepted() || !may_return || !had_left) peer.failure = machine.failure();
+  peer.accepts += machine.accepted() ? 1 : 0;
+  resent_ += machine.resent();
+  peer.machine.reset();
+}
+
+void Dealer::write_off(std::size_t receiver, Failure failure) {
+  receivers_[receiver].state = Receiver::State::failed;
+  receivers_[receiver].failure = std::move(failure);
+}
+
+void Dealer::offer(FrameStamp frame, std::uint32_t slot) {
+  next_id_ = std::max(next_id_, frame.id + 1);
+  floor_is_stale_ = true;
+  if (finished_ids_.contains(frame.id)) {
+    settlements_.push_back({slot, fate_of(frame.id)});
+  } else {
+    waiting_.emplace_hint(waiting_.end(), frame.id, HeldFrame{frame, slot, std::nullopt});
+  }
+}
+
+void Dealer::skip(Range ids, const std::string& reason) {
+  next_id_ = std::max(next_id_, ids.end());
+  for (const Range& part : skipped_.missing_from(ids)) {
+    if (!gaps_.empty() && gaps_.back().ids.end() == part.first && gaps_.back().reason == reason) {
+      gaps_.back().ids.count += part.count;
+    } else {
+      gaps_.push_back({part, reason});
+    }
+  }
+  skipped_.insert(ids);
+}
+
+void Dealer::pass_floor(std::uint64_t floor) {
+  if (floor <= hello_.first_id) return;
+  finished_ids_.insert({hello_.first_id, floor - hello_.first_id});
+  next_id_ = std::max(next_id_, floor);
+  floor_is_stale_ = true;
+}
+
+void Dealer::advance(TimePoint now) {
+  if (starved_since_) credit_wait_ += now - *starved_since_;
+  for (Receiver& peer : receivers_) {
+    if (peer.machine) absorb(peer);
+  }
+  answer_stops();
+  options_.band ? deal_band(receivers_.front()) : deal_whole_frames();
+  if (options_.on_full != OnFull::block) shed();
+  announce(now);
+  if (ending_) end_connections();
+  for (Receiver& peer : receivers_) {
+    if (peer.machine) peer.machine->advance(now);
+  }
+  starved_since_ = waiting_.empty() ? std::nullopt : std::optional(now);
+}
+
+TimePoint Dealer::deadline() const {
+  TimePoint next = floor_is_stale_ ? next_floor_at_ : TimePoint::max();
+  for (const Receiver& peer : receivers_) {
+    if (peer.machine) next = std::min(next, peer.machine->deadline());
+  }
+  return next;
+}
+
+bool Dealer::takes_frames(const Receiver& receiver) {
+  return receiver.machine && receiver.attached && receiver.machine->ready();
+}
+
+void Dealer::absorb(Receiver& receiver) {
+  SenderMachine::Actions& actions = receiver.machine->actions();
+  receiver.frames += actions.settlements.size();
+  for (Settlement& settlement : actions.settlements) settlements_.push_back(std::move(settlement));
+  for (const Range& ids : actions.finished_ids) finished_ids_.insert(ids);
+  floor_is_stale_ |= !actions.finished_ids.empty();
+  actions.settlements.clear();
+  actions.finished_ids.clear();
+  if (!std::exchange(actions.heard_history, false)) return;
+  hello_.joint_identity = receiver.machine->terms().joint_identity;
+  settle_finished();
+}
+
+void Dealer::settle_finished() {
+  std::erase_if(waiting_, [this](const auto& entry) {
+    const bool finished = finished_ids_.contains(entry.first);
+    if (finished) settlements_.push_back({entry.second.slot, fate_of(entry.first)});
+    return finished;
+  });
+}
+
+std::string Dealer::fate_of(std::uint64_t id) const {
+  for (const Receiver& peer : receivers_) {
+    if (auto fate = peer.history.fate_of(id); fate && !fate->empty()) return *fate;
+  }
+  return "";
+}
+
+void Dealer::answer_stops() {
+  for (Receiver& peer : receivers_) {
+    if (!takes_frames(peer) || !peer.machine->stop_requested() || stop_requested_) continue;
+    stop_requested_ = serving() == 1;
+    peer.leaving = !stop_requested_;
+    if (peer.leaving) peer.machine->send_end({Status::interrupted, {}}, true);
+  }
+}
+
+void Dealer::deal_whole_frames() {
+  for (std::size_t sent = unsettled(); !waiting_.empty() && sent < options_.window; ++sent) {
+    // The least busy takes it, so that a slow receiver's credits do not swallow the window.
+    Receiver* chosen = nullptr;
+    for (std::size_t i = 0; i < receivers_.size(); ++i) {
+      Receiver& peer = receivers_[(next_turn_ + i) % receivers_.size()];
+      if (!takes_frames(peer) || !peer.machine->has_credit()) continue;
+      if (chosen == nullptr || peer.machine->unsettled() < chosen->machine->unsettled()) chosen = &peer;
+    }
+    if (chosen == nullptr) return;
+    next_turn_ = static_cast<std::size_t>(chosen - receivers_.data()) + 1;
+    transmit(waiting_.begin(), *chosen);
+  }
+}
+
+void Dealer::deal_band(Receiver& receiver) {
+  while (takes_frames(receiver) && receiver.machine->has_credit()) {
+    const std::uint64_t id = receiver.machine->wanted_id();
+    const auto frame = waiting_.find(id);
+    if (frame == waiting_.end() ? id >= next_id_ : unsettled() >= options_.window) return;
+    frame == waiting_.end() ? receiver.machine->return_credit() : transmit(frame, receiver);
+  }
+}
+
+void Dealer::transmit(Waiting::iterator frame, Receiver& receiver) {
+  HeldFrame& held = frame->second;
+  const auto index = static_cast<std::size_t>(&receiver - receivers_.data());
+  resent_ += held.sent_to ? 1 : 0;
+  possibly_duplicated_ += held.sent_to.value_or(index) != index ? 1 : 0;
+  held.sent_to = index;
+  receiver.machine->send_frame(held);
+  waiting_.erase(frame);
+}
+
+void Dealer::shed() {
+  const auto untransmitted = [](const auto& entry) { return !entry.second.sent_to; };
+  while (waiting_.size() + unsettled() > capacity_) {
+    auto victim = std::ranges::find_if(waiting_, untransmitted);
+    if (victim == waiting_.end()) return;
+    if (options_.on_full == OnFull::drop_newest)
+      victim = std::prev(std::ranges::find_if(waiting_.rbegin(), waiting_.rend(), untransmitted).base());
+    const char* reason = serving() > 0 ? kReceiverFull : kReceiverLost;
+    settlements_.push_back({victim->second.slot, reason});
+    skip({victim->first, 1}, reason);
+    waiting_.erase(victim);
+  }
+}
+
+void Dealer::announce(TimePoint now) {
+  if (const auto peer = std::ranges::find_if(receivers_, takes_frames); peer != receivers_.end()) {
+    for (; !gaps_.empty(); gaps_.pop_front()) peer->machine->send_gap(gaps_.front());
+  }
+  if (!floor_is_stale_ || now < next_floor_at_) return;
+  floor_is_stale_ = false;
+  next_floor_at_ = now + kFloorInterval;
+  const std::uint64_t floor = lowest_open_id();
+  skipped_.erase_below(floor);
+  for (Receiver& peer : receivers_) {
+    peer.history.raise_floor(floor);
+    if (takes_frames(peer)) peer.machine->send_floor(next_id_);
+  }
+}
+
+std::uint64_t Dealer::lowest_open_id() const {
+  // Not past the source, whose frames must still find the reasons for which they were given up.
+  std::uint64_t lowest = std::min(finished_ids_.first_missing(hello_.first_id), next_id_);
+  // Nor past what is held here, even if another receiver has had it: none answers for frames below the floor.
+  if (!waiting_.empty()) lowest = std::min(lowest, waiting_.begin()->first);
+  for (const Gap& gap : gaps_) lowest = std::min(lowest, gap.ids.first);
+  for (const Receiver& peer : receivers_) {
+    if (peer.machine) lowest = std::min(lowest, peer.machine->lowest_unsettled_id());
+  }
+  return lowest;
+}
+
+void Dealer::end_connections() {
+  if (!waiting_.empty() || !gaps_.empty()) return;
+  for (Receiver& peer : receivers_) {
+    // One that has been told the end cannot stand in for another that is lost. But one whose steps hold
+    // frames acknowledges the last of them only after the end.
+    if (takes_frames(peer) && (peer.machine->terms().holds > 0 || is_drained(&peer)))
+      peer.machine->send_end(*ending_, can_be_completed_ && ending_->status == Status::interrupted);
+  }
+}
+
+bool Dealer::is_drained(const Receiver* except) const {
+  return waiting_.empty() && gaps_.empty() && std::ranges::all_of(receivers_, [&](const Receiver& peer) {
+           return &peer == except || !peer.machine ||
+                  (peer.machine->unsettled() == 0 && !peer.machine->has_unconfirmed_gaps());
+         });
+}
+
+std::size_t Dealer::unsettled() const {
+  std::size_t frames = 0;
+  for (const Receiver& peer : receivers_) frames += peer.machine ? peer.machine->unsettled() : 0;
+  return frames;
+}
+
+std::size_t Dealer::serving() const {
+  return static_cast<std::size_t>(std::ranges::count_if(receivers_, takes_frames));
+}
+
+bool Dealer::done() const {
+  const auto under_way = [](const Receiver& peer) { return peer.machine && peer.machine->accepted(); };
+  const auto finished = [](const Receiver& peer) { return peer.state == Receiver::State::finished; };
+  return ending_ && is_drained(nullptr) && std::ranges::none_of(receivers_, under_way) &&
+         std::ranges::any_of(receivers_, finished);
+}
+
+std::optional<Failure> Dealer::failure() const {
+  const Failure* last = nullptr;
+  for (const Receiver& peer : receivers_) {
+    if (peer.state == Receiver::State::failed) last = &peer.failure;
+    if (peer.state == Receiver::State::absent || peer.state == Receiver::State::connected)
+      return std::nullopt;
+  }
+  if (done()) return std::nullopt;
+  return last != nullptr ? *last : Failure{"every receiver has left before the stream's end"};
+}
+
+Earlier Dealer::earlier() const {
+  Earlier result{finished_ids_.first_missing(hello_.first_id), {}, {finished_ids_, {}}};
+  for (const Receiver& peer : receivers_) {
+    History history = peer.history;
+    history.raise_floor(result.floor);
+    result.tally.add(history.below_floor());
+  }
+  return result;
+}
+
+std::vector<std::uint32_t> Dealer::untransmitted_slots() const {
+  std::vector<std::uint32_t> slots;
+  for (const auto& [id, frame] : waiting_) {
+    if (!frame.sent_to) slots.push_back(frame.slot);
+  }
+  return slots;
+}
+
+std::uint64_t Dealer::resent() const {
+  std::uint64_t frames = resent_;
+  for (const Receiver& peer : receivers_) frames += peer.machine ? peer.machine->resent() : 0;
+  return frames;
+}
+
+}  // namespace framewire::protocol

@@ -1,0 +1,141 @@
+#pragma once
+
+#include <memory>
+
+#include "pipeline/protocol/sender_machine.h"
+
+namespace framewire::protocol {
+
+enum class OnFull : std::uint8_t { block, drop_oldest, drop_newest };
+
+/// Which rows of a larger frame a sender's frames are.
+struct Band {
+  std::uint16_t index = 0;
+  /// 0 means that all bands are as high as this one.
+  std::uint32_t first_row = 0;
+};
+
+struct DealerOptions {
+  std::size_t receivers = 1;
+  std::uint32_t window = 1;
+  /// How many frames the source can have under way before it has to wait.
+  std::uint32_t source_slots = 1;
+  OnFull on_full = OnFull::block;
+  bool checksums = false;
+  std::optional<Band> band;
+  Duration timeout{};
+  /// Tells this sender from an earlier one of the same stream.
+  std::uint64_t instance = 0;
+  bool resumes = true;
+};
+
+/// The sending side of one stream, through any number of connections. It keeps each frame until a receiver
+/// has answered for it, and deals frames to the receivers that have credit. Pure, as the machines are.
+class Dealer {
+ public:
+  using Settlement = SenderMachine::Settlement;
+
+  /// One of the addresses that frames go to.
+  struct Receiver {
+    enum class State : std::uint8_t { absent, connected, finished, failed };
+
+    History history;
+    State state = State::absent;
+    std::unique_ptr<SenderMachine> machine;
+    /// Why its last connection ended, unless that was the stream's end.
+    Failure failure;
+    /// Whether it asked to stop while others went on.
+    bool leaving = false;
+    bool attached = false;
+    std::uint64_t accepts = 0;
+    std::uint64_t frames = 0;
+  };
+
+  Dealer(const StreamInfo& stream, const DealerOptions& options);
+
+  /// For a receiver that is absent.
+  SenderMachine& connect(std::size_t receiver, std::uint64_t epoch, TimePoint now);
+  /// The link can carry frames.
+  void on_attached(std::size_t receiver) { receivers_[receiver].attached = true; }
+  /// Its machine has closed and its link is fenced.
+  void disconnect(std::size_t receiver);
+  /// For a receiver that is absent, and will stay so.
+  void write_off(std::size_t receiver, Failure failure);
+
+  void offer(FrameStamp frame, std::uint32_t slot);
+  /// Announces frames that were dropped before they came here.
+  void skip(Range ids, const std::string& reason);
+  /// No frame below `floor` will be offered that still needs sending.
+  void pass_floor(std::uint64_t floor);
+  /// No more frames will be offered.
+  void end(Outcome outcome) { ending_ = std::move(outcome); }
+
+  void advance(TimePoint now);
+  TimePoint deadline() const;
+
+  /// Slots that may be used again. The caller clears it.
+  std::vector<Settlement>& settlements() { return settlements_; }
+  const std::vector<Receiver>& receivers() const { return receivers_; }
+  /// How many receivers can take frames now.
+  std::size_t serving() const;
+  /// Whether every frame is settled and the totals are confirmed.
+  bool done() const;
+  /// Set once no receiver is left.
+  std::optional<Failure> failure() const;
+  /// Whether the last receiver asks to end the stream.
+  bool stop_requested() const { return stop_requested_; }
+  /// What the receivers had before this sender began.
+  Earlier earlier() const;
+  std::vector<std::uint32_t> untransmitted_slots() const;
+
+  /// How long frames have waited for a credit, or for room in the window.
+  Duration credit_wait() const { return credit_wait_; }
+  std::uint64_t resent() const;
+  std::uint64_t possibly_duplicated() const { return possibly_duplicated_; }
+
+ private:
+  using Waiting = std::map<std::uint64_t, HeldFrame>;
+
+  static bool takes_frames(const Receiver& receiver);
+  void absorb(Receiver& receiver);
+  void settle_finished();
+  std::string fate_of(std::uint64_t id) const;
+  void answer_stops();
+  void deal_whole_frames();
+  void deal_band(Receiver& receiver);
+  void transmit(Waiting::iterator frame, Receiver& receiver);
+  void shed();
+  void announce(TimePoint now);
+  std::uint64_t lowest_open_id() const;
+  void end_connections();
+  bool is_drained(const Receiver* except) const;
+  std::size_t unsettled() const;
+
+  Hello hello_;
+  DealerOptions options_;
+  /// How many frames may be held before one is dropped.
+  std::size_t capacity_;
+  /// Whether a later run can send the rest, if this one is interrupted.
+  bool can_be_completed_;
+  std::vector<Receiver> receivers_;
+  std::size_t next_turn_ = 0;
+
+  Waiting waiting_;
+  std::deque<Gap> gaps_;
+  RangeSet finished_ids_;
+  /// Above the floor. A gap that was announced twice would be acknowledged once too often.
+  RangeSet skipped_;
+  std::uint64_t next_id_;
+  std::optional<Outcome> ending_;
+  bool stop_requested_ = false;
+  bool floor_is_stale_ = false;
+  TimePoint next_floor_at_;
+
+  std::vector<Settlement> settlements_;
+  std::optional<TimePoint> starved_since_;
+  Duration credit_wait_{};
+  std::uint64_t resent_ = 0;
+  std::uint64_t possibly_duplicated_ = 0;
+};
+
+}  // namespace framewire::protocol

@@ -1,0 +1,65 @@
+#include "pipeline/protocol/handshake.h"
+
+#include <fmt/core.h>
+
+namespace framewire::protocol {
+
+Refuse wrong_token() {
+  return {RefusalCode::not_authorised,
+          "the tokens differ; give both ends a 'token_file' with the same contents"};
+}
+
+Handshake::Handshake(std::optional<Token> token, bool we_dialled, bool we_receive)
+    : token_(token), we_dialled_(we_dialled), we_receive_(we_receive), proven_(!token_) {
+  if (proven_) return;
+  our_nonce_ = random_nonce();
+  outbox_.push_back({0, Challenge{our_nonce_}});
+}
+
+void Handshake::on_message(const Message& message) {
+  const Body& body = message.body;
+  if (const auto* abort = std::get_if<Abort>(&body)) throw RunError("the peer gave up: " + abort->reason);
+  if (const auto* refuse = std::get_if<Refuse>(&body)) {
+    if (refuse->code == RefusalCode::unavailable) throw RunError("the peer refused: " + refuse->reason);
+    throw InputError("the peer refused the connection: " + refuse->reason);
+  }
+  if (!proven_ && take_credentials(body)) return;
+  if (const auto* hello = std::get_if<Hello>(&body); hello != nullptr && proven_ && we_receive_ && !hello_)
+    return take_hello(message, *hello);
+  if (!hello_ || !std::holds_alternative<Heartbeat>(body))
+    throw Violation(fmt::format("a '{}' message came out of turn", name_of(body)));
+}
+
+bool Handshake::take_credentials(const Body& body) {
+  if (const auto* challenge = std::get_if<Challenge>(&body); challenge != nullptr && !peers_nonce_) {
+    peers_nonce_ = challenge->nonce;
+    // The listener answers second, so that merely connecting yields nothing to try guesses on.
+    if (we_dialled_) outbox_.push_back({0, Proof{proof_by(true)}});
+    return true;
+  }
+  const auto* proof = std::get_if<Proof>(&body);
+  if (proof == nullptr || !peers_nonce_) return false;
+  proven_ = Token::same(proof->mac, proof_by(!we_dialled_));
+  if (!proven_) refusal_ = wrong_token();
+  if (proven_ && !we_dialled_) outbox_.push_back({0, Proof{proof_by(false)}});
+  return true;
+}
+
+TokenBytes Handshake::proof_by(bool dialler) const {
+  if (!token_ || !peers_nonce_) return {};
+  const auto ours = std::as_bytes(std::span(our_nonce_));
+  const auto theirs = std::as_bytes(std::span(*peers_nonce_));
+  const std::string_view label = dialler ? "dial" : "listen";
+  return token_->prove(
+      {std::as_bytes(std::span(label)), we_dialled_ ? ours : theirs, we_dialled_ ? theirs : ours});
+}
+
+void Handshake::take_hello(const Message& message, const Hello& hello) {
+  if (message.epoch == 0) throw Violation("a 'hello' message has epoch 0, not one above 0");
+  epoch_ = message.epoch;
+  if (hello.magic != kMagic) throw Violation("its hello does not begin with 'FWIR'");
+  refusal_ = objection_to(hello);
+  hello_ = hello;
+}
+
+}  // namespace framewire::protocol

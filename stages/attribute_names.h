@@ -1,0 +1,19 @@
+// The facts about a stream that the built-in steps pass to each other.
+#pragma once
+
+#include <array>
+
+namespace framewire {
+
+// A source's `radar` keys.
+inline constexpr const char* kSampleRateAttribute = "sample_rate_hz";
+inline constexpr const char* kCarrierAttribute = "carrier_hz";
+inline constexpr const char* kPulseIntervalAttribute = "pulse_interval_s";
+inline constexpr const char* kSlopeAttribute = "slope_hz_per_s";
+inline constexpr const char* kRangeOffsetAttribute = "range_offset_m";
+inline constexpr std::array kRadarFacts{kSampleRateAttribute, kCarrierAttribute, kPulseIntervalAttribute,
+                                        kSlopeAttribute, kRangeOffsetAttribute};
+/// How many columns were cropped off the left while they had no axis yet.
+inline constexpr const char* kFirstColumnAttribute = "first_column";
+
+}  // namespace framewire

@@ -1,0 +1,20 @@
+// Why the built-in steps drop a frame. docs/report.md explains them.
+#pragma once
+
+#include <array>
+
+#include "pipeline/core/tally.h"
+
+namespace framewire {
+
+inline constexpr const char* kCameraIncomplete = "camera_incomplete";
+inline constexpr const char* kCameraMissing = "camera_missing";
+inline constexpr const char* kNoFreeSlot = "no_free_slot";
+inline constexpr const char* kNotTaken = "not_taken";
+
+/// With the engine's own.
+inline constexpr std::array kDropReasons{kReceiverFull,  kReceiverLost, kLate,
+                                         kIncomplete,    kStreamFailed, kCameraIncomplete,
+                                         kCameraMissing, kNoFreeSlot,   kNotTaken};
+
+}  // namespace framewire

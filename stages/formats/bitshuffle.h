@@ -1,0 +1,44 @@
+// Chunks as HDF5's filter 32008 holds them: blocks of elements with their bits transposed, each then
+// compressed by LZ4. Elements are 1, 2, 4, 8 or 16 bytes.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace framewire {
+
+/// Compresses chunks on the process's compute threads.
+class Bslz4Encoder {
+ public:
+  explicit Bslz4Encoder(std::size_t element_bytes) : element_bytes_(element_bytes) {}
+
+  /// The chunk in pieces, which last until the next call and for as long as `bytes`.
+  const std::vector<std::span<const std::byte>>& encode(std::span<const std::byte> bytes);
+
+ private:
+  std::size_t element_bytes_;
+  std::vector<std::byte> room_;
+  std::vector<std::span<const std::byte>> pieces_;
+};
+
+/// Both filters that use LZ4 begin a chunk with these, and each block with its length. All are big-endian.
+struct Lz4ChunkHeader {
+  static constexpr std::size_t kBytes = 12;
+
+  /// Throws an InputError if `chunk` is too short, or claims more than LZ4 can pack into it.
+  explicit Lz4ChunkHeader(std::span<const std::byte> chunk);
+
+  std::uint64_t chunk_bytes;
+  std::uint64_t block_bytes;
+};
+
+// Each fills `bytes`, or throws an InputError.
+void decode_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, std::span<std::byte> bytes);
+/// Shuffled, but not compressed. `block_elements` is 0 for the usual number.
+void decode_bitshuffle(std::span<const std::byte> chunk, std::size_t element_bytes,
+                       std::size_t block_elements, std::span<std::byte> bytes);
+/// Compressed, but not shuffled: filter 32004.
+void decode_lz4(std::span<const std::byte> chunk, std::span<std::byte> bytes);
+
+}  // namespace framewire

@@ -1,0 +1,109 @@
+#include "stages/formats/file_list.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <set>
+
+#include "pipeline/core/error.h"
+#include "pipeline/core/text.h"
+#include "stages/formats/file_format.h"
+#include "stages/formats/input_file.h"
+#include "stages/formats/sigmf.h"
+
+namespace framewire {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Removes the first character of `text`, or all the digits that it begins with, and returns what sorts so.
+std::tuple<int, std::size_t, std::string_view> take_token(std::string_view& text) {
+  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+  const int first = std::tolower(static_cast<unsigned char>(text.front()));
+  text.remove_prefix(std::max<std::size_t>(digits.size(), 1));
+  if (digits.empty()) return {first, 0, {}};
+  const std::string_view number = digits.substr(std::min(digits.find_first_not_of('0'), digits.size()));
+  return {'0', number.size(), number};
+}
+
+/// Hidden files match only if asked for, and an extension matches in any case.
+bool name_matches(const fs::path& pattern, const fs::path& name) {
+  const auto lowered = [](const fs::path& path) { return path.stem().string() + extension_of(path); };
+  return ::fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD) == 0 ||
+         ::fnmatch(lowered(pattern).c_str(), lowered(name).c_str(), FNM_PERIOD) == 0;
+}
+
+void add_matches(const fs::path& folder, const fs::path& pattern, std::vector<fs::path>& found) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder.empty() ? "." : folder, error);
+       !error && entry != fs::directory_iterator(); entry.increment(error)) {
+    const fs::path name = entry->path().filename();
+    if (name_matches(pattern, name)) found.push_back(folder / name);
+  }
+  // To pass over a folder would be to leave frames out unnoticed.
+  if (error && error != std::errc::no_such_file_or_directory && error != std::errc::not_a_directory)
+    throw_bad_file(folder, "cannot be listed: " + errno_text(error.value()));
+}
+
+/// A name that exists is taken as it is, since a config's folder may well have brackets in it.
+std::vector<fs::path> expand_glob(const fs::path& glob) {
+  std::vector<fs::path> found{{}};
+  for (const fs::path& name : glob) {
+    std::vector<fs::path> deeper;
+    for (const fs::path& folder : found) {
+      if (std::error_code error; fs::exists(fs::symlink_status(folder / name, error))) {
+        deeper.push_back(folder / name);
+      } else if (has_wildcards(name.native())) {
+        add_matches(folder, name, deeper);
+      }
+    }
+    found = std::move(deeper);
+  }
+  return found;
+}
+
+/// Leaves out folders, and the files that only go with another.
+void keep_recordings(std::vector<fs::path>& paths) {
+  std::set<fs::path> sigmf_recordings;
+  std::erase_if(paths, [&](const fs::path& path) {
+    if (std::error_code error; fs::is_directory(path, error) || path.native().ends_with(".frames.csv"))
+      return true;
+    return format_of_extension(extension_of(path)) == FileFormat::sigmf &&
+           !sigmf_recordings.insert(sigmf_meta_path(path)).second;
+  });
+}
+
+}  // namespace
+
+bool has_wildcards(std::string_view text) { return text.find_first_of("*?[") != std::string_view::npos; }
+
+bool naturally_before(std::string_view one, std::string_view other) {
+  std::string_view left = one;
+  std::string_view right = other;
+  while (!left.empty() && !right.empty()) {
+    if (const auto order = take_token(left) <=> take_token(right); std::is_neq(order))
+      return std::is_lt(order);
+  }
+  return left.empty() && right.empty() ? one < other : left.empty();
+}
+
+std::vector<fs::path> files_named_by(const fs::path& path) {
+  std::error_code error;
+  const bool is_folder = fs::is_directory(path, error);
+  if (!is_folder && (fs::exists(path, error) || !has_wildcards(path.native()))) return {path};
+  std::vector<fs::path> paths = expand_glob(is_folder ? path / "*" : path);
+  if (is_folder) {
+    std::erase_if(paths, [](const fs::path& file) {
+      return format_of_extension(extension_of(file)) != FileFormat::tiff;
+    });
+  }
+  std::ranges::sort(paths, naturally_before,
+                    [](const fs::path& file) -> std::string_view { return file.native(); });
+  keep_recordings(paths);
+  if (!paths.empty()) return paths;
+  throw_bad_file(path, is_folder ? "is a folder with no TIFF files; name a file in it, or a glob such as *.h5"
+                                 : "does not exist, and as a glob matches no file; a path in a config starts "
+                                   "from the config's folder");
+}
+
+}  // namespace framewire

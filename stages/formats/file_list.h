@@ -1,0 +1,19 @@
+// Globs and folders.
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+#include <vector>
+
+namespace framewire {
+
+bool has_wildcards(std::string_view text);
+
+/// The order in which people number things: 2 comes before 10, and case only breaks ties.
+bool naturally_before(std::string_view one, std::string_view other);
+
+/// The files that a glob matches or the TIFFs in a folder, in natural order. Any other path stands for
+/// itself. Throws an InputError if there are none.
+std::vector<std::filesystem::path> files_named_by(const std::filesystem::path& path);
+
+}  // namespace framewire

@@ -1,0 +1,120 @@
+#include <algorithm>
+#include <numeric>
+
+#include "pipeline/core/limits.h"
+#include "pipeline/step/kinds.h"
+#include "stages/formats/file_list.h"
+#include "stages/formats/frame_file.h"
+#include "stages/formats/hdf5/hdf5.h"
+#include "stages/formats/mrc.h"
+#include "stages/formats/sigmf.h"
+
+namespace framewire {
+namespace {
+
+ValueKind selection_kind() {
+  const std::string description = "a count, or [first, end] with the end left out";
+  return {
+      description, [description](const Node& node) {
+        const auto number = [](const Node& item, std::int64_t lowest) {
+          return static_cast<std::uint64_t>(std::any_cast<std::int64_t>(kinds::integer(lowest).parse(item)));
+        };
+        if (node.kind == Node::Kind::scalar) return std::any(FrameSelection{0, number(node, 1)});
+        if (node.kind != Node::Kind::list || node.items.size() != 2) kinds::throw_expected(description, node);
+        const FrameSelection selection{number(node.items[0], 0), number(node.items[1], 0)};
+        if (selection.end <= selection.first)
+          throw InputError("selects no frames; the end must be above the first");
+        return std::any(selection);
+      }};
+}
+
+ValueKind axes_kind() {
+  const std::string description = "an order of axes such as [1, 0, 2]";
+  return {description, [description](const Node& node) {
+            if (node.kind != Node::Kind::list || node.items.empty()) kinds::throw_expected(description, node);
+            const auto listed =
+                std::any_cast<std::vector<std::int64_t>>(kinds::integer_list(0, kMaxRank - 1).parse(node));
+            Axes all(listed.size());
+            std::iota(all.begin(), all.end(), 0);
+            const Axes axes(listed.begin(), listed.end());
+            if (!std::ranges::is_permutation(axes, all))
+              throw InputError("must list each of a frame's axes once, counting from 0");
+            return std::any(axes);
+          }};
+}
+
+}  // namespace
+
+std::vector<Key> FrameFileSpec::keys() {
+  return {{"dataset", kinds::text(),
+           "In HDF5, the dataset or its group; wildcards in the last name join several. By default NeXus's "
+           "signal, or the only one that fits."},
+          {"shape", kinds::shape(),
+           "A frame's shape, as it is stored. Needed for raw data; for other formats it regroups the array."},
+          {"dtype", kinds::dtype(),
+           "The element type. Needed for raw data; for other formats it must match the file's."},
+          {"offset", kinds::integer(0), "Bytes to skip at the start of raw data.", "0"},
+          {"axes", axes_kind(), "Puts each frame's axes in this order, as numpy.transpose does."},
+          {"frames", selection_kind(), "Which frames to take. All by default."},
+          {"unwritten", kinds::one_of({"error", "fill"}),
+           "In HDF5, chunks that were never written are an error, or read as the fill value.", "error"}};
+}
+
+FrameFileSpec FrameFileSpec::from(const Options& options) {
+  return {options.get<std::filesystem::path>("path"),
+          options.find<Shape>("shape"),
+          options.find<DType>("dtype"),
+          static_cast<std::uint64_t>(options.get<std::int64_t>("offset")),
+          options.find<FrameSelection>("frames").value_or(FrameSelection{}),
+          options.find<std::string>("dataset").value_or(""),
+          options.find<Axes>("axes").value_or(Axes{}),
+          options.get<std::string>("unwritten") == "fill"};
+}
+
+FileFormat FrameFileSpec::format_of(const std::filesystem::path& file) const {
+  const FileFormat named = format_of_extension(extension_of(file));
+  if (!dataset.empty()) return named == FileFormat::raw ? FileFormat::hdf5 : named;
+  if (!shape || !dtype || named == FileFormat::npy || named == FileFormat::tiff) return named;
+  // Whoever gives all of these knows where the frames are, whatever the header says.
+  if (offset != 0 && extension_of(file) != ".sigmf-meta") return FileFormat::raw;
+  std::error_code error;
+  const bool undescribed = extension_of(file) == ".sigmf-data" && !exists(sigmf_meta_path(file), error);
+  // Others use some of MRC's extensions for bare data.
+  if (named == FileFormat::mrc && !has_mrc_stamp(file)) return FileFormat::raw;
+  return undescribed ? FileFormat::raw : named;
+}
+
+FrameFormat FrameFileSpec::raw_format() const {
+  if (!shape || !dtype) {
+    throw_bad_file(
+        path,
+        "has no extension of .npy, TIFF, HDF5, MRC or SigMF; to read it as raw frames, give 'shape' "
+        "and 'dtype'");
+  }
+  FrameFormat format{*shape, *dtype};
+  format.validate();
+  return format;
+}
+
+std::vector<std::filesystem::path> FrameFileSpec::files() const {
+  // What keeps a file from being read is for FrameFile to report.
+  const auto or_itself = [](const std::filesystem::path& file, const auto& list) {
+    try {
+      return list();
+    } catch (const std::exception&) {
+      return std::vector{file};
+    }
+  };
+  std::vector<std::filesystem::path> all;
+  for (const std::filesystem::path& file : or_itself(path, [&] { return files_named_by(path); })) {
+    const auto own = or_itself(file, [&] {
+      const FileFormat format = format_of(file);
+      if (format == FileFormat::hdf5) return hdf5::files_of(file, dataset);
+      return format == FileFormat::sigmf ? sigmf_files(file) : std::vector{file};
+    });
+    all.insert(all.end(), own.begin(), own.end());
+  }
+  return all;
+}
+
+}  // namespace framewire

@@ -1,0 +1,20 @@
+// Reading HDF5 and NeXus.
+#pragma once
+
+#include "stages/formats/array_io.h"
+
+namespace framewire::hdf5 {
+
+/// Of a dataset that framewire wrote. It tells a stack of rows from one image.
+inline constexpr const char* kFrameRankAttribute = "frame_rank";
+inline constexpr const char* kAttributesName = "/entry/framewire/attributes";
+
+/// `dataset` names a dataset, a group to look in, or with wildcards several to join. Empty is the root.
+/// `regrouped` is as for read_joined().
+std::unique_ptr<ArrayReader> read(const std::filesystem::path& path, const std::string& dataset,
+                                  bool regrouped = false, bool fills_unwritten = false);
+
+/// `path`, and every other file that read() would take data from. Throws as that does.
+std::vector<std::filesystem::path> files_of(const std::filesystem::path& path, const std::string& dataset);
+
+}  // namespace framewire::hdf5

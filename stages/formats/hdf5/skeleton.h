@@ -1,0 +1,37 @@
+// The library lays out a recording's groups and empty datasets, in memory and in the oldest form of the
+// format. That has no checksums and no flags that a crash would leave set, so the datasets can be grown by
+// adding chunks and changing a few numbers.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "pipeline/frame/stream_info.h"
+
+namespace framewire::hdf5 {
+
+inline constexpr const char* kFramesName = "/entry/data/data";
+inline constexpr const char* kIdsName = "/entry/data/frame";
+inline constexpr const char* kTimesName = "/entry/data/time_ns";
+inline constexpr const char* kMissingBandsName = "/entry/data/missing_bands";
+inline constexpr std::uint64_t kNumbersPerChunk = 1024;
+
+struct RecordingLayout {
+  /// One more name for the frames, or empty.
+  std::string dataset;
+  bool compressed = false;
+};
+
+struct Skeleton {
+  /// Where the headers are: of the frames, their IDs, their times and, if there is such, their missing bands.
+  std::vector<std::uint64_t> headers;
+  bool compressed = false;
+  /// The whole file, if it is a new one.
+  std::vector<std::byte> bytes;
+};
+
+/// Throws an InputError if the frames cannot have that name.
+Skeleton make_skeleton(const StreamInfo& stream, const RecordingLayout& layout);
+Skeleton find_skeleton(const std::filesystem::path& recording);
+
+}  // namespace framewire::hdf5

@@ -1,0 +1,46 @@
+// SigMF: samples in NAME.sigmf-data, described by JSON in NAME.sigmf-meta.
+#pragma once
+
+#include "pipeline/frame/stream_info.h"
+#include "stages/formats/array_io.h"
+
+namespace framewire {
+
+/// The stream's frames have so many channels side by side, as their last axis.
+inline constexpr const char* kInterleavedAttribute = "interleaved_channels";
+
+// Global fields of our own extension.
+inline constexpr const char* kSigmfShapeField = "framewire:frame_shape";
+inline constexpr const char* kSigmfRadarField = "framewire:radar";
+
+// Each takes either file's path.
+std::filesystem::path sigmf_meta_path(const std::filesystem::path& path);
+std::filesystem::path sigmf_data_path(const std::filesystem::path& path);
+/// The metadata, and the samples wherever that says they are.
+std::vector<std::filesystem::path> sigmf_files(const std::filesystem::path& path);
+std::unique_ptr<ArrayReader> read_sigmf(const std::filesystem::path& path);
+
+/// Throws an InputError if SigMF cannot hold such frames.
+void check_sigmf_can_hold(const FrameFormat& format);
+
+/// Writes the metadata of frames that lie end to end, with a capture for each run of consecutive IDs.
+/// The file is whole after every commit. Its owner checkpoints and closes it.
+class SigmfDescriber {
+ public:
+  /// `file` is empty.
+  SigmfDescriber(OutputFile& file, const StreamInfo& stream);
+
+  void add(const FrameStamp& frame);
+  void commit();
+
+ private:
+  OutputFile& file_;
+  const StreamInfo& stream_;
+  std::uint64_t samples_per_frame_;
+  std::uint64_t frames_ = 0;
+  std::uint64_t next_id_ = 0;
+  /// To go in place of the brackets that close the file.
+  std::string pending_;
+};
+
+}  // namespace framewire

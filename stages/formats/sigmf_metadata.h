@@ -1,0 +1,32 @@
+#pragma once
+
+#include "stages/formats/array_io.h"
+
+namespace framewire {
+
+/// What a .sigmf-meta file says, as far as it bears on reading the samples.
+struct SigmfMetadata {
+  /// Bytes that are no samples, and the sample that follows them.
+  struct Header {
+    std::uint64_t sample = 0;
+    std::uint64_t bytes = 0;
+  };
+
+  /// Throws an InputError that names the file.
+  static SigmfMetadata load(const std::filesystem::path& meta_path);
+
+  std::filesystem::path data_path;
+  /// The type of a real sample, or of either half of a complex one.
+  DType component = DType::u8;
+  bool complex = false;
+  bool big_endian = false;
+  std::uint64_t channels = 1;
+  std::vector<Header> headers;
+  /// The sample at which it begins.
+  std::uint64_t last_capture = 0;
+  std::uint64_t trailing_bytes = 0;
+  std::optional<Shape> frame;
+  TextMap attributes;
+};
+
+}  // namespace framewire

@@ -1,0 +1,125 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "pipeline/core/error.h"
+#include "stages/formats/sigmf.h"
+#include "stages/formats/sigmf_metadata.h"
+
+namespace framewire {
+namespace {
+
+/// The components of the samples, without the bytes between captures.
+class SampleReader final : public ArrayReader {
+ public:
+  explicit SampleReader(const SigmfMetadata& metadata)
+      : file_(metadata.data_path), big_endian_(metadata.big_endian) {
+    dtype = metadata.component;
+    granule_bytes = size_of(dtype) * (metadata.complex ? 2 : 1);
+    const std::uint64_t sample_bytes = granule_bytes * metadata.channels;
+    std::uint64_t skipped = 0;
+    for (const SigmfMetadata::Header& header : metadata.headers) {
+      const std::uint64_t start = element_count({header.sample, sample_bytes});
+      if (start < runs_.back().start) throw_bad_file(file_.path(), "has captures out of order; sort them");
+      file_.require(skipped, start);
+      file_.require(skipped + start, header.bytes);
+      skipped += header.bytes;
+      runs_.push_back({start, skipped});
+    }
+    file_.require(skipped + runs_.back().start, metadata.trailing_bytes);
+    const std::uint64_t bytes = file_.size() - skipped - metadata.trailing_bytes;
+    if (bytes % sample_bytes != 0) {
+      throw_bad_file(
+          file_.path(),
+          fmt::format("is truncated: it ends {} bytes into a sample of {}; copy it again, or check "
+                      "the datatype and channels in its metadata",
+                      bytes % sample_bytes, sample_bytes));
+    }
+    shape = {bytes / sample_bytes};
+    if (metadata.last_capture > shape[0]) {
+      throw_bad_file(file_.path(),
+                     fmt::format("is truncated: it has {} samples, and a capture begins at {}; copy it again",
+                                 shape[0], metadata.last_capture));
+    }
+    if (metadata.channels > 1) shape.push_back(metadata.channels);
+  }
+
+  void read(std::uint64_t offset, std::span<std::byte> bytes) override {
+    for (std::size_t done = 0; done < bytes.size();) {
+      const std::uint64_t at = offset + done;
+      const auto next = std::ranges::upper_bound(runs_, at, {}, &Run::start);
+      const std::size_t count =
+          std::min(bytes.size() - done, next == runs_.end() ? SIZE_MAX : next->start - at);
+      file_.read(at + std::prev(next)->skipped, bytes.subspan(done, count));
+      done += count;
+    }
+    if (big_endian_) swap_byte_order(bytes, dtype);
+  }
+
+ private:
+  /// From byte `start` of the samples on, so many bytes of the file before them are no samples.
+  struct Run {
+    std::uint64_t start = 0;
+    std::uint64_t skipped = 0;
+  };
+
+  InputFile file_;
+  bool big_endian_;
+  std::vector<Run> runs_{Run{}};
+};
+
+template <class Stored, class Wide>
+Widening complex_widening(DType dtype) {
+  return {dtype, 2 * sizeof(Stored), 2 * sizeof(Wide),
+          [](std::span<const std::byte> from, std::span<std::byte> to) {
+            for (std::size_t i = 0; i < from.size() / sizeof(Stored); ++i) {
+              Stored stored{};
+              std::memcpy(&stored, &from[i * sizeof stored], sizeof stored);
+              const auto wide = static_cast<Wide>(stored);
+              std::memcpy(&to[i * sizeof wide], &wide, sizeof wide);
+            }
+          }};
+}
+
+/// Complex integers that no frame has become floats that hold them exactly.
+std::unique_ptr<ArrayReader> as_complex(std::unique_ptr<ArrayReader> components) {
+  const DType component = components->dtype;
+  if (const auto dtype = find_dtype(traits_of(component).kind, size_of(component), true)) {
+    components->dtype = *dtype;
+    return components;
+  }
+  Widening widening = complex_widening<std::uint16_t, float>(DType::cf32);
+  if (component == DType::i32) widening = complex_widening<std::int32_t, double>(DType::cf64);
+  if (component == DType::u32) widening = complex_widening<std::uint32_t, double>(DType::cf64);
+  Shape shape = components->shape;
+  return read_widened(std::move(components), std::move(shape), std::move(widening));
+}
+
+}  // namespace
+
+std::vector<std::filesystem::path> sigmf_files(const std::filesystem::path& path) {
+  const std::filesystem::path meta = sigmf_meta_path(path);
+  return {meta, SigmfMetadata::load(meta).data_path};
+}
+
+std::unique_ptr<ArrayReader> read_sigmf(const std::filesystem::path& path) {
+  const std::filesystem::path meta = sigmf_meta_path(path);
+  if (std::error_code error; !exists(meta, error) && exists(path, error)) {
+    throw_bad_file(path, fmt::format("lacks its metadata, '{}'; fetch that, or give 'shape' and 'dtype'",
+                                     meta.filename().string()));
+  }
+  SigmfMetadata metadata = SigmfMetadata::load(meta);
+  if (std::error_code error; !exists(metadata.data_path, error)) {
+    throw_bad_file(meta, fmt::format("describes '{}', which does not exist; keep the two files together",
+                                     metadata.data_path.string()));
+  }
+  std::unique_ptr<ArrayReader> samples = std::make_unique<SampleReader>(metadata);
+  if (metadata.complex) samples = as_complex(std::move(samples));
+  samples->channels = metadata.channels;
+  samples->stated_frame = std::move(metadata.frame);
+  samples->attributes = std::move(metadata.attributes);
+  return samples;
+}
+
+}  // namespace framewire

@@ -1,0 +1,85 @@
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "pipeline/core/error.h"
+#include "stages/attribute_names.h"
+#include "stages/formats/iso_time.h"
+#include "stages/formats/sigmf.h"
+
+namespace framewire {
+namespace {
+
+constexpr std::string_view kClosingBrackets = "\n  ]\n}\n";
+
+std::uint64_t channels_of(const StreamInfo& stream) {
+  const auto columns = static_cast<double>(stream.format.columns());
+  return number_in(stream.attributes, kInterleavedAttribute) == columns ? stream.format.columns() : 1;
+}
+
+/// SigMF's schema ends at a terahertz.
+std::optional<double> hertz_in(const StreamInfo& stream, const char* attribute) {
+  const auto value = number_in(stream.attributes, attribute);
+  return value > 0 && value <= 1e12 ? value : std::nullopt;
+}
+
+std::string global_object(const StreamInfo& stream) {
+  const DTypeTraits& type = traits_of(stream.format.dtype);
+  nlohmann::ordered_json global{
+      {"core:datatype", fmt::format("{}{}{}{}", type.complex ? 'c' : 'r', static_cast<char>(type.kind),
+                                    8 * type.component_bytes, type.component_bytes > 1 ? "_le" : "")},
+      {"core:version", "1.2.0"},
+      {"core:num_channels", channels_of(stream)},
+      {"core:description", stream.name},
+      {"core:recorder", "framewire"}};
+  if (const auto rate = hertz_in(stream, kSampleRateAttribute)) global["core:sample_rate"] = *rate;
+  global["core:extensions"][0] = {{"name", "framewire"}, {"version", "1.0.0"}, {"optional", true}};
+  global[kSigmfShapeField] = stream.format.shape;
+  for (const char* fact : kRadarFacts) {
+    if (const auto value = number_in(stream.attributes, fact)) global[kSigmfRadarField][fact] = *value;
+  }
+  if (!stream.metadata.empty()) global["framewire:metadata"] = stream.metadata;
+  std::string indented;
+  for (const char character : global.dump(2, ' ', false, nlohmann::json::error_handler_t::replace))
+    indented += character == '\n' ? "\n  " : std::string(1, character);
+  return indented;
+}
+
+}  // namespace
+
+void check_sigmf_can_hold(const FrameFormat& format) {
+  if (format.dtype == DType::u64 || format.dtype == DType::i64)
+    throw InputError(fmt::format("SigMF cannot hold {} elements; write .npy or .h5", name_of(format.dtype)));
+}
+
+// The captures come last, so that they can be added to in place.
+SigmfDescriber::SigmfDescriber(OutputFile& file, const StreamInfo& stream)
+    : file_(file),
+      stream_(stream),
+      samples_per_frame_(stream.format.elements() / channels_of(stream)),
+      pending_(fmt::format("{{\n  \"global\": {},\n  \"annotations\": [],\n  \"captures\": [",
+                           global_object(stream))) {}
+
+void SigmfDescriber::add(const FrameStamp& frame) {
+  if (frames_ == 0 || frame.id != next_id_) {
+    pending_ +=
+        fmt::format(R"({}    {{"core:sample_start": {}, "core:global_index": {}, "core:datetime": "{}", )",
+                    frames_ == 0 ? "\n" : ",\n", frames_ * samples_per_frame_,
+                    (frame.id - stream_.first_id) * samples_per_frame_, iso_time(frame.time_ns));
+    if (const auto carrier = hertz_in(stream_, kCarrierAttribute))
+      pending_ += fmt::format(R"("core:frequency": {}, )", *carrier);
+    pending_ += fmt::format(R"("framewire:frame": {}}})", frame.id);
+  }
+  next_id_ = frame.id + 1;
+  ++frames_;
+}
+
+void SigmfDescriber::commit() {
+  if (pending_.empty()) return;
+  pending_ += kClosingBrackets;
+  file_.write_at(file_.size() == 0 ? 0 : file_.size() - kClosingBrackets.size(),
+                 std::as_bytes(std::span(pending_)));
+  file_.flush();
+  pending_.clear();
+}
+
+}  // namespace framewire

@@ -1,0 +1,93 @@
+#include "stages/imaging/accumulate.h"
+
+#include <fmt/core.h>
+
+#include "pipeline/step/kinds.h"
+#include "pipeline/step/step_type.h"
+#include "stages/builtin_steps.h"
+#include "stages/compute/transforms.h"
+
+namespace framewire::imaging {
+namespace {
+
+template <class Input>
+class RunningSum final : public Transform {
+ public:
+  using Work = AccumulateWork<Input>;
+
+  static std::size_t bytes_for(const FrameFormat& input) {
+    return input.bytes() / sizeof(Input) * sizeof(typename Work::Sum);
+  }
+
+  RunningSum(const FrameFormat& input, const Binding& binding, bool mean, Device& device)
+      : sums_(allocate_on(device, bytes_for(input))),
+        packets_(packets_for(input.bytes() / sizeof(Input), Work::kValues)),
+        frames_(binding.gathers),
+        mean_(mean),
+        gives_floats_(traits_of(binding.output.value().dtype).kind == NumberKind::floating) {}
+
+  void launch(const Launch& launch) override {
+    Work work{packets_, sums_.as<typename Work::Sums>(), added_ > 0, !launch.frame.place.skip()};
+    added_ += work.has_frame ? 1 : 0;
+    work.is_last = !work.has_frame || added_ == frames_;
+    if (gives_floats_) work.divisor = mean_ ? added_ : 1;
+    if (work.is_last) added_ = 0;
+    Launch run = launch;
+    if (!work.has_frame) run.frame.place.slot = 0;
+    map_packets(work, run);
+  }
+
+ private:
+  Buffer sums_;
+  std::uint32_t packets_;
+  std::uint32_t frames_;
+  bool mean_;
+  bool gives_floats_;
+  std::uint32_t added_ = 0;
+};
+
+bool takes_mean(const StepGroup& steps) { return steps.front()->options.get<std::string>("mode") == "mean"; }
+
+DType accumulated_type(const DTypeTraits& input, bool mean) {
+  const bool is_double = input.kind == NumberKind::floating && input.component_bytes == 8;
+  if (mean || input.complex || input.kind == NumberKind::floating)
+    return find_dtype(NumberKind::floating, is_double ? 8 : 4, input.complex).value();
+  if (input.component_bytes == 8)
+    throw InputError(fmt::format("no integer is wide enough for sums of {}; use 'mode: mean'", input.name));
+  return find_dtype(input.kind, input.component_bytes <= 2 ? 4 : 8, false).value();
+}
+
+class Accumulate final : public TransformType {
+ public:
+  std::string name() const override { return "accumulate"; }
+  std::string summary() const override {
+    return "One frame from every so many, with the ID and time of the last. At the stream's end, one from "
+           "the rest.";
+  }
+
+  std::vector<Key> keys() const override {
+    return {{"frames", kinds::integer(1, kMostFramesInASum),
+             "How many. A sender's 'window' must be at least this.", "", true},
+            {"mode", kinds::one_of({"sum", "mean"}),
+             "A sum of real integers has 32 bits, or 64 if they have 32; anything else is floating.", "sum"}};
+  }
+
+  Binding bind(const StepGroup& steps, const FrameFormat& input) const override {
+    return {.output = FrameFormat{input.shape, accumulated_type(traits_of(input.dtype), takes_mean(steps))},
+            .constant_bytes = visit_component(
+                input.dtype, [&]<class Input>(Input) { return RunningSum<Input>::bytes_for(input); }),
+            .gathers = static_cast<std::uint32_t>(steps.front()->options.get<std::int64_t>("frames"))};
+  }
+
+  std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
+                                  Device& device) const override {
+    return visit_component(input.dtype, [&]<class Input>(Input) -> std::unique_ptr<Transform> {
+      return std::make_unique<RunningSum<Input>>(input, bind(steps, input), takes_mean(steps), device);
+    });
+  }
+};
+
+}  // namespace
+}  // namespace framewire::imaging
+
+void framewire::add_accumulate(Registry& registry) { registry.add(std::make_unique<imaging::Accumulate>()); }

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+
+#include "stages/kernel/kernel_source.h"
+
+namespace framewire::kernel {
+
+struct CompiledKernel {
+  std::string machine_code;
+  std::string symbol;
+  std::vector<std::string> warnings;
+};
+
+/// Why this host cannot compile kernels and what would help, if it cannot.
+std::optional<std::string> why_no_compiler();
+
+/// For a compute capability such as 90, or else the newest. Throws a KeyError with the compiler's messages.
+CompiledKernel compile(const KernelSource& source, std::optional<int> architecture);
+
+}  // namespace framewire::kernel

@@ -1,0 +1,57 @@
+#include "pipeline/step/kinds.h"
+#include "stages/attribute_names.h"
+#include "stages/builtin_steps.h"
+#include "stages/radar/radar_step.h"
+#include "stages/radar/window.h"
+
+namespace framewire::radar {
+namespace {
+
+class Doppler final : public RadarStep {
+ public:
+  std::string name() const override { return "doppler"; }
+  std::string summary() const override {
+    return "The FFT down each column, unscaled: from pulses to speeds.";
+  }
+  Part part() const override { return Part::columns; }
+
+  std::vector<Key> keys() const override {
+    return {window_key("Tapers each column first."),
+            {"shift", kinds::boolean(), "Puts speed 0 in the middle row.", "true"},
+            {"output", kinds::named<Stored>({{"power", Stored::power}, {"complex", Stored::complex}}),
+             "The squared magnitude as f32, or cf32.", "power"}};
+  }
+
+  void extend(RadarPass& pass, const StepConfig& config) const override {
+    pass.transforms_columns = true;
+    pass.column_window = window_of(config.options, pass.output.rows());
+    pass.shifts = config.options.get<bool>("shift");
+    pass.stored = config.options.get<Stored>("output");
+    if (pass.stored == Stored::power) pass.output.dtype = DType::f32;
+  }
+
+  void change_attributes(const StepConfig& config, const FrameFormat& input,
+                         TextMap& attributes) const override {
+    const auto ranged_by = attributes.find(kRangedByAttribute);
+    const bool is_ranged = ranged_by != attributes.end();
+    const bool is_fmcw = is_ranged ? ranged_by->second == "fft" : attributes.contains(kSlopeAttribute);
+    if (!is_ranged && !is_fmcw) set_delay_axis(attributes);
+
+    const auto carrier = number_in(attributes, kCarrierAttribute);
+    const auto interval = number_in(attributes, kPulseIntervalAttribute);
+    if (!carrier || !interval) return Axis::set(attributes, Axis::Of::rows, std::nullopt);
+    // An echo's phase falls as its target recedes. A beat signal, which is the chirp times the echo's
+    // conjugate, rises.
+    const double period = kSpeedOfLight / (2 * *carrier * *interval);
+    const double step = (is_fmcw ? period : -period) / static_cast<double>(input.rows());
+    const std::size_t middle = input.rows() / 2;
+    Axis::set(attributes, Axis::Of::rows,
+              config.options.get<bool>("shift") ? Axis{"m/s", -static_cast<double>(middle) * step, step}
+                                                : Axis{"m/s", 0, step, period});
+  }
+};
+
+}  // namespace
+}  // namespace framewire::radar
+
+void framewire::add_doppler(Registry& registry) { registry.add(std::make_unique<radar::Doppler>()); }

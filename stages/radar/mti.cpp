@@ -1,0 +1,39 @@
+#include <fmt/core.h>
+
+#include "pipeline/step/kinds.h"
+#include "stages/builtin_steps.h"
+#include "stages/radar/radar_step.h"
+
+namespace framewire::radar {
+namespace {
+
+class Mti final : public RadarStep {
+ public:
+  std::string name() const override { return "mti"; }
+  std::string summary() const override { return "Removes what stands still from pulse to pulse, as cf32."; }
+  Part part() const override { return Part::cancel; }
+
+  std::vector<Key> keys() const override {
+    return {{"mode", kinds::named<std::uint32_t>({{"two_pulse", 1}, {"three_pulse", 2}, {"mean", 0}}),
+             "The difference of successive rows, one row fewer; the difference of those, two fewer; or each "
+             "column less its mean.",
+             "two_pulse"}};
+  }
+
+  void extend(RadarPass& pass, const StepConfig& config) const override {
+    const std::uint32_t differences = config.options.get<std::uint32_t>("mode");
+    if (pass.layout.rows <= std::max(differences, 1U)) {
+      throw KeyError("mode",
+                     fmt::format("leaves nothing of frames of {} pulses; put more in the source's 'shape'",
+                                 pass.layout.rows));
+    }
+    pass.layout.differences = differences;
+    pass.subtracts_mean = differences == 0;
+    pass.output.shape[pass.output.shape.size() - 2] -= differences;
+  }
+};
+
+}  // namespace
+}  // namespace framewire::radar
+
+void framewire::add_mti(Registry& registry) { registry.add(std::make_unique<radar::Mti>()); }

@@ -1,0 +1,53 @@
+#include "stages/builtin_steps.h"
+#include "stages/radar/radar_step.h"
+#include "stages/radar/waveform.h"
+#include "stages/radar/window.h"
+
+namespace framewire::radar {
+namespace {
+
+class PulseCompress final : public RadarStep {
+ public:
+  std::string name() const override { return "pulse_compress"; }
+  std::string summary() const override {
+    return "Correlates each row of N samples with a waveform of L, and keeps the N - L + 1 valid ones, as "
+           "cf32.";
+  }
+  Part part() const override { return Part::rows; }
+
+  std::vector<Key> keys() const override {
+    return {{"waveform", Waveform::kind(), "The transmitted pulse.", "", true},
+            window_key("Tapers the waveform.")};
+  }
+
+  std::vector<FileUse> files(const StepConfig& config, const StreamInfo* /*stream*/) const override {
+    return Waveform::files_of(config.options);
+  }
+
+  void check_input(const StepConfig& config, const FileUse& /*file*/) const override {
+    const FrameFile opened(*config.options.get<Waveform>("waveform").file());
+  }
+
+  void extend(RadarPass& pass, const StepConfig& config) const override {
+    pass.transforms_rows = true;
+    pass.waveform = blaming_key("waveform", [&] {
+      return config.options.get<Waveform>("waveform").samples(config.attributes, pass.layout.length);
+    });
+    const std::vector<float> window = window_of(config.options, pass.waveform.size());
+    for (std::size_t i = 0; i < window.size(); ++i) pass.waveform[i] = pass.waveform[i] * window[i];
+    pass.output.shape.back() = pass.layout.length - pass.waveform.size() + 1;
+  }
+
+  void change_attributes(const StepConfig& /*config*/, const FrameFormat& /*input*/,
+                         TextMap& attributes) const override {
+    set_delay_axis(attributes);
+    attributes[kRangedByAttribute] = "correlation";
+  }
+};
+
+}  // namespace
+}  // namespace framewire::radar
+
+void framewire::add_pulse_compress(Registry& registry) {
+  registry.add(std::make_unique<radar::PulseCompress>());
+}

@@ -1,0 +1,39 @@
+// The linear radar steps, as one pass: load, transform the rows, transform the columns, store. Work down the
+// columns commutes with work along the rows, so cancellers and both windows are applied as the samples are
+// loaded.
+#pragma once
+
+#include <vector>
+
+#include "pipeline/step/step_type.h"
+#include "stages/radar/radar_maps.h"
+
+namespace framewire::radar {
+
+struct RadarPass {
+  explicit RadarPass(FrameFormat input_format);
+
+  FrameFormat input;
+  /// The frame after the steps so far.
+  FrameFormat output;
+  SampleLayout layout;
+  bool subtracts_mean = false;
+  /// Empty for none.
+  std::vector<float> row_window;
+  std::vector<float> column_window;
+  bool transforms_rows = false;
+  /// If not empty, rows are correlated with this.
+  std::vector<Complex> waveform;
+  bool transforms_columns = false;
+  /// If set, the rows' power is summed, and multiplied by this.
+  std::optional<double> density_scale;
+  Stored stored = Stored::complex;
+  /// Whether frequency 0 goes to the middle.
+  bool shifts = false;
+
+  /// Throws an InputError if it needs more room than a frame may have.
+  Binding bind() const;
+  std::unique_ptr<Transform> make(Device& device) const;
+};
+
+}  // namespace framewire::radar

@@ -1,0 +1,42 @@
+#include "stages/radar/radar_step.h"
+
+#include "stages/attribute_names.h"
+#include "stages/builtin_steps.h"
+#include "stages/compute/fusion.h"
+
+namespace framewire::radar {
+namespace {
+
+bool can_follow(const StepGroup& steps, const StepConfig& step) {
+  using enum RadarStep::Part;
+  const auto* next = dynamic_cast<const RadarStep*>(step.type);
+  return next != nullptr && std::ranges::all_of(steps, [next](const StepConfig* earlier) {
+           const auto* type = dynamic_cast<const RadarStep*>(earlier->type);
+           if (type == nullptr) return false;
+           if (next->part() == density) return type->part() == decode;
+           return type->part() < next->part() || (type->part() == rows && next->part() == cancel);
+         });
+}
+
+}  // namespace
+
+RadarPass RadarStep::pass_for(const StepGroup& steps, const FrameFormat& input) {
+  RadarPass pass(input);
+  for (const StepConfig* step : steps) static_cast<const RadarStep&>(*step->type).extend(pass, *step);
+  return pass;
+}
+
+void RadarStep::set_range_axis(TextMap& attributes, std::optional<double> metres) {
+  const double first = number_in(attributes, kRangeOffsetAttribute).value_or(0);
+  Axis::set(attributes, Axis::Of::columns, metres ? std::optional(Axis{"m", first, *metres}) : std::nullopt);
+}
+
+void RadarStep::set_delay_axis(TextMap& attributes) {
+  const auto rate = number_in(attributes, kSampleRateAttribute);
+  set_range_axis(attributes, rate ? std::optional(kSpeedOfLight / (2 * *rate)) : std::nullopt);
+  Axis::resample(attributes, Axis::Of::columns, number_in(attributes, kFirstColumnAttribute).value_or(0), 1);
+}
+
+}  // namespace framewire::radar
+
+void framewire::add_radar_fusion(Registry& registry) { registry.add(join_chains(radar::can_follow)); }

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "stages/radar/radar_pass.h"
+
+namespace framewire::radar {
+
+/// How a stream's columns came to be ranges: "fft" or "correlation".
+inline constexpr const char* kRangedByAttribute = "ranged_by";
+
+/// A step that is one part of a RadarPass.
+class RadarStep : public TransformType {
+ public:
+  enum class Part : std::uint8_t { decode, cancel, rows, columns, density };
+
+  virtual Part part() const = 0;
+  virtual void extend(RadarPass& pass, const StepConfig& config) const = 0;
+
+  Binding bind(const StepGroup& steps, const FrameFormat& input) const final {
+    return pass_for(steps, input).bind();
+  }
+  std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
+                                  Device& device) const final {
+    return pass_for(steps, input).make(device);
+  }
+
+ protected:
+  static RadarPass pass_for(const StepGroup& steps, const FrameFormat& input);
+  /// Makes the columns ranges, `metres` apart, or of no known unit.
+  static void set_range_axis(TextMap& attributes, std::optional<double> metres);
+  /// For columns that are an echo's samples, so that a later one is further away.
+  static void set_delay_axis(TextMap& attributes);
+};
+
+}  // namespace framewire::radar

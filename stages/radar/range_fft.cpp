@@ -1,0 +1,37 @@
+#include "stages/attribute_names.h"
+#include "stages/builtin_steps.h"
+#include "stages/radar/radar_step.h"
+#include "stages/radar/window.h"
+
+namespace framewire::radar {
+namespace {
+
+class RangeFft final : public RadarStep {
+ public:
+  std::string name() const override { return "range_fft"; }
+  std::string summary() const override {
+    return "The FFT along each row, unscaled, as cf32: the ranges of an FMCW radar.";
+  }
+  Part part() const override { return Part::rows; }
+  std::vector<Key> keys() const override { return {window_key("Tapers each row first.")}; }
+
+  void extend(RadarPass& pass, const StepConfig& config) const override {
+    pass.transforms_rows = true;
+    pass.row_window = window_of(config.options, pass.layout.length);
+  }
+
+  void change_attributes(const StepConfig& /*config*/, const FrameFormat& input,
+                         TextMap& attributes) const override {
+    const auto rate = number_in(attributes, kSampleRateAttribute);
+    const auto slope = number_in(attributes, kSlopeAttribute);
+    const auto length = static_cast<double>(input.columns());
+    set_range_axis(attributes, rate && slope ? std::optional(kSpeedOfLight * *rate / (2 * *slope * length))
+                                             : std::nullopt);
+    attributes[kRangedByAttribute] = "fft";
+  }
+};
+
+}  // namespace
+}  // namespace framewire::radar
+
+void framewire::add_range_fft(Registry& registry) { registry.add(std::make_unique<radar::RangeFft>()); }

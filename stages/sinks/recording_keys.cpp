@@ -1,0 +1,30 @@
+#include "stages/sinks/recording_keys.h"
+
+#include "pipeline/step/kinds.h"
+
+namespace framewire {
+
+std::vector<Key> recording_keys(std::string path_help, bool path_is_required) {
+  const auto parse_path = [](const Node& node) {
+    kinds::path().parse(node);
+    return std::any(OutputPath(node.location.folder, node.text));
+  };
+  return {{"path",
+           {"a path, which may hold {stream}, {time}, {part} and {meta.KEY}", parse_path},
+           std::move(path_help),
+           "",
+           path_is_required},
+          {"overwrite", kinds::boolean(), "Replaces a file that exists.", "false"},
+          {"on_error", kinds::named<OnError>({{"fail", OnError::fail}, {"disable", OnError::disable}}),
+           "When it cannot write, as on a full disk: fails the stream, or lets that go on without this step.",
+           "fail"}};
+}
+
+std::unique_ptr<Sink> make_recording_sink(const StepConfig& config, const StreamInfo& stream,
+                                          std::unique_ptr<Recorder> recorder, RunControl& control,
+                                          bool sparse) {
+  return make_recording_sink(config.name, std::move(recorder), control,
+                             {stream.first_id, config.options.get<OnError>("on_error"), sparse});
+}
+
+}  // namespace framewire

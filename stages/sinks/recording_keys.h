@@ -1,0 +1,15 @@
+#pragma once
+
+#include "pipeline/step/recording_sink.h"
+#include "stages/sinks/output_path.h"
+
+namespace framewire {
+
+/// `path`, whose type is OutputPath, `overwrite` and `on_error`: the keys of a step that writes.
+std::vector<Key> recording_keys(std::string path_help, bool path_is_required);
+
+std::unique_ptr<Sink> make_recording_sink(const StepConfig& config, const StreamInfo& stream,
+                                          std::unique_ptr<Recorder> recorder, RunControl& control,
+                                          bool sparse = false);
+
+}  // namespace framewire

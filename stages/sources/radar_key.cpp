@@ -1,0 +1,35 @@
+#include "stages/sources/radar_key.h"
+
+#include "pipeline/step/kinds.h"
+#include "stages/attribute_names.h"
+
+namespace framewire {
+namespace {
+
+std::vector<Key> radar_facts() {
+  return {{kSampleRateAttribute, kinds::number(1e-6, 1e15), ""},
+          {kCarrierAttribute, kinds::number(1, 1e18), ""},
+          {kPulseIntervalAttribute, kinds::number(1e-12, 1e6), ""},
+          {kSlopeAttribute, kinds::number(1, 1e24), ""},
+          {kRangeOffsetAttribute, kinds::number(), ""}};
+}
+
+}  // namespace
+
+Key radar_key() {
+  return {"radar",
+          kinds::map_of("{sample_rate_hz, carrier_hz, pulse_interval_s, slope_hz_per_s, range_offset_m}",
+                        radar_facts()),
+          "Gives the radar steps their units, and travels with the stream. Each is optional."};
+}
+
+TextMap radar_attributes(const Options& source) {
+  TextMap attributes;
+  const Options radar = source.find<Options>("radar").value_or(Options{});
+  for (const Key& key : radar_facts()) {
+    if (const auto value = radar.find<double>(key.name)) set_number(attributes, key.name, *value);
+  }
+  return attributes;
+}
+
+}  // namespace framewire

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "pipeline/frame/attributes.h"
+#include "pipeline/step/options.h"
+
+namespace framewire {
+
+/// The key `radar` of every source, from which axes get their units.
+Key radar_key();
+
+/// What that key says, as a stream's attributes.
+TextMap radar_attributes(const Options& source);
+
+}  // namespace framewire

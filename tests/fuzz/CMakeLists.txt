@@ -1,0 +1,11 @@
+# Without FRAMEWIRE_FUZZ the targets are only compiled, so that they keep up with the code.
+foreach(parser message npy file config)
+  if(FRAMEWIRE_FUZZ)
+    add_executable(${parser}_fuzzer ${parser}_fuzzer.cpp fmt_by_clang.cpp)
+    target_link_options(${parser}_fuzzer PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${parser}_fuzzer OBJECT ${parser}_fuzzer.cpp)
+    target_compile_options(${parser}_fuzzer PRIVATE -O0)
+  endif()
+  target_link_libraries(${parser}_fuzzer PRIVATE framewire_config framewire_stages PkgConfig::verbs)
+endforeach()

@@ -1,0 +1,40 @@
+"""What the tests of file formats share. Others' modules are imported late, as that is slow in an emulated guest."""
+
+import os
+
+import numpy as np
+import pytest
+from harness import await_frames, generate, new_address, read, write
+
+
+def module(name):
+    return pytest.importorskip(name, reason=f"no {name}: tools/test installs it")
+
+
+def read_back(rig, source, **options):
+    rig.run([source, write("back.npy", overwrite=True)], **options)
+    return np.load(rig / "back.npy")
+
+
+def refusal(rig, path, **keys):
+    """The log of a run that is refused before it writes anything."""
+    log = rig.run([read(path, **keys), write("refused.npy")], status=2).log
+    assert not (rig / "refused.npy").exists()
+    return log
+
+
+def cut(path, keep):
+    path.write_bytes(path.read_bytes()[:keep])
+
+
+def with_gaps(rig, sink):
+    """Gives `sink` a stream of which frames were dropped while a pipe held it up. Returns all that were made."""
+    os.mkfifo(rig / "valve.raw")
+    source = [generate(200, slots=16, rate=2000), write("sent.npy")]
+    sinks = [sink, write("valve.raw", overwrite=True)]
+    nodes = rig.pair(new_address("shm"), source, sinks, send={"on_full": "drop_oldest"}, receive={"slots": 2})
+    await_frames(rig / "sent.npy", 200)
+    (rig / "valve.raw").read_bytes()
+    for node in nodes:
+        node.finish()
+    return np.load(rig / "sent.npy")
