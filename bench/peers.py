@@ -133,24 +133,57 @@ def numpy_us() -> float:
     return min(time_of(imaging), time_of(imaging_by_slices))
 
 
-def torch_us(compiled: bool) -> float:
+def torch_on_gpu() -> Any:
     try:
         import torch
     except ImportError as error:
         raise Missing("no PyTorch; pip install torch") from error
     if not torch.cuda.is_available():
         raise Missing("PyTorch sees no GPU")
+    return torch
+
+
+def torch_step_us(step: Callable[[Any], object]) -> float:
+    """`step` takes 32 MiB of int16."""
+    torch = torch_on_gpu()
     frames = torch.randint(0, 32767, (8, SIDE, SIDE), dtype=torch.int16, device="cuda").unbind()
-    dark, gain = (torch.rand(SIDE, SIDE, device="cuda") for _ in range(2))
-    step = torch.compile(imaging) if compiled else imaging
 
     def run_batch() -> int:
         for index in range(200):
-            step(frames[index % 8], dark, gain)
+            step(frames[index % 8])
         torch.cuda.synchronize()
         return 200
 
     return median_us(run_batch, 7)
+
+
+def torch_us(compiled: bool) -> float:
+    torch = torch_on_gpu()
+    dark, gain = (torch.rand(SIDE, SIDE, device="cuda") for _ in range(2))
+    step = torch.compile(imaging) if compiled else imaging
+    return torch_step_us(lambda frame: step(frame, dark, gain))
+
+
+def torch_radar_us() -> float:
+    """Pulse compression, Doppler and a count of CFAR's crossings, on 2048 x 4096 ci16."""
+    torch = torch_on_gpu()
+    pulses, guard, reach = SIDE // 2, 2, 10
+    matched_filter = torch.randn(SIDE, dtype=torch.complex64, device="cuda")
+    taper = torch.hann_window(pulses, device="cuda").unsqueeze(1)
+    factor = 14 / ((2 * reach + 1) ** 2 - (2 * guard + 1) ** 2)
+
+    def box_sums(power: Any, half: int) -> Any:
+        side = 2 * half + 1
+        along_rows = torch.nn.functional.avg_pool2d(power, (1, side), stride=1, padding=(0, half))
+        return torch.nn.functional.avg_pool2d(along_rows, (side, 1), stride=1, padding=(half, 0)) * side**2
+
+    def step(frame: Any) -> Any:
+        samples = torch.view_as_complex(frame.view(pulses, SIDE, 2).float())
+        echoes = torch.fft.ifft(torch.fft.fft(samples) * matched_filter)
+        power = torch.fft.fft(echoes * taper, dim=0).abs().square().unsqueeze(0)
+        return (power > factor * (box_sums(power, reach) - box_sums(power, guard))).sum()
+
+    return torch_step_us(step)
 
 
 def main() -> None:
@@ -162,6 +195,7 @@ def main() -> None:
         "NumPy (us a frame)": numpy_us,
         "PyTorch (us a frame)": lambda: torch_us(compiled=False),
         "torch.compile (us a frame)": lambda: torch_us(compiled=True),
+        "PyTorch, radar (us a frame)": torch_radar_us,
     }
     if host := os.environ.get("FRAMEWIRE_RDMA_HOST"):
         peers["ib_write_bw (Gbit/s)"] = lambda: ib_write_bw_gbit_s(host, 16)

@@ -15,29 +15,33 @@ ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(os.environ.get("FRAMEWIRE_BIN", ROOT / "bin" if (ROOT / "bin").exists() else ROOT / "build" / "bin"))
 
 
-def bench(case: str, *arguments: str) -> dict[str, Any]:
-    """The report of `framewire bench` for the cases that begin so."""
+def bench_report(*arguments: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
-        command = [str(BIN / "framewire"), "bench", "--only", case, "--report", str(report), *arguments]
+        command = [str(BIN / "framewire"), "bench", "--report", str(report), *arguments]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         return dict(json.loads(report.read_text()))
 
 
-def kernel(device: str) -> dict[str, float]:
-    """The median of the fused kernel's microbenchmark, with real_time and floor_us."""
-    options = [
-        f"--benchmark_filter={device}/correct_bin2_stats/",
-        "--benchmark_repetitions=3",
-        "--benchmark_format=json",
-    ]
-    output = subprocess.check_output([BIN / "microbenchmarks", *options], text=True)
-    return dict(next(row for row in json.loads(output)["benchmarks"] if row.get("aggregate_name") == "median"))
+def bench(case: str, *arguments: str) -> dict[str, Any]:
+    """The report of `framewire bench` for the cases that begin so."""
+    return bench_report("--only", case, *arguments)
+
+
+def kernels(pattern: str) -> dict[str, dict[str, float]]:
+    """The medians of the microbenchmarks whose names match, by kernel: real_time, overlapped_us and floor_us."""
+    options = [f"--benchmark_filter={pattern}", "--benchmark_repetitions=3", "--benchmark_format=json"]
+    rows = json.loads(subprocess.check_output([BIN / "microbenchmarks", *options], text=True))["benchmarks"]
+    return {row["name"].split("/")[1]: row for row in rows if row.get("aggregate_name") == "median"}
+
+
+def kernel(device: str, name: str = "correct_bin2_stats") -> dict[str, float]:
+    return kernels(f"{device}/{name}/")[name]
 
 
 @contextmanager
-def stream(source: dict[str, Any], steps: list[dict[str, Any]]) -> Iterator[tuple[int, Path]]:
-    """Runs a sender and a receiver. Yields the receiver's process ID, and where its report will be."""
+def stream(source: dict[str, Any], steps: list[dict[str, Any]], *flags: str) -> Iterator[tuple[int, Path]]:
+    """Runs a sender, and a receiver with `flags`. Yields the receiver's process ID, and where its report will be."""
     with tempfile.TemporaryDirectory() as name:
         folder, address = Path(name), f"shm://{Path(name).name}"
         pipelines = {
@@ -48,6 +52,7 @@ def stream(source: dict[str, Any], steps: list[dict[str, Any]]) -> Iterator[tupl
         for node, pipeline in pipelines.items():
             (folder / node).write_text(json.dumps({"pipeline": pipeline}))
             options = ["--report", str(folder / f"{node}.json"), "--log-level", "error"]
+            options += flags if node == "receiver" else ()
             processes.append(subprocess.Popen([BIN / "framewire", "run", folder / node, *options]))
         try:
             yield processes[1].pid, folder / "receiver.json"

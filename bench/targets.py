@@ -1,9 +1,10 @@
 """Holds framewire to its performance targets, each as a ratio to something measured in turn with it.
 
-python3 bench/targets.py [GROUP]... [--json FILE]
+python3 bench/targets.py [GROUP]... [--quick] [--json FILE]
 
-The groups are shm, gpu, tcp, kernels, cpu, latency, steady and rdma; by default all. Most need a GPU, and
-rdma needs FRAMEWIRE_RDMA_HOST. What cannot be measured is named with the reason. Exits with 1 on a miss.
+The groups are shm, gpu, tcp, kernels, floors, radar, python, cpu, latency, steady and rdma; by default all. Most
+need a GPU, and rdma needs FRAMEWIRE_RDMA_HOST. What cannot be measured is named with the reason.
+Exits with 1 on a miss.
 """
 
 import argparse
@@ -13,13 +14,17 @@ import statistics
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import peers
 import product
+import python_loop
 
 ROUNDS = 3
+TABLE_HEAD = "| work | framewire | against | its figure | ratio | target |\n| --- | --- | --- | --- | --- | --- |"
 
 
 @dataclass
@@ -46,6 +51,11 @@ class Row:
             f"at least {self.at_least:.3g}" if self.at_least else f"at most {self.at_most:.3g}" if self.at_most else ""
         )
 
+    def __str__(self) -> str:
+        ours, theirs = (f"{figure(value)} {self.unit}" for value in (self.ours, self.theirs))
+        target = self.target + ("" if self.met else ": **missed**")
+        return f"| {self.work} | {ours} | {self.against} | {theirs} | {self.ratio:.3g} | {target} |"
+
 
 def need_gpu() -> None:
     hardware = product.bench("size/4 KiB", "--seconds", "0.01")["hardware"]["here"]
@@ -61,11 +71,11 @@ def in_turn(case: str, peer: Callable[[], float], *arguments: str, turns: int = 
     return ours, ceiling, theirs
 
 
-def shm() -> Iterator[Row]:
+def shm(turns: int = 11) -> Iterator[Row]:
     need_gpu()
     work = "host to GPU over shm://, with correct, bin 2, stats"
     # All three fill the PCIe link, whose rate wanders by more than they differ, so this takes more turns.
-    ours, copy, ucx = in_turn("steps/correct", lambda: peers.ucx_gbit_s("host,cuda", 1500), turns=11)
+    ours, copy, ucx = in_turn("steps/correct", lambda: peers.ucx_gbit_s("host,cuda", 1500), turns=turns)
     yield Row(work, ours, "bare pinned copy", copy, "Gbit/s", at_least=0.97)
     yield Row(work, ours, "UCX, copying only", ucx, "Gbit/s", at_least=1)
 
@@ -105,6 +115,31 @@ def kernels() -> Iterator[Row]:
     yield Row(work, ours["real_time"], "PyTorch", peers.torch_us(compiled=False), "us")
 
 
+def floors() -> Iterator[Row]:
+    need_gpu()
+    for name, ours in product.kernels("gpu/[^r]").items():
+        work = f"`{name}` ({figure(ours['real_time'])} us on one stream)"
+        yield Row(work, ours["overlapped_us"], "memory floor", ours["floor_us"], "us", at_most=1.3)
+
+
+def radar() -> Iterator[Row]:
+    need_gpu()
+    work, ours = "pulse_compress, doppler, cfar on the GPU", product.kernel("gpu", "radar_compress_doppler_cfar")
+    yield Row(work, ours["real_time"], "PyTorch", peers.torch_radar_us(), "us", at_most=1 / 5)
+    config = product.ROOT / "config" / "pulsed.yaml"
+    streamed = product.bench_report("--config", str(config), "--rounds", "5")["results"][0]
+    rates = streamed["gbit_s"], streamed["ceiling"]["gbit_s"]
+    yield Row("host to GPU over shm://, with those three", rates[0], "bare pinned copy", rates[1], "Gbit/s", 0.95)
+
+
+def python() -> Iterator[Row]:
+    need_gpu()
+    torch = peers.torch_on_gpu()
+    rounds = [(python_loop.frames_per_s(torch), python_loop.commands_frames_per_s()) for _ in range(ROUNDS)]
+    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+    yield Row("a Python loop that reduces each frame", ours, "the command, with stats", theirs, "frames/s", 0.9)
+
+
 def cpu() -> Iterator[Row]:
     ours = product.kernel("cpu")["real_time"]
     yield Row("correct, bin 2, stats on the CPU", ours, "NumPy", peers.numpy_us(), "us", at_most=1 / 5)
@@ -126,19 +161,21 @@ def latency() -> Iterator[Row]:
     yield Row("4 KiB over shm:// to the GPU, with stats", rates[0], "bare copy and launch", rates[1], "frames/s", 0.5)
 
 
-def steady() -> Iterator[Row]:
+def steady(lengths: tuple[int, ...] = (1000, 10_000, 100_000)) -> Iterator[Row]:
     yield Row("an idle receiver", product.idle_cores(4), "one core", 1, "cores", at_most=0.01)
     need_gpu()
-    runs = {frames: product.long_run(frames, [4096, 4096]) for frames in (1000, 10_000, 100_000)}
-    for short, long in ((1000, 10_000), (10_000, 100_000)):
+    runs = {frames: product.long_run(frames, [4096, 4096]) for frames in lengths}
+    for short, long in pairwise(lengths):
         after, against = f"over {long:,} frames", f"over {short:,}"
         yield Row(f"peak host memory {after}", runs[long].host_mib, against, runs[short].host_mib, "MiB", at_most=1.01)
         yield Row(f"peak GPU memory {after}", runs[long].gpu_mib, against, runs[short].gpu_mib, "MiB", at_most=1.01)
-    times = runs[100_000].us_a_frame, runs[10_000].us_a_frame
-    yield Row("time a frame over 100,000 frames", times[0], "over 10,000", times[1], "us", at_most=1.1)
+    yield Row(f"time a frame {after}", runs[long].us_a_frame, against, runs[short].us_a_frame, "us", at_most=1.1)
 
 
-GROUPS = {group.__name__: group for group in (shm, gpu, tcp, kernels, cpu, latency, steady, rdma)}
+GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
+    group.__name__: group for group in (shm, gpu, tcp, kernels, floors, radar, python, cpu, latency, steady, rdma)
+}
+QUICK_GROUPS = GROUPS | {"shm": partial(shm, 5), "steady": partial(steady, (1000, 10_000))}
 
 
 def figure(value: float) -> str:
@@ -148,20 +185,19 @@ def figure(value: float) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("groups", nargs="*", metavar="GROUP")
+    parser.add_argument("--quick", action="store_true", help="5 turns for shm, and 10,000 frames for steady")
     parser.add_argument("--json", type=Path, help="writes the rows there, for bench/plot.py")
     arguments = parser.parse_args()
     if unknown := set(arguments.groups) - set(GROUPS):
         parser.error(f"no such group: {', '.join(unknown)}; use {', '.join(GROUPS)}")
 
     rows: list[dict[str, Any]] = []
-    print("| work | framewire | against | its figure | ratio | target |\n| --- | --- | --- | --- | --- | --- |")
+    print(TABLE_HEAD)
     for name in arguments.groups or GROUPS:
         try:
-            for row in GROUPS[name]():
+            for row in (QUICK_GROUPS if arguments.quick else GROUPS)[name]():
                 rows.append(asdict(row) | {"ratio": row.ratio, "met": row.met})
-                ours, theirs = (f"{figure(value)} {row.unit}" for value in (row.ours, row.theirs))
-                target = row.target + ("" if row.met else ": **missed**")
-                print(f"| {row.work} | {ours} | {row.against} | {theirs} | {row.ratio:.3g} | {target} |", flush=True)
+                print(row, flush=True)
         except peers.Missing as missing:
             print(f"| {name}: not measured, as {missing} |", flush=True)
     if arguments.json:
