@@ -99,6 +99,16 @@ def sender(nodes: Nodes, address: str, **keys: Any) -> list[dict[str, Any]]:
     return [{"type": "read", "path": "in.npy", "slots": 8, **keys}, {"type": "send", "connect": address}]
 
 
+def flowing_pair(
+    nodes: Nodes, address: str
+) -> tuple[dict[str, list[dict[str, Any]]], dict[str, subprocess.Popen[bytes]]]:
+    """Each end's steps and process, once frames flow between them."""
+    steps = {"receiver": receiver(address), "sender": sender(nodes, address, loop=True, rate=2000)}
+    processes = {name: nodes.start("serve", name, steps[name]) for name in steps}
+    nodes.await_frames()
+    return steps, processes
+
+
 def streams(address: str, count: int) -> Iterator[Row]:
     with Nodes() as nodes:
         service = nodes.start("serve", "receiver", receiver(address))
@@ -112,11 +122,9 @@ def streams(address: str, count: int) -> Iterator[Row]:
 
 def reconnects(address: str, victim: str, count: int) -> Iterator[Row]:
     with Nodes() as nodes:
-        steps = {"receiver": receiver(address), "sender": sender(nodes, address, loop=True, rate=2000)}
-        processes = {name: nodes.start("serve", name, steps[name]) for name in steps}
+        steps, processes = flowing_pair(nodes, address)
         survivor = next(name for name in steps if name != victim)
         waits: list[float] = []
-        nodes.await_frames()
 
         def restart(_: int) -> None:
             kill(processes[victim])
@@ -130,10 +138,8 @@ def reconnects(address: str, victim: str, count: int) -> Iterator[Row]:
 
 def freezes(address: str) -> Iterator[Row]:
     with Nodes() as nodes:
-        steps = {"receiver": receiver(address), "sender": sender(nodes, address, loop=True, rate=2000)}
-        processes = {name: nodes.start("serve", name, steps[name]) for name in steps}
+        _, processes = flowing_pair(nodes, address)
         noticed, resumed = [], []
-        nodes.await_frames()
         for frozen, other in (("receiver", "sender"), ("sender", "receiver")) * FREEZES:
             losses = nodes.logged(other, "nothing came from it")
             processes[frozen].send_signal(signal.SIGSTOP)

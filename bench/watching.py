@@ -18,6 +18,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from typing import Any
 
 import product
+from peers import free_port
 from targets import TABLE_HEAD, Row
 
 # The source's frames are the largest, and the page asks for no more pixels than these.
@@ -111,9 +112,7 @@ def await_frames(port: int) -> None:
 
 
 def measure(work: str, source: dict[str, Any], seconds: float, rounds: int, judged: bool) -> list[Row]:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = int(free_port())
     captions: list[dict[str, Any]] = []
     ways: dict[str, Callable[[], AbstractContextManager[None]]] = {
         "unwatched": nullcontext,

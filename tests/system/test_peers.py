@@ -11,11 +11,11 @@ from cable import port_of
 from harness import (
     PATIENCE,
     await_frames,
-    framewire,
     free_port,
     generate,
     new_address,
     receive,
+    refusal,
     send,
     wait_until,
     write,
@@ -85,9 +85,7 @@ def test_warning_when_open_to_all(rig, host, keys, warns):
 )
 def test_wrong_keys(rig, step, message):
     (rig / "short").write_text("secret")
-    result = framewire("check", rig.config([generate(1), step] if step["type"] == "send" else [step]))
-    assert result.returncode == 2
-    assert message in result.stderr
+    assert message in refusal(rig, [generate(1), step] if step["type"] == "send" else [step])
 
 
 def connect(address):

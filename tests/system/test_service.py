@@ -15,18 +15,18 @@ from harness import (
     ROOT,
     await_frames,
     frames_in,
-    framewire,
     free_port,
     generate,
     new_address,
     random_frames,
     read,
     receive,
+    refusal,
     send,
     wait_until,
     write,
 )
-from watching import get, metrics, needs
+from watching import get, metrics, needs, start_watched
 
 
 def test_takes_darks_and_flats_and_then_uses_them(rig, address, device):
@@ -70,9 +70,7 @@ def test_takes_darks_and_flats_and_then_uses_them(rig, address, device):
     ],
 )
 def test_impossible_conditions(rig, steps, message):
-    result = framewire("check", rig.config([generate(1), *steps]))
-    assert result.returncode == 2
-    assert message in result.stderr
+    assert message in refusal(rig, [generate(1), *steps])
 
 
 def test_sending_service_and_names_that_never_collide(rig, address):
@@ -105,11 +103,9 @@ def test_taken_ports_end_it_at_once(rig):
 
 
 def test_streams_and_reconnects_leave_nothing_behind(rig):
-    address, port = new_address("tcp"), free_port()
-    service = rig.serve(
-        [receive(address), write("{stream}-{time}.npy"), write("{stream}.raw", when={"kind": "long"})],
-        arguments=["--http", f"127.0.0.1:{port}"],
-    )
+    address = new_address("tcp")
+    steps = [receive(address), write("{stream}-{time}.npy"), write("{stream}.raw", when={"kind": "long"})]
+    service, port = start_watched(rig, steps, command="serve")
     rig.run([generate(2), send(address)])
     wait_until(lambda: service.reports and get(port, "/readyz") == (200, "waiting\n"), "the first stream's end")
     at_rest = service.descriptors, service.threads
@@ -127,11 +123,11 @@ def test_streams_and_reconnects_leave_nothing_behind(rig):
 @pytest.fixture
 def watched(rig):
     """A service with a stream that has ended, and one that is stuck on a pipe."""
-    address, port = new_address("shm"), free_port()
+    address = new_address("shm")
     os.mkfifo(rig / "valve.raw")
     steps = [receive(address, slots=4, name='in"\\'), write("valve.raw", overwrite=True, when={"stuck": "yes"})]
-    service = rig.serve(steps, arguments=["--http", f"127.0.0.1:{port}"])
-    wait_until(lambda: get(port, "/readyz") == (200, "waiting\n"), "readiness")
+    service, port = start_watched(rig, steps, command="serve")
+    assert get(port, "/readyz") == (200, "waiting\n")
     rig.run([generate(25), send(address)])
     rig.start([generate(40, slots=8, rate=500, metadata={"stuck": "yes"}), send(address, on_full="drop_newest")])
     wait_until(lambda: metrics(port)['frames_dropped_total{reason="receiver_full"}'] == 34, "the drops")
@@ -162,9 +158,7 @@ def test_http_says_what_is_happening(rig, watched):
 
 
 def test_http_outlasts_silent_and_endless_clients(rig):
-    port = free_port()
-    service = rig.serve([receive(new_address("shm"))], arguments=["--http", f"127.0.0.1:{port}"])
-    wait_until(lambda: get(port, "/readyz")[0] == 200, "readiness")
+    service, port = start_watched(rig, [receive(new_address("shm"))], command="serve")
     at_rest = service.descriptors
     silent = [socket.create_connection(("127.0.0.1", port)) for _ in range(200)]
     with socket.create_connection(("127.0.0.1", port), PATIENCE) as endless, pytest.raises(ConnectionError):
