@@ -15,6 +15,8 @@ from harness import (
     PROGRAM,
     ROOT,
     SANITIZED,
+    await_frames,
+    frames_in,
     framewire,
     generate,
     has_gpu,
@@ -138,11 +140,21 @@ def test_second_signal_gives_up_on_a_stalled_peer(rig):
 
 @pytest.mark.parametrize("signals", [[signal.SIGTERM, signal.SIGINT], [signal.SIGHUP]], ids=["echoed", "hang-up"])
 def test_one_request_to_stop_drains(rig, signals):
-    node = rig.start([generate(), {"type": "stats", "path": "rows.csv"}])
+    # The tests themselves may run under nohup.
+    node = rig.start([generate(), {"type": "stats", "path": "rows.csv"}], prefix=["env", "--default-signal=HUP"])
     wait_until((rig / "rows.csv").exists, "frames")
     for number in [signal.SIGSTOP, *signals, signal.SIGCONT]:
         node.process.send_signal(number)
     assert node.finish().report["status"] == "interrupted"
+
+
+def test_hang_up_changes_nothing_under_nohup(rig):
+    steps = [generate(rate=500), {"type": "stats", "path": "rows.csv"}]
+    node = rig.start(steps, prefix=["nohup"], stdout=subprocess.DEVNULL)
+    await_frames(rig / "rows.csv", 1)
+    node.process.send_signal(signal.SIGHUP)
+    await_frames(rig / "rows.csv", frames_in(rig / "rows.csv") + 200)
+    assert "stopping" not in node.log
 
 
 def test_a_later_failure_is_reported_too(rig):
