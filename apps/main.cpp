@@ -55,6 +55,15 @@ CLI::Option* add_peer_options(CLI::App& command, PeerArguments& peer) {
   auto* listen =
       command.add_option("--listen", peer.listen, "Serves one peer, on this port and the two after it");
   connect->type_name("ADDRESS");
+  command.add_option("--token-file", peer.token_file, "A secret that the peer must prove to have too")
+      ->type_name("FILE");
+  command
+      .add_option("--allow", peer.allow,
+                  "Who may connect; beyond loopback, --listen needs this or --token-file")
+      ->type_name("RANGE")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->needs(listen);
   return listen->type_name("ADDRESS")->excludes(connect);
 }
 

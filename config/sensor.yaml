@@ -1,5 +1,6 @@
 # A sensor node with a test pattern. Run gpu.yaml or record.yaml beside it, in either order.
-# Between two hosts, set ADDRESS=rdma://HOST:7471 on both, where HOST is the receiver's.
+# Between two hosts, set ADDRESS=rdma://HOST:7471 on both, where HOST is the receiver's, and give the
+# receiver --set receive.allow=THIS_HOST.
 version: 1
 pipeline:
   - type: generate

@@ -71,12 +71,16 @@ void measure_all(const std::vector<Case>& cases, trials::Peer& peer, Benchmark& 
 
 }  // namespace
 
-int serve_peer(const std::string& address, bool announce) {
-  if (announce)
-    fmt::print(stderr, "Waiting for a peer. On it, run the same command with --connect {}\n",
-               printable(address));
+int serve_peer(const PeerArguments& arguments, bool announce) {
+  const Address address = Address::parse(arguments.listen);
+  const trials::Access access(arguments.token_file, arguments.allow);
+  access.check_listening_at(address);
+  if (announce) {
+    fmt::print(stderr, "Waiting for a peer. On it, run the same command with --connect {}{}\n",
+               printable(arguments.listen), arguments.token_file.empty() ? "" : " --token-file FILE");
+  }
   try {
-    trials::serve_trials(address);
+    trials::serve_trials(address, access);
   } catch (const RunError&) {
     if (!interrupted()) throw;
   }
@@ -84,13 +88,13 @@ int serve_peer(const std::string& address, bool announce) {
 }
 
 int bench_command(const BenchArguments& arguments) {
-  if (!arguments.peer.listen.empty()) return serve_peer(arguments.peer.listen, !arguments.quiet);
+  if (!arguments.peer.listen.empty()) return serve_peer(arguments.peer, !arguments.quiet);
   for (const std::string& path : {arguments.report, arguments.html}) {
     if (!path.empty()) check_writable(path);
   }
   if (!arguments.html.empty() && arguments.html == arguments.report)
     throw InputError("--report and --html need two paths");
-  trials::Peer peer(arguments.peer.connect);
+  trials::Peer peer(arguments.peer.connect, {arguments.peer.token_file, {}});
   const Rig rig = rig_of(peer, arguments);
   std::optional<OwnConfig> own;
   std::vector<Case> cases;

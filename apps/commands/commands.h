@@ -40,6 +40,8 @@ struct DemoArguments {
 struct PeerArguments {
   std::string listen;
   std::string connect;
+  std::string token_file;
+  std::vector<std::string> allow;
 };
 
 struct BenchArguments {
@@ -69,6 +71,6 @@ int bench_command(const BenchArguments& arguments);
 int doctor_command(const DoctorArguments& arguments);
 
 /// The listening side of `bench` and `doctor`.
-int serve_peer(const std::string& address, bool announce);
+int serve_peer(const PeerArguments& arguments, bool announce);
 
 }  // namespace framewire

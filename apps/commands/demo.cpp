@@ -14,6 +14,7 @@
 #include "pipeline/engine/run_stream.h"
 #include "pipeline/plan/device_choice.h"
 #include "pipeline/plan/planner.h"
+#include "pipeline/protocol/token.h"
 #include "stages/builtin_steps.h"
 
 namespace framewire {
@@ -65,6 +66,15 @@ Demo radar_demo(bool on_gpu) {
           }};
 }
 
+std::string new_token_file(const TemporaryFolder& folder) {
+  const std::filesystem::path path = std::filesystem::absolute(folder / "token");
+  std::string token;
+  for (const std::uint8_t byte : protocol::random_nonce()) token += fmt::format("{:02x}", byte);
+  write_text_file(path, token);
+  std::filesystem::permissions(path, std::filesystem::perms::owner_read);
+  return path;
+}
+
 void print_result(const Report& report, const std::optional<Limit>& limit, const std::string& title,
                   const std::string& result) {
   const StepReport::Link link = report.steps.front().link.value_or(StepReport::Link{});
@@ -88,10 +98,14 @@ int demo_command(const DemoArguments& arguments) {
   if (!arguments.report.empty()) check_writable(arguments.report);
   const std::string address =
       arguments.address.empty() ? fmt::format("shm://demo-{:x}", random_identity()) : arguments.address;
+  // Both ends are ours, so they get a token of their own, and any address is closed to others.
+  const TemporaryFolder secrets;
+  const std::string token_file = new_token_file(secrets);
   const Registry registry = builtin_steps();
   const auto receiver_with = [&](const std::string& steps, const std::filesystem::path& folder) {
-    return parse_config("pipeline:\n  - type: receive\n" + steps, folder / "receiver.yaml", registry,
-                        {"receive.listen=" + address, "device=" + arguments.device});
+    return parse_config(
+        "pipeline:\n  - type: receive\n" + steps, folder / "receiver.yaml", registry,
+        {"receive.listen=" + address, "receive.token_file=" + token_file, "device=" + arguments.device});
   };
   const bool on_gpu = decide_device(receiver_with("", "")).use_gpu;
   const Demo demo = arguments.kind == "radar" ? radar_demo(on_gpu) : imaging_demo(on_gpu);
@@ -108,7 +122,8 @@ int demo_command(const DemoArguments& arguments) {
 
   const std::string sender_path = demo.folder / "sender.yaml";
   write_text_file(sender_path, "pipeline:\n" + demo.source(source_keys) + "  - type: send\n");
-  ChildProcess sender({"run", sender_path, "--set", "send.connect=" + address, "--log-level", "warning"});
+  ChildProcess sender({"run", sender_path, "--set", "send.connect=" + address, "--set",
+                       "send.token_file=" + token_file, "--log-level", "warning"});
 
   RunControl control;
   const SignalScope signals(control);

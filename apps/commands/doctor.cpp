@@ -28,7 +28,10 @@ void print_json(const std::vector<Finding>& findings, const std::vector<Transfer
 
 int doctor_command(const DoctorArguments& arguments) {
   const std::string& address = arguments.peer.listen.empty() ? arguments.peer.connect : arguments.peer.listen;
+  // What is wrong with the command is said before the long list of findings.
+  const trials::Access access(arguments.peer.token_file, arguments.peer.allow);
   if (!address.empty()) Address::parse(address);
+  if (!arguments.peer.listen.empty()) access.check_listening_at(Address::parse(address));
   const std::vector<Finding> findings = inspect_host(SystemFiles(), gather_host_facts());
   if (!arguments.json) fmt::print("{}\n", to_text(findings));
   static_cast<void>(std::fflush(stdout));
@@ -37,10 +40,10 @@ int doctor_command(const DoctorArguments& arguments) {
   std::optional<std::string> error;
   try {
     if (arguments.peer.listen.empty()) {
-      trials::Peer peer(arguments.peer.connect);
+      trials::Peer peer(arguments.peer.connect, access);
       check_transfers(peer, transfers);
     } else {
-      serve_peer(arguments.peer.listen, true);
+      serve_peer(arguments.peer, true);
     }
   } catch (const RunError& failure) {
     error = failure.what();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "apps/trials/trial.h"
+#include "apps/trials/run_end.h"
 
 namespace framewire::trials {
 
@@ -13,9 +13,9 @@ inline bool needs_peer(const BareLoop& loop) {
   return loop.kind == BareLoop::Kind::sockets || loop.kind == BareLoop::Kind::rdma_write;
 }
 
-/// The two halves of a loop over the network, which keep in step through `channel`. One of the two
+/// The two halves of a loop over the first of `links`, which keep in step through `channel`. One of the two
 /// returns the samples, and the other none.
-Samples send_network_loop(const BareLoop& loop, const std::string& address, const Channel& channel);
-Samples receive_network_loop(const BareLoop& loop, const std::string& address, const Channel& channel);
+Samples send_network_loop(const BareLoop& loop, const Channels& links, const Channel& channel);
+Samples receive_network_loop(const BareLoop& loop, const Channels& links, const Channel& channel);
 
 }  // namespace framewire::trials

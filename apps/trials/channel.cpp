@@ -4,10 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "apps/support/signals.h"
+#include "apps/trials/door.h"
 #include "apps/trials/run_end.h"
-#include "pipeline/link/shm/local_socket.h"
 #include "pipeline/link/tcp/socket.h"
-#include "pipeline/link/tcp/tcp_connect.h"
 
 namespace framewire::trials {
 namespace {
@@ -25,20 +24,13 @@ struct Waiting {
   Patience patience;
 };
 
-LinkOptions tcp_options(const Address& address) {
-  LinkOptions options;
-  options.address = with_later_port(address, 1);
-  options.address.scheme = Scheme::tcp;
+LinkOptions channel_options(const Address& address, const Access& access) {
+  const bool is_local = address.scheme == Scheme::shm;
+  LinkOptions options = access.options_at(is_local ? Address{Scheme::shm, address.host + ".trials"}
+                                                   : with_later_port(address, 1));
+  if (!is_local) options.address.scheme = Scheme::tcp;
   options.timeout = kTrialGrace;
   return options;
-}
-
-Address local_name(const Address& address) { return {Scheme::shm, address.host + ".trials"}; }
-
-UniqueFd descriptor_of(const LocalSocket& socket) {
-  if (!socket.peer_is_trusted())
-    throw RunError("the peer runs as another user; run both as one, or use tcp://");
-  return UniqueFd(::dup(socket.fd()));
 }
 
 void receive_within(int socket, std::span<std::byte> bytes, const Patience& patience) {
@@ -54,29 +46,17 @@ Address with_later_port(Address address, unsigned steps) {
   return address;
 }
 
-Channel Channel::accept(const Address& address) {
-  const Waiting waiting(std::chrono::years(1));
-  if (address.scheme == Scheme::shm) {
-    const LocalSocket listener = LocalSocket::listen(local_name(address));
-    while (true) {
-      waiting.patience.await(listener.fd(), POLLIN);
-      if (const auto socket = listener.accept()) return Channel(descriptor_of(*socket));
-    }
-  }
-  const UniqueFd listener = bind_tcp(tcp_options(address));
-  while (true) {
-    waiting.patience.await(listener.get(), POLLIN);
-    if (UniqueFd socket(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)); socket)
-      return Channel(std::move(socket));
-  }
+Channel::Channel(UniqueFd socket) : socket_(std::move(socket)) { make_blocking(socket_.get()); }
+
+Channel Channel::accept(const Address& address, const Access& access) {
+  return Channel(Door(channel_options(address, access)).admit(TimePoint::max()));
 }
 
-Channel Channel::connect(const Address& address) {
+Channel Channel::connect(const Address& address, const Access& access) {
   const Waiting waiting(kConnectTimeout);
   while (true) {
     try {
-      return Channel(address.scheme == Scheme::shm ? descriptor_of(LocalSocket::connect(local_name(address)))
-                                                   : connect_tcp(tcp_options(address), waiting.patience));
+      return Channel(enter_door(channel_options(address, access), waiting.patience));
     } catch (const Unreachable& error) {
       if (waiting.patience.milliseconds_left() <= 1 || interrupted()) {
         throw RunError(fmt::format("no peer answered at {} ({}); run the same command there with --listen{}",

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "apps/trials/access.h"
 #include "pipeline/core/unique_fd.h"
 #include "pipeline/link/address.h"
 
@@ -14,9 +15,9 @@ namespace framewire::trials {
 /// after the address's. It carries JSON, each value after its length.
 class Channel {
  public:
-  /// Waits for a peer for as long as it takes.
-  static Channel accept(const Address& address);
-  static Channel connect(const Address& address);
+  /// Waits for a peer that `access` admits, for as long as it takes.
+  static Channel accept(const Address& address, const Access& access);
+  static Channel connect(const Address& address, const Access& access);
 
   void send(const nlohmann::ordered_json& message) const;
   /// Throws a RunError if the peer has gone, sent an error, or takes longer than any trial can.
@@ -30,7 +31,7 @@ class Channel {
   void allow_seconds(double seconds) { allowance_s_ = seconds; }
 
  private:
-  explicit Channel(UniqueFd socket) : socket_(std::move(socket)) {}
+  explicit Channel(UniqueFd socket);
 
   UniqueFd socket_;
   double allowance_s_ = 0;

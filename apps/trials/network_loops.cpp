@@ -3,12 +3,13 @@
 
 #include "apps/trials/bare_loops.h"
 #include "apps/trials/channel.h"
+#include "apps/trials/door.h"
 #include "apps/trials/sampler.h"
+#include "pipeline/core/random.h"
 #include "pipeline/link/rdma/rdma_connect.h"
 #include "pipeline/link/rdma/rdma_link.h"
 #include "pipeline/link/rdma/verbs_error.h"
 #include "pipeline/link/tcp/socket.h"
-#include "pipeline/link/tcp/tcp_connect.h"
 #include "pipeline/plan/planner.h"
 #include "stages/sources/test_pattern.h"
 
@@ -19,8 +20,8 @@ constexpr std::chrono::seconds kLoopSetUp(20);
 
 /// What connecting needs, for a loop that nothing else will stop.
 struct Connecting {
-  explicit Connecting(const std::string& address, LinkRole role) {
-    options.address = Address::parse(address);
+  Connecting(const Channels& links, LinkRole role)
+      : options(links.access.options_at(Address::parse(links.addresses[0]))) {
     options.role = role;
     options.timeout = kLoopSetUp;
   }
@@ -56,17 +57,13 @@ std::vector<std::jthread> start_movers(const std::vector<UniqueFd>& sockets, con
   return threads;
 }
 
-Samples receive_sockets(const BareLoop& loop, const std::string& address, const Channel& channel) {
-  const Connecting end(address, LinkRole::receiver);
+Samples receive_sockets(const BareLoop& loop, const Channels& links, const Channel& channel) {
+  const Connecting end(links, LinkRole::receiver);
   const Ring ring = host_ring(loop);
-  const UniqueFd listener = bind_tcp(end.options);
+  Door door(end.options);
   channel.send_step();
   std::vector<UniqueFd> sockets;
-  while (sockets.size() < loop.connections) {
-    end.patience.await(listener.get(), POLLIN);
-    if (UniqueFd socket(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)); socket)
-      sockets.push_back(std::move(socket));
-  }
+  while (sockets.size() < loop.connections) sockets.push_back(door.admit(Clock::now() + kLoopSetUp));
   std::atomic<std::size_t> received{0};
   const auto threads = start_movers(sockets, ring, [&](int socket, std::span<std::byte> frame) {
     // In pieces only so that the count is smooth.
@@ -82,31 +79,39 @@ Samples receive_sockets(const BareLoop& loop, const std::string& address, const 
     sampler.add(Clock::now(),
                 static_cast<double>(received.exchange(0)) / static_cast<double>(loop.frame_bytes));
   }
-  for (const UniqueFd& socket : sockets) ::shutdown(socket.get(), SHUT_RDWR);
+  for (const UniqueFd& socket : sockets) {
+    // Closing must reset it, or a sender that has filled the window waits until it times out.
+    const linger reset{.l_onoff = 1, .l_linger = 0};
+    ::setsockopt(socket.get(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+    ::shutdown(socket.get(), SHUT_RDWR);
+  }
   return sampler.samples();
 }
 
-Samples send_sockets(const BareLoop& loop, const std::string& address, const Channel& channel) {
+Samples send_sockets(const BareLoop& loop, const Channels& links, const Channel& channel) {
   const Ring ring = host_ring(loop);
   channel.await_step();
-  const Connecting end(address, LinkRole::sender);
+  const Connecting end(links, LinkRole::sender);
   std::vector<UniqueFd> sockets;
-  while (sockets.size() < loop.connections) sockets.push_back(connect_tcp(end.options, end.patience));
+  while (sockets.size() < loop.connections) sockets.push_back(enter_door(end.options, end.patience));
   start_movers(sockets, ring, [](int socket, std::span<std::byte> frame) { send_all(socket, frame); });
   return {};
 }
 
-Samples receive_writes(const BareLoop& loop, const std::string& address, const Channel& channel) {
-  Connecting end(address, LinkRole::receiver);
+Samples receive_writes(const BareLoop& loop, const Channels& links, const Channel& channel) {
+  const Connecting end(links, LinkRole::receiver);
   const Ring ring = host_ring(loop);
-  const auto listener = listen_rdma(end.options);
-  channel.send_step();
+  // Only the peer that the channel admitted learns it.
+  const std::uint64_t ticket = random_identity();
+  const auto listener = listen_rdma(end.options, ticket);
+  channel.send_step({ticket});
   std::unique_ptr<Link> link;
-  while (!(link = listener->poll())) {
+  for (const TimePoint deadline = Clock::now() + kLoopSetUp; !(link = listener->poll().link);) {
+    if (Clock::now() >= deadline) throw RunError("the peer did not connect by RDMA");
     SleepPlan plan;
     listener->plan_sleep(plan);
-    plan.no_later_than(Clock::now() + kLoopSetUp);
-    if (!plan.wait()) throw RunError("the peer did not connect by RDMA");
+    plan.no_later_than(deadline);
+    plan.wait();
   }
   const auto region =
       rdma::register_host(static_cast<rdma::RdmaLink&>(*link).connection().domain(), ring.buffer(),
@@ -135,11 +140,11 @@ std::size_t await_writes(rdma::Connection& connection) {
   throw RunError("an RDMA WRITE did not complete");
 }
 
-Samples send_writes(const BareLoop& loop, const std::string& address, const Channel& channel) {
+Samples send_writes(const BareLoop& loop, const Channels& links, const Channel& channel) {
   const Ring ring = host_ring(loop);
-  channel.await_step();
-  const Connecting end(address, LinkRole::sender);
-  const auto link = dial_rdma(end.options, end.patience);
+  const std::uint64_t ticket = channel.await_step().at(0);
+  const Connecting end(links, LinkRole::sender);
+  const auto link = dial_rdma(end.options, end.patience, ticket);
   rdma::Connection& connection = static_cast<rdma::RdmaLink&>(*link).connection();
   const auto region = rdma::register_host(connection.domain(), ring.buffer(), IBV_ACCESS_RELAXED_ORDERING);
   const std::vector<std::uint64_t> target = channel.await_step();
@@ -169,12 +174,12 @@ Samples send_writes(const BareLoop& loop, const std::string& address, const Chan
 
 }  // namespace
 
-Samples send_network_loop(const BareLoop& loop, const std::string& address, const Channel& channel) {
-  return (loop.kind == BareLoop::Kind::sockets ? send_sockets : send_writes)(loop, address, channel);
+Samples send_network_loop(const BareLoop& loop, const Channels& links, const Channel& channel) {
+  return (loop.kind == BareLoop::Kind::sockets ? send_sockets : send_writes)(loop, links, channel);
 }
 
-Samples receive_network_loop(const BareLoop& loop, const std::string& address, const Channel& channel) {
-  return (loop.kind == BareLoop::Kind::sockets ? receive_sockets : receive_writes)(loop, address, channel);
+Samples receive_network_loop(const BareLoop& loop, const Channels& links, const Channel& channel) {
+  return (loop.kind == BareLoop::Kind::sockets ? receive_sockets : receive_writes)(loop, links, channel);
 }
 
 }  // namespace framewire::trials

@@ -16,17 +16,19 @@ Address address_or_new(const std::string& address) {
   return Address::parse(address.empty() ? fmt::format("shm://trials-{:x}", random_identity()) : address);
 }
 
-std::unique_ptr<ChildProcess> start_local_peer(const Address& address) {
-  return std::make_unique<ChildProcess>(
-      std::vector<std::string>{"bench", "--listen", to_string(address), "--quiet"});
+std::unique_ptr<ChildProcess> start_local_peer(const Address& address, const Access& access) {
+  std::vector<std::string> arguments{"bench", "--listen", to_string(address), "--quiet"};
+  if (!access.token_file().empty()) arguments.insert(arguments.end(), {"--token-file", access.token_file()});
+  return std::make_unique<ChildProcess>(std::move(arguments));
 }
 
 }  // namespace
 
-Peer::Peer(const std::string& address)
+Peer::Peer(const std::string& address, Access access)
     : address_(address_or_new(address)),
-      child_(address.empty() ? start_local_peer(address_) : nullptr),
-      channel_(Channel::connect(address_)) {
+      access_(std::move(access)),
+      child_(address.empty() ? start_local_peer(address_, access_) : nullptr),
+      channel_(Channel::connect(address_, access_)) {
   channel_.send({{"version", kTrialsVersion}});
   ours_ = describe_hardware();
   const Json welcome = channel_.receive();
@@ -46,10 +48,10 @@ Peer::~Peer() {
 Channels Peer::channels(Transport transport) {
   if (address_.scheme == Scheme::shm) {
     channel_.send({{"addresses", transport}});
-    return {channel_.receive().at("addresses")};
+    return {channel_.receive().at("addresses"), false, access_};
   }
   // As we name its host, which need not be how it names itself.
-  return {{to_string(address_), to_string(with_later_port(address_, 2))}};
+  return {{to_string(address_), to_string(with_later_port(address_, 2))}, false, access_};
 }
 
 Peer::Results Peer::run(Transport transport, const std::vector<End>& near, const std::vector<End>& far,
@@ -65,10 +67,10 @@ Peer::Results Peer::run(Transport transport, const std::vector<End>& near, const
 
 Samples Peer::run(const BareLoop& loop) {
   const Transport transport = loop.kind == BareLoop::Kind::rdma_write ? Transport::rdma : Transport::tcp;
-  const std::string address = needs_peer(loop) ? channels(transport).addresses[0] : "";
+  const Channels links = needs_peer(loop) ? channels(transport) : Channels{};
   channel_.allow_seconds(loop.seconds);
   channel_.send({{"loop", loop}, {"transport", transport}});
-  const Samples ours = needs_peer(loop) ? send_network_loop(loop, address, channel_) : Samples{};
+  const Samples ours = needs_peer(loop) ? send_network_loop(loop, links, channel_) : Samples{};
   const Samples theirs = channel_.receive().at("samples");
   return ours.frames_per_s.empty() ? theirs : ours;
 }

@@ -13,7 +13,7 @@ namespace framewire::trials {
 class Peer {
  public:
   /// With no `address`, a second process on this host.
-  explicit Peer(const std::string& address);
+  Peer(const std::string& address, Access access);
   Peer(const Peer&) = delete;
   Peer& operator=(const Peer&) = delete;
   ~Peer();
@@ -39,6 +39,7 @@ class Peer {
 
  private:
   Address address_;
+  Access access_;
   std::unique_ptr<ChildProcess> child_;
   Channel channel_;
   Hardware ours_;
@@ -47,7 +48,7 @@ class Peer {
 };
 
 /// Serves one Peer's trials at `address`, until it says goodbye.
-void serve_trials(const std::string& address);
+void serve_trials(const Address& address, const Access& access);
 
 nlohmann::ordered_json to_json(const Hardware& hardware);
 

@@ -135,8 +135,10 @@ void run_checked(const End& end, const Channels& channels, const PipelineConfig*
 }  // namespace
 
 std::vector<std::string> Channels::overrides(const std::string& step, unsigned channel) const {
-  return {step + (listen ? ".connect=" : ".listen="),
-          step + (listen ? ".listen=" : ".connect=") + addresses.at(channel)};
+  std::vector<std::string> all = access.overrides(step);
+  all.push_back(step + (listen ? ".connect=" : ".listen="));
+  all.push_back(step + (listen ? ".listen=" : ".connect=") + addresses.at(channel));
+  return all;
 }
 
 EndResult run_end(const End& end, const Channels& channels, const PipelineConfig* config) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "apps/trials/access.h"
 #include "apps/trials/trial.h"
 
 namespace framewire::trials {
@@ -12,8 +13,9 @@ namespace framewire::trials {
 struct Channels {
   std::array<std::string, 2> addresses;
   bool listen = false;
+  Access access{};
 
-  /// Overrides that put the step named `step` on a channel, whatever address it had.
+  /// Overrides that put the step named `step` on a channel, whatever address and access it had.
   std::vector<std::string> overrides(const std::string& step, unsigned channel) const;
 };
 

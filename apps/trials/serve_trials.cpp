@@ -14,9 +14,9 @@ namespace {
 
 constexpr double kLongestTrialSeconds = 24 * 3600;
 
-/// Two ports of `host` that were free a moment ago.
-Channels on_free_ports(Scheme scheme, const std::string& host) {
-  Channels channels{{}, true};
+/// Two ports of `host` that were free a moment ago, for a peer on this host.
+Channels on_free_ports(Scheme scheme, const std::string& host, const Access& access) {
+  Channels channels{{}, true, access.only_from({host})};
   std::vector<UniqueFd> held;
   for (std::string& address : channels.addresses) {
     LinkOptions options;
@@ -30,24 +30,24 @@ Channels on_free_ports(Scheme scheme, const std::string& host) {
 }
 
 /// A peer on this host may use any transport; one on another, only the address that we were given.
-std::map<Transport, Channels> offered_channels(const Address& address) {
+std::map<Transport, Channels> offered_channels(const Address& address, const Access& access) {
   if (address.scheme != Scheme::shm) {
     const Transport named = address.scheme == Scheme::rdma ? Transport::rdma : Transport::tcp;
     return {{address.scheme == Scheme::automatic ? Transport::automatic : named,
-             {{to_string(address), to_string(with_later_port(address, 2))}, true}}};
+             {{to_string(address), to_string(with_later_port(address, 2))}, true, access}}};
   }
   std::map<Transport, Channels> offered{
-      {Transport::shm, {{to_string(address), to_string(address) + ".back"}, true}},
-      {Transport::tcp, on_free_ports(Scheme::tcp, "127.0.0.1")}};
+      {Transport::shm, {{to_string(address), to_string(address) + ".back"}, true, access}},
+      {Transport::tcp, on_free_ports(Scheme::tcp, "127.0.0.1", access)}};
   if (const auto own = rdma_ip_addresses(SystemFiles()); !own.empty())
-    offered[Transport::rdma] = on_free_ports(Scheme::rdma, own.front());
+    offered[Transport::rdma] = on_free_ports(Scheme::rdma, own.front(), access);
   return offered;
 }
 
 class TrialServer {
  public:
-  explicit TrialServer(const Address& address)
-      : offered_(offered_channels(address)), channel_(Channel::accept(address)) {}
+  TrialServer(const Address& address, const Access& access)
+      : offered_(offered_channels(address, access)), channel_(Channel::accept(address, access)) {}
 
   void serve() {
     try {
@@ -102,8 +102,7 @@ class TrialServer {
     if (loop.connections > kMaxTcpConnections) throw RunError("the peer asked for too many connections");
     channel_.allow_seconds(loop.seconds);
     if (!needs_peer(loop)) return {{"samples", run_local_loop(loop)}};
-    return {{"samples",
-             receive_network_loop(loop, channels_for(request.at("transport")).addresses[0], channel_)}};
+    return {{"samples", receive_network_loop(loop, channels_for(request.at("transport")), channel_)}};
   }
 
   std::map<Transport, Channels> offered_;
@@ -112,6 +111,6 @@ class TrialServer {
 
 }  // namespace
 
-void serve_trials(const std::string& address) { TrialServer(Address::parse(address)).serve(); }
+void serve_trials(const Address& address, const Access& access) { TrialServer(address, access).serve(); }
 
 }  // namespace framewire::trials

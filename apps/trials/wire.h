@@ -26,7 +26,7 @@ FRAMEWIRE_JSON_FIELDS(DispatchReport, mode, callbacks, polled, doorbells, late_d
 
 namespace trials {
 
-inline constexpr int kTrialsVersion = 1;
+inline constexpr int kTrialsVersion = 2;
 
 FRAMEWIRE_JSON_FIELDS(End, part, channel, on_gpu, opens_gpu, shape, dtype, stamped, seconds, frames, rate,
                       slots, connections, staged, steps, dispatch, takes_echo, takes_unknown)

@@ -2,6 +2,7 @@
 
 #include "pipeline/core/log.h"
 #include "pipeline/core/threads.h"
+#include "pipeline/link/accepting.h"
 
 namespace framewire {
 namespace {
@@ -81,15 +82,21 @@ std::string Lobby::last_answer() const {
 void Lobby::run() {
   while (!closing_.stopping()) {
     SleepPlan plan;
-    try {
+    const auto attempt = [&](const auto& work) {
+      try {
+        work();
+      } catch (const std::exception& error) {
+        note_error(error);
+        plan = {};
+        plan.no_later_than(Clock::now() + kLongestBackOff);
+      }
+    };
+    // Apart, so that those who wait keep their heartbeats while no other can be taken.
+    attempt([&] {
       options_.listen ? welcome() : dial();
-      tend_visits(plan);
       rendezvous_.plan_sleep(plan);
-    } catch (const std::exception& error) {
-      note_error(error);
-      plan = {};
-      plan.no_later_than(Clock::now() + kLongestBackOff);
-    }
+    });
+    attempt([&] { tend_visits(plan); });
     // A dial may have slept through the call to close.
     if (!closing_.stopping()) waker_->sleep(std::move(plan));
   }
@@ -114,19 +121,34 @@ void Lobby::welcome() {
     auto meeting = rendezvous_.accept();
     if (!meeting) return;
     const std::scoped_lock lock(mutex_);
+    const std::size_t descriptors = meeting->descriptors;
+    make_room_for(descriptors);
     const auto waiting = static_cast<std::size_t>(std::ranges::count_if(visits_, &Visit::ready));
     if (visits_.size() - waiting >= kMaxStrangers) {
       const auto oldest = std::ranges::find_if_not(visits_, &Visit::ready);
       note_failure({"too many connections are silent"}, oldest->peer());
       visits_.erase(oldest);
     }
-    visits_.emplace_back(std::move(*meeting), options_);
+    visits_.emplace_back(descriptors, std::move(*meeting), options_);
     if (waiting >= kMaxWaiting) {
       note_failure({"too many are waiting"}, visits_.back().peer());
       visits_.pop_back();
     }
   }
   waker_->wake();
+}
+
+void Lobby::make_room_for(std::size_t descriptors) {
+  for (const CountedVisit& visit : visits_) descriptors += visit.descriptors;
+  // One queue of strangers and one of those who wait. One visitor may always stay beside the new one.
+  while (descriptors > 2 * descriptors_for_callers() && visits_.size() > 1) {
+    const auto stranger = std::ranges::find_if_not(visits_, &Visit::ready);
+    const bool silent = stranger != visits_.end();
+    const auto leaver = silent ? stranger : visits_.begin();
+    note_failure({silent ? "too many connections are silent" : "too many are waiting"}, leaver->peer());
+    descriptors -= leaver->descriptors;
+    visits_.erase(leaver);
+  }
 }
 
 void Lobby::dial() {
@@ -145,7 +167,7 @@ void Lobby::dial() {
     auto meeting = rendezvous_.dial({start + std::min(patience, options_.timeout), closing_, *waker_});
     usual_dial_time_ = Clock::now() - start;
     lock.lock();
-    visits_.emplace_back(std::move(meeting), options_);
+    visits_.emplace_back(0, std::move(meeting), options_);
   } catch (const Unreachable& error) {
     lock.lock();
     last_answer_ = error.what();

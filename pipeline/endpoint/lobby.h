@@ -39,8 +39,17 @@ class Lobby {
   std::string last_answer() const;
 
  private:
+  struct CountedVisit : Visit {
+    CountedVisit(std::size_t held, Rendezvous::Meeting meeting, const LinkOptions& options)
+        : Visit(std::move(meeting), options), descriptors(held) {}
+
+    std::size_t descriptors;
+  };
+
   void run();
   void welcome();
+  /// Sends visitors away, those who are silent first, until they leave the streams enough descriptors.
+  void make_room_for(std::size_t descriptors);
   void dial();
   bool should_dial() const { return !options_.listen && wanted_since_ && visits_.empty() && !obstacle_; }
   void note_error(const std::exception& error);
@@ -57,7 +66,7 @@ class Lobby {
   std::optional<Duration> usual_dial_time_;
 
   mutable std::mutex mutex_;
-  std::list<Visit> visits_;
+  std::list<CountedVisit> visits_;
   std::weak_ptr<Waker> attendant_;
   std::optional<TimePoint> wanted_since_;
   Duration back_off_{};

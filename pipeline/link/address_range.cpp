@@ -32,7 +32,8 @@ AddressRange AddressRange::parse(std::string_view text) {
         fmt::format("'{}' is no IP address or range; write such as 10.0.0.7, 10.0.0.0/24 or fd00::/8", text));
   }
   if (is_ipv4) range.first_ = from_ipv4(&ipv4);
-  range.bits_ = static_cast<unsigned>(128 - width + bits);
+  // 0.0.0.0/0 is how "anyone" is written, so it takes in IPv6 too.
+  range.bits_ = bits == 0 ? 0 : static_cast<unsigned>(128 - width + bits);
   return range;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "pipeline/core/log.h"
+#include "pipeline/link/socket_address.h"
 
 namespace framewire {
 
@@ -22,6 +23,11 @@ std::optional<std::string> Greeting::objection(const LinkOptions& ours) const {
                        ours.token ? "this end" : "the peer", ours.token ? "the peer" : "this end");
   }
   return std::nullopt;
+}
+
+bool is_open_to_strangers(const LinkOptions& options) {
+  return options.address.scheme != Scheme::shm && !options.token && options.allow.empty() &&
+         !stays_on_loopback(options.address);
 }
 
 std::optional<std::string> objection_to_address(const sockaddr& address, const LinkOptions& options) {

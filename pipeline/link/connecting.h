@@ -23,6 +23,7 @@ struct Greeting {
   std::uint16_t index = 0;
   std::uint16_t connections = 0;
   std::uint32_t reserved2 = 0;
+  /// By RDMA, the ticket.
   std::uint64_t link_id = 0;
 
   static Greeting from(const LinkOptions& ours) {
@@ -64,18 +65,28 @@ class Patience {
   Waker& waker_;
 };
 
+/// Whether listening so would let other hosts in, with nobody having said who may connect.
+bool is_open_to_strangers(const LinkOptions& options);
+
 /// Why the peer at `address` may not connect, if so.
 std::optional<std::string> objection_to_address(const sockaddr& address, const LinkOptions& options);
 
 /// Logs that a connection was turned away.
 void log_turned_away(const std::string& peer, const std::string& reason);
 
+/// A link that a listener has made, or none.
+struct Accepted {
+  std::unique_ptr<Link> link;
+  /// How many the link holds.
+  std::size_t descriptors = 0;
+};
+
 /// Waits for peers without blocking. A peer that misbehaves is logged and turned away.
 class Listener {
  public:
   virtual ~Listener() = default;
   /// A link, if one is ready.
-  virtual std::unique_ptr<Link> poll() = 0;
+  virtual Accepted poll() = 0;
   virtual void plan_sleep(SleepPlan& plan) = 0;
 };
 

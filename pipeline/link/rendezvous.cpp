@@ -5,7 +5,6 @@
 #include "pipeline/core/log.h"
 #include "pipeline/link/rdma/rdma_connect.h"
 #include "pipeline/link/shm/shm_connect.h"
-#include "pipeline/link/socket_address.h"
 #include "pipeline/link/staging_link.h"
 #include "pipeline/link/tcp/tcp_connect.h"
 
@@ -34,20 +33,16 @@ void Rendezvous::listen() {
     }
   }
   if (scheme != Scheme::rdma) listeners_.push_back(listen_tcp(options_));
-  warn_if_open_to_all();
-}
-
-void Rendezvous::warn_if_open_to_all() const {
-  if (options_.token || !options_.allow.empty() || is_loopback(*resolve(options_.address).front().get()))
-    return;
-  log::warning("{}: anyone who can reach {} can {} frames; set 'token_file' or 'allow'", step_,
-               to_string(options_.address), options_.role == LinkRole::sender ? "take its" : "send it");
 }
 
 std::optional<Rendezvous::Meeting> Rendezvous::accept() try {
   if (listeners_.empty()) listen();
   for (const auto& listener : listeners_) {
-    if (auto link = listener->poll()) return meeting(std::move(link), why_not_rdma_);
+    Accepted accepted = listener->poll();
+    if (!accepted.link) continue;
+    Meeting result = meeting(std::move(accepted.link), why_not_rdma_);
+    result.descriptors = accepted.descriptors;
+    return result;
   }
   return std::nullopt;
 } catch (const ListenerLost&) {

@@ -14,6 +14,8 @@ class Rendezvous {
     std::unique_ptr<Link> link;
     /// Set if it is TCP for want of RDMA.
     std::optional<Fallback> fallback{};
+    /// How many the link holds, if the peer made it.
+    std::size_t descriptors = 0;
   };
 
   /// Listens at once, if this is the end that does.
@@ -27,7 +29,6 @@ class Rendezvous {
 
  private:
   void listen();
-  void warn_if_open_to_all() const;
   Meeting dial_rdma_else_tcp(const Patience& patience);
   Meeting meeting(std::unique_ptr<Link> link, const std::string& why_not_rdma = "") const;
 

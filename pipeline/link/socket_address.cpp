@@ -7,6 +7,7 @@
 #include <array>
 #include <cstring>
 
+#include "pipeline/core/text.h"
 #include "pipeline/link/connecting.h"
 
 namespace framewire {
@@ -31,6 +32,20 @@ std::vector<SocketAddress> resolve(const Address& address) {
   }
   std::ranges::stable_partition(addresses, [](const auto& one) { return one.storage.ss_family == AF_INET; });
   return addresses;
+}
+
+bool names_loopback(const std::string& host) {
+  if (lowercase(host) == "localhost") return true;
+  addrinfo hints{};
+  hints.ai_flags = AI_NUMERICHOST;
+  addrinfo* found = nullptr;
+  if (::getaddrinfo(host.c_str(), nullptr, &hints, &found) != 0) return false;
+  const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owner(found, ::freeaddrinfo);
+  return is_loopback(*found->ai_addr);
+}
+
+bool stays_on_loopback(const Address& address) {
+  return names_loopback(address.host) && is_loopback(*resolve(address).front().get());
 }
 
 std::string host_of(const sockaddr& address) {

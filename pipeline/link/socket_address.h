@@ -21,6 +21,13 @@ struct SocketAddress {
 /// An unknown name is an InputError; a name server that does not answer is Unreachable.
 std::vector<SocketAddress> resolve(const Address& address);
 
+/// Whether `host` is "localhost" or a loopback IP address. No name server is asked, so the answer is the same
+/// on every host, and nobody else's to give.
+bool names_loopback(const std::string& host);
+
+/// The same, and "localhost" does resolve to loopback here.
+bool stays_on_loopback(const Address& address);
+
 /// The IP address, without its port.
 std::string host_of(const sockaddr& address);
 

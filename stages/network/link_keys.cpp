@@ -73,7 +73,8 @@ std::vector<Key> with_link_keys(LinkRole role, std::vector<Key> own) {
         "Whether a stream outlasts its connection. If either end says no, it fails with the first.", "true"},
        {"token_file", token_kind(),
         "A file with a secret that the peer must prove to have too. It encrypts nothing."},
-       {"allow", ranges_kind(), "With listen: who may connect. By default, anyone."},
+       {"allow", ranges_kind(),
+        "With listen: who may connect. Beyond loopback it needs this or token_file; [0.0.0.0/0] is anyone."},
        {"gpudirect", kinds::named<GpuDirect>({{"auto", automatic}, {"require", require}, {"off", off}}),
         "Whether the link reaches GPU memory itself: where that works; by RDMA or else fail; or never.",
         "auto"},
@@ -114,6 +115,12 @@ std::vector<LinkOptions> links_of(const StepConfig& config, LinkRole role) {
       throw KeyError("gpudirect", "'require' needs RDMA; use an rdma:// address, or 'auto'");
     }
     links.emplace_back(options).address = address;
+    if (listen && is_open_to_strangers(links.back())) {
+      throw KeyError("listen",
+                     fmt::format("anyone who can reach {} could {} frames; give both ends a 'token_file', or "
+                                 "list the peers in 'allow', where [0.0.0.0/0] is anyone",
+                                 to_string(address), role == LinkRole::sender ? "take its" : "send it"));
+    }
   }
   return links;
 }

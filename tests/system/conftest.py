@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+
 import pytest
 from harness import RDMA_HOST, Rig, has_gpu, new_address
 
@@ -18,6 +21,14 @@ def rig(tmp_path):
     for path in tmp_path.rglob("*"):
         if path.is_file() and path.stat().st_size > 1 << 20:
             path.unlink()
+
+
+@pytest.fixture(scope="session")
+def can_make_networks():
+    if not (shutil.which("unshare") and shutil.which("nsenter")):
+        pytest.skip("no unshare or nsenter")
+    if (result := subprocess.run(["unshare", "-rn", "true"], capture_output=True, text=True, check=False)).returncode:
+        pytest.skip(f"no network namespaces: {result.stderr.strip()}")
 
 
 @pytest.fixture(params=["shm", "tcp", pytest.param("rdma", marks=pytest.mark.rdma)])

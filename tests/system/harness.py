@@ -63,6 +63,12 @@ def new_address(transport):
     return f"{transport}://{RDMA_HOST if transport == 'rdma' else '127.0.0.1'}:{free_port()}"
 
 
+def with_way_in(step):
+    """An RDMA device's address is beyond loopback, so a step that listens there admits this host, unless it says."""
+    listens_there = RDMA_HOST and isinstance(step, dict) and f"{RDMA_HOST}:" in str(step.get("listen"))
+    return {"allow": RDMA_HOST, **step} if listens_there and "token_file" not in step else step
+
+
 def wait_until(condition, what):
     deadline = time.monotonic() + PATIENCE
     while not condition():
@@ -170,6 +176,7 @@ class Rig:
 
     def config(self, steps, name="config", **settings):
         path = self / f"{name}.yaml"
+        steps = [with_way_in(step) for step in steps]
         path.write_text(json.dumps({"version": 1, **settings, "pipeline": steps}, default=str, ensure_ascii=False))
         return path
 

@@ -32,7 +32,8 @@ def listener(transport):
     started = []
 
     def start(*command):
-        started.append(subprocess.Popen([PROGRAM, *command, "--listen", address], stdout=subprocess.PIPE, text=True))
+        words = [PROGRAM, *command, "--listen", address, "--allow", host]
+        started.append(subprocess.Popen(words, stdout=subprocess.PIPE, text=True))
         return address, started[-1]
 
     yield start
@@ -82,7 +83,7 @@ def test_unknown_case_is_named():
     assert "did you mean 'size/4 KiB'?" in result.stderr
 
 
-RECEIVE = {"type": "receive", "listen": "rdma://127.0.0.1:1", "shape": [64, 64], "dtype": "u8"}
+RECEIVE = {"type": "receive", "listen": "rdma://127.0.0.1:1", "allow": "127.0.0.9", "shape": [64, 64], "dtype": "u8"}
 SEND = {"type": "send", "connect": "rdma://127.0.0.1:1"}
 
 

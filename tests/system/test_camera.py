@@ -2,9 +2,7 @@
 
 import ctypes.util
 import os
-import shutil
 import signal
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -12,62 +10,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import ROOT, Rig, await_frames, frames_in, framewire, receive, recorded_ids, refusal, send, write
+from network import Network, unplug
 
 ADDRESS = "tcp://127.0.0.1:7471"
 # The fake camera's block IDs begin here, so that they soon wrap.
 FIRST_BLOCK = 65401
 FRAMES_TO_WRAP = 65536 - FIRST_BLOCK
-BRING_UP_LOOPBACK = """
-import fcntl, socket, struct, sys
-SIOCSIFFLAGS, IFF_UP = 0x8914, 1
-fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
-print("ready", flush=True)
-sys.stdin.read()
-"""
 
 
-class Network:
-    """A network namespace that has only loopback, and the fake cameras in it."""
-
-    def __init__(self, rig):
-        self.rig = rig
-        self.processes = []
-        self.holder = self.spawn(["unshare", "-rn", sys.executable, "-c", BRING_UP_LOOPBACK])
-        self.prefix = ["nsenter", f"--target={self.holder.pid}", "--user", "--net", "--preserve-credentials"]
-
-    def spawn(self, command):
-        self.processes.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
-        assert self.processes[-1].stdout.readline() == "ready\n"
-        return self.processes[-1]
-
+class CameraNetwork(Network):
     def plug_in(self, *options):
         script = Path(__file__).with_name("fake_camera.py")
         return self.spawn([*self.prefix, sys.executable, script, self.rig.folder, *options])
 
-    def start(self, steps, **options):
-        return self.rig.start(steps, prefix=self.prefix, **options)
-
-    def close(self):
-        for process in self.processes:
-            unplug(process)
-
-
-def unplug(process):
-    process.kill()
-    process.communicate()
-
-
-@pytest.fixture(scope="session")
-def can_make_networks():
-    if not (shutil.which("unshare") and shutil.which("nsenter")):
-        pytest.skip("no unshare or nsenter")
-    if (result := subprocess.run(["unshare", "-rn", "true"], capture_output=True, text=True, check=False)).returncode:
-        pytest.skip(f"no network namespaces: {result.stderr.strip()}")
-
 
 @pytest.fixture
 def network(rig, can_make_networks):
-    made = Network(rig)
+    made = CameraNetwork(rig)
     yield made
     made.close()
 
@@ -108,6 +67,13 @@ def assert_recording_matches_ledger(path, node):
     assert len(ids) == node.report["frames"]["completed"]
     assert_ids_follow_blocks(np.load(path), ids)
     return ids
+
+
+@needs_aravis
+def test_a_service_takes_stream_after_stream(network):
+    network.plug_in()
+    service = network.start([camera(frames=5)], command="serve").await_log("stream 3,")
+    assert [report["frames"]["offered"] for report in service.stop().reports[:2]] == [5, 5]
 
 
 @needs_aravis

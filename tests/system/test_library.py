@@ -16,6 +16,7 @@ def test_the_sender(rig, address):
     assert np.array_equal(np.load(rig / "out.npy"), expected)
 
 
+@pytest.mark.parametrize("transport", ["shm", "tcp"])
 def test_the_receiver(rig, address):
     frames = random_frames((40, 33, 50), np.uint16)
     np.save(rig / "in.npy", frames)

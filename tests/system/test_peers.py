@@ -11,7 +11,6 @@ from cable import port_of
 from harness import (
     PATIENCE,
     await_frames,
-    free_port,
     generate,
     new_address,
     receive,
@@ -54,21 +53,6 @@ def test_allow_goes_by_the_peers_address(rig, address, transport):
     rig.run([generate(3), send(address, connect_timeout=1)], status=1)
     closed.await_log(f"from {host}: its address is not among those in 'allow'").kill()
     rig.stream(address, [generate(3)], [], receive={"allow": f"{host}/30"})
-
-
-@pytest.mark.usefixtures("tokens")
-@pytest.mark.parametrize(
-    ("host", "keys", "warns"),
-    [
-        ("0.0.0.0", {}, True),
-        ("127.0.0.1", {}, False),
-        ("0.0.0.0", {"token_file": "right"}, False),
-        ("0.0.0.0", {"allow": "127.0.0.1"}, False),
-    ],
-)
-def test_warning_when_open_to_all(rig, host, keys, warns):
-    node = rig.run([receive(f"tcp://{host}:{free_port()}", connect_timeout=0, **keys)], status=1)
-    assert ("anyone who can reach" in node.log) == warns
 
 
 @pytest.mark.parametrize(

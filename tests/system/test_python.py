@@ -43,6 +43,7 @@ def sender_to_a_file(rig, address, **keys):
     return node, fw.Sender(address, FRAMES.shape[1:], FRAMES.dtype, **keys)
 
 
+@pytest.mark.parametrize("transport", ["shm", "tcp"])
 def test_the_examples(rig, address):
     receiver = rig.launch(sys.executable, ROOT / "examples/receive.py", address)
     output_of(rig.launch(sys.executable, ROOT / "examples/send.py", address))

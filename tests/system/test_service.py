@@ -12,6 +12,7 @@ from cable import Cable
 from harness import (
     PATIENCE,
     PROGRAM,
+    RDMA_HOST,
     ROOT,
     await_frames,
     frames_in,
@@ -31,9 +32,8 @@ from watching import get, metrics, needs, start_watched
 
 def test_takes_darks_and_flats_and_then_uses_them(rig, address, device):
     environment = {**os.environ, "ADDRESS": address, "OUTPUT": str(rig / "out")}
-    service = rig.start_config(
-        ROOT / "config/service.yaml", ["--set", f"device={device}"], command="serve", env=environment
-    )
+    arguments = ["--set", f"device={device}", "--set", f"receive.allow=[127.0.0.1, {RDMA_HOST or '127.0.0.1'}]"]
+    service = rig.start_config(ROOT / "config/service.yaml", arguments, command="serve", env=environment)
 
     def stream(name, kind, data, status=0):
         np.save(rig / "in.npy", data)
@@ -75,12 +75,12 @@ def test_impossible_conditions(rig, steps, message):
 
 def test_sending_service_and_names_that_never_collide(rig, address):
     receiver = rig.serve([receive(address), write("{time}.npy")])
-    sender = rig.serve([generate(3), send(address)])
+    sender = rig.serve([generate(rate=100), send(address)], arguments=["--seconds", "0.1"])
     wait_until(lambda: len(receiver.reports) >= 5, "five streams")
     sender.stop()
     done = [report for report in receiver.stop().reports if report["frames"]["completed"] > 0]
     assert len(list(rig.folder.glob("*.npy"))) == len(done)
-    assert {report["status"] for report in done[:5]} == {"ok"}
+    assert {report["status"] for report in receiver.reports[:5]} == {"ok"}
 
 
 def test_sigterm_drains(rig, address):

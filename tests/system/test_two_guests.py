@@ -42,7 +42,7 @@ def test_cable_is_cut_and_restored(rig):
     data = random_frames((53, 64, 100), np.uint16)
     np.save(rig / "in.npy", data)
     keys = {"timeout": 3, "connect_timeout": 120}
-    rig.config([receive(ADDRESS, slots=8, **keys), write("out.npy")], "receiver")
+    rig.config([receive(ADDRESS, slots=8, allow="192.0.2.2", **keys), write("out.npy")], "receiver")
     rig.config([read("in.npy", loop=True, rate=50, slots=8), send(ADDRESS, checksum=True, **keys)], "sender")
     port = free_port()
 

@@ -12,6 +12,8 @@ namespace {
 using namespace rdma;
 
 constexpr int kBacklog = 2 * kMaxPeers;
+/// A link's channels, for events and for completions.
+constexpr std::size_t kRdmaDescriptors = 2;
 
 CmId create_id(rdma_event_channel* channel, const LinkOptions& options) {
   rdma_cm_id* created = nullptr;
@@ -56,8 +58,11 @@ NoRdma no_device_for(const Address& address) {
 
 class RdmaListener final : public Listener {
  public:
-  explicit RdmaListener(const LinkOptions& options)
-      : options_(options), channel_(open_event_channel()), id_(create_id(channel_.get(), options)) {
+  RdmaListener(const LinkOptions& options, std::optional<std::uint64_t> ticket)
+      : options_(options),
+        ticket_(ticket),
+        channel_(open_event_channel()),
+        id_(create_id(channel_.get(), options)) {
     if (rdma_bind_addr(id_.get(), resolve(options.address).front().get()) != 0 ||
         rdma_listen(id_.get(), kBacklog) != 0) {
       if (errno == ENODEV) throw no_device_for(options.address);
@@ -65,14 +70,14 @@ class RdmaListener final : public Listener {
     }
   }
 
-  std::unique_ptr<Link> poll() override {
+  Accepted poll() override {
     while (const auto event = next_event(channel_.get())) {
       if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL)
         throw ListenerLost(describe_event(event->type, event->status));
       if (event->type != RDMA_CM_EVENT_CONNECT_REQUEST) continue;
-      if (auto link = answer(*event)) return link;
+      if (auto link = answer(*event)) return {std::move(link), kRdmaDescriptors};
     }
-    return nullptr;
+    return {};
   }
 
   void plan_sleep(SleepPlan& plan) override { plan.watch(channel_->fd); }
@@ -85,6 +90,8 @@ class RdmaListener final : public Listener {
     const sockaddr& peer = *rdma_get_peer_addr(id.get());
     auto objection = objection_to_address(peer, options_);
     if (!objection) objection = request.greeting.value_or(Greeting{.magic = 0}).objection(options_);
+    if (!objection && ticket_ && request.greeting->link_id != *ticket_)
+      objection = "it is not the peer that is expected";
     if (objection) {
       log_turned_away(host_of(peer), *objection);
       rdma_reject(id.get(), &reply, sizeof reply);
@@ -102,17 +109,18 @@ class RdmaListener final : public Listener {
   }
 
   LinkOptions options_;
+  std::optional<std::uint64_t> ticket_;
   EventChannel channel_;
   CmId id_;
 };
 
 }  // namespace
 
-std::unique_ptr<Listener> listen_rdma(const LinkOptions& options) {
-  return std::make_unique<RdmaListener>(options);
+std::unique_ptr<Listener> listen_rdma(const LinkOptions& options, std::optional<std::uint64_t> ticket) {
+  return std::make_unique<RdmaListener>(options, ticket);
 }
 
-std::unique_ptr<Link> dial_rdma(const LinkOptions& options, const Patience& patience) {
+std::unique_ptr<Link> dial_rdma(const LinkOptions& options, const Patience& patience, std::uint64_t ticket) {
   EventChannel channel = open_event_channel();
   rdma_event_channel* events = channel.get();
   CmId id = create_id(events, options);
@@ -128,7 +136,8 @@ std::unique_ptr<Link> dial_rdma(const LinkOptions& options, const Patience& pati
   await_event(events, RDMA_CM_EVENT_ROUTE_RESOLVED, options, patience);
 
   auto link = std::make_unique<RdmaLink>(std::move(channel), std::move(id), options);
-  const Greeting greeting = Greeting::from(options);
+  Greeting greeting = Greeting::from(options);
+  greeting.link_id = ticket;
   rdma_conn_param request = parameters(greeting);
   check_errno(rdma_connect(link->connection().id(), &request), "rdma_connect");
   await_event(events, RDMA_CM_EVENT_ESTABLISHED, options, patience);

@@ -15,7 +15,9 @@ class NoRdma : public RunError {
   std::string reason;
 };
 
-std::unique_ptr<Listener> listen_rdma(const LinkOptions& options);
-std::unique_ptr<Link> dial_rdma(const LinkOptions& options, const Patience& patience);
+/// A `ticket` is for a link that has no handshake: only the peer that was told it by other means gets in.
+std::unique_ptr<Listener> listen_rdma(const LinkOptions& options, std::optional<std::uint64_t> ticket = {});
+std::unique_ptr<Link> dial_rdma(const LinkOptions& options, const Patience& patience,
+                                std::uint64_t ticket = 0);
 
 }  // namespace framewire

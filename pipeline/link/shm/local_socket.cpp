@@ -52,12 +52,6 @@ LocalSocket LocalSocket::connect(const Address& address) {
   return LocalSocket(std::move(fd));
 }
 
-std::optional<LocalSocket> LocalSocket::accept() const {
-  UniqueFd fd(::accept4(fd_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-  if (!fd) return std::nullopt;
-  return LocalSocket(std::move(fd));
-}
-
 bool LocalSocket::peer_is_trusted() const {
   ucred peer{};
   socklen_t size = sizeof peer;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,9 +16,11 @@ class LocalSocket {
   static LocalSocket listen(const Address& address);
   /// Throws Unreachable if nobody listens.
   static LocalSocket connect(const Address& address);
-  std::optional<LocalSocket> accept() const;
+  /// For a connection that was accepted on one that listens.
+  explicit LocalSocket(UniqueFd fd) : fd_(std::move(fd)) {}
 
   int fd() const { return fd_.get(); }
+  UniqueFd release() && { return std::move(fd_); }
   /// Whether the peer runs as our user, or either of us as root. Abstract names have no permissions.
   bool peer_is_trusted() const;
 
@@ -36,7 +37,6 @@ class LocalSocket {
   }
 
  private:
-  explicit LocalSocket(UniqueFd fd) : fd_(std::move(fd)) {}
   void send_bytes(std::span<const std::byte> bytes, const std::vector<int>& fds) const;
   void receive_bytes(std::span<std::byte> bytes, std::vector<UniqueFd>* fds) const;
 

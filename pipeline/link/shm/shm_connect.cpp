@@ -4,6 +4,7 @@
 
 #include <list>
 
+#include "pipeline/link/accepting.h"
 #include "pipeline/link/shm/shared_block.h"
 #include "pipeline/link/shm/shm_link.h"
 
@@ -11,6 +12,8 @@ namespace framewire {
 namespace {
 
 constexpr std::size_t kMaxUngreeted = 64;
+/// Those of a ShmConnection.
+constexpr std::size_t kShmDescriptors = 4;
 constexpr const char* kOtherUser = "the peer runs as another user; run both as one, or use tcp://";
 
 class ShmListener final : public Listener {
@@ -18,13 +21,14 @@ class ShmListener final : public Listener {
   explicit ShmListener(const LinkOptions& options)
       : options_(options), socket_(LocalSocket::listen(options.address)) {}
 
-  std::unique_ptr<Link> poll() override {
-    if (auto socket = socket_.accept()) {
-      if (newcomers_.size() == kMaxUngreeted) {
+  Accepted poll() override {
+    SocketAddress peer;
+    if (UniqueFd fd = acceptor_.accept(peer)) {
+      if (newcomers_.size() >= std::min(kMaxUngreeted, descriptors_for_callers())) {
         log_turned_away(kLocalPeer, "too many connections are silent");
         newcomers_.pop_front();
       }
-      newcomers_.push_back({std::move(*socket), Clock::now() + options_.timeout});
+      newcomers_.push_back({LocalSocket(std::move(fd)), Clock::now() + options_.timeout});
     }
     for (auto next = newcomers_.begin(); next != newcomers_.end();) {
       if (!is_ready(next->socket.fd(), POLLIN) && Clock::now() < next->deadline) {
@@ -34,16 +38,16 @@ class ShmListener final : public Listener {
       LocalSocket socket = std::move(next->socket);
       next = newcomers_.erase(next);
       try {
-        return welcome(std::move(socket));
+        return {welcome(std::move(socket)), kShmDescriptors};
       } catch (const LinkLost& error) {
         log_turned_away(kLocalPeer, error.what());
       }
     }
-    return nullptr;
+    return {};
   }
 
   void plan_sleep(SleepPlan& plan) override {
-    plan.watch(socket_.fd());
+    acceptor_.plan_sleep(plan);
     for (const Newcomer& newcomer : newcomers_) {
       plan.watch(newcomer.socket.fd());
       plan.no_later_than(newcomer.deadline);
@@ -73,6 +77,7 @@ class ShmListener final : public Listener {
 
   LinkOptions options_;
   LocalSocket socket_;
+  Acceptor acceptor_{socket_.fd()};
   std::list<Newcomer> newcomers_;
 };
 

@@ -2,6 +2,7 @@
 #include <list>
 
 #include "pipeline/core/parallel.h"
+#include "pipeline/link/accepting.h"
 #include "pipeline/link/tcp/socket.h"
 #include "pipeline/link/tcp/tcp_connect.h"
 #include "pipeline/link/tcp/tcp_link.h"
@@ -11,7 +12,8 @@
 namespace framewire {
 namespace {
 
-// Past these the oldest gives way, so that silent connections cannot keep a real peer out.
+// Past these, or descriptors_for_callers(), the oldest gives way, so that silent connections cannot keep a
+// real peer out.
 constexpr std::size_t kMaxNewcomers = std::size_t{2} * kMaxTcpConnections;
 constexpr std::size_t kMaxFormingSockets = 10 * kMaxPeers;
 
@@ -20,23 +22,23 @@ class TcpListener final : public Listener {
  public:
   explicit TcpListener(const LinkOptions& options) : options_(options), socket_(bind_tcp(options)) {}
 
-  std::unique_ptr<Link> poll() override {
-    accept_newcomers();
+  Accepted poll() override {
     newcomers_.remove_if([this](Newcomer& newcomer) { return settle(newcomer); });
-    const auto whole = std::ranges::find_if(forming_, [](const Forming& link) {
-      return std::ranges::all_of(link.data, [](const UniqueFd& fd) { return static_cast<bool>(fd); });
-    });
+    accept_newcomers();
+    const auto whole = std::ranges::find_if(forming_, &Forming::is_whole);
     if (whole != forming_.end()) {
       Forming link = std::move(*whole);
       forming_.erase(whole);
-      return make_tcp_link(options_.role, std::move(link.control), std::move(link.data));
+      // With the control connection and the link's event descriptor.
+      const std::size_t descriptors = link.data.size() + 2;
+      return {make_tcp_link(options_.role, std::move(link.control), std::move(link.data)), descriptors};
     }
     while (!forming_.empty() && Clock::now() >= forming_.front().deadline) give_up_oldest();
-    return nullptr;
+    return {};
   }
 
   void plan_sleep(SleepPlan& plan) override {
-    plan.watch(socket_.get());
+    acceptor_.plan_sleep(plan);
     for (const Newcomer& newcomer : newcomers_) {
       plan.watch(newcomer.fd.get());
       plan.no_later_than(newcomer.deadline);
@@ -64,24 +66,31 @@ class TcpListener final : public Listener {
     std::vector<UniqueFd> data;
     protocol::TokenBytes nonce;
     std::string peer;
+
+    bool is_whole() const {
+      return std::ranges::all_of(data, [](const UniqueFd& fd) { return static_cast<bool>(fd); });
+    }
   };
 
   void accept_newcomers() {
-    for (std::size_t i = 0; i < kMaxTcpConnections; ++i) {
+    // A link that is whole is handed on first, or those behind it could push it out.
+    for (std::size_t i = 0; i < kMaxTcpConnections && std::ranges::none_of(forming_, &Forming::is_whole);
+         ++i) {
       SocketAddress address;
-      UniqueFd fd(::accept4(socket_.get(), address.get(), &address.length, SOCK_NONBLOCK | SOCK_CLOEXEC));
-      if (!fd && (errno == EMFILE || errno == ENFILE)) throw_errno("cannot accept a connection");
+      UniqueFd fd = acceptor_.accept(address);
       if (!fd) return;
       if (const auto objection = objection_to_address(*address.get(), options_)) {
         log_turned_away(host_of(*address.get()), *objection);
         continue;
       }
       configure_tcp_socket(fd.get(), address.storage.ss_family, options_);
-      if (newcomers_.size() == kMaxNewcomers) {
-        turn_away(newcomers_.front(), "too many connections are silent");
+      Newcomer newcomer{std::move(fd), address, Clock::now() + options_.timeout};
+      if (settle(newcomer)) continue;
+      if (newcomers_.size() >= std::min(kMaxNewcomers, room_)) {
+        if (!settle(newcomers_.front())) turn_away(newcomers_.front(), "too many connections are silent");
         newcomers_.pop_front();
       }
-      newcomers_.push_back({std::move(fd), address, Clock::now() + options_.timeout});
+      newcomers_.push_back(std::move(newcomer));
     }
   }
 
@@ -117,7 +126,8 @@ class TcpListener final : public Listener {
   void begin_link(Newcomer& newcomer) {
     const Greeting& greeting = newcomer.said.greeting;
     std::uint16_t connections = greeting.connections != 0 ? greeting.connections : options_.connections;
-    connections = connections == 0 ? default_tcp_connections() : std::min(connections, kMaxTcpConnections);
+    if (connections == 0) connections = default_tcp_connections();
+    connections = static_cast<std::uint16_t>(std::min<std::size_t>({connections, kMaxTcpConnections, room_}));
     // Even a peer of no use gets a reply, from which it can tell its own user what is wrong.
     Greeting reply = Greeting::from(options_);
     reply.connections = connections;
@@ -131,7 +141,7 @@ class TcpListener final : public Listener {
     if (options_.token) send_all(newcomer.fd.get(), bytes_of(nonce));
     forming_.push_back({greeting.link_id, Clock::now() + options_.timeout, std::move(newcomer.fd),
                         std::vector<UniqueFd>(connections), nonce, host_of(*newcomer.address.get())});
-    while (forming_sockets() > kMaxFormingSockets) give_up_oldest();
+    while (forming_.size() > 1 && forming_sockets() > std::min(kMaxFormingSockets, room_)) give_up_oldest();
   }
 
   std::size_t forming_sockets() const {
@@ -173,6 +183,8 @@ class TcpListener final : public Listener {
 
   LinkOptions options_;
   UniqueFd socket_;
+  Acceptor acceptor_{socket_.get()};
+  const std::size_t room_ = descriptors_for_callers();
   std::list<Newcomer> newcomers_;
   std::list<Forming> forming_;
 };
