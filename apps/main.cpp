@@ -67,6 +67,15 @@ CLI::Option* add_peer_options(CLI::App& command, PeerArguments& peer) {
   return listen->type_name("ADDRESS")->excludes(connect);
 }
 
+void add_http_options(CLI::App& command, HttpArguments& http, const char* help) {
+  auto* address = command.add_option("--http", http.address, help)->type_name("HOST:PORT");
+  command
+      .add_option("--http-token-file", http.token_file,
+                  "A bearer token that --http asks for; needed beyond loopback")
+      ->type_name("FILE")
+      ->needs(address);
+}
+
 void add_report_option(CLI::App& command, std::string& path) {
   command.add_option("--report", path, "Writes the result there as JSON")->type_name("FILE");
 }
@@ -80,10 +89,8 @@ void add_stream_options(const std::pair<CLI::App*, RunArguments*>& added) {
       ->type_name("FILE");
   command->add_option("--seconds", arguments->seconds, "Ends a stream this long after it has begun")
       ->check(number_within(1e-3, kLongestRunSeconds));
-  command
-      ->add_option("--http", arguments->http,
-                   "Serves the live page, /metrics, /healthz, /readyz and /status there")
-      ->type_name("HOST:PORT");
+  add_http_options(*command, arguments->http,
+                   "Serves the live page, /metrics, /healthz, /readyz and /status there");
 }
 
 void add_run(CLI::App& app, Command& chosen) {
@@ -120,9 +127,7 @@ void add_demo(CLI::App& app, Command& chosen) {
   demo->add_option("--frames", arguments->frames, "How many")->check(CLI::Range(1, INT32_MAX));
   demo->add_option("--rate", arguments->rate, "Frames a second; by default all it can, or 20 with --http")
       ->check(number_within(0.01, 1e6));
-  demo->add_option("--http", arguments->http,
-                   "Serves the live page there; with no --frames, runs until Ctrl-C")
-      ->type_name("HOST:PORT");
+  add_http_options(*demo, arguments->http, "Serves the live page there; with no --frames, runs until Ctrl-C");
   add_report_option(*demo, arguments->report);
 }
 

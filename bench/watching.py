@@ -93,7 +93,7 @@ def open_page(port: int, captions: list[dict[str, Any]]) -> Iterator[None]:
 def stalled_clients(port: int) -> Iterator[None]:
     """One that never reads its picture, one that stops within its request, and one that says nothing."""
     with ExitStack() as stack:
-        for request in (f"GET {PICTURE} HTTP/1.1\r\n\r\n", "GET /status HT", ""):
+        for request in (f"GET {PICTURE} HTTP/1.1\r\nHost: localhost\r\n\r\n", "GET /status HT", ""):
             client = stack.enter_context(socket.socket())
             client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
             client.connect(("127.0.0.1", port))

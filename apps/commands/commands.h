@@ -13,11 +13,17 @@ struct ConfigArguments {
   std::vector<std::string> overrides;
 };
 
+struct HttpArguments {
+  /// Empty for no HTTP side.
+  std::string address;
+  std::string token_file;
+};
+
 struct RunArguments {
   ConfigArguments config;
   std::string report;
   std::optional<double> seconds;
-  std::string http;
+  HttpArguments http;
 };
 
 struct StepsArguments {
@@ -33,7 +39,7 @@ struct DemoArguments {
   std::optional<std::uint64_t> frames;
   std::optional<double> rate;
   std::string report;
-  std::string http;
+  HttpArguments http;
 };
 
 /// With neither, the peer is a second process on this host.

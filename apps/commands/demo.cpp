@@ -110,15 +110,16 @@ int demo_command(const DemoArguments& arguments) {
   const bool on_gpu = decide_device(receiver_with("", "")).use_gpu;
   const Demo demo = arguments.kind == "radar" ? radar_demo(on_gpu) : imaging_demo(on_gpu);
   const PipelineConfig receiver = receiver_with(demo.steps, demo.folder);
-  Watchers watchers(receiver, arguments.http);
-  const bool is_watched = !arguments.http.empty();
+  Watchers watchers(receiver, arguments.http.address, arguments.http.token_file);
+  const bool is_watched = !arguments.http.address.empty();
   const auto frames = is_watched ? arguments.frames : arguments.frames.value_or(demo.frames);
   const auto rate = is_watched ? arguments.rate.value_or(kRateForWatching) : arguments.rate;
   std::string source_keys = ", stream_name: " + arguments.kind;
   if (frames) source_keys += fmt::format(", frames: {}", *frames);
   if (rate) source_keys += fmt::format(", rate: {}", *rate);
   if (!frames)
-    log::info("open http://{} in a browser; Ctrl-C ends the demo and checks its results", arguments.http);
+    log::info("open http://{} in a browser; Ctrl-C ends the demo and checks its results",
+              arguments.http.address);
 
   const std::string sender_path = demo.folder / "sender.yaml";
   write_text_file(sender_path, "pipeline:\n" + demo.source(source_keys) + "  - type: send\n");

@@ -21,7 +21,7 @@ class RunningNode {
   RunningNode(const RunArguments& arguments, bool serving)
       : config_(load_config(arguments.config.path, registry_, arguments.config.overrides)),
         report_file_(arguments.report, config_),
-        watchers_(config_, arguments.http),
+        watchers_(config_, arguments.http.address, arguments.http.token_file),
         process_(serving, &watchers_.board(), watchers_.previews()) {
     if (arguments.seconds) options_.duration = from_seconds(*arguments.seconds);
     options_.process = &process_;

@@ -4,6 +4,7 @@
 
 #include "apps/page/page_files.h"
 #include "apps/service/health.h"
+#include "apps/service/http_server.h"
 #include "apps/service/http_status.h"
 #include "apps/service/preview_request.h"
 #include "apps/service/status_page.h"
@@ -13,115 +14,98 @@ namespace {
 
 using httplib::Request;
 using httplib::Response;
+using httplib::Server;
 
 /// Whatever a stream's text holds, the page runs and loads nothing but its own files.
 constexpr const char* kContentPolicy = "default-src 'self'; base-uri 'none'; form-action 'none'";
+/// For a picture that was not ready.
+constexpr std::chrono::milliseconds kAskAgainAfter(10);
 
-/// A request and its response, in memory.
-class Exchange final : public httplib::Stream {
- public:
-  explicit Exchange(std::string_view request) : request_(request) {}
-
-  bool is_readable() const override { return true; }
-  bool is_writable() const override { return true; }
-  ssize_t read(char* bytes, std::size_t size) override {
-    const std::size_t count = request_.copy(bytes, size);
-    request_.remove_prefix(count);
-    return static_cast<ssize_t>(count);
-  }
-  ssize_t write(const char* bytes, std::size_t size) override {
-    response.append(bytes, size);
-    return static_cast<ssize_t>(size);
-  }
-  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  socket_t socket() const override { return 0; }
-
-  std::string response;
-
- private:
-  std::string_view request_;
-};
-
-void answer_plainly(Response& response, bool good, const std::string& text) {
-  response.status = good ? kHttpOk : kHttpUnavailable;
-  response.set_content(text + "\n", "text/plain");
+std::string path_of(const PageFile& file) {
+  return file.name == "index.html" ? "/" : "/page/" + std::string(file.name);
 }
 
-/// The library would rather use Brotli, at its slowest setting.
-void accept_only_gzip(Request& request) {
-  const bool takes_gzip = request.get_header_value("Accept-Encoding").find("gzip") != std::string::npos;
-  request.headers.erase("Accept-Encoding");
-  if (takes_gzip) request.set_header("Accept-Encoding", "gzip");
+Exposure exposure_of(const std::string& path) {
+  if (path == "/healthz" || path == "/readyz") return Exposure::probe;
+  const bool is_page =
+      std::ranges::any_of(page_files(), [&](const PageFile& file) { return path_of(file) == path; });
+  return is_page ? Exposure::page_file : Exposure::data;
 }
 
-class Routes final : httplib::Server {
- public:
-  Routes(const StatusBoard& board, const Monitor& monitor, PreviewDesk& previews) {
-    set_pre_routing_handler([](const Request& request, Response& response) {
-      // Ranges can ask for one page thousands of times over.
-      const bool plain = (request.method == "GET" || request.method == "HEAD") && request.ranges.size() <= 1;
-      if (!plain) response.status = kHttpNotAllowed;
-      return plain ? HandlerResponse::Unhandled : HandlerResponse::Handled;
-    });
-    set_default_headers({{"X-Content-Type-Options", "nosniff"},
-                         {"Cache-Control", "no-store"},
-                         {"Content-Security-Policy", kContentPolicy}});
-    for (const PageFile& file : page_files()) {
-      Get(file.name == "index.html" ? "/" : "/page/" + std::string(file.name),
-          [&file](const Request& /*request*/, Response& response) {
-            response.set_content(file.text.data(), file.text.size(), media_type_of(file));
-          });
-    }
-    Get("/preview.png", [this, &board, &previews](const Request& request, Response& response) {
-      const auto answer = answer_preview(request.params, *board.snapshot().outline, previews, asked_);
-      is_ready_ = answer.has_value();
-      if (!answer) return;
-      response.status = answer->status;
-      response.set_content(answer->body,
-                           answer->status == kHttpOk ? "image/png" : "text/plain; charset=utf-8");
-    });
-    Get("/history", [&monitor](const Request& /*request*/, Response& response) {
-      response.set_content(history_json(monitor.history()), "application/json");
-    });
-    Get("/metrics", [&board](const Request& /*request*/, Response& response) {
-      response.set_content(metrics_text(board.snapshot()), "text/plain; version=0.0.4; charset=utf-8");
-    });
-    Get("/status", [&board, &monitor, start = Clock::now()](const Request& /*request*/, Response& response) {
-      const StatusBoard::Snapshot now = board.snapshot();
-      response.set_content(status_json(now, monitor.pace(), state_of(now), to_seconds(Clock::now() - start)),
-                           "application/json");
-    });
-    Get("/healthz", [&board](const Request& /*request*/, Response& response) {
-      const bool healthy = is_healthy(board);
-      answer_plainly(response, healthy, healthy ? "ok" : "the engine is stuck");
-    });
-    Get("/readyz", [&board](const Request& /*request*/, Response& response) {
-      const std::string state = state_of(board.snapshot());
-      answer_plainly(response, state == "waiting" || state == "streaming", state);
+void add_guard(Server& server, const HttpAccess& access) {
+  server.set_pre_routing_handler([access](const Request& request, Response& response) {
+    if (!access.admits(request, exposure_of(request.path), response)) return Server::HandlerResponse::Handled;
+    // Ranges can ask for one page thousands of times over.
+    const bool plain = (request.method == "GET" || request.method == "HEAD") && request.ranges.size() <= 1;
+    if (!plain) response.status = kHttpNotAllowed;
+    return plain ? Server::HandlerResponse::Unhandled : Server::HandlerResponse::Handled;
+  });
+  server.set_default_headers({{"X-Content-Type-Options", "nosniff"},
+                              {"Cache-Control", "no-store"},
+                              {"Content-Security-Policy", kContentPolicy}});
+}
+
+void add_page(Server& server) {
+  for (const PageFile& file : page_files()) {
+    server.Get(path_of(file), [&file](const Request& /*request*/, Response& response) {
+      response.set_content(file.text.data(), file.text.size(), media_type_of(file));
     });
   }
+}
 
-  std::optional<std::string> answer(const std::string& request, TimePoint asked) {
-    asked_ = asked;
-    is_ready_ = true;
-    Exchange exchange(request);
-    bool closed = false;
-    process_request(exchange, /*close_connection=*/true, closed, accept_only_gzip);
-    return is_ready_ ? std::optional(std::move(exchange.response)) : std::nullopt;
-  }
+void add_probes(Server& server, const StatusBoard& board) {
+  const auto answer = [](Response& response, bool good, const std::string& text) {
+    response.status = good ? kHttpOk : kHttpUnavailable;
+    response.set_content(text + "\n", "text/plain");
+  };
+  server.Get("/healthz", [&board, answer](const Request& /*request*/, Response& response) {
+    const bool healthy = is_healthy(board);
+    answer(response, healthy, healthy ? "ok" : "the engine is stuck");
+  });
+  server.Get("/readyz", [&board, answer](const Request& /*request*/, Response& response) {
+    const std::string state = state_of(board.snapshot());
+    answer(response, state == "waiting" || state == "streaming", state);
+  });
+}
 
- private:
-  /// Of the request that is being answered.
-  TimePoint asked_;
-  bool is_ready_ = true;
-};
+void add_data(Server& server, const StatusBoard& board, const Monitor& monitor, PreviewDesk& previews) {
+  // Answers are made one at a time, so that many clients take no more cores from the frames than one.
+  const auto in_turn = [mutex = std::make_shared<std::mutex>()](const auto& make) {
+    const std::scoped_lock lock(*mutex);
+    return make();
+  };
+  const auto add_text = [&](const char* path, const char* type, const std::function<std::string()>& make) {
+    server.Get(path, [in_turn, type, make](const Request& /*request*/, Response& response) {
+      response.set_content(in_turn(make), type);
+    });
+  };
+  add_text("/history", "application/json", [&monitor] { return history_json(monitor.history()); });
+  add_text("/metrics", "text/plain; version=0.0.4; charset=utf-8",
+           [&board] { return metrics_text(board.snapshot()); });
+  add_text("/status", "application/json", [&board, &monitor, start = Clock::now()] {
+    const StatusBoard::Snapshot now = board.snapshot();
+    return status_json(now, monitor.pace(), state_of(now), to_seconds(Clock::now() - start));
+  });
+  server.Get("/preview.png", [&board, &previews, in_turn](const Request& request, Response& response) {
+    const auto ask = [&, asked = Clock::now()] {
+      return answer_preview(request.params, *board.snapshot().outline, previews, asked);
+    };
+    std::optional<PreviewAnswer> answer = in_turn(ask);
+    while (!answer && HttpServer::rest(kAskAgainAfter)) answer = in_turn(ask);
+    response.status = answer ? answer->status : kHttpUnavailable;
+    if (!answer) return;
+    response.set_content(answer->body, answer->status == kHttpOk ? "image/png" : "text/plain; charset=utf-8");
+  });
+}
 
 }  // namespace
 
-HttpHandler make_http_handler(const StatusBoard& board, const Monitor& monitor, PreviewDesk& previews) {
-  return [routes = std::make_shared<Routes>(board, monitor, previews)](
-             const std::string& request, TimePoint asked) { return routes->answer(request, asked); };
+void add_http_routes(Server& server, const HttpAccess& access, const StatusBoard& board,
+                     const Monitor& monitor, PreviewDesk& previews) {
+  add_guard(server, access);
+  add_page(server);
+  add_probes(server, board);
+  add_data(server, board, monitor, previews);
 }
 
 }  // namespace framewire

@@ -1,20 +1,19 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-#include <string>
-
+#include "apps/service/http_access.h"
 #include "apps/watch/monitor.h"
+
+namespace httplib {
+class Server;
+}
 
 namespace framewire {
 
 class PreviewDesk;
 
-/// Takes the bytes of a request and when it came, and gives those of its response. With nothing, the answer
-/// is not ready, and it is to be asked again.
-using HttpHandler = std::function<std::optional<std::string>(const std::string&, TimePoint)>;
-
-/// For the live page, /preview.png, /status, /history, /metrics, /healthz and /readyz.
-HttpHandler make_http_handler(const StatusBoard& board, const Monitor& monitor, PreviewDesk& previews);
+/// The live page, /preview.png, /status, /history, /metrics, /healthz and /readyz. `access` guards every
+/// path, also one that is added later, as data unless it is listed here as less.
+void add_http_routes(httplib::Server& server, const HttpAccess& access, const StatusBoard& board,
+                     const Monitor& monitor, PreviewDesk& previews);
 
 }  // namespace framewire

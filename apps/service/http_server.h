@@ -1,49 +1,34 @@
 #pragma once
 
-#include <list>
+#include <functional>
 #include <memory>
-#include <string>
-#include <thread>
 
-#include "apps/service/http_routes.h"
-#include "pipeline/core/waker.h"
+#include "pipeline/core/clock.h"
+#include "pipeline/link/address.h"
+
+namespace httplib {
+class Server;
+}
 
 namespace framewire {
 
-/// Answers HTTP requests for as long as it lives, on one thread.
-///
-/// It keeps the sockets to itself, since the library's server gives each client a thread and any amount of
-/// memory and time.
+/// Runs cpp-httplib's server for as long as it lives. Each client has a thread, for one request, and is
+/// bounded in memory and in how long it may stall. When there are too many, one that stalls gives way.
 class HttpServer {
  public:
-  /// `address` is HOST:PORT. Throws if it cannot listen there.
-  HttpServer(const std::string& address, HttpHandler handler);
+  /// Throws if it cannot listen there. `add_routes` is called before the first client is taken.
+  HttpServer(const Address& address, const std::function<void(httplib::Server&)>& add_routes);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
   ~HttpServer();
 
+  /// The only way for a handler or a content provider to wait, since others would delay the server's end.
+  /// Returns false if its client has been cut off, and it must return.
+  static bool rest(Duration time);
+
  private:
-  struct Client {
-    UniqueFd socket;
-    TimePoint deadline;
-    std::string request{};
-    /// When its request was complete.
-    std::optional<TimePoint> asked{};
-    std::string unsent{};
-  };
-
-  void run() noexcept;
-  /// Returns false if it could not, and has to be left alone for a while.
-  bool accept_clients();
-  /// Returns whether the client is done with.
-  bool serve(Client& client) const;
-
-  HttpHandler handler_;
-  UniqueFd listener_;
-  std::list<Client> clients_;
-  Waker waker_;
-  std::atomic<bool> closing_{false};
-  std::jthread thread_;
+  class Bounded;
+  std::unique_ptr<Bounded> server_;
 };
 
 }  // namespace framewire

@@ -1,12 +1,21 @@
 #include "apps/service/watchers.h"
 
+#include "apps/service/http_routes.h"
+#include "pipeline/core/log.h"
+
 namespace framewire {
 
-Watchers::Watchers(const PipelineConfig& config, const std::string& http_address)
+Watchers::Watchers(const PipelineConfig& config, const std::string& http_address,
+                   const std::string& http_token_file)
     : monitor_(board_,
                [this](const StatusBoard::Snapshot& now, const Pace& pace) { display_.show(now, pace); }) {
   board_.set_outline(outline_of(config));
-  if (!http_address.empty()) http_.emplace(http_address, make_http_handler(board_, monitor_, previews_));
+  if (http_address.empty()) return;
+  const HttpAccess access(http_address, http_token_file);
+  http_.emplace(access.address(), [&](httplib::Server& server) {
+    add_http_routes(server, access, board_, monitor_, previews_);
+  });
+  log::info("serving the live page, /metrics and /status on http://{}", to_string(access.address()));
 }
 
 std::optional<Limit> Watchers::limit_of(const Report& report) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "apps/service/http_server.h"
+#include "apps/watch/monitor.h"
 #include "apps/watch/progress_display.h"
 #include "pipeline/engine/preview/preview_desk.h"
 
@@ -9,7 +10,7 @@ namespace framewire {
 /// All that shows what a node is doing: progress on standard error, and with an address the HTTP side.
 class Watchers {
  public:
-  Watchers(const PipelineConfig& config, const std::string& http_address);
+  Watchers(const PipelineConfig& config, const std::string& http_address, const std::string& http_token_file);
 
   /// For the node's Process. There are no previews without HTTP.
   StatusBoard& board() { return board_; }

@@ -1,4 +1,5 @@
 # Alert rules for Prometheus: list this file under rule_files, and scrape --http as the job "framewire".
+# With --http-token-file, give that job "authorization: {credentials_file: FILE}".
 groups:
   - name: framewire
     rules:
@@ -8,7 +9,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} does not answer"
-          description: Look at the service's log, and check that it runs with --http.
+          description: Look at the service's log, and check that it runs with --http and that the job has its token.
 
       - alert: FramewireDropsFrames
         expr: increase(framewire_frames_dropped_total[5m]) > 0

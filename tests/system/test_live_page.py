@@ -80,6 +80,36 @@ def test_follows_a_service_through_drops_and_a_restart(rig, browser):
     assert all(method == "GET" and url.startswith(origin) for method, url in browser.requests)
 
 
+def test_asks_for_the_token(rig, browser):
+    token, port = "a+token/of=some-length", free_port()
+    (rig / "token").write_text(token + "\n")
+    steps = [generate(pattern="scene", rate=30, stream_name="secret scan")]
+    rig.start(steps, ["--http", f"127.0.0.1:{port}", "--http-token-file", rig / "token"]).await_log("serving the live")
+
+    def is_shown(selector):
+        return browser.evaluate(f"document.querySelector('{selector}').checkVisibility()")
+
+    def enter(text):
+        browser.call("Input.insertText", text=text)
+        browser.click("#token-form button")
+
+    browser.open(f"http://127.0.0.1:{port}/")
+    browser.await_text("#state", "locked")
+    assert [is_shown(part) for part in ("#token-form", "#token-refused", "main")] == [True, False, False]
+    for wrong in ("another-token-of-some-length", "\N{SNOWMAN}"):
+        enter(wrong)
+        wait_until(lambda: is_shown("#token-refused"), "the refusal")
+    assert "secret scan" not in browser.text("body")
+    (rig / "prompt.png").write_bytes(browser.screenshot())
+    enter(f" {token} ")
+    browser.await_text("#caption", "48 \N{MULTIPLICATION SIGN} 64 u16")
+    browser.open("about:blank")
+    browser.open(f"http://127.0.0.1:{port}/")
+    browser.await_text("#stream-name", "secret scan")
+    assert not is_shown("#token-form")
+    assert "some-length" not in str(browser.requests)
+
+
 def test_demo_runs_until_stopped_and_shows_its_targets(browser):
     port = free_port()
     command = [PROGRAM, "demo", "radar", "--device", "cpu", "--rate", "2", "--http", f"127.0.0.1:{port}"]

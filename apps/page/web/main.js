@@ -3,23 +3,33 @@ import { Diagram } from "./diagram.js";
 import { byId } from "./dom.js";
 import { drawPlots } from "./plots.js";
 import { ask, repeat } from "./requests.js";
-import { showOffline, showSummary } from "./summary.js";
+import { showLocked, showOffline, showSummary } from "./summary.js";
 import { showTables } from "./tables.js";
+import { askForToken } from "./token.js";
 import { Viewer } from "./viewer.js";
 
 const PAUSE_BETWEEN_FIGURES_MS = 500;
+const UNAUTHORIZED = 401;
 
 /** @type {Viewer} */
 const viewer = new Viewer((step) => diagram.select(step));
 const diagram = new Diagram(byId("diagram"), (step) => viewer.choose(step));
 
 /** @param {string} path */
-const askForJson = async (path) => (await ask(path)).json();
+async function askForJson(path) {
+  const response = await ask(path);
+  return response.status === UNAUTHORIZED ? null : response.json();
+}
 
 repeat(PAUSE_BETWEEN_FIGURES_MS, async () => {
   const answers = await Promise.all([askForJson("status"), askForJson("history")]).catch(() => null);
   if (!answers) return showOffline();
   const [status, history] = answers;
+  if (!status || !history) {
+    showLocked();
+    viewer.offer([]);
+    return askForToken();
+  }
   showSummary(status, history);
   diagram.show(status.steps, status.limit);
   viewer.offer(status.steps);

@@ -1,4 +1,5 @@
 // How the page asks the service, which it does only by GET.
+import { tokenHeaders } from "./token.js";
 
 /** Longer than the service gives a client. */
 const PATIENCE_MS = 6000;
@@ -9,7 +10,7 @@ const PATIENCE_MS = 6000;
  */
 export function ask(path, control = new AbortController()) {
   setTimeout(() => control.abort(), PATIENCE_MS);
-  return fetch(path, { signal: control.signal });
+  return fetch(path, { signal: control.signal, headers: tokenHeaders() });
 }
 
 /**

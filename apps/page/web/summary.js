@@ -6,7 +6,7 @@ import { count, dotted, droppedIn, duration, figure, frameFormat, latency, sente
 /** @typedef {import("./types.js").Moment} Moment */
 
 /** @type {Record<string, string>} */
-const STATE_TONES = { streaming: "good", draining: "warn", offline: "bad" };
+const STATE_TONES = { streaming: "good", draining: "warn", locked: "warn", offline: "bad" };
 
 /** @param {Record<string, string>} textById */
 function fill(textById) {
@@ -87,3 +87,4 @@ export function showSummary(status, history) {
 }
 
 export const showOffline = () => showState("offline");
+export const showLocked = () => showState("locked");
