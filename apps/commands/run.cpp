@@ -16,6 +16,15 @@ namespace {
 /// Before a source that has failed or had nothing begins again.
 constexpr std::chrono::seconds kPauseAfterFailure(1);
 
+/// Whether a source that plays once is done. After a failure it has another try, so that a receiver that was
+/// away can take up the stream; but not if its input is damaged, since that would repeat the frames before
+/// it.
+bool has_played(const Report& report) {
+  if (report.outcome.status == Status::failed)
+    return report.outcome.failure.bad_input && report.frames.processed() > 0;
+  return report.stream && report.stream->expected_frames;
+}
+
 class RunningNode {
  public:
   RunningNode(const RunArguments& arguments, bool serving)
@@ -48,8 +57,10 @@ class RunningNode {
       if (report.stream) write_report(report);
       if (!ready || supply == SourceType::Supply::only_one) return status;
       if (failed) process_.check_device();
+      if (supply == SourceType::Supply::plays_once && has_played(report)) return idle();
       const bool paced_by_peers = supply == SourceType::Supply::from_a_peer && report.stream;
-      if (!paced_by_peers && (failed || report.frames.offered() == 0)) pause();
+      if (!paced_by_peers && (failed || report.frames.offered() == 0))
+        rest_until(Clock::now() + kPauseAfterFailure);
       if (interrupted()) return kExitDone;
     }
   }
@@ -74,13 +85,19 @@ class RunningNode {
     log::error("this stream has no report: {}", error.what());
   }
 
-  static void pause() {
-    RunControl control;
-    const auto waker = control.make_waker();
-    const SignalScope signals(control);
+  int idle() {
+    if (!interrupted())
+      log::info("'{}' plays only once, so the service idles until it is stopped", config_.source().name);
+    while (!interrupted()) rest_until(TimePoint::max());
+    return kExitDone;
+  }
+
+  /// Or until a signal.
+  void rest_until(TimePoint time) {
+    const SignalScope signals(resting_);
     SleepPlan plan;
-    plan.no_later_than(Clock::now() + kPauseAfterFailure);
-    waker->sleep(std::move(plan));
+    plan.no_later_than(time);
+    waker_->sleep(std::move(plan));
   }
 
   const Registry registry_ = builtin_steps();
@@ -89,6 +106,9 @@ class RunningNode {
   Watchers watchers_;
   Process process_;
   RunOptions options_;
+  /// Made at the start, so that resting needs no descriptor when a stream has just failed for want of one.
+  RunControl resting_;
+  const std::shared_ptr<Waker> waker_ = resting_.make_waker();
 };
 
 }  // namespace

@@ -96,11 +96,19 @@ class SourceType : public StepType {
   enum class Placement : std::uint8_t { host, gpu, with_steps };
 
   /// Where a service's next stream comes from.
-  enum class Supply : std::uint8_t { from_a_peer, begins_again, only_one };
+  enum class Supply : std::uint8_t {
+    from_a_peer,
+    /// Each stream has new frames, as a camera's has.
+    begins_again,
+    /// The service ends with its first stream.
+    only_one,
+    /// Another stream would repeat the frames, so the service idles after one that has a known length.
+    plays_once,
+  };
 
   Role role() const final { return Role::source; }
 
-  virtual Supply supply(const StepConfig& /*config*/) const { return Supply::begins_again; }
+  virtual Supply supply(const StepConfig& /*config*/) const { return Supply::plays_once; }
   /// The format of its frames, unless only a peer can tell.
   virtual std::optional<FrameFormat> format(const StepConfig& config) const = 0;
   /// Its stream's attributes, as far as they are known before any peer has spoken.

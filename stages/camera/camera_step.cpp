@@ -63,6 +63,8 @@ class CameraStep final : public LocalSourceType {
     return keys;
   }
 
+  Supply supply(const StepConfig& /*config*/) const override { return Supply::begins_again; }
+
   void check(const StepConfig& config) const override {
     LocalSourceType::check(config);
     if (trimmed(config.options.get<std::string>("device")).empty())

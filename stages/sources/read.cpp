@@ -119,7 +119,9 @@ class Read final : public LocalSourceType {
   }
 
   Supply supply(const StepConfig& config) const override {
-    return config.options.get<std::filesystem::path>("path") == "-" ? Supply::only_one : Supply::begins_again;
+    const auto path = config.options.get<std::filesystem::path>("path");
+    if (path == "-") return Supply::only_one;
+    return PipeReader::is_pipe(path) ? Supply::begins_again : Supply::plays_once;
   }
 
   std::optional<FrameFormat> format(const StepConfig& config) const override {
