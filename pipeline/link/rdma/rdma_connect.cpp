@@ -1,5 +1,6 @@
 #include "pipeline/link/rdma/rdma_connect.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include "pipeline/link/rdma/rdma_link.h"
@@ -97,6 +98,9 @@ class RdmaListener final : public Listener {
       rdma_reject(id.get(), &reply, sizeof reply);
       return nullptr;
     }
+    // With no descriptor to spare, libibverbs would say that there is no device.
+    if (!UniqueFd(::fcntl(channel_->fd, F_DUPFD_CLOEXEC, 0)))
+      throw_errno("'ulimit -n' leaves no room for it");
     // With a channel of its own, the link can outlive this listener.
     own_channel = open_event_channel();
     check_errno(rdma_migrate_id(id.get(), own_channel.get()), "rdma_migrate_id");
