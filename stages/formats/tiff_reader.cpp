@@ -6,8 +6,8 @@
 #include "pipeline/core/error.h"
 #include "pipeline/core/limits.h"
 #include "pipeline/core/text.h"
-#include "stages/formats/libtiff.h"
 #include "stages/formats/tiff.h"
+#include "stages/formats/tiff_input.h"
 
 namespace framewire {
 namespace {
@@ -19,17 +19,17 @@ T field(TIFF* tiff, std::uint32_t tag) {
   return value;
 }
 
+constexpr std::size_t kPagesPerHandle = 1 << 12;
+
 class TiffReader final : public ArrayReader {
  public:
-  explicit TiffReader(const InputFile& file) : path_(file.path()), tiff_(nullptr, TIFFClose) {
-    capture_tiff_errors();
-    // Not mapped: a long file would stay resident, and one that shrinks would kill the process.
-    tiff_.reset(TIFFOpen(path_.c_str(), "rm"));
-    if (!tiff_) throw_damaged("is not a TIFF file, or is truncated");
+  explicit TiffReader(InputFile input) : path_(input.path()), tiff_(std::move(input)) {
+    if (!tiff_.open()) throw_damaged("is not a TIFF file, or is truncated");
+    const InputFile& file = tiff_.file();
     do {
       if ((field<std::uint32_t>(tiff_.get(), TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) == 0)
         add_page(file);
-    } while (next_directory());
+    } while (next_directory(file));
     if (pages_.empty()) throw_bad_file(path_, "holds only thumbnails");
     dtype = page_.dtype;
     shape = {pages_.size(), page_.rows(), page_.columns()};
@@ -45,7 +45,7 @@ class TiffReader final : public ArrayReader {
   }
 
   /// ImageJ saves a stack of over 4 GiB as one page, with the other images following it unlisted.
-  std::unique_ptr<ArrayReader> as_imagej_stack(InputFile file) {
+  std::unique_ptr<ArrayReader> as_imagej_stack() {
     select_page(0);
     const char* description = field<const char*>(tiff_.get(), TIFFTAG_IMAGEDESCRIPTION);
     if (pages_.size() != 1 || description == nullptr ||
@@ -57,7 +57,7 @@ class TiffReader final : public ArrayReader {
     for (const std::string& line : split(description, '\n')) {
       const auto images = line.starts_with(kCount) ? parse_integer(line.substr(kCount.size())) : std::nullopt;
       if (!images || *images <= 1) continue;
-      return read_contiguous(std::move(file), TIFFGetStrileOffset(tiff_.get(), 0), dtype,
+      return read_contiguous(std::move(tiff_.file()), TIFFGetStrileOffset(tiff_.get(), 0), dtype,
                              {static_cast<std::uint64_t>(*images), page_.rows(), page_.columns()},
                              TIFFIsBigEndian(tiff_.get()) != 0);
     }
@@ -69,8 +69,15 @@ class TiffReader final : public ArrayReader {
     throw_bad_file(path_, fmt::format("{} (libtiff: {}); copy or export it again", what, take_tiff_error()));
   }
 
-  bool next_directory() {
+  bool next_directory(const InputFile& file) {
     if (TIFFLastDirectory(tiff_.get()) != 0) return false;
+    if (++directories_ % kPagesPerHandle == 0) {
+      // Directories that link in a long circle would escape libtiff's own check.
+      constexpr std::uint64_t kLeastDirectoryBytes = 30;
+      if (directories_ > file.size() / kLeastDirectoryBytes ||
+          !tiff_.open_at(TIFFCurrentDirOffset(tiff_.get())))
+        throw_damaged(fmt::format("is damaged after page {}", pages_.size()));
+    }
     if (TIFFReadDirectory(tiff_.get()) == 0)
       throw_damaged(fmt::format("is truncated or damaged after page {}", pages_.size()));
     return true;
@@ -124,8 +131,7 @@ class TiffReader final : public ArrayReader {
   }
 
   void select_page(std::size_t page) {
-    take_tiff_error();
-    if (TIFFSetSubDirectory(tiff_.get(), pages_[page]) == 0 || current_format() != page_) {
+    if (!tiff_.open_at(pages_[page]) || current_format() != page_) {
       throw_damaged(fmt::format("is damaged at page {}", page + 1));
     }
   }
@@ -162,18 +168,19 @@ class TiffReader final : public ArrayReader {
   }
 
   std::filesystem::path path_;
-  TiffHandle tiff_;
+  TiffInput tiff_;
   FrameFormat page_;
   /// Where each page's directory is.
   std::vector<std::uint64_t> pages_;
+  std::uint64_t directories_ = 0;
   std::vector<std::byte> tile_;
 };
 
 }  // namespace
 
 std::unique_ptr<ArrayReader> read_tiff(InputFile file) {
-  auto reader = std::make_unique<TiffReader>(file);
-  if (auto stack = reader->as_imagej_stack(std::move(file))) return stack;
+  auto reader = std::make_unique<TiffReader>(std::move(file));
+  if (auto stack = reader->as_imagej_stack()) return stack;
   return reader;
 }
 
