@@ -1,5 +1,6 @@
 # A beamline's GPU node, for `framewire serve`. Streams with the metadata kind: dark or kind: flat become
-# the calibration maps, and those with kind: sample are corrected with the latest of each.
+# the calibration maps, and those with kind: sample are corrected with the latest of each. Samples are
+# also recorded as they came, so that they can be corrected again.
 version: 1
 pipeline:
   - type: receive
@@ -12,3 +13,4 @@ pipeline:
     flat: ${OUTPUT:-output}/flat.npy
   - {type: stats, path: "${OUTPUT:-output}/{stream}-{time}.jsonl"}
   - {type: write, path: "${OUTPUT:-output}/{stream}-{time}.npy"}
+  - {type: write, name: raw, from: receive, when: {kind: sample}, path: "${OUTPUT:-output}/raw/{stream}-{time}.npy"}

@@ -13,8 +13,8 @@ inline constexpr const char* kNoFreeSlot = "no_free_slot";
 inline constexpr const char* kNotTaken = "not_taken";
 
 /// With the engine's own.
-inline constexpr std::array kDropReasons{kReceiverFull,  kReceiverLost, kLate,
-                                         kIncomplete,    kStreamFailed, kCameraIncomplete,
-                                         kCameraMissing, kNoFreeSlot,   kNotTaken};
+inline constexpr std::array kDropReasons{
+    kReceiverFull, kReceiverLost,     kLate,          kIncomplete, kMissing,
+    kStreamFailed, kCameraIncomplete, kCameraMissing, kNoFreeSlot, kNotTaken};
 
 }  // namespace framewire

@@ -26,7 +26,12 @@ Frame& Frame::operator=(Frame&& other) noexcept {
 const std::string& Frame::stream_name() const { return ring().stream().name; }
 const TextMap& Frame::metadata() const { return ring().stream().metadata; }
 
+void Frame::mark_unfinished() noexcept {
+  if (slot_) outlet_->doubt(*slot_);
+}
+
 void Frame::release() noexcept {
+  if (std::uncaught_exceptions() > 0) mark_unfinished();
   if (const auto slot = std::exchange(slot_, std::nullopt)) outlet_->give_back(*slot, streams_);
 }
 

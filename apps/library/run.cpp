@@ -22,6 +22,9 @@ Session& Run::session() const {
 }
 
 void Run::interrupt() { session().interrupt(); }
+void Run::break_off(const std::string& reason) {
+  session().interrupt(reason.empty() ? "it was broken off" : reason);
+}
 void Run::abort(const std::string& reason) { session().abort(reason); }
 bool Run::wait_for(Timeout timeout) const { return session().wait_until(deadline_after(timeout)); }
 

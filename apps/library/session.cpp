@@ -57,7 +57,7 @@ bool declares(const std::vector<Key>& keys, const std::string& name) {
 }  // namespace
 
 Session::Session(const Config& config, Part part, std::optional<Duration> duration)
-    : config_(read_programs_config(config)) {
+    : part_(part), config_(read_programs_config(config)) {
   expect_step(config_, Inlet::kStepType, part == Part::sender, "Sender");
   expect_step(config_, Outlet::kStepType, part == Part::receiver, "Receiver");
   // Work that waits behind a doorbell would hold up each of the program's calls that synchronises the GPU.
@@ -87,23 +87,26 @@ void Session::start(std::optional<Duration> duration) {
 }
 
 Session::~Session() {
-  interrupt();
+  const bool unwinding = std::uncaught_exceptions() > exceptions_at_start_;
+  if (unwinding && part_ == Part::receiver && !receiver_is_closed)
+    abort("the receiving program has ended by an exception");
+  interrupt(unwinding ? "the program has ended by an exception" : "");
   if (!wait_until(Clock::now() + kLongestUnattendedDrain)) abort("the program has left the stream behind");
 }
 
 void Session::stop() {
   control_.stop();
-  outlet_->close();
+  outlet_->close(Outlet::Ending::closed);
 }
 
-void Session::interrupt() {
-  control_.interrupt();
-  outlet_->close();
+void Session::interrupt(const std::string& why_broken_off) {
+  control_.interrupt(why_broken_off);
+  outlet_->close(Outlet::Ending::interrupted);
 }
 
 void Session::abort(const std::string& reason) {
   control_.halt_with({reason});
-  outlet_->close();
+  outlet_->close(Outlet::Ending::failed);
 }
 
 bool Session::wait_until(TimePoint time) const {

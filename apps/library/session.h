@@ -27,7 +27,7 @@ class Session {
   const std::shared_ptr<Outlet>& outlet() const { return outlet_; }
 
   void stop();
-  void interrupt();
+  void interrupt(const std::string& why_broken_off = {});
   void abort(const std::string& reason);
   bool wait_until(TimePoint time) const;
   /// Waits for the end.
@@ -43,6 +43,8 @@ class Session {
   void start(std::optional<Duration> duration);
 
   pid_t process_id_ = ::getpid();
+  int exceptions_at_start_ = std::uncaught_exceptions();
+  Part part_;
   PipelineConfig config_;
   std::shared_ptr<Inlet> inlet_ = std::make_shared<Inlet>();
   std::shared_ptr<Outlet> outlet_ = std::make_shared<Outlet>();

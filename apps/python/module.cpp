@@ -64,6 +64,7 @@ std::shared_ptr<Receiver> start_receiver(Text address, const Keys& keys) {
 }
 
 void interrupt(Held<Run> run) { run->interrupt(); }
+void break_off(Held<Run> run, Text reason) { run->break_off(reason); }
 void abort(Held<Run> run, Text reason) { run->abort(reason); }
 bool wait(Held<Run> run, Timeout timeout) {
   return without_gil([&] { return run->wait_for(timeout); });
@@ -95,6 +96,7 @@ void publish(Held<Slot> slot, std::optional<std::int64_t> time_ns) { slot->publi
 std::shared_ptr<Frame> next_frame(Held<Receiver> receiver, Timeout timeout) {
   return without_gil([&] { return shared(receiver->next_within(timeout)); });
 }
+void mark_unfinished(Held<Frame> frame) { frame->mark_unfinished(); }
 bool ended(Held<Receiver> receiver) { return receiver->ended(); }
 
 PyObject* describe_format(const FrameFormat& format) {
@@ -152,6 +154,7 @@ PyMODINIT_FUNC PyInit__native() {
                             method<start_from_config<Sender>>("start_sender_from"),
                             method<start_from_config<Receiver>>("start_receiver_from"),
                             method<python::interrupt>("interrupt"),
+                            method<break_off>("break_off"),
                             method<python::abort>("abort"),
                             method<python::wait>("wait"),
                             method<report>("report"),
@@ -165,6 +168,7 @@ PyMODINIT_FUNC PyInit__native() {
                             method<python::fill>("fill"),
                             method<publish>("publish"),
                             method<next_frame>("next_frame"),
+                            method<mark_unfinished>("mark_unfinished"),
                             method<ended>("ended"),
                             method<sender_format>("sender_format"),
                             method<loan_format>("loan_format"),

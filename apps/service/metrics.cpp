@@ -112,6 +112,8 @@ void add_links(MetricsPage& page, const StatusBoard::Snapshot& now) {
 void add_step_work(MetricsPage& page, const StatusBoard::Snapshot& now) {
   page.counter("step_frames", "Frames that a step has finished.");
   for (const auto& [step, work] : now.totals.steps) page.add(work.frames, {{"step", step}});
+  page.gauge("step_disabled", "Whether the running stream goes on without a step that could not write.");
+  for (const auto& [step, work] : now.progress.steps) page.add(work.disabled, {{"step", step}});
   page.counter("step_busy_seconds", "Time for which a step had work under way.");
   for (const auto& [step, work] : now.totals.steps) page.add(work.busy_s, {{"step", step}});
 }

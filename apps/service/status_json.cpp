@@ -79,6 +79,8 @@ std::string status_json(const StatusBoard::Snapshot& now, const Pace& pace, cons
     stream["ring"] = {{"slots", now.progress.slots}, {"in_use", now.progress.slots_in_use}};
     stream["expected_frames"] = or_null(expected_frames(*now.stream));
     stream["seconds_left"] = or_null(pace.seconds_left);
+    stream["outputs"] = Json::array();
+    for (const auto& [step, outputs] : now.progress.outputs) list_outputs(stream["outputs"], step, outputs);
     stream["links"] = Json::object();
     for (const auto& [step, link] : now.links) stream["links"][step] = to_json(link);
   }
@@ -87,7 +89,11 @@ std::string status_json(const StatusBoard::Snapshot& now, const Pace& pace, cons
   for (const Status status : {Status::ok, Status::interrupted, Status::failed})
     streams[name_of(status)] = totals.streams.at(static_cast<std::size_t>(status));
   Json steps = Json::array();
-  for (const StepOutline& step : *now.outline) steps.push_back(step_json(step, totals, pace));
+  for (const StepOutline& step : *now.outline) {
+    const auto work = now.progress.steps.find(step.name);
+    steps.push_back(step_json(step, totals, pace));
+    steps.back()["disabled"] = work != now.progress.steps.end() && work->second.disabled;
+  }
   Json fallbacks = Json::array();
   for (const Fallback& fallback : now.fallbacks) fallbacks.push_back(to_json(fallback));
   Json recent = Json::array();

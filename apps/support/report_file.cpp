@@ -21,7 +21,7 @@ std::filesystem::path ReportFile::path_for(StreamInfo stream) const {
   if (!pattern_) return path_;
   // A stream that lacks a label needs its report all the more.
   for (const std::string& key : pattern_->metadata_keys()) stream.metadata.emplace(key, "");
-  return pattern_->resolve(&stream).value_or(path_);
+  return pattern_->fit_for(stream).resolve(&stream).value_or(path_);
 }
 
 void ReportFile::write(const Report& report) const {

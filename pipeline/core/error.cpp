@@ -16,11 +16,15 @@ void throw_errno(const std::string& action, int error) { throw RunError(action +
 Failure Failure::from(const std::exception& error) {
   if (const auto* config = dynamic_cast<const ConfigError*>(&error))
     return {error.what(), true, config->lines};
-  return {error.what(), dynamic_cast<const InputError*>(&error) != nullptr};
+  return {error.what(),
+          dynamic_cast<const InputError*>(&error) != nullptr,
+          {},
+          dynamic_cast<const FramesLost*>(&error) != nullptr};
 }
 
 void Failure::raise() const {
   if (bad_input) throw InputError(message);
+  if (frames_lost) throw FramesLost(message);
   throw RunError(message);
 }
 

@@ -27,6 +27,12 @@ class RunError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Frames that were acknowledged are gone, or may be wrong. No node may count the stream as whole.
+class FramesLost : public RunError {
+ public:
+  using RunError::RunError;
+};
+
 std::string errno_text(int error);
 
 /// Throws a RunError that reads "`action`: the error in words".
@@ -38,6 +44,8 @@ struct Failure {
   bool bad_input = false;
   /// The message's parts, if it came from a ConfigError.
   std::vector<std::string> lines{};
+  /// Whether it came from a FramesLost, here or at a peer.
+  bool frames_lost = false;
 
   static Failure from(const std::exception& error);
   [[noreturn]] void raise() const;

@@ -6,7 +6,8 @@ namespace framewire {
 
 void RangeSet::insert(Range range) {
   if (range.count == 0) return;
-  auto next = ends_.upper_bound(range.first);
+  // Most numbers come in rising order.
+  auto next = range.first >= end() ? ends_.end() : ends_.upper_bound(range.first);
   const bool extends = next != ends_.begin() && std::prev(next)->second >= range.first;
   const auto merged = extends ? std::prev(next) : ends_.emplace_hint(next, range.first, range.end());
   merged->second = std::max(merged->second, range.end());
@@ -17,8 +18,28 @@ void RangeSet::insert(Range range) {
 }
 
 bool RangeSet::overlaps(Range range) const {
+  if (range.first >= end()) return false;
   const auto next = ends_.lower_bound(range.end());
   return range.count > 0 && next != ends_.begin() && std::prev(next)->second > range.first;
+}
+
+std::uint64_t RangeSet::count() const {
+  std::uint64_t numbers = 0;
+  for (const auto& [first, end] : ends_) numbers += end - first;
+  return numbers;
+}
+
+std::uint64_t RangeSet::count_in(Range range) const {
+  std::uint64_t numbers = range.count;
+  for (const Range& hole : missing_from(range)) numbers -= hole.count;
+  return numbers;
+}
+
+std::vector<Range> RangeSet::ranges() const {
+  std::vector<Range> all;
+  all.reserve(ends_.size());
+  for (const auto& [first, end] : ends_) all.push_back({first, end - first});
+  return all;
 }
 
 std::uint64_t RangeSet::first_missing(std::uint64_t value) const {

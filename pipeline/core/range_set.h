@@ -23,6 +23,11 @@ class RangeSet {
   bool contains(std::uint64_t value) const { return overlaps({value, 1}); }
   bool empty() const { return ends_.empty(); }
   std::size_t range_count() const { return ends_.size(); }
+  /// How many numbers it has.
+  std::uint64_t count() const;
+  /// How many of those in `range` it has.
+  std::uint64_t count_in(Range range) const;
+  std::vector<Range> ranges() const;
   /// For a set that is not empty.
   std::uint64_t lowest() const { return ends_.begin()->first; }
   /// One more than the highest number, or 0.

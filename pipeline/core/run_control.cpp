@@ -19,13 +19,18 @@ const char* name_of(Status status) {
 }
 
 void RunControl::stop() { change(Status::ok, {}, false); }
-void RunControl::interrupt() { change(Status::interrupted, {}, false); }
+void RunControl::interrupt(std::string why_broken_off) {
+  change(Status::interrupted, {std::move(why_broken_off)}, false);
+}
 void RunControl::stop_with(Failure failure) { change(Status::failed, std::move(failure), false); }
 void RunControl::halt_with(Failure failure) { change(Status::failed, std::move(failure), true); }
 
 void RunControl::change(Status status, Failure failure, bool halt) {
   const std::scoped_lock lock(mutex_);
-  if (status > outcome_.status) {
+  outcome_.failure.frames_lost |= failure.frames_lost;
+  const bool explains =
+      status == Status::interrupted && outcome_.status == status && !failure.message.empty();
+  if (status > outcome_.status || explains) {
     outcome_ = {status, std::move(failure)};
   } else if (status == Status::failed && !echoes(failure.message, outcome_)) {
     outcome_.failure.bad_input &= failure.bad_input;

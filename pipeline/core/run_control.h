@@ -19,6 +19,7 @@ const char* name_of(Status status);
 
 struct Outcome {
   Status status = Status::ok;
+  /// An interrupted stream has a message here if its source broke off, and was not simply stopped.
   Failure failure;
   /// What else went wrong after that.
   std::vector<std::string> later_failures{};
@@ -41,7 +42,7 @@ struct Fallback {
 class RunControl {
  public:
   void stop();
-  void interrupt();
+  void interrupt(std::string why_broken_off = {});
   /// For a source that can deliver no more: what it has delivered is still good.
   void stop_with(Failure failure);
   void halt_with(Failure failure);

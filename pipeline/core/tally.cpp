@@ -17,6 +17,14 @@ std::uint64_t Tally::total() const {
   return sum;
 }
 
+std::uint64_t Tally::of(const std::string& reason) const {
+  if (reason.empty()) return completed;
+  const auto entry = dropped.find(reason);
+  return entry == dropped.end() ? 0 : entry->second;
+}
+
+std::uint64_t Tally::completions() const { return completed + of(kVetoed) + of(kSummed); }
+
 std::string plain_reason(const std::string& reason) {
   constexpr std::size_t kLongestReason = 32;
   const bool plain = !reason.empty() && reason.size() <= kLongestReason &&

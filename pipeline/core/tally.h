@@ -16,6 +16,9 @@ struct Tally {
   void add(const std::string& reason, std::uint64_t frames);
   void add(const Tally& other);
   std::uint64_t total() const;
+  std::uint64_t of(const std::string& reason) const;
+  /// Those that were completed, here or by being withheld.
+  std::uint64_t completions() const;
 
   bool operator==(const Tally&) const = default;
 };
@@ -23,12 +26,14 @@ struct Tally {
 /// Why a frame that was completed did not reach some sink. They cross a link as the reasons of gaps.
 inline constexpr const char* kVetoed = "vetoed";
 inline constexpr const char* kSummed = "summed";
+inline bool is_withheld(const std::string& reason) { return reason == kVetoed || reason == kSummed; }
 
 // Why the engine drops a frame. docs/report.md explains them.
 inline constexpr const char* kReceiverFull = "receiver_full";
 inline constexpr const char* kReceiverLost = "receiver_lost";
 inline constexpr const char* kLate = "late";
 inline constexpr const char* kIncomplete = "incomplete";
+inline constexpr const char* kMissing = "missing";
 inline constexpr const char* kStreamFailed = "stream_failed";
 
 /// `reason` if it is a short word of a-z, 0-9 and _, and else "other". Reasons may be a peer's text.

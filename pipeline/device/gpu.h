@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "pipeline/core/unique_fd.h"
+#include "pipeline/device/checksum.h"
 #include "pipeline/device/device.h"
 
 namespace framewire {
@@ -59,6 +60,8 @@ class Gpu : public Device {
   std::unique_ptr<Stream> make_stream() final { return make_gpu_stream(); }
 
   virtual std::unique_ptr<GpuStream> make_gpu_stream() = 0;
+  /// For frames in its memory.
+  virtual std::unique_ptr<FrameChecker> make_checker() = 0;
   virtual const GpuProperties& properties() const = 0;
   virtual std::size_t available_bytes() = 0;
   /// Makes this the calling thread's device, as a kernel launch needs.
@@ -78,6 +81,10 @@ class Gpu : public Device {
   /// Makes a NIC's completed writes visible to kernels. Needs `can_flush_remote_writes`.
   virtual void flush_remote_writes() = 0;
 };
+
+inline std::unique_ptr<FrameChecker> make_checker_for(const Ring& ring, Device& device) {
+  return ring.memory() == Memory::gpu ? device.gpu()->make_checker() : make_host_checker();
+}
 
 struct GpuCensus {
   int count = 0;

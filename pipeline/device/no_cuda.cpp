@@ -1,6 +1,5 @@
 // Stands in for cuda/ in a build without the CUDA toolkit.
 #include "pipeline/core/error.h"
-#include "pipeline/device/checksum.h"
 #include "pipeline/device/gpu.h"
 
 namespace framewire {
@@ -14,7 +13,5 @@ std::unique_ptr<Gpu> open_gpu(int /*index*/, HostMemoryPolicy /*policy*/, bool /
 }
 
 Ownership keep_current_gpu() { return nullptr; }
-
-std::unique_ptr<Checksummer> make_gpu_checksummer(Gpu& /*gpu*/) { throw InputError(count_gpus().reason); }
 
 }  // namespace framewire

@@ -153,6 +153,7 @@ void Endpoint::describe_link(StepReport& report) const {
   if (total.transport.empty()) return;
   report.busy_s = total.busy_s / static_cast<double>(lines_.size());
   count(report.link.emplace(StepReport::Link{total.transport, total.data_path, total.staged_bytes}));
+  report.link->checksums = checksums_.value_or(false);
 }
 
 Failure Endpoint::named(Failure failure) const {

@@ -45,6 +45,8 @@ class Endpoint {
   void attach(std::size_t peer, Ring ring, bool in_use);
   void fence(std::size_t peer, TimePoint now);
   bool has_lines() const;
+  /// Call for each connection that is to carry frames.
+  void note_checksums(bool verified) { checksums_ = verified && checksums_.value_or(true); }
   /// When to give up on a first peer, if waiting began at `start`.
   TimePoint first_peer_due(TimePoint start) const;
   /// What to say then.
@@ -74,6 +76,7 @@ class Endpoint {
   const char* peer_;
   /// Over the connections that have ended, and with the transport and path of the last.
   LinkStatus past_;
+  std::optional<bool> checksums_;
   bool status_is_stale_ = false;
   TimePoint next_status_at_;
 };

@@ -109,7 +109,7 @@ class Receiver final : public Source, Endpoint {
     Admission admission;
     bool replaced = false;
     auto caller = lobby_->take([&](const Caller& one) {
-      admission = collector_->judge(one.hello, now);
+      admission = judge(one.hello, now);
       replaced |= admission.verdict == Admission::Verdict::replace;
       return admission;
     });
@@ -122,12 +122,23 @@ class Receiver final : public Source, Endpoint {
       machine_of(peer).lose({"the sender has given up its connection for a new one"});
       fence(peer, now);
     }
-    if ((protocol::features_on_offer(caller->hello) & protocol::kChecksums) != 0)
-      caller->link = with_checksums(std::move(caller->link), LinkRole::receiver);
+    if (!settings_.checksums.value_or(true)) caller->hello.features &= ~std::uint32_t{protocol::kChecksums};
+    const ChecksumKind kind = protocol::checksum_on_offer(caller->hello);
+    note_checksums(kind != ChecksumKind::none);
+    if (kind != ChecksumKind::none)
+      caller->link = with_checksums(std::move(caller->link), LinkRole::receiver, [kind] { return kind; });
     if (stream_) log::info("{}: {} has connected again", name_, label_of(peer));
     auto& machine = collector_->connect(peer, caller->hello, caller->epoch, now);
     open_line(peer, std::move(*caller), machine, options_.address);
     return true;
+  }
+
+  Admission judge(const protocol::Hello& hello, TimePoint now) const {
+    if (!settings_.checksums.value_or(false) || protocol::checksum_on_offer(hello) != ChecksumKind::none)
+      return collector_->judge(hello, now);
+    return {Admission::Verdict::refuse,
+            0,
+            {protocol::RefusalCode::stream, "it requires checksums; give the sender 'checksum: true'"}};
   }
 
   std::string label_of(std::size_t peer) const {
@@ -212,9 +223,15 @@ class Receiver final : public Source, Endpoint {
     if (port_closed_) return;
     const std::optional<Outcome>& outcome = collector_->outcome();
     RunControl& control = context_.control;
-    if (outcome && outcome->status == Status::failed) control.stop_with(named(outcome->failure));
+    if (outcome && outcome->status == Status::failed) {
+      // Frames in the ring may have been written over, and must go no further.
+      outcome->failure.frames_lost ? control.halt_with(named(outcome->failure))
+                                   : control.stop_with(named(outcome->failure));
+    }
     // A sender that we asked to stop was interrupted by us, which is no news.
-    if (outcome && outcome->status == Status::interrupted && !control.stopping()) control.interrupt();
+    if (outcome && outcome->status == Status::interrupted &&
+        (!control.stopping() || !outcome->failure.message.empty()))
+      control.interrupt(outcome->failure.message);
     port_closed_ = outcome || control.halted();
     if (port_closed_) port_->close();
   }

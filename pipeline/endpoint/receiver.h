@@ -14,6 +14,8 @@ struct ReceiverOptions {
   std::optional<protocol::BandOptions> bands{};
   /// What the rows of a missing band become.
   double fill = 0;
+  /// Requires them, or declines them. By default they are verified if the sender has them.
+  std::optional<bool> checksums{};
 };
 
 /// A source that takes one stream, through any number of connections.

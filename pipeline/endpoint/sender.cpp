@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "pipeline/core/fingerprint.h"
 #include "pipeline/core/log.h"
 #include "pipeline/core/mailbox.h"
 #include "pipeline/core/random.h"
@@ -19,11 +20,22 @@ using ReceiverState = Dealer::Receiver::State;
 /// How long a service's later streams wait for a receiver that does not answer, when others do.
 constexpr std::chrono::milliseconds kStragglerWait(200);
 
+protocol::Checksums checksums_for(const SenderOptions& options) {
+  using enum protocol::Checksums;
+  if (options.checksums) return *options.checksums ? required : off;
+  const auto is_local = [](const Address& address) { return address.scheme == Scheme::shm; };
+  return std::ranges::all_of(options.addresses, is_local) ? off : offered;
+}
+
 Dealer dealer_for(StreamInfo stream, const SenderOptions& options, std::uint32_t source_slots) {
   // Frames that were processed in another way are another stream, and must not be added to the first.
   stream.identity[1] ^= stream.recipe;
+  for (auto& [name, value] : stream.attributes) {
+    if (name.starts_with(kBandPrefix))
+      value = fmt::format("{:016x}", Fingerprint().add(value).add(stream.recipe).value()[0]);
+  }
   return {stream,
-          {options.addresses.size(), options.window, source_slots, options.on_full, options.checksums,
+          {options.addresses.size(), options.window, source_slots, options.on_full, checksums_for(options),
            options.band, options.link.timeout, random_identity(), options.link.reconnect}};
 }
 
@@ -56,14 +68,14 @@ class Sender final : public Sink, Endpoint {
   Downstream downstream() const override { return downstream_; }
   void take(FrameRef frame) override { commands_.post(std::move(frame)); }
   void skip(Range ids, const std::string& reason) override { commands_.post(protocol::Gap{ids, reason}); }
-  void pass_floor(std::uint64_t floor) override { commands_.post(floor); }
+  void take_over(const Earlier& earlier) override { commands_.post(std::make_unique<Earlier>(earlier)); }
   void end() override { commands_.post(NoMoreFrames{}); }
   void finish() override { thread_.join(); }
   void describe(StepReport& report) const override { describe_link(report); }
 
  private:
   struct NoMoreFrames {};
-  using Command = std::variant<NoMoreFrames, FrameRef, protocol::Gap, std::uint64_t>;
+  using Command = std::variant<NoMoreFrames, FrameRef, protocol::Gap, std::unique_ptr<Earlier>>;
 
   void poll() {
     run();
@@ -103,9 +115,12 @@ class Sender final : public Sink, Endpoint {
         met = true;
       } else if (auto caller = lobby.take(
                      [](const Caller&) { return protocol::Admission{protocol::Admission::Verdict::join}; })) {
-        if (settings_.checksums) caller->link = with_checksums(std::move(caller->link), LinkRole::sender);
-        open_line(peer, std::move(*caller), dealer_.connect(peer, random_identity(), now),
-                  settings_.addresses[peer]);
+        protocol::SenderMachine& machine = dealer_.connect(peer, random_identity(), now);
+        if (checksums_for(settings_) != protocol::Checksums::off) {
+          caller->link = with_checksums(std::move(caller->link), LinkRole::sender,
+                                        [&machine] { return machine.terms().checksum_kind; });
+        }
+        open_line(peer, std::move(*caller), machine, settings_.addresses[peer]);
         attach(peer, ring_.part({0, ring_.frame_bytes()}), begun_ || lines_.size() > 1);
         met = true;
       }
@@ -124,8 +139,8 @@ class Sender final : public Sink, Endpoint {
         held_[frame->slot()] = std::move(*frame);
       } else if (auto* gap = std::get_if<protocol::Gap>(&command)) {
         dealer_.skip(gap->ids, gap->reason);
-      } else if (const auto* floor = std::get_if<std::uint64_t>(&command)) {
-        dealer_.pass_floor(*floor);
+      } else if (const auto* earlier = std::get_if<std::unique_ptr<Earlier>>(&command)) {
+        dealer_.take_over(**earlier);
       } else {
         no_more_frames_ = true;
         dealer_.end(context_.control.outcome());
@@ -211,6 +226,7 @@ class Sender final : public Sink, Endpoint {
 
   void announce(std::size_t peer) {
     announced_[peer] = true;
+    note_checksums(machine_of(peer).has(protocol::kChecksums));
     log::info("{}: {} to {}", name_,
               dealer_.receivers()[peer].accepts == 0 ? "sending frames" : "reconnected",
               to_string(settings_.addresses[peer]));
@@ -225,9 +241,18 @@ class Sender final : public Sink, Endpoint {
     };
     const bool preparing = in_state(ReceiverState::connected) > dealer_.serving();
     due_ = *first_served_at_ + (is_first_stream_ || preparing ? options_.timeout : kStragglerWait);
+    if (dealer_.lacks_a_share() && now >= due_) {
+      if (!std::exchange(awaits_shares_, true))
+        log::warning("{}: waits for the other receivers, which may have frames of this stream already",
+                     name_);
+      due_ = *first_served_at_ + options_.connect_timeout;
+    }
     if ((preparing || in_state(ReceiverState::absent) > 0) && now < due_) return;
     downstream_ = {dealer_.earlier(), 0, settings_.on_full != protocol::OnFull::block};
-    if (lines_.size() == 1) downstream_.reached = dealer_.receivers().front().history.reached();
+    if (lines_.size() == 1) {
+      downstream_.reached = dealer_.receivers().front().history.reached();
+      downstream_.given = dealer_.receivers().front().history.completed();
+    }
     for (std::size_t peer = 0; peer < lines_.size(); ++peer) {
       if (lines_[peer]) {
         const auto holds =
@@ -306,6 +331,7 @@ class Sender final : public Sink, Endpoint {
   bool begun_ = false;
   std::atomic<bool> answered_{false};
   std::optional<TimePoint> first_served_at_;
+  bool awaits_shares_ = false;
   bool no_more_frames_ = false;
   bool parting_ = false;
 

@@ -14,7 +14,8 @@ struct SenderOptions {
   std::vector<Address> addresses;
   std::uint32_t window = kMaxSlots;
   protocol::OnFull on_full = protocol::OnFull::block;
-  bool checksums = false;
+  /// By default they are offered on every link but shm://.
+  std::optional<bool> checksums{};
   std::optional<protocol::Band> band{};
 };
 

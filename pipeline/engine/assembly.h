@@ -29,6 +29,8 @@ struct Assembly {
   bool sinks_hold_frames = false;
   /// By gate: the sinks behind it have all that they are to have of the frames below this ID.
   std::vector<std::uint64_t> resumes_at;
+  /// By gate: where the sums end that some sink has already. Made again for another, they must end there too.
+  std::vector<RangeSet> group_ends;
 };
 
 }  // namespace framewire

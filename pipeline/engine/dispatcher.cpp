@@ -37,7 +37,8 @@ Dispatcher::Dispatcher(Assembly& assembly, Source& source, const StepContext& co
   }
 }
 
-void Dispatcher::run() {
+void Dispatcher::run(const StreamInfo& stream) {
+  has_known_length_ = stream.expected_frames.has_value();
   if (options_.duration) stop_at_ = Clock::now() + *options_.duration;
   Flow::with_graph(*this, segments_.size(), assembly_.plan.lanes, [this](Flow& flow) {
     Spinner spinner(context_.pollers.busy_poll());
@@ -71,7 +72,7 @@ bool Dispatcher::turn(Flow& flow) {
   if (source_closed_ && delivered_ == offered_ && !sinks_ended_) worked |= wind_down(flow);
   if (stop_at_ != TimePoint::max() && Clock::now() >= stop_at_) {
     stop_at_ = TimePoint::max();
-    context_.control.stop();
+    has_known_length_ ? context_.control.interrupt() : context_.control.stop();
   }
   return worked;
 }
@@ -100,8 +101,10 @@ std::vector<StepWork> Dispatcher::work_of_steps() const {
         work[step] = {state.frames, state.cpu_stream ? to_seconds(stage.busy) : state.busy.seconds()};
     }
   }
-  for (std::size_t tap = 0; tap < tap_frames_.size(); ++tap)
-    work[assembly_.plan.taps[tap].step].frames = tap_frames_[tap];
+  for (std::size_t tap = 0; tap < assembly_.sinks.size(); ++tap) {
+    work[assembly_.plan.taps[tap].step].frames =
+        std::min(tap_frames_[tap], assembly_.sinks[tap]->disabled_after().value_or(UINT64_MAX));
+  }
   return work;
 }
 
@@ -119,6 +122,11 @@ void Dispatcher::post_progress() {
                     stop_at_};
   for (std::size_t step = 0; step < work.size(); ++step)
     progress.steps[plan.config->steps[step].name] = work[step];
+  for (std::size_t tap = 0; tap < plan.taps.size(); ++tap) {
+    const std::string& name = plan.config->steps[plan.taps[tap].step].name;
+    progress.outputs[name] = assembly_.sinks[tap]->outputs();
+    progress.steps[name].disabled = assembly_.sinks[tap]->disabled_after().has_value();
+  }
   board_->post(std::move(progress), std::exchange(worst_latency_, {}), context_.control.fallbacks());
   last_post_ = Clock::now();
   has_news_ = slots_in_use != arrived_ - slots_freed_;
@@ -166,7 +174,7 @@ void Dispatcher::handle(Flow& /*flow*/, const Released& released) {
 
 void Dispatcher::handle(Flow& /*flow*/, const std::unique_ptr<Earlier>& earlier) {
   ledger_.take_over(earlier->tally);
-  for (const auto& sink : assembly_.sinks) sink->pass_floor(earlier->floor);
+  for (const auto& sink : assembly_.sinks) sink->take_over(*earlier);
 }
 
 void Dispatcher::handle(Flow& /*flow*/, SourceClosed /*closed*/) { source_closed_ = true; }
@@ -301,6 +309,9 @@ void Dispatcher::settle(std::uint32_t lane, bool reached_taps) {
 
 void Dispatcher::book(const Arrival& arrival, const Verdict& verdict) {
   if (verdict.fate == Fate::failed) ledger_.drop(kStreamFailed);
+  if (verdict.fate > Fate::dropped && context_.control.outcome().status != Status::failed)
+    context_.control.halt_with(
+        {"a step gave up frame " + std::to_string(arrival.frame.id) + " without a reason"});
   if (verdict.fate == Fate::dropped) {
     ledger_.drop(verdict.drop_reason);
     source_.on_frame_dropped(arrival.frame.id, verdict.drop_reason);

@@ -22,10 +22,11 @@ class Dispatcher final : public SourcePort, FrameRef::Owner, Flow::Driver {
              const Process& process);
 
   /// Returns when the source has closed and every frame is settled. By then each sink has had its end().
-  void run();
+  void run(const StreamInfo& stream);
   /// Call before anything frees GPU memory, which would wait for ever on a doorbell that is armed.
   void stop_launchers();
   void describe(Report& report) const;
+  const Ledger& ledger() const { return ledger_; }
 
   void publish(FrameStamp frame, std::uint32_t slot) override {
     events_.post(Arrival{frame, slot, Clock::now()});
@@ -141,6 +142,7 @@ class Dispatcher final : public SourcePort, FrameRef::Owner, Flow::Driver {
   TimePoint first_arrival_;
   TimePoint last_end_;
   TimePoint stop_at_ = TimePoint::max();
+  bool has_known_length_ = false;
   DispatchReport dispatch_;
 
   StatusBoard* board_;

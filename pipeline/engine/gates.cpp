@@ -52,7 +52,8 @@ void Gates::decide(std::uint32_t lane, std::size_t gate) {
     state.passed[gate] = kept && state.arrival.frame.id >= assembly_.resumes_at[gate];
   } else if (state.flushes != gate) {
     gather(state, gate);
-    if (piles_[gate].inputs == rule.gathers) emit(state, gate);
+    if (piles_[gate].inputs == rule.gathers || assembly_.group_ends[gate].contains(state.arrival.frame.id))
+      emit(state, gate);
   }
 }
 

@@ -10,8 +10,8 @@ class Ledger {
   void offer(std::uint64_t frames = 1) { offered_ += frames; }
   void complete() { ++settled_.completed; }
   void drop(const std::string& reason, std::uint64_t frames = 1) {
-    settled_.add(is_completion(reason) ? "" : plain_reason(reason), frames);
-    withheld_ += is_completion(reason) ? frames : 0;
+    settled_.add(is_withheld(reason) ? "" : plain_reason(reason), frames);
+    withheld_ += is_withheld(reason) ? frames : 0;
   }
   /// Frames of this stream that were settled before this process took it up.
   void take_over(const Tally& earlier) {
@@ -19,8 +19,8 @@ class Ledger {
     completed_earlier_ += earlier.completed;
     settled_.completed += earlier.completed;
     for (const auto& [reason, frames] : earlier.dropped) {
-      completed_earlier_ += is_completion(reason) ? frames : 0;
-      settled_.add(is_completion(reason) ? "" : reason, frames);
+      completed_earlier_ += is_withheld(reason) ? frames : 0;
+      settled_.add(is_withheld(reason) ? "" : reason, frames);
     }
   }
 
@@ -37,8 +37,6 @@ class Ledger {
   const std::map<std::string, std::uint64_t>& dropped_by_reason() const { return settled_.dropped; }
 
  private:
-  static bool is_completion(const std::string& reason) { return reason == kVetoed || reason == kSummed; }
-
   std::uint64_t offered_ = 0;
   std::uint64_t completed_earlier_ = 0;
   std::uint64_t withheld_ = 0;

@@ -39,9 +39,18 @@ Json to_json(const StepReport::Link& link) {
           {"duplicates", link.duplicates},
           {"resent", link.resent},
           {"possibly_duplicated", link.possibly_duplicated},
+          {"checksums", link.checksums},
           {"checksum_failures", link.checksum_failures},
           {"incomplete", link.incomplete},
           {"peers", std::move(peers)}};
+}
+
+void list_outputs(Json& list, const std::string& step, const std::vector<StepReport::Output>& outputs) {
+  for (const StepReport::Output& output : outputs) {
+    list.push_back({{"step", step},
+                    {"path", output.path},
+                    {"replaces", output.replaces.empty() ? Json() : Json(output.replaces)}});
+  }
 }
 
 Json to_json(const StreamInfo& stream) {
@@ -107,9 +116,13 @@ Json to_json(const Report& report) {
             {"tail", report.tail_is_known ? "known" : "unknown"},
             {"latency_us", to_json(report.latency)},
             {"dispatch", to_json(report.dispatch)},
+            {"outputs", Json::array()},
             {"steps", Json::array()}};
   for (const Fallback& fallback : report.fallbacks) json["fallbacks"].push_back(to_json(fallback));
-  for (const StepReport& step : report.steps) json["steps"].push_back(to_json(step));
+  for (const StepReport& step : report.steps) {
+    list_outputs(json["outputs"], step.name, step.outputs);
+    json["steps"].push_back(to_json(step));
+  }
   return json;
 }
 

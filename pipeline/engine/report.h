@@ -55,6 +55,9 @@ nlohmann::ordered_json to_json(const Report& report);
 nlohmann::ordered_json to_json(const StreamInfo& stream);
 nlohmann::ordered_json to_json(const Ledger& frames);
 nlohmann::ordered_json to_json(const StepReport::Link& link);
+/// Adds a step's files to a list.
+void list_outputs(nlohmann::ordered_json& list, const std::string& step,
+                  const std::vector<StepReport::Output>& outputs);
 nlohmann::ordered_json to_json(const Fallback& fallback);
 nlohmann::ordered_json to_json(const DispatchReport& dispatch);
 nlohmann::ordered_json to_json(const LatencySummary& latency);

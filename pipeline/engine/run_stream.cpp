@@ -1,12 +1,15 @@
 #include "pipeline/engine/run_stream.h"
 
 #include <future>
+#include <set>
 
 #include "pipeline/core/log.h"
+#include "pipeline/core/text.h"
 #include "pipeline/device/gpu.h"
 #include "pipeline/engine/dispatcher.h"
 #include "pipeline/plan/conditions.h"
 #include "pipeline/plan/planner.h"
+#include "pipeline/plan/recipe.h"
 
 namespace framewire {
 namespace {
@@ -16,6 +19,25 @@ std::vector<StepReport> blank_reports(const PipelineConfig& config) {
   reports.reserve(config.steps.size());
   for (const StepConfig& step : config.steps) reports.push_back({step.name, step.type->name()});
   return reports;
+}
+
+bool has_output(const PipelineConfig& config) {
+  return std::ranges::any_of(config.steps,
+                             [](const StepConfig& step) { return step.type->has_output(step); });
+}
+
+std::string labels_text(const TextMap& labels) {
+  std::vector<std::string> entries;
+  for (const auto& [key, value] : labels) entries.push_back(printable(key) + ": " + printable(value));
+  return "{" + join(entries, ", ") + "}";
+}
+
+bool ended_well(const Outcome& outcome, const StreamInfo& stream, const Ledger& frames) {
+  if (outcome.status == Status::failed || !outcome.failure.message.empty()) return false;
+  // An endless source has no end but to be stopped.
+  if (!stream.expected_frames) return true;
+  return outcome.status == Status::ok &&
+         (frames.offered() >= *stream.expected_frames || stream.attributes.contains(kDealtAttribute));
 }
 
 /// Everything that lives for one stream. Members are in the order that they depend on each other.
@@ -70,7 +92,10 @@ class StreamRun {
       log::info("stream {}, '{}', begins: {}", stream->number, stream->name, to_string(stream->format));
     pollers_.suit_frames(stream->format.bytes());
 
+    check_outputs_remain(*stream);
+    const MapFiles maps(config_);
     assembly_ = std::make_unique<Assembly>(plan_for(*stream), *device_);
+    maps.check_unchanged();
     context.lanes = assembly_->plan.lanes;
     if (StatusBoard* board = process_.board()) board->set_outline(outline_of(whole_config_, *assembly_));
     dispatcher_ = std::make_unique<Dispatcher>(*assembly_, *source_, context, options_, process_);
@@ -82,10 +107,18 @@ class StreamRun {
   void choose_steps(const StreamInfo& stream) {
     config_ = keep_steps(whole_config_,
                          [&](const StepConfig& step) { return satisfies(stream.metadata, step.when); });
-    if (config_.steps.size() == 1 && whole_config_.steps.size() > 1) {
-      log::warning("the metadata of the stream '{}' match no step's 'when', so its frames are only counted",
-                   stream.name);
+  }
+
+  void check_outputs_remain(const StreamInfo& stream) const {
+    if (has_output(config_) || !has_output(whole_config_)) return;
+    std::set<std::string> wanted;
+    for (const StepConfig& step : whole_config_.steps) {
+      if (step.type->has_output(step)) wanted.insert(labels_text(step.when));
     }
+    throw InputError(
+        fmt::format("the stream's metadata match no output's 'when', so nothing of it would be kept; give "
+                    "its source {}, not {}",
+                    join({wanted.begin(), wanted.end()}, " or "), labels_text(stream.metadata)));
   }
 
   Plan plan_for(const StreamInfo& stream) const {
@@ -103,7 +136,7 @@ class StreamRun {
     std::promise<void> ended;
     std::jthread engine = pollers_.start("engine", [&] {
       guarded([this] {
-        dispatcher_->run();
+        dispatcher_->run(report_.stream.value());
         flowed_ = true;
       });
       dispatcher_->stop_launchers();
@@ -133,6 +166,7 @@ class StreamRun {
         if (!flowed_) sink->end();
         guarded([&] { sink->finish(); });
       }
+      conclude_sinks();
     }
     if (source_) guarded([this] { source_->finish(); });
     const Source::Ending ending = source_ ? source_->ending() : Source::Ending::unknown;
@@ -143,6 +177,32 @@ class StreamRun {
     }
     describe();
     list_skipped_steps();
+    warn_of_drops_and_doubles();
+  }
+
+  void conclude_sinks() {
+    const Ledger frames = dispatcher_ ? dispatcher_->ledger() : Ledger();
+    for (const auto& sink : assembly_->sinks) {
+      const Outcome outcome = control_.outcome();
+      const bool finished = flowed_ && ended_well(outcome, report_.stream.value(), frames);
+      guarded([&] {
+        sink->conclude({outcome.status, finished, frames.completed(), frames.dropped_by_reason()});
+      });
+    }
+  }
+
+  void warn_of_drops_and_doubles() const {
+    std::vector<std::string> reasons;
+    for (const auto& [reason, frames] : report_.frames.dropped_by_reason())
+      reasons.push_back(fmt::format("{} as {}", frames, reason));
+    if (!reasons.empty())
+      log::warning("dropped {} of {} frames: {}", report_.frames.dropped(), report_.frames.offered(),
+                   join(reasons, ", "));
+    for (const StepReport& step : report_.steps) {
+      if (step.link && step.link->possibly_duplicated > 0)
+        log::warning("{}: up to {} frames are with two receivers; their IDs show which", step.name,
+                     step.link->possibly_duplicated);
+    }
   }
 
   void list_skipped_steps() {

@@ -74,7 +74,7 @@ void StatusBoard::end_stream(const Report& report) {
   link_busy_s_.clear();
   for (const StepReport& step : report.steps) {
     if (step.link) state_.links[step.name] = *step.link;
-    // A step that was disabled reports fewer frames than it was given, and a total must not fall.
+    // A total must not fall.
     StepWork& work = state_.progress.steps[step.name];
     work = {std::max(work.frames, step.frames), std::max(work.busy_s, step.busy_s)};
   }

@@ -26,6 +26,8 @@ struct LatencyBuckets {
 struct StepWork {
   std::uint64_t frames = 0;
   double busy_s = 0;
+  /// Whether the running stream goes on without it.
+  bool disabled = false;
 };
 
 /// How far a stream has come.
@@ -38,6 +40,8 @@ struct Progress {
   /// When it is to be stopped, if it has a time limit.
   TimePoint stop_at = TimePoint::max();
   std::map<std::string, StepWork> steps{};
+  /// By step.
+  std::map<std::string, std::vector<StepReport::Output>> outputs{};
 };
 
 /// Over all of a process's streams, without the frames that were completed before it took one up.

@@ -13,6 +13,25 @@ std::string prefix_of(Axis::Of which) { return which == Axis::Of::rows ? "rows."
 
 }  // namespace
 
+TextMap attributes_under(const TextMap& attributes, std::string_view prefix) {
+  TextMap found;
+  for (const auto& [name, value] : attributes) {
+    if (name.starts_with(prefix)) found.emplace(name.substr(prefix.size()), value);
+  }
+  return found;
+}
+
+bool share_bands(const TextMap& one, const TextMap& other) {
+  bool any = false;
+  for (const auto& [band, identity] : one) {
+    const auto same_band = other.find(band);
+    if (same_band == other.end()) continue;
+    if (same_band->second != identity) return false;
+    any = true;
+  }
+  return any;
+}
+
 std::optional<double> number_in(const TextMap& attributes, const std::string& name) {
   const auto entry = attributes.find(name);
   const auto value = entry == attributes.end() ? std::nullopt : parse_number(entry->second);

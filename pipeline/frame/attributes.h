@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace framewire {
 
@@ -13,6 +14,15 @@ using TextMap = std::map<std::string, std::string>;
 inline constexpr const char* kBandsAttribute = "bands";
 /// Its frames are shared among several receivers, so one may come after a later one.
 inline constexpr const char* kDealtAttribute = "dealt";
+/// Before a band's number: the identity of that band's own stream.
+inline constexpr const char* kBandPrefix = "band.";
+/// Before STEP.KEY: the hash of a map that the frames were processed with, on this node or an earlier one.
+inline constexpr const char* kMapPrefix = "map.";
+
+/// The attributes whose names begin with `prefix`, without it.
+TextMap attributes_under(const TextMap& attributes, std::string_view prefix);
+/// Whether two sets of bands' identities, which may each lack some, are of one stream.
+bool share_bands(const TextMap& one, const TextMap& other);
 
 /// Nothing if it is absent, or no finite number.
 std::optional<double> number_in(const TextMap& attributes, const std::string& name);

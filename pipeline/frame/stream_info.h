@@ -40,6 +40,10 @@ struct StreamInfo {
   /// Differs whenever the transforms that its frames have been through, or their input files, do.
   /// 0 with none.
   std::uint64_t recipe = 0;
+  /// Differs whenever the keys of those transforms do, or of the step that sees it if that makes a table.
+  std::uint64_t steps = 0;
+  /// Whether a step that lets only some frames on comes before the one that sees it.
+  bool gated = false;
   /// This node's config, for recordings that keep it.
   std::string config_text{};
 };
@@ -53,10 +57,25 @@ struct FrameStamp {
   std::uint32_t missing_bands = 0;
 };
 
+/// Whether a recording is all that its node once acknowledged. The values are those on the wire.
+enum class Doubt : std::uint8_t {
+  none = 0,
+  /// It has nothing, and cannot tell whether it ever had.
+  blank = 1,
+  lost_frames = 2,
+};
+
 struct RecordedFrames {
   RangeSet ids;
-  /// Those that lack a band.
-  RangeSet incomplete;
+  /// Those that lack bands, by FrameStamp::missing_bands.
+  std::map<std::uint32_t, RangeSet> incomplete{};
+  /// Frames that were dropped before they came, by reason.
+  std::map<std::string, RangeSet> dropped{};
+  Doubt doubt = Doubt::none;
+  /// Whether the stream has ended well before.
+  bool finished = false;
+  /// What stands for each band's source, by the band's number.
+  TextMap bands{};
 };
 
 /// The start of a stream, as far as it was settled before this process saw it.
@@ -66,6 +85,14 @@ struct Earlier {
   Tally tally{};
   /// The frames that need not come again, above the floor too.
   RecordedFrames recorded{};
+  /// Whether frames may have been completed that `recorded` lacks.
+  bool sparse = true;
+  /// How many frames some sinks have and others lack.
+  std::uint64_t half_recorded = 0;
+  /// Whether the floor is a sender's, which will name higher ones as it hears what became of its frames.
+  bool from_sender = false;
+  /// The stream has IDs up to here at least, though some may be neither below the floor nor to come.
+  std::uint64_t next_id = 0;
 };
 
 }  // namespace framewire

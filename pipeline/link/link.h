@@ -88,6 +88,15 @@ struct LinkStatus {
   std::string peer{};
 };
 
+/// What a link means for the checksums of its frames.
+struct ChecksumTerms {
+  /// It adds the sum over a frame's blocks to the header's checksum as it sends, and subtracts it as it
+  /// receives.
+  bool sums_blocks = false;
+  /// The sender can write any slot of the ring, whatever its credits.
+  bool writes_may_stray = false;
+};
+
 /// One connection. It moves bytes and knows none of the protocol's rules.
 ///
 /// One poller thread calls everything but attach(), and none of those calls blocks. Destroying the link
@@ -100,6 +109,10 @@ class Link {
   /// so it runs on another thread while the poller keeps heartbeats going; it returns before the
   /// first open_slot() or write_frame(). After NoDirectPath it may be called again with a pinned ring.
   virtual void attach(const Ring& ring, const LinkSetup& setup) = 0;
+
+  /// Said once, between attach() and the first credit or frame, if frames have checksums. `in_place` is false
+  /// if the ring that it was given only stages them.
+  virtual ChecksumTerms use_checksums(ChecksumKind /*kind*/, bool /*in_place*/) { return {}; }
 
   virtual void send_control(std::span<const std::byte> bytes) = 0;
   /// Readies the credit's slot for a frame, and says where the sender must write.

@@ -37,6 +37,10 @@ class StagingLink final : public Link {
     inner_->attach(staging_, setup);
   }
 
+  ChecksumTerms use_checksums(ChecksumKind kind, bool in_place) override {
+    return inner_->use_checksums(kind, in_place && !copies_);
+  }
+
   void send_control(std::span<const std::byte> bytes) override { inner_->send_control(bytes); }
 
   protocol::SlotAddress open_slot(std::uint64_t epoch, const Credit& credit) override {

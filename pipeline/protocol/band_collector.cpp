@@ -5,6 +5,7 @@
 
 #include "pipeline/core/fingerprint.h"
 #include "pipeline/protocol/band_layout.h"
+#include "pipeline/protocol/band_past.h"
 #include "pipeline/protocol/collector.h"
 
 namespace framewire::protocol {
@@ -26,12 +27,13 @@ class BandCollector final : public Collector {
       if (is_same_source(sender, hello)) return judge_return(hello.band, hello);
       const bool belongs = hello.joint_identity != StreamIdentity{} && !outcome_ &&
                            hello.joint_identity == (stream_ ? stream_->identity : first_->joint_identity);
-      if (!belongs && (hello.stream_name != first_->stream_name || !is_running()))
-        return judge_stranger(hello, now);
+      if (!belongs && (hello.stream_name != first_->stream_name || !is_running())) return judge_stranger(now);
       if (sender.outcome) return {wait};
       if (sender.machine) {
         return {refuse, 0, {RefusalCode::unavailable, fmt::format("another sender has band {}", hello.band)}};
       }
+      if (stream_ && sender.hello && (sender.hello->features & hello.features & kResume) != 0)
+        return {refuse, 0, {RefusalCode::out_of_step, another_source(hello.band)}};
     }
     try {
       BandLayout(layout_).add(hello);
@@ -67,6 +69,8 @@ class BandCollector final : public Collector {
     bool told_history = false;
     /// Set by a missed deadline. Frames do not wait for it until it has caught up.
     bool lagging = false;
+    /// Whether its source has been compared with the recording's.
+    bool checked = false;
   };
 
   static std::uint32_t bit(std::size_t band) { return 1U << band; }
@@ -77,7 +81,23 @@ class BandCollector final : public Collector {
   static bool is_same_source(const Sender& sender, const Hello& hello) {
     return sender.hello && (hello.features & kResume) != 0 &&
            sender.hello->stream_identity == hello.stream_identity && sender.hello->shape == hello.shape &&
-           sender.hello->dtype == hello.dtype;
+           sender.hello->dtype == hello.dtype && continues(stream_of(hello), stream_of(*sender.hello));
+  }
+
+  /// Its IDs count from its own start, so its frames are not those that the others took at the same time.
+  static std::string another_source(std::size_t band) {
+    return fmt::format(
+        "band {} of the running stream began with another source; start all the modules together", band);
+  }
+
+  /// The same for sources that only a recording remembers.
+  void turn_away_other_sources() {
+    for (Sender& sender : senders_) {
+      if (!sender.machine || !sender.hello || !sender.machine->has(kResume)) continue;
+      if (std::exchange(bands_[band_of(sender)].checked, true)) continue;
+      if (past_.had_another_source(band_of(sender), source_of(*sender.hello)))
+        sender.machine->abort({another_source(band_of(sender))});
+    }
   }
 
   /// A source that begins anew may only join senders that are under way. Else all have begun anew.
@@ -93,17 +113,17 @@ class BandCollector final : public Collector {
       next_id_ = horizon_ = hello.first_id;
     }
     bands_[hello.band] = {};
+    continued_late_ |= stream_ && !sender.hello && hello.continued != 0;
     if (is_same_source(sender, hello)) return;
     layout_.add(hello);
     sender.history = History(hello.first_id);
-    if (begun_) tell_past(sender, hello.joint_identity == terms_.joint_identity);
+    if (begun_) tell_past(sender, !sender.hello || hello.joint_identity == terms_.joint_identity);
   }
 
   /// Gives a fate to all the sender's frames that the stream has passed.
   void tell_past(Sender& sender, bool was_here_before_us) {
     if (was_here_before_us) {
-      for (const Range& whole : not_whole_earlier_.missing_from({first_id(), earlier_end_ - first_id()}))
-        tell(sender, whole, "");
+      for (const Range& completed : past_.frames_with(band_of(sender))) tell(sender, completed, "");
     }
     RangeSet open;
     for (const Assembly& assembly : assemblies_) open.insert({assembly.frame.id, 1});
@@ -118,10 +138,12 @@ class BandCollector final : public Collector {
   void describe_stream() {
     Fingerprint bands;
     std::optional<StreamIdentity> given;
+    TextMap identities;
     for (const Sender& sender : senders_) {
       if (!sender.hello) continue;
       if (!stream_) stream_ = stream_of(*sender.hello);
       bands.add(sender.hello->stream_identity[0]).add(sender.hello->stream_identity[1]);
+      identities[kBandPrefix + std::to_string(band_of(sender))] = source_of(*sender.hello);
       if (sender.hello->joint_identity != StreamIdentity{}) given = sender.hello->joint_identity;
       stream_->continued |= sender.hello->continued != 0;
     }
@@ -129,19 +151,23 @@ class BandCollector final : public Collector {
     stream_->identity = given.value_or(bands.value());
     stream_->format = layout_.whole();
     stream_->attributes[kBandsAttribute] = std::to_string(senders_.size());
+    // Which bands are here first may differ after a restart, so each one's maps count in its own identity.
+    std::erase_if(stream_->attributes, [](const auto& entry) {
+      return entry.first.starts_with(kBandPrefix) || entry.first.starts_with(kMapPrefix);
+    });
+    stream_->attributes.merge(identities);
     terms_.joint_identity = stream_->identity;
   }
 
-  void take_over(const Earlier& earlier) override {
-    // Frames are handed on in order, so those that a recording lacks before its last were dropped.
-    const std::uint64_t floor = std::max(earlier.floor, first_id());
-    earlier_end_ = std::max(floor, earlier.recorded.ids.end());
-    not_whole_earlier_ = earlier.recorded.incomplete;
-    for (const Range& hole : earlier.recorded.ids.missing_from({floor, earlier_end_ - floor})) {
-      not_whole_earlier_.insert(hole);
-      dropped_earlier_ += hole.count;
-    }
+  static std::string source_of(const Hello& hello) {
+    Fingerprint source;
+    source.add(hello.stream_identity[0]).add(hello.stream_identity[1]);
+    for (const auto& [name, hash] : attributes_under(hello.attributes, kMapPrefix))
+      source.add(name).add(hash);
+    return fmt::format("{:016x}", source.value()[0]);
   }
+
+  void take_over(const Earlier& earlier) override { past_ = BandPast(earlier, first_id()); }
 
   void absorb(Sender& sender, const ReceiverMachine::Actions& news, TimePoint now) override {
     BandState& band = bands_[band_of(sender)];
@@ -181,6 +207,17 @@ class BandCollector final : public Collector {
     if (assemblies_.empty() || next_id >= assemblies_.front().frame.id) band.lagging = false;
   }
 
+  RangeSet frames_under_way(const Sender& sender) const override {
+    RangeSet ids;
+    for (const auto& [id, bands] : contributors_) {
+      if ((bands & bit(band_of(sender))) != 0) ids.insert({id, 1});
+    }
+    for (const Assembly& assembly : assemblies_) {
+      if ((assembly.arrived & bit(band_of(sender))) != 0) ids.insert({assembly.frame.id, 1});
+    }
+    return ids;
+  }
+
   void reclaim(Sender& /*sender*/) override {}
 
   void answer(std::uint64_t id, const std::string& fate, TimePoint now) override {
@@ -205,7 +242,15 @@ class BandCollector final : public Collector {
     next_check_ = TimePoint::max();
     if (!stream_) return gather(now);
     if (outcome_ || terms_.slots == 0) return;
-    if (begun_ || begin()) {
+    if (continued_late_ && past_.has_lost_frames()) {
+      outcome_ = {Status::failed, Failure::from(FramesLost(
+                                      "its recording has lost frames, as the log says, and a band's sender "
+                                      "no longer has them; start all the modules again"))};
+      return;
+    }
+    turn_away_other_sources();
+    for (const Sender& sender : senders_) horizon_ = std::max(horizon_, promised_end(sender).value_or(0));
+    if (begun_ || begin(now)) {
       do {
         open_assemblies(now);
       } while (close_oldest(now));
@@ -232,20 +277,29 @@ class BandCollector final : public Collector {
   }
 
   /// After a restart here, the stream goes on from the first frame that any sender still has.
-  bool begin() {
+  bool begin(TimePoint now) {
+    const bool continued = stream_ && stream_->continued;
     std::optional<std::uint64_t> lowest;
+    std::uint64_t completed = 0;
     for (const Sender& sender : senders_) {
+      // In a stream that is taken up, a band that is not back yet has as long as one that has just left.
+      if (!sender.machine && past_.is_unfinished(continued) &&
+          !has_passed(gathered_by_ + options_.deadline, now))
+        return false;
       if (!sender.machine) continue;
+      completed = std::max(completed, sender.history.tally().completed);
       if (!is_ready(sender)) return false;
+      // The others cannot go back for a band that begins anew.
+      if (continued && past_.is_unknown() &&
+          sender.hello.value_or(Hello{}).joint_identity == StreamIdentity{})
+        continue;
       lowest = std::min(lowest.value_or(kUnspecified), sender.history.known().first_missing(first_id()));
     }
     if (!lowest) return false;
     // Frames that the senders have only dropped are no sign of an earlier receiver.
-    next_id_ = std::max(earlier_end_, stream_ && stream_->continued ? *lowest : first_id());
+    next_id_ = std::max(past_.end(), continued ? *lowest : first_id());
     horizon_ = std::max(horizon_, next_id_);
-    Tally earlier{next_id_ - first_id() - dropped_earlier_, {}};
-    earlier.add(kIncomplete, dropped_earlier_);
-    actions_.earlier.push_back({next_id_, earlier});
+    actions_.earlier.push_back({next_id_, past_.tally(next_id_, completed)});
     for (Sender& sender : senders_) tell_past(sender, true);
     return begun_ = true;
   }
@@ -401,10 +455,9 @@ class BandCollector final : public Collector {
   std::vector<BandState> bands_;
   std::optional<Hello> first_;
   TimePoint gathered_by_;
-  /// What the sinks have from before this process.
-  std::uint64_t earlier_end_ = 0;
-  RangeSet not_whole_earlier_;
-  std::uint64_t dropped_earlier_ = 0;
+  BandPast past_;
+  /// Whether a band whose frames an earlier process acknowledged has come after the stream was described.
+  bool continued_late_ = false;
   bool begun_ = false;
 
   std::deque<Assembly> assemblies_;

@@ -62,6 +62,9 @@ void fields(auto& io, Proof& m) { io(m.mac); }
 void fields(auto& io, Settled& m) { io(m.ids, Reason{m.reason}); }
 void fields(auto& io, Floor& m) { io(m.id, m.next_id, m.below.completed, m.below.dropped); }
 void fields(auto& io, Bye& m) { io(m.may_return); }
+void fields(auto& io, Account& m) { io(m.next_id, m.unsent.completed, m.unsent.dropped); }
+void fields(auto& io, Doubts& m) { io(m.under_way, m.unlisted, m.doubt); }
+void fields(auto& io, Lost& m) { io(Reason{m.reason}); }
 
 class Writer {
  public:

@@ -5,11 +5,14 @@
 #include <algorithm>
 
 #include "pipeline/core/limits.h"
+#include "pipeline/protocol/codec.h"
 
 namespace framewire::protocol {
 namespace {
 
 constexpr int kMaxChecksumFailures = 3;
+/// A sender that is silent may only have stalled, so its stream keeps its place for so many timeouts.
+constexpr int kTimeoutsForAStall = 6;
 
 bool is_connected(const Collector::Sender& sender) { return sender.machine != nullptr; }
 
@@ -29,6 +32,9 @@ void Collector::start(std::uint32_t slots, std::uint32_t holds, const Earlier& e
   terms_.slots = slots;
   terms_.holds = holds;
   for (std::uint32_t slot = 0; slot < slots; ++slot) free_slots_.push_back(slot);
+  doubts_ = {{}, earlier.half_recorded, earlier.recorded.doubt};
+  most_runs_ += earlier.recorded.ids.range_count();
+  for (const auto& [reason, ids] : earlier.recorded.dropped) most_runs_ += ids.range_count();
   take_over(earlier);
 }
 
@@ -48,6 +54,13 @@ void Collector::on_attached(std::size_t sender) {
   ++peer.accepts;
   if (!machine.has(kResume)) return;
   for (Settled& settled : peer.history.above_floor()) machine.send(std::move(settled));
+  // The sender that those frames came from has heard of the doubt, and has not found it to matter.
+  if (peer.frames > 0) doubts_.doubt = Doubt::none;
+  RangeSet unsettled = frames_under_way(peer);
+  Doubts doubts = doubts_;
+  doubts.under_way = unsettled.take(kMaxListLength);
+  doubts.unlisted += unsettled.count();
+  if (machine.has(kAccounts) && doubts != Doubts{}) machine.send(doubts);
   machine.send(Floor{peer.history.floor(), 0, peer.history.below_floor()});
 }
 
@@ -60,6 +73,9 @@ void Collector::disconnect(std::size_t sender, TimePoint now) {
   peer.may_return &= machine.state() == Machine::State::lost;
   peer.failure = machine.failure();
   peer.left_at = now;
+  peer.fell_silent = machine.fell_silent();
+  // The ring is shared, so this is no matter of one band alone.
+  if (peer.failure.frames_lost && !outcome_) outcome_ = {Status::failed, peer.failure};
   peer.machine.reset();
 }
 
@@ -100,6 +116,7 @@ void Collector::advance(TimePoint now) {
     peer.machine->advance(now);
     if (peer.machine->sender_outcome() && !peer.outcome) {
       peer.outcome = peer.machine->sender_outcome();
+      peer.account = peer.machine->senders_account();
       ended = true;
     }
     if (conclusion_) say_last_word(peer);
@@ -117,7 +134,7 @@ void Collector::take_news(Sender& sender, TimePoint now) {
     absorb(sender, news, now);
     // Such a sender never names a floor, and never asks what became of a frame.
     if (sender.machine->accepted() && !sender.machine->has(kResume)) sender.history.raise_floor_over_known();
-    check_holes(sender.history.known());
+    check_holes(sender.history.known(), most_runs_);
   } catch (const Violation& violation) {
     sender.machine->abort(Failure::from(violation));
   }
@@ -191,13 +208,24 @@ Admission Collector::judge_return(std::size_t sender, const Hello& hello) const 
   return {refuse, sender, {RefusalCode::unavailable, "another sender is sending this stream"}};
 }
 
-Admission Collector::judge_stranger(const Hello& hello, TimePoint now) const {
+Admission Collector::judge_stranger(TimePoint now) const {
   using enum Admission::Verdict;
   if (outcome_ || conclusion_) return {std::ranges::any_of(senders_, is_connected) ? wait : replace};
-  // Under the same name it is the same source, restarted. Another must give that one time to come back.
-  const auto since = stranded_since();
-  if (since && stream_ && (hello.stream_name == stream_->name || now >= *since + timeout_)) return {replace};
+  // A name says nothing: many streams have the same.
+  const int timeouts = std::ranges::any_of(senders_, &Sender::fell_silent) ? kTimeoutsForAStall : 1;
+  if (const auto since = stranded_since(); since && now >= *since + timeouts * timeout_) return {replace};
   return {refuse, 0, {RefusalCode::unavailable, "it is busy with another stream"}};
+}
+
+std::optional<std::uint64_t> Collector::promised_end(const Sender& sender) const {
+  if (!sender.outcome || !sender.hello || sender.outcome->status == Status::failed) return std::nullopt;
+  const Hello& hello = *sender.hello;
+  const bool endless = hello.expected_frames == kUnspecified;
+  // The rest of it may yet come.
+  if (sender.outcome->status == Status::interrupted && !endless) return std::nullopt;
+  if (sender.account) return sender.account->next_id;
+  if (endless || stopping_) return hello.first_id;
+  return hello.first_id + std::min(hello.expected_frames, kIdLimit - hello.first_id);
 }
 
 void Collector::publish(const Arrival& arrival) {

@@ -49,9 +49,11 @@ class Collector {
     History history;
     /// Set once all its frames have come.
     std::optional<Outcome> outcome;
+    std::optional<Account> account;
     /// Why its last connection ended, and when.
     Failure failure;
     TimePoint left_at;
+    bool fell_silent = false;
     bool may_return = true;
     /// Whether it has confirmed the totals, and that the stream is over for good.
     bool confirmed = false;
@@ -116,6 +118,8 @@ class Collector {
   virtual void take_over(const Earlier& earlier) = 0;
   /// Acts on the machine's actions. May throw a Violation.
   virtual void absorb(Sender& sender, const ReceiverMachine::Actions& news, TimePoint now) = 0;
+  /// Those that have come from it, and have no fate yet.
+  virtual RangeSet frames_under_way(const Sender& sender) const = 0;
   /// The sender can no longer write the slots that its machine has in use.
   virtual void reclaim(Sender& sender) = 0;
   virtual void answer(std::uint64_t id, const std::string& fate, TimePoint now) = 0;
@@ -125,7 +129,9 @@ class Collector {
   /// For a hello that continues the stream of `sender`.
   Admission judge_return(std::size_t sender, const Hello& hello) const;
   /// For a hello with another stream.
-  Admission judge_stranger(const Hello& hello, TimePoint now) const;
+  Admission judge_stranger(TimePoint now) const;
+  /// The ID after the last that a sender which has ended should have sent or announced, if that is known.
+  std::optional<std::uint64_t> promised_end(const Sender& sender) const;
   void publish(const Arrival& arrival);
   /// `fate` for the sender's frames among `ids` that have none yet, whether or not it has sent them.
   static void tell(Sender& sender, Range ids, const std::string& fate);
@@ -135,6 +141,8 @@ class Collector {
   std::optional<StreamInfo> stream_;
   std::optional<Outcome> outcome_;
   Accept terms_;
+  /// How many runs of IDs a history may have.
+  std::size_t most_runs_ = kMaxHoles;
   std::deque<std::uint32_t> free_slots_;
   /// Handed on, and not done yet.
   std::uint64_t under_way_ = 0;
@@ -147,6 +155,7 @@ class Collector {
   void count_damage(Sender& sender, std::uint64_t id);
   void say_last_word(Sender& sender);
 
+  Doubts doubts_;
   bool stopping_ = false;
   std::optional<Outcome> conclusion_;
   TimePoint concluded_at_;

@@ -1,5 +1,7 @@
 #include "pipeline/protocol/dealer.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace framewire::protocol {
@@ -9,12 +11,12 @@ constexpr std::chrono::milliseconds kFloorInterval(50);
 
 Hello hello_with(const StreamInfo& stream, const DealerOptions& options) {
   Hello hello = hello_for(stream);
-  hello.features = options.resumes ? kResume : 0U;
+  hello.features = kAccounts | (options.resumes ? kResume : 0U);
   hello.sender_instance = options.instance;
   hello.continued = stream.continued ? 1 : 0;
-  if (options.checksums) {
-    hello.features |= kChecksums;
-    hello.checksum_kind = kBlockXxh64;
+  if (options.checksums != Checksums::off) {
+    hello.features |= kChecksums | kFastChecksums;
+    hello.checksum_kind = ChecksumKind::xxh64;
   }
   if (options.band) {
     hello.features |= kBands;
@@ -33,7 +35,10 @@ Dealer::Dealer(const StreamInfo& stream, const DealerOptions& options)
       // The rest of the ring stays free, so that the source never has to wait.
       capacity_(std::max(1U, options.source_slots - std::max(1U, options.source_slots / 4))),
       can_be_completed_(stream.resumable && stream.expected_frames),
+      is_live_(!stream.resumable),
+      is_gated_(stream.gated),
       receivers_(options.receivers),
+      shares_(options.receivers, stream.first_id),
       next_id_(stream.first_id) {
   options_.window = std::min(options.window, options.source_slots);
   // A frame has to be able to wait, or there would be no oldest to drop.
@@ -49,8 +54,9 @@ SenderMachine& Dealer::connect(std::size_t receiver, std::uint64_t epoch, TimePo
   Receiver& peer = receivers_[receiver];
   Hello hello = hello_;
   if (peer.history.any_completed()) hello.continued = 1;
-  peer.machine =
-      std::make_unique<SenderMachine>(std::move(hello), peer.history, epoch, options_.timeout, now);
+  peer.machine = std::make_unique<SenderMachine>(std::move(hello), peer.history,
+                                                 options_.checksums == Checksums::required, epoch,
+                                                 options_.timeout, now);
   peer.state = Receiver::State::connected;
   peer.attached = false;
   return *peer.machine;
@@ -92,13 +98,19 @@ void Dealer::offer(FrameStamp frame, std::uint32_t slot) {
   if (finished_ids_.contains(frame.id)) {
     settlements_.push_back({slot, fate_of(frame.id)});
   } else {
-    waiting_.emplace_hint(waiting_.end(), frame.id, HeldFrame{frame, slot, std::nullopt});
+    // One that an earlier sender has transmitted must not be dropped either.
+    const auto has_it = std::ranges::find_if(
+        receivers_, [&](const Receiver& peer) { return peer.under_way.contains(frame.id); });
+    const auto sent_to =
+        has_it == receivers_.end() ? std::nullopt : std::optional<std::size_t>(has_it - receivers_.begin());
+    waiting_.emplace_hint(waiting_.end(), frame.id, HeldFrame{frame, slot, sent_to});
   }
 }
 
 void Dealer::skip(Range ids, const std::string& reason) {
   next_id_ = std::max(next_id_, ids.end());
   for (const Range& part : skipped_.missing_from(ids)) {
+    unsent_.add(reason, part.count);
     if (!gaps_.empty() && gaps_.back().ids.end() == part.first && gaps_.back().reason == reason) {
       gaps_.back().ids.count += part.count;
     } else {
@@ -108,7 +120,11 @@ void Dealer::skip(Range ids, const std::string& reason) {
   skipped_.insert(ids);
 }
 
-void Dealer::pass_floor(std::uint64_t floor) {
+void Dealer::take_over(const Earlier& earlier) {
+  const std::uint64_t floor = earlier.floor;
+  unsent_.add(earlier.tally);
+  reached_earlier_ = std::max(reached_earlier_, earlier.next_id);
+  if (earlier.from_sender) highest_floor_ = floor;
   if (floor <= hello_.first_id) return;
   finished_ids_.insert({hello_.first_id, floor - hello_.first_id});
   next_id_ = std::max(next_id_, floor);
@@ -151,9 +167,26 @@ void Dealer::absorb(Receiver& receiver) {
   floor_is_stale_ |= !actions.finished_ids.empty();
   actions.settlements.clear();
   actions.finished_ids.clear();
+  if (const auto holdings = std::exchange(actions.holdings, std::nullopt)) {
+    shares_.on_told(static_cast<std::size_t>(&receiver - receivers_.data()), *holdings);
+    receiver.under_way = {};
+    for (const Range& ids : holdings->doubts.under_way) receiver.under_way.insert(ids);
+    if (receivers_.size() == 1) doubts_ = holdings->doubts;
+  }
+  if (options_.band && is_live_) check_in_step(receiver);
   if (!std::exchange(actions.heard_history, false)) return;
   hello_.joint_identity = receiver.machine->terms().joint_identity;
   settle_finished();
+}
+
+/// Such a band would be late for ever. With other IDs it would join frames that were taken at other times.
+void Dealer::check_in_step(Receiver& receiver) {
+  was_credited_ |= receiver.machine->first_wanted_id() == hello_.first_id;
+  const auto fate = receiver.history.fate_of(hello_.first_id);
+  if (was_credited_ || !fate || (next_id_ > hello_.first_id && *fate != kLate)) return;
+  receiver.machine->abort({fmt::format(
+      "the other bands are past frame {}, at which this live source begins; start all the modules together",
+      hello_.first_id)});
 }
 
 void Dealer::settle_finished() {
@@ -176,7 +209,7 @@ void Dealer::answer_stops() {
     if (!takes_frames(peer) || !peer.machine->stop_requested() || stop_requested_) continue;
     stop_requested_ = serving() == 1;
     peer.leaving = !stop_requested_;
-    if (peer.leaving) peer.machine->send_end({Status::interrupted, {}}, true);
+    if (peer.leaving) peer.machine->send_end({Status::interrupted, {}}, true, account());
   }
 }
 
@@ -208,7 +241,10 @@ void Dealer::transmit(Waiting::iterator frame, Receiver& receiver) {
   HeldFrame& held = frame->second;
   const auto index = static_cast<std::size_t>(&receiver - receivers_.data());
   resent_ += held.sent_to ? 1 : 0;
-  possibly_duplicated_ += held.sent_to.value_or(index) != index ? 1 : 0;
+  // Among several receivers, even the same one cannot tell which frames are in the sums that it has.
+  const bool sums_a_share = receivers_.size() > 1 && receiver.machine->terms().holds > 0;
+  possibly_duplicated_ += held.sent_to && (held.sent_to != index || sums_a_share) ? 1 : 0;
+  shares_.on_transmitted(held.stamp.id);
   held.sent_to = index;
   receiver.machine->send_frame(held);
   waiting_.erase(frame);
@@ -246,6 +282,7 @@ void Dealer::announce(TimePoint now) {
 std::uint64_t Dealer::lowest_open_id() const {
   // Not past the source, whose frames must still find the reasons for which they were given up.
   std::uint64_t lowest = std::min(finished_ids_.first_missing(hello_.first_id), next_id_);
+  lowest = std::min(lowest, highest_floor_.value_or(lowest));
   // Nor past what is held here, even if another receiver has had it: none answers for frames below the floor.
   if (!waiting_.empty()) lowest = std::min(lowest, waiting_.begin()->first);
   for (const Gap& gap : gaps_) lowest = std::min(lowest, gap.ids.first);
@@ -261,8 +298,16 @@ void Dealer::end_connections() {
     // One that has been told the end cannot stand in for another that is lost. But one whose steps hold
     // frames acknowledges the last of them only after the end.
     if (takes_frames(peer) && (peer.machine->terms().holds > 0 || is_drained(&peer)))
-      peer.machine->send_end(*ending_, can_be_completed_ && ending_->status == Status::interrupted);
+      peer.machine->send_end(*ending_, can_be_completed_ && ending_->status == Status::interrupted,
+                             account());
   }
+}
+
+Account Dealer::account() const {
+  Account result{std::max(next_id_, reached_earlier_), unsent_};
+  // What was completed before this process, and is not with the receiver, can only have been withheld.
+  if (is_gated_) result.unsent.add(kVetoed, std::exchange(result.unsent.completed, 0));
+  return result;
 }
 
 bool Dealer::is_drained(const Receiver* except) const {
@@ -289,7 +334,23 @@ bool Dealer::done() const {
          std::ranges::any_of(receivers_, finished);
 }
 
+bool Dealer::lacks_a_share() const {
+  if (hello_.continued != 0 || !shares_.should_wait()) return false;
+  for (std::size_t index = 0; index < receivers_.size(); ++index) {
+    if (!shares_.has_told(index) && receivers_[index].state != Receiver::State::failed) return true;
+  }
+  return false;
+}
+
 std::optional<Failure> Dealer::failure() const {
+  for (const Receiver& peer : receivers_) {
+    if (peer.failure.frames_lost) return peer.failure;
+  }
+  if (shares_.hides_a_loss()) {
+    return Failure::from(
+        FramesLost("a receiver's recording has lost frames, and the others cannot tell which; its log names "
+                   "the file. Start all the receivers again, and those frames are sent again"));
+  }
   const Failure* last = nullptr;
   for (const Receiver& peer : receivers_) {
     if (peer.state == Receiver::State::failed) last = &peer.failure;
@@ -301,12 +362,28 @@ std::optional<Failure> Dealer::failure() const {
 }
 
 Earlier Dealer::earlier() const {
-  Earlier result{finished_ids_.first_missing(hello_.first_id), {}, {finished_ids_, {}}};
+  Earlier result{finished_ids_.first_missing(hello_.first_id)};
+  RangeSet unsent;
   for (const Receiver& peer : receivers_) {
-    History history = peer.history;
-    history.raise_floor(result.floor);
-    result.tally.add(history.below_floor());
+    for (const auto& [reason, ids] : peer.history.dropped()) {
+      if (ids.empty() || (is_gated_ && is_withheld(reason))) continue;
+      result.recorded.dropped[reason].insert_all(ids);
+      unsent.insert_all(ids);
+      // A relay's sender may still hold such a frame, and below a floor it would read as completed.
+      if (receivers_.size() == 1) result.floor = std::min(result.floor, ids.lowest());
+    }
   }
+  for (const Range& finished : finished_ids_.ranges()) {
+    for (const Range& ids : unsent.missing_from(finished)) result.recorded.ids.insert(ids);
+  }
+  for (const Receiver& peer : receivers_) {
+    const Range above{peer.history.floor(), result.floor - std::min(result.floor, peer.history.floor())};
+    result.tally.add(peer.history.below_floor());
+    result.tally.completed += peer.history.completed().count_in(above);
+    for (const auto& [reason, ids] : peer.history.dropped()) result.tally.add(reason, ids.count_in(above));
+  }
+  result.recorded.doubt = doubts_.doubt;
+  result.half_recorded = doubts_.unlisted;
   return result;
 }
 

@@ -2,11 +2,14 @@
 
 #include <memory>
 
-#include "pipeline/protocol/sender_machine.h"
+#include "pipeline/protocol/shares.h"
 
 namespace framewire::protocol {
 
 enum class OnFull : std::uint8_t { block, drop_oldest, drop_newest };
+
+/// `offered` leaves it to the peer.
+enum class Checksums : std::uint8_t { off, offered, required };
 
 /// Which rows of a larger frame a sender's frames are.
 struct Band {
@@ -21,7 +24,7 @@ struct DealerOptions {
   /// How many frames the source can have under way before it has to wait.
   std::uint32_t source_slots = 1;
   OnFull on_full = OnFull::block;
-  bool checksums = false;
+  Checksums checksums = Checksums::off;
   std::optional<Band> band;
   Duration timeout{};
   /// Tells this sender from an earlier one of the same stream.
@@ -47,6 +50,8 @@ class Dealer {
     /// Whether it asked to stop while others went on.
     bool leaving = false;
     bool attached = false;
+    /// What it had in its steps when it last accepted, perhaps from an earlier sender.
+    RangeSet under_way;
     std::uint64_t accepts = 0;
     std::uint64_t frames = 0;
   };
@@ -65,8 +70,8 @@ class Dealer {
   void offer(FrameStamp frame, std::uint32_t slot);
   /// Announces frames that were dropped before they came here.
   void skip(Range ids, const std::string& reason);
-  /// No frame below `floor` will be offered that still needs sending.
-  void pass_floor(std::uint64_t floor);
+  /// Frames that were settled before this process. None below the floor will be offered that needs sending.
+  void take_over(const Earlier& earlier);
   /// No more frames will be offered.
   void end(Outcome outcome) { ending_ = std::move(outcome); }
 
@@ -80,7 +85,9 @@ class Dealer {
   std::size_t serving() const;
   /// Whether every frame is settled and the totals are confirmed.
   bool done() const;
-  /// Set once no receiver is left.
+  /// Whether a receiver that has not answered may have a share of this stream, from an earlier sender.
+  bool lacks_a_share() const;
+  /// Set once no receiver is left, or frames are lost.
   std::optional<Failure> failure() const;
   /// Whether the last receiver asks to end the stream.
   bool stop_requested() const { return stop_requested_; }
@@ -91,13 +98,16 @@ class Dealer {
   /// How long frames have waited for a credit, or for room in the window.
   Duration credit_wait() const { return credit_wait_; }
   std::uint64_t resent() const;
-  std::uint64_t possibly_duplicated() const { return possibly_duplicated_; }
+  std::uint64_t possibly_duplicated() const {
+    return possibly_duplicated_ + shares_.possibly_duplicated(ending_.has_value());
+  }
 
  private:
   using Waiting = std::map<std::uint64_t, HeldFrame>;
 
   static bool takes_frames(const Receiver& receiver);
   void absorb(Receiver& receiver);
+  void check_in_step(Receiver& receiver);
   void settle_finished();
   std::string fate_of(std::uint64_t id) const;
   void answer_stops();
@@ -108,6 +118,7 @@ class Dealer {
   void announce(TimePoint now);
   std::uint64_t lowest_open_id() const;
   void end_connections();
+  Account account() const;
   bool is_drained(const Receiver* except) const;
   std::size_t unsettled() const;
 
@@ -117,7 +128,13 @@ class Dealer {
   std::size_t capacity_;
   /// Whether a later run can send the rest, if this one is interrupted.
   bool can_be_completed_;
+  /// Whether its source numbers frames from its own start, and makes each only once.
+  bool is_live_;
+  bool is_gated_;
   std::vector<Receiver> receivers_;
+  Shares shares_;
+  /// Those of an only receiver, which a relay passes on.
+  Doubts doubts_;
   std::size_t next_turn_ = 0;
 
   Waiting waiting_;
@@ -125,7 +142,12 @@ class Dealer {
   RangeSet finished_ids_;
   /// Above the floor. A gap that was announced twice would be acknowledged once too often.
   RangeSet skipped_;
+  Tally unsent_;
+  std::uint64_t reached_earlier_ = 0;
   std::uint64_t next_id_;
+  /// A relay's own sender's floor. Above that, it may yet be asked what became of a frame.
+  std::optional<std::uint64_t> highest_floor_;
+  bool was_credited_ = false;
   std::optional<Outcome> ending_;
   bool stop_requested_ = false;
   bool floor_is_stale_ = false;

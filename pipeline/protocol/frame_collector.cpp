@@ -3,6 +3,35 @@
 namespace framewire::protocol {
 namespace {
 
+/// The frames that a sender has counted and the receiver has not, to be shared out among unknown IDs.
+class Explanations {
+ public:
+  Explanations(const Tally& senders, const Tally& ours) {
+    for (const auto& [text, frames] : senders.dropped) {
+      const std::string reason = plain_reason(text);
+      const std::uint64_t more = frames - std::min(frames, ours.of(reason));
+      // The counts of drops are exact, and the others only bounds.
+      left_.emplace(is_withheld(reason) ? left_.end() : left_.begin(), reason, more);
+    }
+    left_.emplace_back("", senders.completed);
+    left_.emplace_back(kMissing, kUnspecified);
+  }
+
+  Tally take(std::uint64_t frames) {
+    Tally fates;
+    for (auto& [reason, left] : left_) {
+      const std::uint64_t share = std::min(left, frames);
+      fates.add(reason, share);
+      left -= share;
+      frames -= share;
+    }
+    return fates;
+  }
+
+ private:
+  std::deque<std::pair<std::string, std::uint64_t>> left_;
+};
+
 class FrameCollector final : public Collector {
  public:
   explicit FrameCollector(Duration timeout) : Collector(1, timeout) {}
@@ -15,10 +44,7 @@ class FrameCollector final : public Collector {
                "this receiver takes whole frames; give it 'senders', or remove 'band' at the sender"}};
     }
     if (!stream_) return {Admission::Verdict::join};
-    const StreamInfo offered = stream_of(hello);
-    const bool same = offered.resumable && stream_->resumable && offered.identity == stream_->identity &&
-                      offered.format == stream_->format && offered.first_id == stream_->first_id;
-    return same ? judge_return(0, hello) : judge_stranger(hello, now);
+    return continues(stream_of(hello), *stream_) ? judge_return(0, hello) : judge_stranger(now);
   }
 
   Range region_of(std::size_t /*sender*/) const override {
@@ -38,7 +64,10 @@ class FrameCollector final : public Collector {
     if (!senders_[0].may_return) return;
     take_floor({earlier.floor, 0, earlier.tally});
     // One of several receivers has little below its floor, and the sender must not deal the rest again.
-    for (const Range& ids : RangeSet(earlier.recorded.ids).take(kMaxHoles / 2)) take_settled(ids, "");
+    for (const Range& ids : earlier.recorded.ids.ranges()) take_settled(ids, "");
+    for (const auto& [reason, dropped] : earlier.recorded.dropped) {
+      for (const Range& ids : dropped.ranges()) take_settled(ids, reason);
+    }
   }
 
   void absorb(Sender& sender, const ReceiverMachine::Actions& news, TimePoint /*now*/) override {
@@ -52,8 +81,8 @@ class FrameCollector final : public Collector {
     for (const Settled& settled : news.settled) {
       for (const Range& ids : settled.ids) take_settled(ids, settled.reason);
     }
-    for (const Floor& floor : news.floors) take_floor(floor);
-    check_holes(seen_);
+    for (const Floor& floor : news.floors) take_floor(floor).from_sender = true;
+    check_holes(seen_, most_runs_);
   }
 
   void take_frame(Sender& sender, const Arrival& arrival) {
@@ -86,11 +115,19 @@ class FrameCollector final : public Collector {
     }
   }
 
-  void take_floor(const Floor& floor) {
+  Earlier& take_floor(const Floor& floor) {
     History& history = senders_[0].history;
     Tally news = history.merge(floor);
     seen_.insert({first_id_, history.floor() - first_id_});
-    actions_.earlier.push_back({history.floor(), std::move(news)});
+    return actions_.earlier.emplace_back(Earlier{history.floor(), std::move(news)});
+  }
+
+  RangeSet frames_under_way(const Sender& sender) const override {
+    RangeSet ids;
+    for (const Range& seen : under_way_ > 0 ? seen_.ranges() : std::vector<Range>()) {
+      for (const Range& open : sender.history.known().missing_from(seen)) ids.insert(open);
+    }
+    return ids;
   }
 
   void reclaim(Sender& sender) override {
@@ -118,6 +155,26 @@ class FrameCollector final : public Collector {
       outcome_ = {Status::failed, sender.machine->failure()};
     } else if (!sender.machine && !sender.may_return) {
       outcome_ = {Status::failed, sender.failure};
+    }
+    if (outcome_ && stream_ && !stream_->attributes.contains(kDealtAttribute)) account_for_the_rest(sender);
+  }
+
+  /// At the stream's end, gives a fate to each ID of which nothing was heard.
+  void account_for_the_rest(Sender& sender) {
+    std::optional<std::uint64_t> end = promised_end(sender);
+    if (!sender.account && (end || !stream_.value().resumable)) end = std::max(end.value_or(0), seen_.end());
+    if (!end && !sender.account) return;
+    History& history = sender.history;
+    Explanations reasons(sender.account.value_or(Account{}).unsent, history.tally());
+    const std::uint64_t below_floor = history.floor() - first_id_;
+    const Tally unheard = reasons.take(below_floor - std::min(below_floor, history.below_floor().total()));
+    history.count_below_floor(unheard);
+    actions_.earlier.push_back({.floor = history.floor(), .tally = unheard, .next_id = end.value_or(0)});
+    for (Range hole : seen_.missing_from({first_id_, std::max(end.value_or(0), first_id_) - first_id_})) {
+      const Tally fates = reasons.take(hole.count);
+      take_settled({std::exchange(hole.first, hole.first + fates.completed), fates.completed}, "");
+      for (const auto& [reason, frames] : fates.dropped)
+        take_settled({std::exchange(hole.first, hole.first + frames), frames}, reason);
     }
   }
 

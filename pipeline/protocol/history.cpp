@@ -37,19 +37,41 @@ Tally History::merge(const Floor& peers) {
   const auto excess = [](std::uint64_t theirs, std::uint64_t ours) {
     return theirs - std::min(theirs, ours);
   };
-  news.completed = excess(peers.below.completed, below_floor_.completed);
+  std::uint64_t room = excess(floor_ - first_id_, below_floor_.total());
+  const auto take = [&](const std::string& reason, std::uint64_t frames) {
+    frames = std::min(frames, room);
+    news.add(reason, frames);
+    room -= frames;
+  };
   for (const auto& [reason, frames] : peers.below.dropped) {
-    const auto ours = below_floor_.dropped.find(plain_reason(reason));
-    news.add(plain_reason(reason), excess(frames, ours == below_floor_.dropped.end() ? 0 : ours->second));
+    if (!is_withheld(reason))
+      take(plain_reason(reason), excess(frames, below_floor_.of(plain_reason(reason))));
   }
+  // A frame that a relay has vetoed or summed is completed on one side of it, and withheld on the other.
+  room = std::min(room, excess(peers.below.completions(), below_floor_.completions()));
+  for (const char* reason : {kVetoed, kSummed})
+    take(reason, excess(peers.below.of(reason), below_floor_.of(reason)));
+  take("", room);
   below_floor_.add(news);
   return news;
 }
 
+Tally History::tally() const {
+  Tally all = below_floor_;
+  all.completed += completed_.count();
+  for (const auto& [reason, ids] : dropped_) all.add(reason, ids.count());
+  return all;
+}
+
 std::vector<Settled> History::above_floor() const {
   std::vector<Settled> messages;
-  const auto add = [&](RangeSet ids, const std::string& fate) {
-    while (!ids.empty()) messages.push_back({ids.take(kMaxListLength), fate});
+  const auto add = [&](const RangeSet& ids, const std::string& fate) {
+    const std::vector<Range> ranges = ids.ranges();
+    for (std::span<const Range> rest = ranges; !rest.empty();
+         rest = rest.subspan(messages.back().ids.size())) {
+      const auto part = rest.first(std::min(rest.size(), kMaxListLength));
+      messages.push_back({{part.begin(), part.end()}, fate});
+    }
   };
   add(completed_, "");
   for (const auto& [reason, ids] : dropped_) add(ids, reason);

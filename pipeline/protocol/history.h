@@ -30,7 +30,15 @@ class History {
   /// Raises the floor to the peer's, and returns the frames that only the peer had counted.
   Tally merge(const Floor& peers);
 
-  /// All that lies above the floor.
+  /// Counts frames below the floor whose IDs are not known.
+  void count_below_floor(const Tally& frames) { below_floor_.add(frames); }
+  /// Below the floor and above.
+  Tally tally() const;
+
+  // Above the floor.
+  const RangeSet& completed() const { return completed_; }
+  const std::map<std::string, RangeSet>& dropped() const { return dropped_; }
+  /// Both, as messages.
   std::vector<Settled> above_floor() const;
   /// The ID after the last frame that was completed, or the floor.
   std::uint64_t reached() const { return std::max(floor_, completed_.end()); }

@@ -23,6 +23,7 @@ void Machine::on_message(const Message& message, TimePoint now) {
 void Machine::advance(TimePoint now) {
   if (closed()) return;
   if (now >= liveness_.lost_at()) {
+    fell_silent_ = true;
     lose(
         {fmt::format("lost the {}: nothing came from it for {:g} s. Check that it runs and that the link "
                      "is up, or raise 'timeout'",
@@ -38,7 +39,7 @@ TimePoint Machine::deadline() const {
   return closed() ? TimePoint::max() : std::min(liveness_.lost_at(), liveness_.heartbeat_at());
 }
 
-void Machine::abort(const Failure& failure) { close_saying(Abort{failure.message}, State::failed, failure); }
+void Machine::abort(const Failure& failure) { close_saying(last_word_for(failure), State::failed, failure); }
 
 void Machine::mark_accepted(std::uint32_t features) {
   accepted_ = true;

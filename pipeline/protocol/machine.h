@@ -36,6 +36,9 @@ class Machine {
   /// Whether our message was the last, so that the link must stay up until the peer has it.
   bool had_last_word() const { return had_last_word_; }
 
+  /// Whether it closed because the peer said nothing, as one does that has only stalled.
+  bool fell_silent() const { return fell_silent_; }
+
   bool accepted() const { return accepted_; }
   /// Whether the accept granted `feature`.
   bool has(Feature feature) const { return (features_ & feature) != 0; }
@@ -53,6 +56,7 @@ class Machine {
   virtual bool handle(const Body& body) = 0;
   virtual void act(TimePoint /*now*/) {}
   virtual Heartbeat heartbeat() const { return {}; }
+  virtual Body last_word_for(const Failure& failure) const { return Abort{failure.message}; }
 
   void mark_accepted(std::uint32_t features);
   void close(State state, Failure failure = {});
@@ -70,6 +74,7 @@ class Machine {
   bool accepted_ = false;
   std::uint32_t features_ = 0;
   bool had_last_word_ = false;
+  bool fell_silent_ = false;
   Failure failure_;
 };
 

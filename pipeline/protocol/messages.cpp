@@ -10,8 +10,9 @@ namespace framewire::protocol {
 
 const char* name_of(const Body& body) {
   constexpr std::array<const char*, std::variant_size_v<Body>> kNames{
-      "hello",  "accept", "refuse", "credits", "ack",       "gap",   "heartbeat", "stop",  "end",
-      "totals", "abort",  "resend", "return",  "challenge", "proof", "settled",   "floor", "bye"};
+      "hello", "accept",  "refuse", "credits", "ack",     "gap",    "heartbeat",
+      "stop",  "end",     "totals", "abort",   "resend",  "return", "challenge",
+      "proof", "settled", "floor",  "bye",     "account", "doubts", "lost"};
   return kNames.at(body.index());
 }
 
@@ -65,7 +66,24 @@ std::optional<Refuse> objection_to(const Hello& hello) {
 }
 
 std::uint32_t features_on_offer(const Hello& hello) {
-  return hello.features & (kResume | kBands | (hello.checksum_kind == kBlockXxh64 ? kChecksums : 0U));
+  const bool checked = checksum_on_offer(hello) != ChecksumKind::none;
+  return hello.features & (kResume | kBands | kAccounts | (checked ? kChecksums | kFastChecksums : 0U));
+}
+
+ChecksumKind checksum_on_offer(const Hello& hello) {
+  if ((hello.features & kChecksums) == 0) return ChecksumKind::none;
+  if ((hello.features & kFastChecksums) != 0) return ChecksumKind::xxh3;
+  return hello.checksum_kind <= ChecksumKind::xxh3 ? hello.checksum_kind : ChecksumKind::none;
+}
+
+bool continues(const StreamInfo& offered, const StreamInfo& stream) {
+  const auto bands = [](const StreamInfo& one) { return attributes_under(one.attributes, kBandPrefix); };
+  const auto maps = [](const StreamInfo& one) { return attributes_under(one.attributes, kMapPrefix); };
+  // An earlier release names no maps.
+  const bool same_maps = maps(stream).empty() || maps(offered).empty() || maps(offered) == maps(stream);
+  return offered.resumable && stream.resumable && offered.format == stream.format &&
+         offered.first_id == stream.first_id && same_maps &&
+         (offered.identity == stream.identity || share_bands(bands(offered), bands(stream)));
 }
 
 void check_ids(Range ids) {
@@ -73,9 +91,10 @@ void check_ids(Range ids) {
     throw Violation("frame IDs must stay below 2^63");
 }
 
-void check_holes(const RangeSet& ids) {
-  if (ids.range_count() > kMaxHoles)
-    throw Violation("too many frame IDs were left out without a gap message");
+void check_holes(const RangeSet& ids, std::size_t limit) {
+  if (ids.range_count() > limit)
+    throw Violation(
+        fmt::format("too many frame IDs were left out without a gap message: over {} runs", limit));
 }
 
 }  // namespace framewire::protocol

@@ -12,6 +12,7 @@
 #include "pipeline/core/error.h"
 #include "pipeline/core/range_set.h"
 #include "pipeline/core/run_control.h"
+#include "pipeline/device/checksum.h"
 #include "pipeline/frame/stream_info.h"
 
 namespace framewire::protocol {
@@ -35,10 +36,11 @@ enum Feature : std::uint32_t {
   kChecksums = 1U << 0,
   kResume = 1U << 1,
   kBands = 1U << 2,
+  /// With kChecksums: ChecksumKind::xxh3 would do as well as the kind that the hello names.
+  kFastChecksums = 1U << 3,
+  /// The messages Account, Doubts and Lost.
+  kAccounts = 1U << 4,
 };
-
-/// The one kind of checksum, which pipeline/device/checksum.h defines.
-inline constexpr std::uint16_t kBlockXxh64 = 1;
 
 struct Hello {
   std::uint32_t magic = kMagic;
@@ -53,7 +55,7 @@ struct Hello {
   std::uint32_t window = 0;
   std::uint8_t dtype = 0;
   std::uint8_t rank = 0;
-  std::uint16_t checksum_kind = 0;
+  ChecksumKind checksum_kind = ChecksumKind::none;
   std::array<std::uint32_t, 4> shape{};
   /// With kBands: which of how many senders this is, and where its rows begin in the whole frame.
   /// 0 leaves `bands` and `first_row` to the receiver.
@@ -76,7 +78,7 @@ struct Hello {
 
 struct Accept {
   std::uint16_t version = kVersion;
-  std::uint16_t checksum_kind = 0;
+  ChecksumKind checksum_kind = ChecksumKind::none;
   std::uint32_t features = 0;
   std::uint32_t timeout_ms = 0;
   std::uint32_t slots = 0;
@@ -88,7 +90,13 @@ struct Accept {
   bool operator==(const Accept&) const = default;
 };
 
-enum class RefusalCode : std::uint16_t { version = 1, stream = 2, unavailable = 3, not_authorised = 4 };
+enum class RefusalCode : std::uint16_t {
+  version = 1,
+  stream = 2,
+  unavailable = 3,
+  not_authorised = 4,
+  out_of_step = 5
+};
 
 struct Refuse {
   RefusalCode code = RefusalCode::stream;
@@ -237,9 +245,39 @@ struct Bye {
   bool operator==(const Bye&) const = default;
 };
 
+/// With kAccounts, before the end: what explains any IDs of which the receiver has never heard, as when a
+/// relay has restarted.
+struct Account {
+  /// The ID that the sender's source has reached.
+  std::uint64_t next_id = 0;
+  /// All the stream's gaps, and the frames that were settled before the sending process began.
+  Tally unsent;
+
+  bool operator==(const Account&) const = default;
+};
+
+/// With kAccounts, before the receiver's floor: why its history may not be the whole truth.
+struct Doubts {
+  /// Frames that have come, and are still in its steps.
+  std::vector<Range> under_way;
+  /// How many more it may have, or some of its sinks.
+  std::uint64_t unlisted = 0;
+  Doubt doubt = Doubt::none;
+
+  bool operator==(const Doubts&) const = default;
+};
+
+/// An abort by a receiver that no longer has frames which it acknowledged, if the hello asked for kAccounts.
+struct Lost {
+  std::string reason;
+
+  bool operator==(const Lost&) const = default;
+};
+
 /// A message's type on the wire is its place here, counted from 1: add at the end only.
-using Body = std::variant<Hello, Accept, Refuse, Credits, Ack, Gap, Heartbeat, Stop, End, Totals, Abort,
-                          Resend, ReturnCredits, Challenge, Proof, Settled, Floor, Bye>;
+using Body =
+    std::variant<Hello, Accept, Refuse, Credits, Ack, Gap, Heartbeat, Stop, End, Totals, Abort, Resend,
+                 ReturnCredits, Challenge, Proof, Settled, Floor, Bye, Account, Doubts, Lost>;
 
 struct Message {
   std::uint64_t epoch = 0;
@@ -273,12 +311,17 @@ StreamInfo stream_of(const Hello& hello);
 std::optional<Refuse> objection_to(const Hello& hello);
 /// Those of the features asked for that this version has.
 std::uint32_t features_on_offer(const Hello& hello);
+ChecksumKind checksum_on_offer(const Hello& hello);
+/// Whether `offered` goes on with `stream`, and its frames have been through the same maps.
+bool continues(const StreamInfo& offered, const StreamInfo& stream);
 
 /// Holes in the IDs that are never announced cost memory, so there is a limit.
 inline constexpr std::size_t kMaxHoles = 1 << 20;
+/// One of several receivers that restarts has a run of IDs for nearly every frame that it has recorded.
+inline constexpr std::size_t kMaxHistoryRuns = 1 << 24;
 
 // These two throw a Violation.
 void check_ids(Range ids);
-void check_holes(const RangeSet& ids);
+void check_holes(const RangeSet& ids, std::size_t limit);
 
 }  // namespace framewire::protocol

@@ -18,6 +18,7 @@ constexpr std::uint64_t kMaxFramesAfterStop = std::uint64_t{3} * kMaxSlots;
 ReceiverMachine::ReceiverMachine(const Hello& hello, std::uint64_t epoch, Duration timeout, TimePoint now)
     : Machine("sender", epoch, timeout, now),
       asked_features_(features_on_offer(hello)),
+      checksum_kind_(checksum_on_offer(hello)),
       frame_bytes_(static_cast<std::uint32_t>(stream_of(hello).format.bytes())) {
   liveness().set_peer_timeout(hello.timeout_ms);
 }
@@ -25,9 +26,14 @@ ReceiverMachine::ReceiverMachine(const Hello& hello, std::uint64_t epoch, Durati
 void ReceiverMachine::accept(Accept terms) {
   mark_accepted(asked_features_);
   terms.features = asked_features_;
-  terms.checksum_kind = has(kChecksums) ? kBlockXxh64 : 0;
+  terms.checksum_kind = checksum_kind_;
   terms.timeout_ms = liveness().timeout_ms();
   send(terms);
+}
+
+Body ReceiverMachine::last_word_for(const Failure& failure) const {
+  if (failure.frames_lost && (asked_features_ & kAccounts) != 0) return Lost{failure.message};
+  return Abort{failure.message};
 }
 
 void ReceiverMachine::give_credit(std::uint32_t slot, std::uint64_t frame_id, std::uint32_t offset) {
@@ -154,6 +160,10 @@ bool ReceiverMachine::handle(const Body& body) {
     check_ids({0, floor->id});
     carried_.erase_below(floor->id);
     actions_.floors.push_back(*floor);
+  } else if (const auto* account = std::get_if<Account>(&body);
+             account != nullptr && flowing && has(kAccounts)) {
+    check_ids({0, account->next_id});
+    account_ = *account;
   } else if (const auto* bye = std::get_if<Bye>(&body); bye != nullptr && said_totals_) {
     may_be_taken_up_ = bye->may_return != 0;
     close(State::done);
@@ -203,7 +213,8 @@ void ReceiverMachine::check_totals() {
                     end_->offered, end_->dropped, frames, dropped_))));
     return;
   }
-  sender_outcome_ = {end_->status, {"the sender failed: " + end_->reason}};
+  sender_outcome_ = {end_->status,
+                     {(end_->status == Status::failed ? "the sender failed: " : "") + end_->reason}};
   if (has(kBands)) take_return({0, credits_given_});
 }
 

@@ -60,6 +60,7 @@ class ReceiverMachine final : public Machine {
   std::size_t open_credits() const { return open_.size(); }
   /// How the sender ended the stream, once its last frame has arrived too.
   const std::optional<Outcome>& sender_outcome() const { return sender_outcome_; }
+  const std::optional<Account>& senders_account() const { return account_; }
   /// Whether the sender said with its bye that the stream may go on some other time.
   bool may_be_taken_up() const { return may_be_taken_up_; }
 
@@ -76,6 +77,7 @@ class ReceiverMachine final : public Machine {
 
   bool handle(const Body& body) override;
   void act(TimePoint now) override;
+  Body last_word_for(const Failure& failure) const override;
   Credit use_credit(const FrameHeader& header);
   void hand_on(const Arrival& arrival, bool intact);
   void take_gap(const Gap& gap);
@@ -87,6 +89,7 @@ class ReceiverMachine final : public Machine {
   void limit_stopping(TimePoint now);
 
   std::uint32_t asked_features_;
+  ChecksumKind checksum_kind_;
   std::uint32_t frame_bytes_;
 
   std::deque<Credit> open_;
@@ -103,6 +106,7 @@ class ReceiverMachine final : public Machine {
   std::uint64_t dropped_ = 0;
   std::uint64_t duplicates_ = 0;
 
+  std::optional<Account> account_;
   std::optional<End> end_;
   std::optional<Outcome> sender_outcome_;
   std::optional<Stopping> stopping_;

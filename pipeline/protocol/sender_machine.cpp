@@ -6,11 +6,12 @@
 
 namespace framewire::protocol {
 
-SenderMachine::SenderMachine(Hello hello, History& history, std::uint64_t epoch, Duration timeout,
-                             TimePoint now)
+SenderMachine::SenderMachine(Hello hello, History& history, bool needs_checksums, std::uint64_t epoch,
+                             Duration timeout, TimePoint now)
     : Machine("receiver", epoch, timeout, now),
       hello_(std::move(hello)),
       history_(history),
+      needs_checksums_(needs_checksums),
       frame_bytes_(static_cast<std::uint32_t>(stream_of(hello_).format.bytes())) {
   hello_.timeout_ms = liveness().timeout_ms();
   send(hello_);
@@ -52,7 +53,8 @@ void SenderMachine::send_floor(std::uint64_t next_id) {
   if (has(kResume)) send(Floor{history_.floor(), next_id, history_.below_floor()});
 }
 
-void SenderMachine::send_end(const Outcome& outcome, bool may_return) {
+void SenderMachine::send_end(const Outcome& outcome, bool may_return, const Account& account) {
+  if (has(kAccounts)) send(account);
   bye_.may_return = may_return ? 1 : 0;
   end_ = {credits_used_, frames_sent_ + dropped_, dropped_, resent_, outcome.status, outcome.failure.message};
   send(*end_);
@@ -101,7 +103,13 @@ bool SenderMachine::handle(const Body& body) {
   } else if (const auto* resend = std::get_if<Resend>(&body); resend != nullptr && has(kChecksums)) {
     take_resend(*resend);
   } else if (const auto* recall = std::get_if<ReturnCredits>(&body); recall != nullptr && has(kBands)) {
-    while (!credits_.empty() && credits_.front().number < recall->numbers.end()) return_credit();
+    take_recall(*recall);
+  } else if (const auto* doubts = std::get_if<Doubts>(&body);
+             doubts != nullptr && has(kAccounts) && !ready_) {
+    std::ranges::for_each(doubts->under_way, check_ids);
+    holdings_.doubts = *doubts;
+  } else if (const auto* lost = std::get_if<Lost>(&body)) {
+    close(State::failed, Failure::from(FramesLost("the receiver failed: " + lost->reason)));
   } else if (std::holds_alternative<Stop>(body) && accepted()) {
     stop_requested_ = true;
   } else if (const auto* totals = std::get_if<Totals>(&body); totals != nullptr && end_) {
@@ -112,18 +120,26 @@ bool SenderMachine::handle(const Body& body) {
   return true;
 }
 
+void SenderMachine::take_recall(const ReturnCredits& recall) {
+  while (!credits_.empty() && credits_.front().number < recall.numbers.end()) return_credit();
+}
+
 void SenderMachine::take_refusal(const Refuse& refuse) {
   const bool for_now = refuse.code == RefusalCode::unavailable;
-  close(for_now ? State::lost : State::failed,
-        {"the receiver refused the stream: " + refuse.reason, !for_now});
+  close(for_now ? State::lost : State::failed, {"the receiver refused the stream: " + refuse.reason,
+                                                !for_now && refuse.code != RefusalCode::out_of_step});
 }
 
 void SenderMachine::take_accept(const Accept& accept) {
   if (accept.version != kVersion || (accept.features & ~hello_.features) != 0 || accept.slots > kMaxSlots) {
     throw Violation("its accept has a version, feature or ring size that the hello did not offer");
   }
-  if ((hello_.features & ~accept.features & kChecksums) != 0) {
-    abort({"the receiver does not verify checksums; update it, or remove 'checksum'", true});
+  const bool checked = (accept.features & kChecksums) != 0;
+  if (checked && accept.checksum_kind != hello_.checksum_kind &&
+      accept.checksum_kind != checksum_on_offer(hello_))
+    throw Violation("its accept has a kind of checksum that the hello did not offer");
+  if (needs_checksums_ && !checked) {
+    abort({"the receiver does not verify checksums; turn them on there, or remove 'checksum' here", true});
     return;
   }
   if ((hello_.features & kBands) != 0 && (accept.features & kResume) == 0) {
@@ -131,9 +147,11 @@ void SenderMachine::take_accept(const Accept& accept) {
     return;
   }
   terms_ = accept;
+  if (!checked) terms_.checksum_kind = ChecksumKind::none;
   mark_accepted(accept.features);
   liveness().set_peer_timeout(accept.timeout_ms);
   ready_ = !has(kResume);
+  if (ready_) actions_.holdings.emplace();
   if (!has(kResume)) return;
   for (Settled& settled : history_.above_floor()) send(std::move(settled));
   send_floor(history_.floor());
@@ -150,7 +168,7 @@ void SenderMachine::take_credits(const Credits& credits) {
     if (credit.slot >= terms_.slots || credits_.size() >= terms_.slots) {
       throw Violation(fmt::format("its credits do not fit its ring of {} slots", terms_.slots));
     }
-    ++credits_received_;
+    if (credits_received_++ == 0) first_wanted_id_ = credit.frame_id;
     credits_.push_back(credit);
   }
 }
@@ -179,13 +197,16 @@ void SenderMachine::take_settled(const Settled& settled) {
   for (const Range& ids : settled.ids) {
     check_ids(ids);
     learn(ids, fate);
+    if (!ready_ && fate.empty()) holdings_.completed.insert(ids);
+    if (!ready_ && !fate.empty()) holdings_.dropped += ids.count;
     for (auto frame = unsettled_.lower_bound(ids.first);
          frame != unsettled_.end() && frame->first < ids.end();) {
       if (!frame->second.fate) frame->second.fate = fate;
       frame = settle_if_done(frame);
     }
   }
-  check_holes(history_.known());
+  check_holes(history_.known(), kMaxHistoryRuns);
+  check_holes(holdings_.completed, kMaxHistoryRuns);
   actions_.heard_history = true;
 }
 
@@ -194,6 +215,8 @@ void SenderMachine::take_floor(const Floor& floor) {
   history_.merge(floor);
   actions_.finished_ids.push_back({hello_.first_id, history_.floor() - hello_.first_id});
   actions_.heard_history = ready_ = true;
+  holdings_.floor = floor;
+  actions_.holdings = std::exchange(holdings_, {});
 }
 
 void SenderMachine::take_resend(const Resend& resend) {

@@ -30,6 +30,15 @@ class SenderMachine final : public Machine {
     std::string fate;
   };
 
+  /// What a receiver says that it has, when it accepts.
+  struct Holdings {
+    /// Above its floor.
+    RangeSet completed;
+    std::uint64_t dropped = 0;
+    Floor floor;
+    Doubts doubts;
+  };
+
   /// What the caller must act on and then clear.
   struct Actions {
     /// Frames that the receiver has answered for and the link no longer reads.
@@ -38,6 +47,8 @@ class SenderMachine final : public Machine {
     std::vector<Range> finished_ids;
     /// Set if some of those are not among the frames that this connection carried.
     bool heard_history = false;
+    /// Set once the receiver has told all that it has.
+    std::optional<Holdings> holdings;
   };
   /// What a connection leaves unsettled.
   struct Leftovers {
@@ -46,7 +57,9 @@ class SenderMachine final : public Machine {
   };
 
   /// `history` is the sender's with this receiver, and outlives the connection.
-  SenderMachine(Hello hello, History& history, std::uint64_t epoch, Duration timeout, TimePoint now);
+  /// With `needs_checksums` it sends nothing to a receiver that would not verify them.
+  SenderMachine(Hello hello, History& history, bool needs_checksums, std::uint64_t epoch, Duration timeout,
+                TimePoint now);
 
   /// Whether the receiver has accepted, and told all that it has.
   bool ready() const { return ready_ && !closed() && !end_; }
@@ -54,12 +67,14 @@ class SenderMachine final : public Machine {
   bool has_credit() const { return !credits_.empty() && damaged_.empty(); }
   /// The frame that the next credit is for, with kBands.
   std::uint64_t wanted_id() const { return credits_.front().frame_id; }
+  /// The same of this connection's first credit, once there has been one.
+  std::optional<std::uint64_t> first_wanted_id() const { return first_wanted_id_; }
   void send_frame(const HeldFrame& frame);
   void return_credit();
   void send_gap(const Gap& gap);
   void send_floor(std::uint64_t next_id);
   /// `may_return` goes into the bye.
-  void send_end(const Outcome& outcome, bool may_return);
+  void send_end(const Outcome& outcome, bool may_return, const Account& account);
   /// The link no longer reads the frame that used this credit.
   void on_written(std::uint64_t credit);
   /// Call once the link is fenced.
@@ -95,6 +110,7 @@ class SenderMachine final : public Machine {
   void take_settled(const Settled& settled);
   void take_floor(const Floor& floor);
   void take_resend(const Resend& resend);
+  void take_recall(const ReturnCredits& recall);
   void take_totals(const Totals& totals);
   void write(Unsettled& frame);
   void learn(Range ids, const std::string& fate);
@@ -102,14 +118,17 @@ class SenderMachine final : public Machine {
 
   Hello hello_;
   History& history_;
+  bool needs_checksums_;
   std::uint32_t frame_bytes_;
   Accept terms_;
+  Holdings holdings_;
   bool ready_ = false;
   bool stop_requested_ = false;
   std::optional<End> end_;
   Bye bye_;
 
   std::deque<Credit> credits_;
+  std::optional<std::uint64_t> first_wanted_id_;
   std::uint64_t credits_received_ = 0;
   std::uint64_t credits_used_ = 0;
   UnsettledById unsettled_;

@@ -6,6 +6,7 @@
 
 #include "pipeline/core/log.h"
 #include "pipeline/core/trace.h"
+#include "pipeline/step/resuming.h"
 
 namespace framewire {
 namespace {
@@ -92,14 +93,11 @@ class FillingSource final : public Source {
 
   /// Passes over the frames that every sink has already, and returns how many.
   std::uint64_t resume(SourcePort& port) const {
-    Earlier earlier = port.downstream().earlier.value_or(Earlier{});
-    if (!stream_.resumable || earlier.floor <= stream_.first_id) return 0;
-    const std::uint64_t frames =
-        std::min(earlier.floor - stream_.first_id, stream_.expected_frames.value_or(UINT64_MAX));
-    // Receivers have each counted their own share, and not all of them may be here.
-    earlier.tally.completed = 0;
-    if (earlier.tally.total() > frames) earlier.tally = {};
-    earlier.tally.completed = frames - earlier.tally.total();
+    if (!stream_.resumable) return 0;
+    Earlier earlier = settled_start(port.downstream().earlier.value_or(Earlier{}), stream_.first_id,
+                                    stream_.expected_frames.value_or(UINT64_MAX));
+    const std::uint64_t frames = earlier.tally.total();
+    if (frames == 0) return 0;
     log::info("{}: takes the stream up again at frame {}", name_, stream_.first_id + frames);
     port.take_over(std::move(earlier));
     return frames;

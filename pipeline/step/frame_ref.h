@@ -64,11 +64,12 @@ class FrameRef {
       owner->release(ticket_.lane, ticket_.tap, ticket_.held, fate, std::move(reason));
   }
 
-  /// Counts the frame as completed now, and keeps its memory until settle(), whose fate then means nothing.
-  void complete() noexcept {
+  /// Gives the frame its fate now, and keeps its memory until settle(), whose fate then means nothing.
+  void decide(Fate fate, std::string reason = {}) noexcept {
     if (ticket_.owner != nullptr && std::exchange(ticket_.held, Part::memory) == Part::both)
-      ticket_.owner->release(ticket_.lane, ticket_.tap, Part::account, Fate::completed, {});
+      ticket_.owner->release(ticket_.lane, ticket_.tap, Part::account, fate, std::move(reason));
   }
+  void complete() noexcept { decide(Fate::completed); }
 
  private:
   FrameStamp stamp_;

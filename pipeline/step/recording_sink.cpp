@@ -1,5 +1,7 @@
 #include "pipeline/step/recording_sink.h"
 
+#include <variant>
+
 #include "pipeline/core/log.h"
 #include "pipeline/core/mailbox.h"
 #include "pipeline/core/trace.h"
@@ -18,19 +20,31 @@ class RecordingSink final : public Sink {
         recorder_(std::move(recorder)),
         control_(control),
         options_(options),
-        held_(recorder_->take_recorded_before()),
-        thread_(start_thread(name_, [this] { run(); })) {}
+        held_(recorder_->take_recorded_before()) {
+    guarded([this] { recorder_->check_earlier(0); });
+    thread_ = start_thread(name_, [this] { run(); });
+  }
 
   ~RecordingSink() override { RecordingSink::end(); }
 
   Downstream downstream() const override {
-    if (!held_) return {};
+    if (!held_ || failed_) return {};
     const std::uint64_t floor = held_->ids.first_missing(options_.first_id);
-    return {Earlier{floor, {floor - options_.first_id, {}}, *held_}, 0, false, held_->ids.end(),
-            options_.sparse};
+    return {.earlier = Earlier{floor, {floor - options_.first_id, {}}, *held_, options_.sparse},
+            .reached = held_->ids.end(),
+            .sparse = options_.sparse,
+            .given = held_->ids};
   }
 
-  void take(FrameRef frame) override { frames_.post(std::move(frame)); }
+  void take(FrameRef frame) override { work_.post(std::move(frame)); }
+
+  void skip(Range ids, const std::string& reason) override {
+    if (held_ && !is_withheld(reason)) work_.post(Drop{ids, reason});
+  }
+
+  void take_over(const Earlier& earlier) override {
+    if (held_ && earlier.tally.completed > 0) work_.post(completed_earlier_ += earlier.tally.completed);
+  }
 
   void end() override {
     ended_ = true;
@@ -42,18 +56,36 @@ class RecordingSink final : public Sink {
     close(control_.outcome().status);
   }
 
+  void conclude(const StreamEnd& end) override {
+    if (std::exchange(concluded_, true)) return;
+    const StreamEnd failed{Status::failed, false, end.completed, end.dropped, !disabled_by_.empty()};
+    guarded([&] { recorder_->conclude(failed_ ? failed : end); });
+  }
+
   void on_end_confirmed() override { recorder_->forget_stream(); }
 
   void describe(StepReport& report) const override {
     report.busy_s = std::max(report.busy_s, busy_.seconds());
     report.disabled = disabled_by_;
-    if (!disabled_by_.empty()) report.frames = committed_;
+    report.outputs = outputs();
     recorder_->describe(report);
   }
 
   double busy_seconds() const override { return busy_.seconds(); }
 
+  std::optional<std::uint64_t> disabled_after() const override {
+    return failed_ && options_.on_error == OnError::disable ? std::optional(done_.load()) : std::nullopt;
+  }
+
+  std::vector<StepReport::Output> outputs() const override { return recorder_->outputs(); }
+
  private:
+  struct Drop {
+    Range ids;
+    std::string reason;
+  };
+  using Work = std::variant<FrameRef, Drop, std::uint64_t>;
+
   void run() {
     while (true) {
       const bool ended = ended_;
@@ -67,26 +99,45 @@ class RecordingSink final : public Sink {
   bool record_batch() {
     batch_start_ = Clock::now();
     const SharedBusyClock::Work work(busy_, batch_start_);
-    if (!frames_.drain([this](FrameRef frame) { record(std::move(frame)); })) return false;
+    if (!work_.drain([this](Work item) { handle(std::move(item)); })) return false;
     commit();
     return true;
+  }
+
+  void handle(Work item) {
+    if (auto* frame = std::get_if<FrameRef>(&item)) return record(std::move(*frame));
+    if (failed_) return;
+    const auto* drop = std::get_if<Drop>(&item);
+    guarded([&] {
+      drop != nullptr ? recorder_->note_drop(drop->ids, drop->reason)
+                      : recorder_->check_earlier(std::get<std::uint64_t>(item));
+    });
   }
 
   Fate fate() const { return failed_ && options_.on_error == OnError::fail ? Fate::failed : Fate::completed; }
 
   void record(FrameRef frame) {
-    if (failed_ || (held_ && held_->ids.contains(frame.stamp().id))) return frame.settle(fate());
+    if (failed_) return frame.settle(fate());
+    // A peer may have written over it.
+    if (control_.halted() && control_.outcome().failure.frames_lost) return frame.settle(Fate::failed);
+    if (held_ && held_->ids.contains(frame.stamp().id)) {
+      ++done_;
+      return frame.settle(Fate::completed);
+    }
     const TraceRange trace(name_, frame.stamp().id);
     guarded([&] { recorder_->record(frame.stamp(), frame.data()); });
     uncommitted_.push_back(std::move(frame));
-    if (recorder_->wants_commit() || Clock::now() - batch_start_ > kLongestBatch) commit();
+    if (failed_ || recorder_->wants_commit() || Clock::now() - batch_start_ > kLongestBatch) commit();
   }
 
   void commit() {
     if (!failed_ && !uncommitted_.empty()) guarded([this] { recorder_->commit(); });
-    if (!failed_) committed_ += uncommitted_.size();
+    if (!failed_) done_ += uncommitted_.size();
     // At once, as the stream may go on for weeks.
-    if (!disabled_by_.empty()) close(Status::failed);
+    if (!disabled_by_.empty()) {
+      close(Status::failed);
+      conclude({Status::failed, false, done_});
+    }
     for (FrameRef& frame : uncommitted_) frame.settle(fate());
     uncommitted_.clear();
     batch_start_ = Clock::now();
@@ -116,13 +167,16 @@ class RecordingSink final : public Sink {
   RecordingOptions options_;
   const std::optional<RecordedFrames> held_;
   Waker waker_;
-  Mailbox<FrameRef> frames_{waker_};
+  Mailbox<Work> work_{waker_};
+  /// The engine's.
+  std::uint64_t completed_earlier_ = 0;
   std::atomic<bool> ended_{false};
   std::vector<FrameRef> uncommitted_;
-  std::uint64_t committed_ = 0;
+  std::atomic<std::uint64_t> done_{0};
   TimePoint batch_start_;
-  bool failed_ = false;
+  std::atomic<bool> failed_{false};
   bool closed_ = false;
+  bool concluded_ = false;
   std::string disabled_by_;
   SharedBusyClock busy_;
   std::jthread thread_;

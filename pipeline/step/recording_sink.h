@@ -14,6 +14,11 @@ class Recorder {
   /// What an earlier process recorded of this stream, and is not to be recorded again. Nothing, if this
   /// recorder keeps nothing.
   virtual std::optional<RecordedFrames> take_recorded_before() { return std::nullopt; }
+  /// The stream is known to have completed so many frames that came to this node before this process, at
+  /// first 0. Throws a FramesLost if the recording lacks any.
+  virtual void check_earlier(std::uint64_t /*completed*/) {}
+  /// These frames were dropped before they came.
+  virtual void note_drop(Range /*ids*/, const std::string& /*reason*/) {}
   virtual void record(const FrameStamp& frame, const std::byte* data) = 0;
   /// Whether commit() must come before the next record().
   virtual bool wants_commit() const { return false; }
@@ -21,9 +26,13 @@ class Recorder {
   virtual void commit() = 0;
   /// Puts everything on disk. After a failed record() or commit(), keeps only what was committed.
   virtual void close(Status stream_status) = 0;
-  /// After close(): the stream will never come back.
+  /// After close(), when it is known how the whole stream has ended.
+  virtual void conclude(const StreamEnd& /*end*/) {}
+  /// After that: the stream will never come back.
   virtual void forget_stream() {}
   virtual void describe(StepReport& /*report*/) const {}
+  /// Any thread may ask.
+  virtual std::vector<StepReport::Output> outputs() const { return {}; }
 };
 
 enum class OnError : std::uint8_t { fail, disable };

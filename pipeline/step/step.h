@@ -34,10 +34,23 @@ struct Downstream {
   bool shed_load = false;
   /// For one sink that keeps frames in the order that they come: the ID after the last that it has.
   std::optional<std::uint64_t> reached{};
-  /// Whether a frame may leave no trace in that sink.
+  /// Whether a frame that it is given may leave no trace in that sink.
   bool sparse = false;
   /// Whether they may keep a slot for as long as they like, so that the source must not wait for that one.
   bool keeps_slots = false;
+  /// For one sink: the frames that it is known to have been given.
+  RangeSet given{};
+};
+
+/// How a stream has ended, once every sink has finished.
+struct StreamEnd {
+  Status status = Status::ok;
+  /// Whether it has all the frames that it was meant to have, but for those that were counted as dropped.
+  bool finished = false;
+  std::uint64_t completed = 0;
+  std::map<std::string, std::uint64_t> dropped{};
+  /// For a sink that has been disabled.
+  bool went_on_without = false;
 };
 
 /// A source's way into the engine. All calls come from one thread, and none blocks.
@@ -89,6 +102,8 @@ class Transform {
   virtual ~Transform() = default;
   /// On a GPU, queues the work and returns; it may not allocate or synchronise. On the CPU, does the work.
   virtual void launch(const Launch& launch) = 0;
+  /// For one that gathers frames, before any launch: each of these frames ends a group, however short.
+  virtual void end_groups_at(const RangeSet& /*ids*/) {}
 };
 
 /// A tap on the pipeline, with a thread of its own. It reports failure through RunControl.
@@ -101,18 +116,23 @@ class Sink {
   // The engine's thread calls these four, so they must not block. Frames come in the order that they arrived.
   virtual void take(FrameRef frame) = 0;
   virtual void skip(Range /*ids*/, const std::string& /*reason*/) {}
-  /// The frames below `floor` that have not come never will.
-  virtual void pass_floor(std::uint64_t /*floor*/) {}
+  /// More frames turn out to have been settled before. Those below the floor that have not come never will.
+  virtual void take_over(const Earlier& /*earlier*/) {}
   /// No more frames will come.
   virtual void end() = 0;
 
   /// Always called, after end(). Blocks until files are on disk, or the peer has confirmed the totals.
   virtual void finish() = 0;
-  /// After finish(), if the stream has ended well and will never come back.
+  /// After every sink's finish(), and before the source's peer is told.
+  virtual void conclude(const StreamEnd& /*end*/) {}
+  /// After that, if the stream has ended well and will never come back.
   virtual void on_end_confirmed() {}
   virtual void describe(StepReport& report) const = 0;
-  /// As for a Source.
+  // The engine's thread asks these while frames flow.
   virtual double busy_seconds() const { return 0; }
+  /// Once the stream goes on without it: how many frames it took before.
+  virtual std::optional<std::uint64_t> disabled_after() const { return std::nullopt; }
+  virtual std::vector<StepReport::Output> outputs() const { return {}; }
 };
 
 }  // namespace framewire

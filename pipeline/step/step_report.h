@@ -9,6 +9,13 @@
 namespace framewire {
 
 struct StepReport {
+  /// A file that it records.
+  struct Output {
+    std::string path;
+    /// While it is a replacement: the name that it takes when the stream has ended well.
+    std::string replaces{};
+  };
+
   /// A receiver that frames go to, or a sender that they come from.
   struct Peer {
     std::string name;
@@ -32,6 +39,8 @@ struct StepReport {
     std::uint64_t possibly_duplicated = 0;
     std::uint64_t checksum_failures = 0;
     std::uint64_t incomplete = 0;
+    /// Whether every connection had them.
+    bool checksums = false;
     std::vector<Peer> peers{};
 
     void add(Peer peer) {
@@ -55,6 +64,8 @@ struct StepReport {
   bool skipped = false;
   /// The failure after which the stream went on without it.
   std::string disabled;
+  /// The latest, if there are very many.
+  std::vector<Output> outputs{};
 };
 
 }  // namespace framewire

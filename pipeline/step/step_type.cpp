@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <fstream>
+
+#include "pipeline/core/content_hash.h"
 #include "pipeline/core/log.h"
 #include "pipeline/core/text.h"
 
@@ -17,6 +20,20 @@ std::uint32_t RingRequest::within_limits(std::uint32_t slots, const std::string&
     slots = static_cast<std::uint32_t>(fitting);
   }
   return slots;
+}
+
+TextMap TransformType::map_hashes(const StepConfig& config) const {
+  std::map<std::string, ContentHash> hashes;
+  std::vector<char> block(64 * kKiB);
+  for (const FileUse& use : files(config, nullptr)) {
+    if (use.access != FileUse::Access::read) continue;
+    for (std::ifstream file(use.path, std::ios::binary);
+         file.read(block.data(), std::ssize(block)).gcount() > 0;)
+      hashes[use.key].add(std::as_bytes(std::span(block).first(file.gcount())));
+  }
+  TextMap texts;
+  for (const auto& [key, hash] : hashes) texts[key] = hash.text();
+  return texts;
 }
 
 bool check_step(const StepConfig& step, Problems& problems, const std::function<void()>& work) {

@@ -31,6 +31,8 @@ struct StepConfig {
   /// Of the frames that it takes. The planner fills these two in.
   FrameFormat input{};
   TextMap attributes{};
+  /// What its type's map_hashes() gave when the stream began.
+  TextMap map_hashes{};
 };
 
 struct FileUse {
@@ -55,6 +57,8 @@ class StepType {
   virtual void check_input(const StepConfig& /*config*/, const FileUse& /*file*/) const {}
   /// For a source or a sink: checks that it can take such frames.
   virtual void check_format(const StepConfig& /*config*/, const FrameFormat& /*format*/) const {}
+  /// Whether anything but figures in the report comes of it.
+  virtual bool has_output(const StepConfig& /*config*/) const { return role() == Role::sink; }
   /// Whether some stream could make it write to `path`.
   virtual bool may_write(const StepConfig& /*config*/, const std::filesystem::path& /*path*/) const {
     return false;
@@ -157,6 +161,8 @@ class TransformType : public StepType {
   virtual bool has_cpu_path() const { return true; }
   /// Else it only looks at them.
   virtual bool changes_frames() const { return true; }
+  /// By key, a hash of what it reads from files. By default that is all their bytes.
+  virtual TextMap map_hashes(const StepConfig& config) const;
   virtual Binding bind(const StepGroup& steps, const FrameFormat& input) const = 0;
   /// Turns the attributes of its input, which bind() has accepted, into those of its output.
   virtual void change_attributes(const StepConfig& /*config*/, const FrameFormat& /*input*/,

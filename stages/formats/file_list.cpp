@@ -9,6 +9,7 @@
 #include "pipeline/core/text.h"
 #include "stages/formats/file_format.h"
 #include "stages/formats/input_file.h"
+#include "stages/formats/recording_status.h"
 #include "stages/formats/sigmf.h"
 
 namespace framewire {
@@ -62,11 +63,19 @@ std::vector<fs::path> expand_glob(const fs::path& glob) {
   return found;
 }
 
-/// Leaves out folders, and the files that only go with another.
-void keep_recordings(std::vector<fs::path>& paths) {
+bool is_replacement(const fs::path& path) {
+  const std::string mark = path.stem().extension();
+  return mark.starts_with(kUnfinishedMark) && mark.size() == kUnfinishedMark.size() + kUnfinishedTagLength;
+}
+
+/// Leaves out folders, the files that only go with another, and replacements unless `glob` asks for them.
+void keep_recordings(std::vector<fs::path>& paths, const fs::path& glob) {
+  const bool wants_replacements = glob.filename().native().find("unfinished") != std::string::npos;
   std::set<fs::path> sigmf_recordings;
   std::erase_if(paths, [&](const fs::path& path) {
-    if (std::error_code error; fs::is_directory(path, error) || path.native().ends_with(".frames.csv"))
+    if (std::error_code error; fs::is_directory(path, error) || path.native().ends_with(".frames.csv") ||
+                               path.native().ends_with(kStatusSuffix) ||
+                               (is_replacement(path) && !wants_replacements))
       return true;
     return format_of_extension(extension_of(path)) == FileFormat::sigmf &&
            !sigmf_recordings.insert(sigmf_meta_path(path)).second;
@@ -99,7 +108,7 @@ std::vector<fs::path> files_named_by(const fs::path& path) {
   }
   std::ranges::sort(paths, naturally_before,
                     [](const fs::path& file) -> std::string_view { return file.native(); });
-  keep_recordings(paths);
+  keep_recordings(paths, path);
   if (!paths.empty()) return paths;
   throw_bad_file(path, is_folder ? "is a folder with no TIFF files; name a file in it, or a glob such as *.h5"
                                  : "does not exist, and as a glob matches no file; a path in a config starts "

@@ -9,6 +9,10 @@ namespace framewire {
 
 bool has_wildcards(std::string_view text);
 
+/// Before the extension of a recording that is to replace another, with 8 hexadecimal digits after it.
+inline constexpr std::string_view kUnfinishedMark = ".unfinished-";
+inline constexpr std::size_t kUnfinishedTagLength = 8;
+
 /// The order in which people number things: 2 comes before 10, and case only breaks ties.
 bool naturally_before(std::string_view one, std::string_view other);
 

@@ -32,7 +32,8 @@ std::unique_ptr<ArrayReader> open_raw(const FrameFileSpec& spec, InputFile file)
   return read_contiguous(std::move(file), spec.offset, format.dtype, {bytes / size_of(format.dtype)});
 }
 
-std::unique_ptr<ArrayReader> open_file(const FrameFileSpec& spec, const std::filesystem::path& path) {
+std::unique_ptr<ArrayReader> open_file(const FrameFileSpec& spec, const std::filesystem::path& path,
+                                       const std::shared_ptr<InputWatch>& watch) {
   InputFile file(path);
   const FileFormat format = spec.format_of(path);
   const std::string extension = extension_of(path);
@@ -51,7 +52,7 @@ std::unique_ptr<ArrayReader> open_file(const FrameFileSpec& spec, const std::fil
     case FileFormat::tiff:
       return read_tiff(std::move(file));
     case FileFormat::hdf5:
-      return hdf5::read(path, spec.dataset, spec.shape.has_value(), spec.fills_unwritten);
+      return hdf5::read(path, spec.dataset, spec.shape.has_value(), spec.fills_unwritten, watch);
     case FileFormat::mrc:
       return read_mrc(std::move(file));
     case FileFormat::sigmf:
@@ -62,11 +63,32 @@ std::unique_ptr<ArrayReader> open_file(const FrameFileSpec& spec, const std::fil
   return open_raw(spec, std::move(file));
 }
 
+std::unique_ptr<ArrayReader> open_watched(const FrameFileSpec& spec, const std::filesystem::path& path,
+                                          const std::shared_ptr<InputWatch>& watch) {
+  const FileFormat format = spec.format_of(path);
+  if (std::error_code error; format == FileFormat::hdf5 || !exists(path, error))
+    return open_file(spec, path, watch);
+  std::vector files = format == FileFormat::sigmf ? sigmf_files(path) : std::vector{path};
+  const bool growing = std::ranges::any_of(files, [](const std::filesystem::path& file) {
+    const auto status = read_status_file(file);
+    return status && status->status == kRunning;
+  });
+  // SigMF's metadata is read once, and a recorder rewrites its end.
+  if (format == FileFormat::sigmf) std::erase(files, sigmf_meta_path(path));
+  for (const std::filesystem::path& file : files) {
+    watch->add(file, InputWatch::Kind::plain);
+    if (growing) watch->expect_growth(file);
+  }
+  return read_watched(open_file(spec, path, watch), watch, std::move(files));
+}
+
 std::unique_ptr<ArrayReader> open_array(const FrameFileSpec& spec) {
+  const auto watch = std::make_shared<InputWatch>();
   const auto shared = std::make_shared<const FrameFileSpec>(spec);
   std::vector<ArrayPart> parts;
   for (const std::filesystem::path& path : files_named_by(spec.path))
-    parts.push_back({path.string(), [shared, name = path.string()] { return open_file(*shared, name); }});
+    parts.push_back({path.string(),
+                     [shared, watch, name = path.string()] { return open_watched(*shared, name, watch); }});
   auto array = read_joined(std::move(parts), spec.shape.has_value());
   if (array->bytes() == 0 || array->shape.empty()) throw_bad_file(spec.path, "holds no frames");
   if (spec.dtype && *spec.dtype != array->dtype) {

@@ -15,7 +15,9 @@ std::unique_ptr<ArrayReader> read_tiff(InputFile /*file*/) { refuse(); }
 
 void check_tiff_can_hold(const FrameFormat& /*format*/) { refuse(); }
 
-WholeFrames mend_tiff(OutputFile& /*file*/, const FrameFormat& /*format*/, std::uint64_t /*limit*/) {
+void end_tiff(OutputFile& /*file*/) { refuse(); }
+
+WholeFrames whole_tiff_frames(OutputFile& /*file*/, const FrameFormat& /*format*/, std::uint64_t /*limit*/) {
   refuse();
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -18,13 +19,42 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kBufferBytes = 256 * kKiB;
 
+}  // namespace
+
+void throw_exists(const fs::path& path) {
+  throw InputError(fmt::format("'{}' exists already; move it, choose another path, or set 'overwrite: true'",
+                               path.string()));
+}
+
+void throw_being_recorded(const fs::path& path) {
+  throw InputError(
+      fmt::format("another process is recording in '{}'; stop it, or choose another path", path.string()));
+}
+
+void replace_small_file(const fs::path& path, std::string_view text, bool sync) {
+  const fs::path draft = path.parent_path() / ("." + path.filename().string() + "~");
+  const UniqueFd fd(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  errno = fd ? ENOSPC : errno;
+  if (fd && ::write(fd.get(), text.data(), text.size()) == std::ssize(text) &&
+      (!sync || ::fsync(fd.get()) == 0) && ::rename(draft.c_str(), path.c_str()) == 0)
+    return;
+  const int error = errno;
+  ::unlink(draft.c_str());
+  throw_cannot_write(path, error);
+}
+
+void throw_cannot_write(const fs::path& path, int error) {
+  const bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
+  throw RunError(
+      fmt::format("cannot write '{}': {}{}", path.string(), errno_text(error),
+                  full ? "; free some space or write to another disk. Frames recorded so far are kept" : ""));
+}
+
 void sync_folder_of(const fs::path& path) {
   const UniqueFd folder(::open(fs::absolute(path).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   // Some file systems cannot, and the file's own data is safe either way.
   if (folder) ::fsync(folder.get());
 }
-
-}  // namespace
 
 OutputFile::OutputFile(fs::path path, bool overwrite, const RunControl* control)
     : path_(std::move(path)), control_(control) {
@@ -32,15 +62,20 @@ OutputFile::OutputFile(fs::path path, bool overwrite, const RunControl* control)
   fs::create_directories(path_.parent_path(), error);
   regular_ = !fs::is_other(path_, error);
   const int flags =
-      (regular_ ? O_RDWR : O_WRONLY | O_NONBLOCK) | O_CREAT | O_CLOEXEC | (overwrite ? O_TRUNC : O_EXCL);
+      (regular_ ? O_RDWR : O_WRONLY | O_NONBLOCK) | O_CREAT | O_CLOEXEC | (overwrite ? 0 : O_EXCL);
   while (!(fd_ = UniqueFd(::open(path_.c_str(), flags, 0666))) && errno == ENXIO && fs::is_fifo(path_, error))
     wait_for_reader();
-  if (!fd_ && errno == EEXIST) {
-    throw InputError(fmt::format(
-        "'{}' exists already; move it, choose another path, or set 'overwrite: true'", path_.string()));
-  }
+  if (!fd_ && errno == EEXIST) throw_exists(path_);
   if (!fd_) fail(errno);
-  if (regular_) try_lock();
+  if (!regular_) return;
+  lock();
+  if (overwrite) cut_to(0);
+}
+
+bool OutputFile::is_being_recorded(const fs::path& path) {
+  OutputFile file(path);
+  file.fd_ = UniqueFd(::open(path.c_str(), O_RDWR | O_CLOEXEC));
+  return file.fd_ && !file.try_lock();
 }
 
 std::unique_ptr<OutputFile> OutputFile::reopen(fs::path path) {
@@ -49,11 +84,7 @@ std::unique_ptr<OutputFile> OutputFile::reopen(fs::path path) {
   std::unique_ptr<OutputFile> file(new OutputFile(std::move(path)));
   file->fd_ = UniqueFd(::open(file->path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   if (!file->fd_) file->fail(errno);
-  if (!file->try_lock()) {
-    throw InputError(
-        fmt::format("another process is recording this stream in '{}'; stop it, or choose another path",
-                    file->path_.string()));
-  }
+  file->lock();
   file->written_ = fs::file_size(file->path_);
   return file;
 }
@@ -62,6 +93,18 @@ void OutputFile::cut_to(std::uint64_t bytes) {
   if (::ftruncate(fd_.get(), static_cast<off_t>(bytes)) != 0) fail(errno);
   written_ = bytes;
   if (bytes > 0) checkpoint();
+}
+
+std::uint64_t OutputFile::end_before_holes() const {
+  struct stat facts{};
+  const off_t hole = ::lseek(fd_.get(), 0, SEEK_HOLE);
+  if (hole < 0 || ::fstat(fd_.get(), &facts) != 0 || hole >= facts.st_size) return size();
+  // The block before it may have been written only in part.
+  return static_cast<std::uint64_t>(std::max<off_t>(hole - facts.st_blksize, 0));
+}
+
+void OutputFile::lock() const {
+  if (!try_lock()) throw_being_recorded(path_);
 }
 
 /// On a file system without locks, there is no telling.
@@ -107,8 +150,10 @@ std::size_t OutputFile::read_at(std::uint64_t offset, std::span<std::byte> bytes
 }
 
 bool OutputFile::extend_to(std::uint64_t bytes) {
+  check_whole();
   if (::ftruncate(fd_.get(), static_cast<off_t>(bytes)) != 0) return false;
-  return extended_ = true;
+  extended_to_ = bytes;
+  return true;
 }
 
 void OutputFile::flush() {
@@ -118,7 +163,41 @@ void OutputFile::flush() {
   write_behind();
 }
 
+bool OutputFile::is_in_place() const {
+  struct stat ours{};
+  struct stat named{};
+  return ::fstat(fd_.get(), &ours) == 0 && ::stat(path_.c_str(), &named) == 0 &&
+         ours.st_dev == named.st_dev && ours.st_ino == named.st_ino;
+}
+
+void OutputFile::check_in_place() const {
+  if (regular_ && !is_in_place())
+    throw FramesLost(
+        fmt::format("'{}' was moved, replaced or deleted while it was being recorded", path_.string()));
+}
+
+void OutputFile::check_whole() {
+  struct stat facts{};
+  if (regular_ && damage_.empty()) {
+    if (::fstat(fd_.get(), &facts) != 0) fail(errno);
+    const auto found = static_cast<std::uint64_t>(facts.st_size);
+    const std::uint64_t expected = std::max(written_, extended_to_);
+    if (facts.st_nlink == 0 && !is_in_place()) {
+      damage_ = "deleted or replaced";
+    } else if (found != expected) {
+      damage_ = found < expected ? "cut short" : "written to by another program";
+      // What was appended since lies in the wrong place.
+      if (found < expected && appended_ <= found)
+        std::ignore = ::ftruncate(fd_.get(), static_cast<off_t>(found - appended_));
+    }
+  }
+  appended_ = 0;
+  if (!damage_.empty())
+    throw FramesLost(fmt::format("'{}' was {} while it was being recorded", path_.string(), damage_));
+}
+
 void OutputFile::checkpoint() {
+  check_whole();
   kept_ = written_;
   has_checkpoint_ = true;
   undo_.clear();
@@ -126,8 +205,10 @@ void OutputFile::checkpoint() {
 
 void OutputFile::roll_back() {
   buffer_.clear();
+  check_whole();
   // First, as even writing over old bytes takes free space on some file systems.
-  if (extended_) {
+  if (extended_to_ > 0) {
+    extended_to_ = std::max(extended_to_, written_);
     ::fallocate(fd_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(kept_),
                 static_cast<off_t>(written_ - kept_));
   } else if (::ftruncate(fd_.get(), static_cast<off_t>(kept_)) != 0) {
@@ -141,17 +222,23 @@ void OutputFile::close() {
   if (!regular_) return;
   const int earlier_error = behind_ ? std::exchange(behind_, nullptr)->stop() : 0;
   if (!has_checkpoint_) {
-    fs::remove(path_);
+    if (is_in_place()) fs::remove(path_);
     return;
   }
-  extended_ = false;
   roll_back();
+  if (std::exchange(extended_to_, 0) > 0) cut_to(kept_);
   if (::fsync(fd_.get()) != 0 || ::close(fd_.release()) != 0) fail(errno);
   sync_folder_of(path_);
   if (earlier_error != 0) fail(earlier_error);
 }
 
 void OutputFile::write_now(std::uint64_t offset, std::span<const std::byte> bytes) {
+  // A write at an offset would fill a file that has been cut up with zeros, and its size would seem right.
+  const bool appends = regular_ && offset == written_ && extended_to_ == 0;
+  if (std::exchange(appending_, appends) != appends &&
+      ::fcntl(fd_.get(), F_SETFL, appends ? O_APPEND : 0) != 0)
+    fail(errno);
+  if (!appends && appended_ > 0) check_whole();
   while (!bytes.empty()) {
     const ssize_t count = regular_
                               ? ::pwrite(fd_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset))
@@ -162,6 +249,7 @@ void OutputFile::write_now(std::uint64_t offset, std::span<const std::byte> byte
     }
     if (count < 0) fail(errno);
     offset += static_cast<std::uint64_t>(count);
+    appended_ += appends ? static_cast<std::uint64_t>(count) : 0;
     written_ = std::max(written_, offset);
     bytes = bytes.subspan(static_cast<std::size_t>(count));
   }
@@ -181,13 +269,6 @@ void OutputFile::wait_for_reader() const {
   if (fd_) plan.watch(fd_.get(), POLLOUT);
   plan.no_later_than(Clock::now() + std::chrono::milliseconds(50));
   plan.wait();
-}
-
-void OutputFile::fail(int error) const {
-  const bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
-  throw RunError(
-      fmt::format("cannot write '{}': {}{}", path_.string(), errno_text(error),
-                  full ? "; free some space or write to another disk. Frames recorded so far are kept" : ""));
 }
 
 }  // namespace framewire

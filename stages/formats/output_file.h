@@ -13,19 +13,32 @@
 
 namespace framewire {
 
+[[noreturn]] void throw_cannot_write(const std::filesystem::path& path, int error);
+[[noreturn]] void throw_exists(const std::filesystem::path& path);
+[[noreturn]] void throw_being_recorded(const std::filesystem::path& path);
+/// Whoever reads it finds all of the old text or all of the new.
+void replace_small_file(const std::filesystem::path& path, std::string_view text, bool sync);
+void sync_folder_of(const std::filesystem::path& path);
+
 /// A file being recorded, which can go back to its last checkpoint. So when the disk fills, what it
-/// holds is whole and still opens.
+/// holds is whole and still opens. If another program deletes or cuts it, the next checkpoint throws a
+/// FramesLost.
 class OutputFile {
  public:
-  /// Makes missing folders. Without `overwrite`, a file that exists is an InputError.
+  /// Makes missing folders. Without `overwrite`, a file that exists is an InputError, as is one
+  /// that another process is recording.
   /// Waiting on a pipe ends with an error once `control` has halted.
   OutputFile(std::filesystem::path path, bool overwrite, const RunControl* control = nullptr);
 
   /// Opens a file to go on with it, as it is or empty if it is missing. Throws an InputError if another
   /// process is writing it.
   static std::unique_ptr<OutputFile> reopen(std::filesystem::path path);
+  static bool is_being_recorded(const std::filesystem::path& path);
   /// Before anything is written to a file that was reopened: drops all but its first `bytes`.
   void cut_to(std::uint64_t bytes);
+
+  /// Its size, or less if some stretch never reached the disk.
+  std::uint64_t end_before_holes() const;
 
   const std::filesystem::path& path() const { return path_; }
   std::uint64_t size() const { return written_ + buffer_.size(); }
@@ -43,6 +56,8 @@ class OutputFile {
   void flush();
   /// Keeps all that has been flushed, whatever happens later.
   void checkpoint();
+  /// Throws a FramesLost unless its path still leads to it.
+  void check_in_place() const;
   /// Undoes what came after the last checkpoint. A file that was extended stays as long.
   void roll_back();
   /// Rolls back, puts the rest on disk, and closes. A file that never
@@ -58,10 +73,13 @@ class OutputFile {
   explicit OutputFile(std::filesystem::path path) : path_(std::move(path)) {}
 
   bool try_lock() const;
+  void lock() const;
+  bool is_in_place() const;
+  void check_whole();
   void write_now(std::uint64_t offset, std::span<const std::byte> bytes);
   void write_behind();
   void wait_for_reader() const;
-  [[noreturn]] void fail(int error) const;
+  [[noreturn]] void fail(int error) const { throw_cannot_write(path_, error); }
 
   std::filesystem::path path_;
   const RunControl* control_ = nullptr;
@@ -74,7 +92,13 @@ class OutputFile {
   std::uint64_t written_ = 0;
   std::uint64_t kept_ = 0;
   bool has_checkpoint_ = false;
-  bool extended_ = false;
+  /// Not 0 if it has been extended.
+  std::uint64_t extended_to_ = 0;
+  bool appending_ = false;
+  /// Since its size was last found right.
+  std::uint64_t appended_ = 0;
+  /// What another program has done to it.
+  std::string damage_;
   std::vector<Overwritten> undo_;
 };
 

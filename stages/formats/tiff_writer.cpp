@@ -110,7 +110,7 @@ void check_tiff_can_hold(const FrameFormat& format) {
   }
 }
 
-WholeFrames mend_tiff(OutputFile& file, const FrameFormat& format, std::uint64_t limit) {
+WholeFrames whole_tiff_frames(OutputFile& file, const FrameFormat& format, std::uint64_t limit) {
   // libtiff cannot drop pages. It writes each page's pixels, and then a directory that holds all its values.
   const auto number_at = [&](std::uint64_t offset, std::size_t bytes) {
     std::uint64_t number = 0;
@@ -132,8 +132,14 @@ WholeFrames mend_tiff(OutputFile& file, const FrameFormat& format, std::uint64_t
     if (link + link_bytes > file.size()) break;
     if (page % format.planes() == 0) whole = {whole.count + 1, link + link_bytes};
   }
-  if (whole.count > 0) file.write_at(whole.bytes - link_bytes, std::vector<std::byte>(link_bytes));
   return whole;
+}
+
+void end_tiff(OutputFile& file) {
+  std::uint16_t version = 0;
+  file.read_at(2, std::as_writable_bytes(std::span(&version, 1)));
+  const std::vector<std::byte> no_link(version == TIFF_VERSION_BIG ? 8 : 4);
+  file.write_at(file.size() - no_link.size(), no_link);
 }
 
 std::unique_ptr<ArrayWriter> write_tiff(OutputFile& file, const FrameFormat& format,

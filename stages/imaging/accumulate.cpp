@@ -29,13 +29,15 @@ class RunningSum final : public Transform {
   void launch(const Launch& launch) override {
     Work work{packets_, sums_.as<typename Work::Sums>(), added_ > 0, !launch.frame.place.skip()};
     added_ += work.has_frame ? 1 : 0;
-    work.is_last = !work.has_frame || added_ == frames_;
+    work.is_last = !work.has_frame || added_ == frames_ || group_ends_.contains(launch.frame.id);
     if (gives_floats_) work.divisor = mean_ ? added_ : 1;
     if (work.is_last) added_ = 0;
     Launch run = launch;
     if (!work.has_frame) run.frame.place.slot = 0;
     map_packets(work, run);
   }
+
+  void end_groups_at(const RangeSet& ids) override { group_ends_ = ids; }
 
  private:
   Buffer sums_;
@@ -44,6 +46,7 @@ class RunningSum final : public Transform {
   bool mean_;
   bool gives_floats_;
   std::uint32_t added_ = 0;
+  RangeSet group_ends_;
 };
 
 bool takes_mean(const StepGroup& steps) { return steps.front()->options.get<std::string>("mode") == "mean"; }

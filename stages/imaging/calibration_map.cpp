@@ -4,13 +4,17 @@
 
 #include <cmath>
 
+#include "pipeline/core/content_hash.h"
+#include "pipeline/core/text.h"
 #include "pipeline/step/kinds.h"
+#include "stages/formats/file_list.h"
+#include "stages/formats/recording_status.h"
 
 namespace framewire::imaging {
 namespace {
 
 FrameFile open_map(const FrameFileSpec& map, const FrameFormat& frames) {
-  FrameFile file(map);
+  FrameFile file = open_finished(map);
   const FrameFormat& format = file.format();
   if (traits_of(format.dtype).complex)
     throw_bad_file(map.path, "holds complex values; a calibration map is real");
@@ -38,6 +42,38 @@ ValueKind calibration_map_kind() {
             return std::any(
                 FrameFileSpec::from(std::any_cast<Options>(kinds::map_of(description, keys).parse(node))));
           }};
+}
+
+FrameFile open_finished(const FrameFileSpec& map) {
+  const std::vector<std::filesystem::path> files = map.files();
+  for (const std::filesystem::path& file : files) {
+    const auto found = find_status(file);
+    if (!found) continue;
+    // A glob's last part should be the one with which the stream ended.
+    if (!found->finished || (found->status == kContinued && file == files.back() &&
+                             files.front() != map.path && has_wildcards(map.path.native()))) {
+      throw_bad_file(file, fmt::format("is an unfinished recording, whose status is '{}'; record it again",
+                                       printable(found->status)));
+    }
+    if (found->incomplete > 0 && found->incomplete < found->frames) {
+      throw_bad_file(
+          file,
+          fmt::format("lacks a band in {} of its {} frames, which would spoil their mean; record it again",
+                      found->incomplete, found->frames));
+    }
+  }
+  return FrameFile(map);
+}
+
+std::string hash_of_map(const FrameFileSpec& map) {
+  FrameFile file = open_finished(map);
+  std::vector<std::byte> frame(file.format().bytes());
+  ContentHash hash;
+  for (std::uint64_t index = 0; index < file.frames(); ++index) {
+    file.read(index, frame.data());
+    hash.add(frame);
+  }
+  return hash.text();
 }
 
 void check_map(const FrameFileSpec& map, const FrameFormat& frames) { open_map(map, frames); }

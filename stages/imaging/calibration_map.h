@@ -9,6 +9,11 @@ namespace framewire::imaging {
 /// A path, or a map of `path` and the keys of FrameFileSpec, which is the type.
 ValueKind calibration_map_kind();
 
+/// Throws an InputError for a recording that is unfinished, or in which only some frames lack a band.
+FrameFile open_finished(const FrameFileSpec& map);
+/// Of the bytes of its frames, so it is the same in any format.
+std::string hash_of_map(const FrameFileSpec& map);
+
 /// Throws an InputError unless the file holds real frames the size of one plane of `frames`.
 void check_map(const FrameFileSpec& map, const FrameFormat& frames);
 

@@ -130,7 +130,16 @@ class Correct final : public ImagingStep {
   }
 
   void check_input(const StepConfig& config, const FileUse& file) const override {
-    const FrameFile opened(config.options.get<FrameFileSpec>(file.key));
+    open_finished(config.options.get<FrameFileSpec>(file.key));
+  }
+
+  TextMap map_hashes(const StepConfig& config) const override {
+    TextMap hashes;
+    for (const char* key : kMapKeys) {
+      if (const auto map = config.options.find<FrameFileSpec>(key))
+        hashes[key] = blaming_key(key, [&] { return hash_of_map(*map); });
+    }
+    return hashes;
   }
 
   void extend(PassDraft& draft, const StepConfig& config) const override {

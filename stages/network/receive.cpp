@@ -27,6 +27,8 @@ class Receive final : public SourceType {
           "Where the ring is; auto is the GPU if the node uses one.", "auto"},
          {"shape", kinds::shape(), "Refuses frames of any other shape."},
          {"dtype", kinds::dtype(), "Refuses frames of any other element type."},
+         {"checksum", kinds::or_auto(kinds::boolean()),
+          "true refuses a sender that has no checksums; auto verifies them if it has.", "auto"},
          {"senders", kinds::integer(1, kMaxPeers),
           "Puts each frame together from so many senders, each with a band of its rows.", "1"},
          {"deadline", kinds::number(0.001, 3600),
@@ -88,7 +90,8 @@ class Receive final : public SourceType {
 
   std::unique_ptr<Source> make(const StepConfig& config, const StepContext& context) const override {
     const Options& keys = config.options;
-    ReceiverOptions options{options_of(config), std::nullopt, keys.get<double>("fill")};
+    ReceiverOptions options{options_of(config), std::nullopt, keys.get<double>("fill"),
+                            keys.find<bool>("checksum")};
     prepare_link(config, context, options.link);
     if (senders_of(config) > 1) {
       options.bands = {senders_of(config), keys.find<Shape>("shape"),

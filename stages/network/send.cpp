@@ -29,8 +29,10 @@ class Send final : public SinkType {
           "When frames come faster than they are taken: holds the source up, or drops one that has not been "
           "sent.",
           "block"},
-         {"checksum", kinds::boolean(),
-          "Has the receiver verify each frame where it lands, and ask again if it differs.", "false"},
+         {"checksum", kinds::or_auto(kinds::boolean()),
+          "Has the receiver verify each frame where it lands, and ask again if it differs. auto does if the "
+          "receiver can, except over shm://.",
+          "auto"},
          {"band", kinds::integer(0, kMaxPeers - 1),
           "For a receiver with several senders: which band of rows this is, from 0 at the top."},
          {"first_row", kinds::integer(0, INT32_MAX),
@@ -69,7 +71,7 @@ class Send final : public SinkType {
                           {},
                           static_cast<std::uint32_t>(keys.find<std::int64_t>("window").value_or(kMaxSlots)),
                           keys.get<OnFull>("on_full"),
-                          keys.get<bool>("checksum")};
+                          keys.find<bool>("checksum")};
     for (const LinkOptions& link : links) options.addresses.push_back(link.address);
     const auto band = keys.find<std::int64_t>("band");
     const auto first_row = keys.find<std::int64_t>("first_row");

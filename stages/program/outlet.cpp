@@ -31,13 +31,14 @@ std::optional<Outlet::Loan> Outlet::borrow(TimePoint until) {
 }
 
 void Outlet::complete_last() {
+  last_is_in_doubt_ = false;
   if (const auto slot = std::exchange(last_lent_, std::nullopt)) lent_.at(*slot).complete();
 }
 
 void Outlet::give_back(std::uint32_t slot, StreamsAtWork streams) noexcept {
   const std::scoped_lock lock(mutex_);
   if (!lent_.contains(slot)) return;
-  if (last_lent_ == slot) complete_last();
+  if (last_lent_ == slot && !last_is_in_doubt_) complete_last();
   stall_ = {};
   try {
     ring_->note_work(slot, streams);
@@ -52,7 +53,7 @@ void Outlet::give_back(std::uint32_t slot, StreamsAtWork streams) noexcept {
 void Outlet::reclaim() {
   const auto done = std::ranges::remove_if(returning_, [&](std::uint32_t slot) {
     try {
-      if (!ring_->work_is_done(slot)) return false;
+      if (last_lent_ == slot || !ring_->work_is_done(slot)) return false;
     } catch (const std::exception& error) {
       control_->halt_with({step_ + ": " + error.what()});
     }
@@ -62,11 +63,23 @@ void Outlet::reclaim() {
   returning_.erase(done.begin(), done.end());
 }
 
-void Outlet::close() {
+void Outlet::doubt(std::uint32_t slot) noexcept {
+  const std::scoped_lock lock(mutex_);
+  last_is_in_doubt_ |= last_lent_ == slot;
+}
+
+void Outlet::refuse(FrameRef& frame) const {
+  failed_ ? frame.decide(Fate::failed) : frame.decide(Fate::dropped, kNotTaken);
+}
+
+void Outlet::close(Ending ending) {
   const std::scoped_lock lock(mutex_);
   closed_ = true;
+  failed_ |= ending == Ending::failed;
+  if (last_lent_ && (failed_ || (ending == Ending::interrupted && last_is_in_doubt_)))
+    refuse(lent_.at(*last_lent_));
   complete_last();
-  for (; !waiting_.empty(); waiting_.pop_front()) waiting_.front().settle(Fate::dropped, kNotTaken);
+  for (; !waiting_.empty(); waiting_.pop_front()) refuse(waiting_.front());
   changed_.notify_all();
 }
 
@@ -96,7 +109,7 @@ void Outlet::open(std::string step, const Ring& ring, const StreamInfo& stream, 
 
 void Outlet::offer(FrameRef frame) {
   const std::scoped_lock lock(mutex_);
-  if (closed_) return frame.settle(Fate::dropped, kNotTaken);
+  if (closed_) return refuse(frame);
   waiting_.push_back(std::move(frame));
   changed_.notify_one();
 }
@@ -108,7 +121,7 @@ void Outlet::end() {
 }
 
 void Outlet::detach() {
-  close();
+  close(Ending::closed);
   const std::scoped_lock lock(mutex_);
   lent_.clear();
   returning_.clear();

@@ -28,8 +28,12 @@ class Outlet {
   /// Nothing if the time has come, or ended().
   std::optional<Loan> borrow(TimePoint until);
   void give_back(std::uint32_t slot, StreamsAtWork streams) noexcept;
+  /// An exception has come while the program had that slot. Only its going on completes the frame now.
+  void doubt(std::uint32_t slot) noexcept;
+  /// How the program's taking of frames has ended.
+  enum class Ending : std::uint8_t { closed, interrupted, failed };
   /// The program takes no more. What it holds stays as it is.
-  void close();
+  void close(Ending ending);
   bool ended() const;
   bool stalled() const;
   /// Once a frame has been borrowed.
@@ -46,6 +50,7 @@ class Outlet {
   bool is_over() const { return closed_ || (ended_ && waiting_.empty()); }
   void complete_last();
   void reclaim();
+  void refuse(FrameRef& frame) const;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
@@ -58,10 +63,12 @@ class Outlet {
   /// By slot.
   std::map<std::uint32_t, FrameRef> lent_;
   std::optional<std::uint32_t> last_lent_;
+  bool last_is_in_doubt_ = false;
   /// Slots that were given back, on which the program's GPU work may still run.
   std::vector<std::uint32_t> returning_;
   bool ended_ = false;
   bool closed_ = false;
+  bool failed_ = false;
   StallWatch stall_;
 };
 

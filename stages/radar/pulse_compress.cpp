@@ -1,4 +1,5 @@
 #include "stages/builtin_steps.h"
+#include "stages/imaging/calibration_map.h"
 #include "stages/radar/radar_step.h"
 #include "stages/radar/waveform.h"
 #include "stages/radar/window.h"
@@ -25,7 +26,13 @@ class PulseCompress final : public RadarStep {
   }
 
   void check_input(const StepConfig& config, const FileUse& /*file*/) const override {
-    const FrameFile opened(*config.options.get<Waveform>("waveform").file());
+    imaging::open_finished(*config.options.get<Waveform>("waveform").file());
+  }
+
+  TextMap map_hashes(const StepConfig& config) const override {
+    const FrameFileSpec* file = config.options.get<Waveform>("waveform").file();
+    if (file == nullptr) return {};
+    return {{"waveform", blaming_key("waveform", [&] { return imaging::hash_of_map(*file); })}};
   }
 
   void extend(RadarPass& pass, const StepConfig& config) const override {

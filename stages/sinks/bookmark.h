@@ -1,64 +1,78 @@
 #pragma once
 
-#include "stages/formats/output_file.h"
-#include "stages/sinks/output_path.h"
+#include <set>
+
+#include "pipeline/core/unique_fd.h"
+#include "stages/formats/recording_status.h"
 
 namespace framewire {
 
 /// A hidden file beside a recording, which says whose it is for as long as that stream may come back.
 /// By it a restarted process tells its own unfinished recording from a file that it must not touch.
-class Bookmark {
- public:
-  /// Bytes of a file that never change once they are written.
-  struct Sample {
-    OutputFile* file = nullptr;
-    Range bytes;
+struct Bookmark {
+  /// The values are those in the file.
+  enum class State : std::uint8_t {
+    open = 0,
+    /// All that was committed is on disk.
+    synced = 1,
+    /// The stream went on without the recording.
+    disabled = 2,
+    /// Another program deleted or cut it meanwhile.
+    damaged = 3,
   };
 
-  /// Looks for this stream's.
-  Bookmark(OutputPath path, StreamInfo stream);
+  static std::filesystem::path path_beside(const std::filesystem::path& first_part);
+  /// Nothing if there is none that this release can read.
+  static std::optional<Bookmark> load(const std::filesystem::path& path);
 
-  /// With the time at which the recording was first begun.
-  const StreamInfo& stream() const { return stream_; }
-  /// How many parts have been begun. At first, 0 unless there is a recording to take up.
-  std::uint64_t parts() const { return parts_; }
-  /// The parts before the last had every frame below this, even if they have been moved away since.
-  std::uint64_t floor() const { return floor_; }
-  std::filesystem::path path_of_part(std::uint64_t part) const {
-    return path_.resolve(&stream_, part).value_or("");
-  }
+  /// Makes it `stream`'s, as this process has it.
+  void sign(const StreamInfo& stream);
+  bool is_of(const StreamInfo& stream) const;
+  /// What differs between its frames and `stream`'s, or nothing.
+  std::optional<std::string> change_in(const StreamInfo& stream) const;
+  /// Whether the host has stopped since, with some of the recording not on disk.
+  bool outlived_its_host() const;
 
-  /// Call before `files`, those of one part, are created. With `overwrite` it empties them.
-  void claim(std::uint64_t part, std::uint64_t floor, const std::vector<std::filesystem::path>& files,
-             bool overwrite);
-  /// Whether vouch() has been called for the last part. Until then, none of its frames was acknowledged.
-  bool vouched() const { return !samples_.empty(); }
-  /// Call after a part's first commit, with a sample of each of its files.
-  void vouch(const std::vector<Sample>& samples);
-  /// Throws an InputError unless `file`, which had the sample of that `index`, is empty or still has it.
-  void verify(std::size_t index, OutputFile& file) const;
-  void remove() const;
+  std::string identity;
+  std::string format;
+  std::string recipe;
+  /// An earlier release wrote none of these three.
+  std::optional<std::string> steps;
+  TextMap maps;
+  TextMap bands;
+  std::int64_t started_ns = 0;
+  std::uint32_t earlier_that_second = 0;
 
- private:
-  /// A sample's offset, length and hash.
-  using Digest = std::array<std::uint64_t, 3>;
-
-  static Digest digest_of(const Sample& sample);
-  bool adopt(const std::filesystem::path& bookmark);
-  void write();
-
-  OutputPath path_;
-  StreamInfo stream_;
-  std::uint64_t parts_ = 0;
-  std::uint64_t floor_ = 0;
-  std::vector<Digest> samples_;
-  bool on_disk_ = false;
+  /// How many parts have been begun.
+  std::uint64_t parts = 0;
+  bool last_part_is_full = false;
+  /// The full parts have every frame below this, even if they have been moved away since.
+  std::uint64_t floor = 0;
+  /// How many frames they have. Without it, no journal has their IDs.
+  std::optional<std::uint64_t> frames;
+  /// One for each file of the last part. Until there are any, none of its frames was acknowledged.
+  std::vector<FileSample> samples;
+  /// Full parts that have been found cut short.
+  std::set<std::uint64_t> cut_parts;
+  /// Set while a replacement takes its final name.
+  bool renaming = false;
+  std::string boot;
+  State state = State::open;
+  /// How many frames or rows the last part had at its latest commit.
+  std::uint64_t committed = 0;
 };
 
-/// The files that a recording step would write, and whether it may find them there. `with_companions`
-/// gives all the files of the part at a path.
-std::vector<FileUse> recording_files(
-    const StepConfig& config, const StreamInfo* stream,
-    const std::function<std::vector<std::filesystem::path>(const std::filesystem::path&)>& with_companions);
+/// Keeps a bookmark on disk.
+class BookmarkFile {
+ public:
+  void save(const std::filesystem::path& path, const Bookmark& bookmark);
+  /// For a change of `state` or `committed` alone. It is one small write, and needs no free space.
+  void update(const Bookmark& bookmark);
+
+ private:
+  std::filesystem::path path_;
+  UniqueFd fd_;
+  std::size_t tail_at_ = 0;
+};
 
 }  // namespace framewire

@@ -15,51 +15,49 @@ namespace fs = std::filesystem;
 
 class ListedPart final : public RecordingPart {
  public:
-  ListedPart(Bookmark& bookmark, std::uint64_t number, FileFormat format,
+  ListedPart(const fs::path& path, const StreamInfo& stream, FileFormat format,
              std::optional<std::uint64_t> most_frames)
-      : bookmark_(bookmark),
-        number_(number),
-        paths_(files_of_part(bookmark.path_of_part(number), format)),
+      : RecordingPart(path, stream),
+        paths_(files_of_part(path, format)),
         format_(format),
-        stream_(bookmark.stream()),
         most_frames_(most_frames),
         has_bands_(stream_.attributes.contains(kBandsAttribute)) {}
 
-  void create(std::uint64_t floor, bool overwrite, const RunControl& control) override {
-    bookmark_.claim(number_, floor, paths_, overwrite);
+  void create(bool overwrite, const RunControl& control) override {
     frames_ = std::make_unique<OutputFile>(paths_[0], overwrite, &control);
     ids_ = std::make_unique<OutputFile>(paths_[1], overwrite);
     if (format_ == FileFormat::sigmf) meta_ = std::make_unique<OutputFile>(paths_[2], overwrite);
     begin();
   }
 
-  void take_up(RecordedFrames& kept) override {
+  void take_up(const TakingUp& how, RecordedFrames& kept) override {
     // Opened first, so that nothing is read while another process still writes.
     frames_ = OutputFile::reopen(paths_[0]);
-    if (frames_->size() > 0 && !fs::exists(paths_[1]))
+    if (how.was_committed && frames_->size() > 0 && !fs::exists(paths_[1]))
       throw_bad_file(paths_[0], "cannot be taken up again, as its file of IDs is gone; move it");
     ids_ = OutputFile::reopen(paths_[1]);
-    bookmark_.verify(0, *frames_);
-    bookmark_.verify(1, *ids_);
+    if (how.may_have_holes) {
+      for (OutputFile* file : files()) file->cut_to(file->end_before_holes());
+    }
     RecordedFrames listed;
     const WholeFrames frames =
-        whole_frames(bookmark_.vouched() ? read_recorded_rows(ids_->path(), stream_, listed).count : 0);
+        whole_frames(how.was_committed ? read_recorded_rows(ids_->path(), stream_, listed).count : 0);
+    how.on_counted(frames.count);
     ids_->cut_to(read_recorded_rows(ids_->path(), stream_, kept, frames.count).bytes);
     frames_->cut_to(frames.bytes);
+    if (format_ == FileFormat::tiff && frames.count > 0) end_tiff(*frames_);
     count_ = frames.count;
-    is_new_ = count_ == 0;
-    if (is_new_) bookmark_.claim(number_, bookmark_.floor(), paths_, true);
     if (format_ == FileFormat::sigmf) {
       meta_ = OutputFile::reopen(paths_[2]);
       meta_->cut_to(0);
     }
     begin();
     if (describer_) describe_listed_frames();
-    if (!is_new_) commit();
+    if (count_ > 0) commit();
   }
 
-  void append(const FrameStamp& frame, const std::byte* data) override {
-    writer_->append(data);
+  void append(const FrameStamp& frame, std::span<const std::byte> record) override {
+    writer_->append(record.data());
     if (describer_) describer_->add(frame);
     pending_ids_ += has_bands_ ? fmt::format("{},{},{}\n", frame.id, frame.time_ns, frame.missing_bands)
                                : fmt::format("{},{}\n", frame.id, frame.time_ns);
@@ -73,20 +71,42 @@ class ListedPart final : public RecordingPart {
     if (describer_) describer_->commit();
     ids_->append(std::exchange(pending_ids_, {}));
     ids_->flush();
-    if (std::exchange(is_new_, false)) vouch();
-    for (OutputFile* file : {frames_.get(), ids_.get(), meta_.get()}) {
-      if (file != nullptr) file->checkpoint();
-    }
+    for (OutputFile* file : files()) file->checkpoint();
+  }
+
+  std::vector<OutputFile*> files() const override {
+    std::vector open{frames_.get(), ids_.get(), meta_.get()};
+    std::erase(open, nullptr);
+    return open;
   }
 
   void close() override {
     writer_.reset();
-    for (OutputFile* file : {frames_.get(), ids_.get(), meta_.get()}) {
-      if (file != nullptr) file->close();
-    }
+    RecordingPart::close();
   }
 
   std::uint64_t count() const override { return count_; }
+
+  /// The first pixels, past any header that changes as the file grows; and the first ID and capture time.
+  std::vector<Range> lasting_bytes() const override {
+    constexpr std::uint64_t kTiffHeaderBytes = 16;
+    constexpr std::uint64_t kIdBytes = 36;
+    const std::uint64_t plane_bytes = stream_.format.bytes() / stream_.format.planes();
+    Range pixels{0, plane_bytes};
+    if (format_ == FileFormat::npy) pixels.first = kWrittenNpyHeaderBytes;
+    if (format_ == FileFormat::tiff)
+      pixels = {kTiffHeaderBytes, plane_bytes - std::min(plane_bytes, kTiffHeaderBytes)};
+    return {pixels, {0, kIdBytes}};
+  }
+
+  bool is_cut(std::uint64_t records) const override {
+    const std::uint64_t header_bytes = format_ == FileFormat::npy ? kWrittenNpyHeaderBytes : 0;
+    if (fs::file_size(paths_[0]) < header_bytes + records * stream_.format.bytes()) return true;
+    std::ifstream rows(paths_[1]);
+    return rows && std::cmp_less_equal(std::count(std::istreambuf_iterator<char>(rows), {}, '\n'), records);
+  }
+
+  void read_ids(RecordedFrames& frames) const override { read_recorded_rows(paths_[1], stream_, frames); }
 
  private:
   void begin() {
@@ -107,30 +127,15 @@ class ListedPart final : public RecordingPart {
     while (rows.ignore(INT32_MAX, '\n') >> frame.id && rows.ignore() >> frame.time_ns) describer_->add(frame);
   }
 
-  void vouch() {
-    // The first pixels, past any header that changes as the file grows; and the first ID and capture time.
-    constexpr std::uint64_t kTiffHeaderBytes = 16;
-    constexpr std::uint64_t kIdBytes = 36;
-    const std::uint64_t plane_bytes = stream_.format.bytes() / stream_.format.planes();
-    Range pixels{0, plane_bytes};
-    if (format_ == FileFormat::npy) pixels.first = kWrittenNpyHeaderBytes;
-    if (format_ == FileFormat::tiff)
-      pixels = {kTiffHeaderBytes, plane_bytes - std::min(plane_bytes, kTiffHeaderBytes)};
-    bookmark_.vouch({{frames_.get(), pixels}, {ids_.get(), {0, kIdBytes}}});
-  }
-
   WholeFrames whole_frames(std::uint64_t limit) const {
     if (limit == 0) return {};
-    if (format_ == FileFormat::tiff) return mend_tiff(*frames_, stream_.format, limit);
+    if (format_ == FileFormat::tiff) return whole_tiff_frames(*frames_, stream_.format, limit);
     return whole_frames_after(format_ == FileFormat::npy ? kWrittenNpyHeaderBytes : 0, *frames_,
                               stream_.format, limit);
   }
 
-  Bookmark& bookmark_;
-  std::uint64_t number_;
   std::vector<fs::path> paths_;
   FileFormat format_;
-  const StreamInfo& stream_;
   std::optional<std::uint64_t> most_frames_;
   bool has_bands_;
   std::unique_ptr<OutputFile> frames_;
@@ -141,8 +146,6 @@ class ListedPart final : public RecordingPart {
   std::unique_ptr<ArrayWriter> writer_;
   std::string pending_ids_;
   std::uint64_t count_ = 0;
-  /// Until its first commit.
-  bool is_new_ = true;
 };
 
 }  // namespace
@@ -155,9 +158,9 @@ std::vector<fs::path> files_of_part(const fs::path& path, FileFormat format) {
   return {path, ids_path(path)};
 }
 
-std::unique_ptr<RecordingPart> make_listed_part(Bookmark& bookmark, std::uint64_t number, FileFormat format,
-                                                std::optional<std::uint64_t> most_frames) {
-  return std::make_unique<ListedPart>(bookmark, number, format, most_frames);
+std::unique_ptr<RecordingPart> make_listed_part(const fs::path& path, const StreamInfo& stream,
+                                                FileFormat format, std::optional<std::uint64_t> most_frames) {
+  return std::make_unique<ListedPart>(path, stream, format, most_frames);
 }
 
 }  // namespace framewire

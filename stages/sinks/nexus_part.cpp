@@ -6,61 +6,6 @@
 namespace framewire {
 namespace {
 
-class NexusPart final : public RecordingPart {
- public:
-  NexusPart(Bookmark& bookmark, std::uint64_t number, hdf5::RecordingLayout layout)
-      : bookmark_(bookmark),
-        number_(number),
-        path_(bookmark.path_of_part(number)),
-        layout_(std::move(layout)) {}
-
-  void create(std::uint64_t floor, bool overwrite, const RunControl& /*control*/) override {
-    if (std::error_code error; is_other(path_, error))
-      throw_bad_file(path_, "is a pipe or a device, and HDF5 needs a file; write .raw to it");
-    bookmark_.claim(number_, floor, {path_}, overwrite);
-    file_ = std::make_unique<OutputFile>(path_, overwrite);
-    writer_.emplace(*file_, bookmark_.stream(), layout_);
-  }
-
-  void take_up(RecordedFrames& kept) override {
-    file_ = OutputFile::reopen(path_);
-    bookmark_.verify(0, *file_);
-    bookmark_.verify(1, *file_);
-    if (bookmark_.vouched() && file_->size() > 0) writer_.emplace(*file_, bookmark_.stream(), layout_);
-    is_new_ = count() == 0;
-    if (!is_new_) return read_nexus_ids(path_, bookmark_.stream(), kept);
-    file_->cut_to(0);
-    bookmark_.claim(number_, bookmark_.floor(), {path_}, true);
-    writer_.emplace(*file_, bookmark_.stream(), layout_);
-  }
-
-  void append(const FrameStamp& frame, const std::byte* data) override { writer_->append(frame, data); }
-
-  void commit() override {
-    writer_->commit();
-    if (std::exchange(is_new_, false) && count() > 0)
-      bookmark_.vouch({{file_.get(), writer_->first_pixels()}, {file_.get(), writer_->first_time()}});
-    file_->checkpoint();
-  }
-
-  void close() override {
-    if (writer_) writer_->finish();
-    if (file_) file_->close();
-  }
-
-  std::uint64_t count() const override { return writer_ ? writer_->count() : 0; }
-
- private:
-  Bookmark& bookmark_;
-  std::uint64_t number_;
-  std::filesystem::path path_;
-  hdf5::RecordingLayout layout_;
-  std::unique_ptr<OutputFile> file_;
-  std::optional<hdf5::NexusWriter> writer_;
-  /// Until its first commit.
-  bool is_new_ = true;
-};
-
 template <class Number>
 std::vector<Number> read_numbers(ArrayReader& column, Range rows) {
   std::vector<Number> numbers(rows.count);
@@ -68,28 +13,120 @@ std::vector<Number> read_numbers(ArrayReader& column, Range rows) {
   return numbers;
 }
 
+class NexusPart final : public RecordingPart {
+ public:
+  NexusPart(const std::filesystem::path& path, const StreamInfo& stream, hdf5::RecordingLayout layout)
+      : RecordingPart(path, stream), layout_(std::move(layout)) {}
+
+  void create(bool overwrite, const RunControl& /*control*/) override {
+    if (std::error_code error; is_other(path_, error))
+      throw_bad_file(path_, "is a pipe or a device, and HDF5 needs a file; write .raw to it");
+    file_ = std::make_unique<OutputFile>(path_, overwrite);
+    writer_.emplace(*file_, stream_, layout_);
+  }
+
+  void take_up(const TakingUp& how, RecordedFrames& kept) override {
+    file_ = OutputFile::reopen(path_);
+    if (how.may_have_holes) file_->cut_to(file_->end_before_holes());
+    if (how.was_committed && file_->size() > 0) writer_.emplace(*file_, stream_, layout_).survey(UINT64_MAX);
+    how.on_counted(count());
+    if (count() > 0) writer_->cut_to_survey();
+    if (count() > 0 && how.may_have_holes) {
+      writer_->survey(rows_with_numbers());
+      writer_->cut_to_survey();
+      how.on_counted(count());
+    }
+    if (count() > 0) return read_ids(kept);
+    file_->cut_to(0);
+    writer_.emplace(*file_, stream_, layout_);
+  }
+
+  void append(const FrameStamp& frame, std::span<const std::byte> record) override {
+    writer_->append(frame, record.data());
+  }
+
+  void commit() override {
+    writer_->commit();
+    file_->checkpoint();
+  }
+
+  std::vector<OutputFile*> files() const override {
+    return file_ ? std::vector{file_.get()} : std::vector<OutputFile*>();
+  }
+
+  void close() override {
+    closed_ = true;
+    if (writer_) writer_->finish();
+    RecordingPart::close();
+  }
+
+  std::uint64_t count() const override { return writer_ ? writer_->count() : 0; }
+
+  std::vector<Range> lasting_bytes() const override {
+    return {writer_->first_pixels(), writer_->first_time()};
+  }
+
+  void set_status(const RecordingStatus& status, const std::optional<FileSample>& sample) override {
+    // A new file says so from its first byte.
+    if (status.status == kRunning && count() == 0) {
+      std::filesystem::remove(status_path(path_));
+      return;
+    }
+    const hdf5::Skeleton skeleton = writer_ ? writer_->skeleton() : hdf5::find_skeleton(path_);
+    if (skeleton.status_places.empty()) return RecordingPart::set_status(status, sample);
+    hdf5::write_status(path_, skeleton, status);
+    if (writer_ && !closed_) writer_->reread_head();
+  }
+
+  bool is_cut(std::uint64_t /*records*/) const override {
+    return hdf5::FileHead::claimed_bytes(path_) > std::filesystem::file_size(path_);
+  }
+
+  void read_ids(RecordedFrames& frames) const override {
+    if (std::error_code error; !exists(path_, error)) return;
+    const auto ids = hdf5::read(path_, hdf5::kIdsName);
+    const auto bands =
+        stream_.attributes.contains(kBandsAttribute) ? hdf5::read(path_, hdf5::kMissingBandsName) : nullptr;
+    const std::uint64_t count = element_count(ids->shape);
+    if (ids->dtype != DType::u64 || (bands && (bands->dtype != DType::u32 || bands->shape != ids->shape)))
+      throw_bad_file(path_,
+                     "cannot be taken up again, as its frame IDs are not as they were written; move it");
+    for (std::uint64_t first = 0; first < count; first += hdf5::kNumbersPerChunk) {
+      const Range rows{first, std::min(hdf5::kNumbersPerChunk, count - first)};
+      const auto numbers = read_numbers<std::uint64_t>(*ids, rows);
+      const auto missing =
+          bands ? read_numbers<std::uint32_t>(*bands, rows) : std::vector<std::uint32_t>(rows.count);
+      for (std::size_t i = 0; i < rows.count; ++i) add_recorded(frames, stream_, {numbers[i], 1}, missing[i]);
+    }
+  }
+
+ private:
+  /// Chunks of IDs and times are made as zeros and filled in later, so their later state can be lost alone.
+  std::uint64_t rows_with_numbers() const {
+    std::uint64_t whole = count();
+    for (const char* name : {hdf5::kIdsName, hdf5::kTimesName}) {
+      const auto column = hdf5::read(path_, name);
+      for (std::uint64_t first = 1; first < whole; first += hdf5::kNumbersPerChunk) {
+        const auto numbers =
+            read_numbers<std::uint64_t>(*column, {first, std::min(hdf5::kNumbersPerChunk, whole - first)});
+        if (const auto zero = std::ranges::find(numbers, 0); zero != numbers.end())
+          whole = first + static_cast<std::uint64_t>(zero - numbers.begin());
+      }
+    }
+    return whole;
+  }
+
+  hdf5::RecordingLayout layout_;
+  std::unique_ptr<OutputFile> file_;
+  std::optional<hdf5::NexusWriter> writer_;
+  bool closed_ = false;
+};
+
 }  // namespace
 
-std::unique_ptr<RecordingPart> make_nexus_part(Bookmark& bookmark, std::uint64_t number,
+std::unique_ptr<RecordingPart> make_nexus_part(const std::filesystem::path& path, const StreamInfo& stream,
                                                hdf5::RecordingLayout layout) {
-  return std::make_unique<NexusPart>(bookmark, number, std::move(layout));
-}
-
-void read_nexus_ids(const std::filesystem::path& path, const StreamInfo& stream, RecordedFrames& frames) {
-  if (std::error_code error; !exists(path, error)) return;
-  const auto ids = hdf5::read(path, hdf5::kIdsName);
-  const auto bands =
-      stream.attributes.contains(kBandsAttribute) ? hdf5::read(path, hdf5::kMissingBandsName) : nullptr;
-  const std::uint64_t count = element_count(ids->shape);
-  if (ids->dtype != DType::u64 || (bands && (bands->dtype != DType::u32 || bands->shape != ids->shape)))
-    throw_bad_file(path, "cannot be taken up again, as its frame IDs are not as they were written; move it");
-  for (std::uint64_t first = 0; first < count; first += hdf5::kNumbersPerChunk) {
-    const Range rows{first, std::min(hdf5::kNumbersPerChunk, count - first)};
-    const auto numbers = read_numbers<std::uint64_t>(*ids, rows);
-    const auto missing =
-        bands ? read_numbers<std::uint32_t>(*bands, rows) : std::vector<std::uint32_t>(rows.count);
-    for (std::size_t i = 0; i < rows.count; ++i) add_recorded(frames, stream, numbers[i], missing[i] != 0);
-  }
+  return std::make_unique<NexusPart>(path, stream, std::move(layout));
 }
 
 }  // namespace framewire

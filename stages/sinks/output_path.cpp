@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
 #include <glob.h>
+#include <nlohmann/json.hpp>
 
 #include <array>
+#include <charconv>
 #include <ctime>
 
+#include "pipeline/core/fingerprint.h"
 #include "pipeline/core/text.h"
 #include "stages/formats/input_file.h"
 
@@ -15,6 +18,7 @@ namespace {
 
 constexpr std::string_view kMetaPrefix = "meta.";
 constexpr std::size_t kLongestText = 100;
+constexpr std::string_view kPartWildcard = "[0-9][0-9][0-9][0-9]*";
 
 /// `pattern` with each {name} replaced by `lookup(name)`, and {{ by a brace.
 template <class Lookup>
@@ -35,8 +39,12 @@ std::string expand(std::string_view pattern, Lookup lookup) {
   return result;
 }
 
-std::string as_name(const std::string& text) {
-  std::string name = text.substr(0, kLongestText);
+std::string as_name(const std::string& text, bool hashed) {
+  const std::string hash = hashed ? fmt::format("-{:016x}", Fingerprint().add(text).value()[0]) : "";
+  std::size_t length = std::min(text.size(), kLongestText - hash.size());
+  // Not inside a character of UTF-8.
+  while (hashed && length > 0 && (static_cast<unsigned char>(text[length]) & 0xc0) == 0x80) --length;
+  std::string name = text.substr(0, length) + hash;
   for (char& character : name) {
     const auto code = static_cast<unsigned char>(character);
     if (character == '/' || character == '\\' || code < 0x20 || code == 0x7f) character = '_';
@@ -54,8 +62,8 @@ std::string utc_stamp(std::int64_t time_ns) {
           std::strftime(text.data(), text.size(), "%Y%m%dT%H%M%SZ", ::gmtime_r(&seconds, &parts))};
 }
 
-std::string from_stream(const std::string& name, const StreamInfo& stream) {
-  if (name == "stream") return as_name(stream.name);
+std::string from_stream(const std::string& name, const StreamInfo& stream, bool hashed) {
+  if (name == "stream") return as_name(stream.name, hashed);
   if (name == "time") {
     const std::uint32_t repeats = stream.earlier_that_second;
     return utc_stamp(stream.started_ns) + (repeats > 0 ? fmt::format("-{}", repeats + 1) : "");
@@ -65,7 +73,19 @@ std::string from_stream(const std::string& name, const StreamInfo& stream) {
     throw InputError(
         fmt::format("needs {{{}}}, which the stream's metadata lacks; add it at the source", name));
   }
-  return as_name(value->second);
+  return as_name(value->second, hashed);
+}
+
+std::vector<std::string> texts_in(std::string_view pattern, const std::string& stream_name,
+                                  const TextMap& metadata) {
+  std::vector<std::string> texts;
+  expand(pattern, [&](const std::string& name) {
+    if (name == "stream") texts.push_back(stream_name);
+    if (name.starts_with(kMetaPrefix) && metadata.contains(name.substr(kMetaPrefix.size())))
+      texts.push_back(metadata.at(name.substr(kMetaPrefix.size())));
+    return "";
+  });
+  return texts;
 }
 
 std::vector<std::filesystem::path> files_matching(const std::string& wildcards) {
@@ -94,9 +114,57 @@ std::optional<std::filesystem::path> OutputPath::resolve(const StreamInfo* strea
   const std::string text = expand(pattern_, [&](const std::string& name) {
     if (name == "part") return fmt::format("{:04}", part);
     known &= stream != nullptr;
-    return stream != nullptr ? from_stream(name, *stream) : "";
+    return stream != nullptr ? from_stream(name, *stream, hashes_texts_) : "";
   });
   return known ? std::optional(folder_ / text) : std::nullopt;
+}
+
+OutputPath OutputPath::with_suffix(std::string_view text) const {
+  OutputPath other = *this;
+  other.pattern_.insert(pattern_.size() - extension().size(), text);
+  return other;
+}
+
+OutputPath OutputPath::told_apart() const {
+  OutputPath other = *this;
+  other.hashes_texts_ = true;
+  return other;
+}
+
+OutputPath OutputPath::fit_for(const StreamInfo& stream) const {
+  const auto is_long = [](const std::string& text) { return text.size() > kLongestText; };
+  return std::ranges::any_of(texts_in(pattern_, stream.name, stream.metadata), is_long) ? told_apart()
+                                                                                        : *this;
+}
+
+bool OutputPath::distinguishes(const StreamInfo& stream, const std::string& other_name,
+                               const TextMap& other_metadata) const {
+  // As JSON, since that is how the other's were kept.
+  const auto kept = [this](const std::string& name, const TextMap& metadata) {
+    return nlohmann::json(texts_in(pattern_, name, metadata))
+        .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  };
+  return kept(stream.name, stream.metadata) != kept(other_name, other_metadata);
+}
+
+std::vector<std::uint64_t> OutputPath::existing_parts(const StreamInfo& stream) const {
+  std::vector<std::uint64_t> parts;
+  std::error_code error;
+  if (!has_part())
+    return exists(resolve(&stream).value_or(""), error) ? std::vector<std::uint64_t>{0} : parts;
+  const std::string before = wildcards(&stream).substr(0, wildcards(&stream).find(kPartWildcard));
+  for (const std::filesystem::path& found : files_matching(wildcards(&stream))) {
+    // Digits of the pattern's own may follow its number.
+    const std::string& text = found.native();
+    const std::size_t start = before.size() - static_cast<std::size_t>(std::ranges::count(before, '\\'));
+    for (std::size_t end = start + 4;
+         end <= text.size() && std::isdigit(static_cast<unsigned char>(text[end - 1])) != 0; ++end) {
+      std::uint64_t part = 0;
+      std::from_chars(&text[start], &text[end], part);
+      if (equivalent(found, resolve(&stream, part).value_or(""), error)) parts.push_back(part);
+    }
+  }
+  return parts;
 }
 
 std::string OutputPath::wildcards(const StreamInfo* stream, bool first_part_at_any_time) const {
@@ -104,14 +172,14 @@ std::string OutputPath::wildcards(const StreamInfo* stream, bool first_part_at_a
   const std::string marked = expand(pattern_, [&](const std::string& name) -> std::string {
     if (name == "part") return first_part_at_any_time ? "0000" : "\x01";
     if (first_part_at_any_time && name == "time") return "\x02";
-    return stream != nullptr ? from_stream(name, *stream) : "\x02";
+    return stream != nullptr ? from_stream(name, *stream, hashes_texts_) : "\x02";
   });
   std::error_code error;
   std::string result;
   for (const char character :
        std::filesystem::weakly_canonical(std::filesystem::absolute(folder_ / marked), error).string()) {
     if (character == '\x01') {
-      result += "[0-9][0-9][0-9][0-9]*";
+      result += kPartWildcard;
     } else if (character == '\x02') {
       result += '*';
     } else {

@@ -11,12 +11,26 @@ namespace framewire {
 /// A path in which {stream}, {time}, {part} and {meta.KEY} are filled in for each stream.
 class OutputPath {
  public:
+  static constexpr std::string_view kAnyText = "\x02";
+
   /// Throws an InputError for an unknown placeholder.
   OutputPath(std::filesystem::path folder, std::string pattern);
 
   /// A peer's text becomes part of one name, and can never lead to another folder. Returns nothing if
   /// there is no `stream` and the path depends on one.
   std::optional<std::filesystem::path> resolve(const StreamInfo* stream, std::uint64_t part = 0) const;
+  /// The same, with `text` before its extension. kAnyText there stands for any in a search.
+  OutputPath with_suffix(std::string_view text) const;
+  /// The same, with a hash after each text from the stream, so that no two give one name.
+  OutputPath told_apart() const;
+  /// told_apart() if a text is too long for a name, and else the same.
+  OutputPath fit_for(const StreamInfo& stream) const;
+  /// Whether it has a place for a text in which the two differ.
+  bool distinguishes(const StreamInfo& stream, const std::string& other_name,
+                     const TextMap& other_metadata) const;
+
+  /// The numbers of the parts that exist.
+  std::vector<std::uint64_t> existing_parts(const StreamInfo& stream) const;
   /// The first part's path, and that of the last part that exists already, if any.
   std::vector<std::filesystem::path> first_and_existing(const StreamInfo* stream) const;
   /// The files that exist and whose names `rename` would make of the first part's, had `stream` had
@@ -28,6 +42,7 @@ class OutputPath {
   /// Each KEY of a {meta.KEY}.
   std::vector<std::string> metadata_keys() const;
   bool has_part() const { return pattern_.find("{part}") != std::string::npos; }
+  bool has_time() const { return pattern_.find("{time}") != std::string::npos; }
   /// In lower case, with its dot.
   std::string extension() const;
 
@@ -37,6 +52,7 @@ class OutputPath {
 
   std::filesystem::path folder_;
   std::string pattern_;
+  bool hashes_texts_ = false;
 };
 
 }  // namespace framewire

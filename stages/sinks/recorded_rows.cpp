@@ -10,14 +10,11 @@
 
 namespace framewire {
 
-void add_recorded(RecordedFrames& frames, const StreamInfo& stream, std::uint64_t id, bool incomplete) {
-  frames.ids.insert({id, 1});
-  if (incomplete) frames.incomplete.insert({id, 1});
-  // A sender that has lived on can only send again what it still holds, which is among the latest.
+void add_recorded(RecordedFrames& frames, const StreamInfo& stream, Range ids, std::uint32_t missing_bands) {
+  frames.ids.insert(ids);
+  if (missing_bands != 0) frames.incomplete[missing_bands].insert(ids);
   constexpr std::size_t kRangesKept = std::size_t{8} * kMaxSlots;
-  if (stream.continued && frames.ids.range_count() > kRangesKept &&
-      !stream.attributes.contains(kBandsAttribute))
-    frames.ids.take(1);
+  if (frames.ids.range_count() > kRangesKept && !needs_every_id(stream)) frames.ids.take(1);
 }
 
 WholeRows read_recorded_rows(const std::filesystem::path& path, const StreamInfo& stream,
@@ -33,12 +30,15 @@ WholeRows read_recorded_rows(const std::filesystem::path& path, const StreamInfo
     if (is_header) continue;
     std::uint64_t id = 0;
     const char* start = line.data() + (line.starts_with(kJsonStart) ? kJsonStart.size() : 0);
-    const auto [end, error] = std::from_chars(start, line.data() + line.size(), id);
-    if (error != std::errc() || *end != ',') {
+    const auto [after, error] = std::from_chars(start, line.data() + line.size(), id);
+    if (error != std::errc() || *after != ',') {
       throw_bad_file(
           path, fmt::format("cannot be taken up again, as row {} has no frame ID; move it", rows.count + 1));
     }
-    add_recorded(frames, stream, id, has_bands && !line.ends_with(",0") && !line.ends_with(": 0}"));
+    std::uint32_t missing_bands = 0;
+    if (has_bands)
+      std::from_chars(&line[line.find_last_of(", ") + 1], line.data() + line.size(), missing_bands);
+    add_recorded(frames, stream, {id, 1}, missing_bands);
     rows = {rows.count + 1, position, id, id == rows.last_frame ? rows.rows_of_last_frame + 1 : 1};
   }
   return rows;

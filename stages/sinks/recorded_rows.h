@@ -9,8 +9,13 @@ namespace framewire {
 /// The last column of a table, if the stream's frames were put together from bands.
 inline constexpr const char* kMissingBandsColumn = "missing_bands";
 
-/// Adds a frame that was found in a recording.
-void add_recorded(RecordedFrames& frames, const StreamInfo& stream, std::uint64_t id, bool incomplete);
+/// A sender that has lived on can only send again what it still holds, which is among the latest.
+inline bool needs_every_id(const StreamInfo& stream) {
+  return !stream.continued || stream.attributes.contains(kBandsAttribute);
+}
+
+/// Adds frames that were found in a recording.
+void add_recorded(RecordedFrames& frames, const StreamInfo& stream, Range ids, std::uint32_t missing_bands);
 
 struct WholeRows {
   std::uint64_t count = 0;

@@ -1,6 +1,7 @@
 #include "stages/sinks/recording_keys.h"
 
 #include "pipeline/step/kinds.h"
+#include "stages/formats/recording_status.h"
 
 namespace framewire {
 
@@ -14,10 +15,16 @@ std::vector<Key> recording_keys(std::string path_help, bool path_is_required) {
            std::move(path_help),
            "",
            path_is_required},
-          {"overwrite", kinds::boolean(), "Replaces a file that exists.", "false"},
+          {"overwrite", kinds::boolean(), "Replaces a file that exists, once the stream has ended well.",
+           "false"},
           {"on_error", kinds::named<OnError>({{"fail", OnError::fail}, {"disable", OnError::disable}}),
            "When it cannot write, as on a full disk: fails the stream, or lets that go on without this step.",
            "fail"}};
+}
+
+bool may_be_file_of(const OutputPath& pattern, const std::filesystem::path& path) {
+  return pattern.could_be(path) || (path.native().ends_with(kStatusSuffix) &&
+                                    pattern.could_be(path.parent_path() / path.stem().stem()));
 }
 
 std::unique_ptr<Sink> make_recording_sink(const StepConfig& config, const StreamInfo& stream,

@@ -8,6 +8,9 @@ namespace framewire {
 /// `path`, whose type is OutputPath, `overwrite` and `on_error`: the keys of a step that writes.
 std::vector<Key> recording_keys(std::string path_help, bool path_is_required);
 
+/// Whether some stream would record at `path`, or keep a recording's status there.
+bool may_be_file_of(const OutputPath& pattern, const std::filesystem::path& path);
+
 std::unique_ptr<Sink> make_recording_sink(const StepConfig& config, const StreamInfo& stream,
                                           std::unique_ptr<Recorder> recorder, RunControl& control,
                                           bool sparse = false);

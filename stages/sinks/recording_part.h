@@ -1,9 +1,8 @@
 #pragma once
 
-#include "pipeline/step/recording_sink.h"
 #include "stages/formats/file_format.h"
 #include "stages/formats/hdf5/skeleton.h"
-#include "stages/sinks/bookmark.h"
+#include "stages/formats/output_file.h"
 
 namespace framewire {
 
@@ -12,31 +11,60 @@ std::filesystem::path ids_path(const std::filesystem::path& frames_path);
 /// All the files of the part at `path`, the frames first.
 std::vector<std::filesystem::path> files_of_part(const std::filesystem::path& path, FileFormat format);
 
-/// The files that hold one part of a recording.
+/// The files that hold one part of a recording. Its records are frames, or a table's rows.
 class RecordingPart {
  public:
+  struct TakingUp {
+    /// Else nothing in it is known to be whole.
+    bool was_committed = false;
+    /// Whether stretches inside it may never have reached the disk.
+    bool may_have_holes = false;
+    /// Is told how many records are whole, before the rest is cut off. It may throw.
+    std::function<void(std::uint64_t)> on_counted;
+  };
+
+  /// `stream` must outlive it.
+  RecordingPart(std::filesystem::path path, const StreamInfo& stream)
+      : path_(std::move(path)), stream_(stream) {}
   virtual ~RecordingPart() = default;
 
-  /// The parts before it have every frame below `floor`.
-  virtual void create(std::uint64_t floor, bool overwrite, const RunControl& control) = 0;
-  /// Goes on with what a process that died has left: keeps the frames that are whole and have their IDs,
-  /// and adds those to `kept`.
-  virtual void take_up(RecordedFrames& kept) = 0;
-
-  virtual void append(const FrameStamp& frame, const std::byte* data) = 0;
+  virtual void create(bool overwrite, const RunControl& control) = 0;
+  /// Goes on with what an earlier process has left: keeps the records that are whole, and adds their IDs to
+  /// `kept`.
+  virtual void take_up(const TakingUp& how, RecordedFrames& kept) = 0;
+  virtual void append(const FrameStamp& frame, std::span<const std::byte> record) = 0;
   virtual void commit() = 0;
-  virtual void close() = 0;
+  /// Those that are open.
+  virtual std::vector<OutputFile*> files() const = 0;
+  virtual void close() {
+    for (OutputFile* file : files()) file->close();
+  }
   virtual std::uint64_t count() const = 0;
+  /// After the first commit: bytes that never change, of each of its files in turn, and further ones of its
+  /// last.
+  virtual std::vector<Range> lasting_bytes() const = 0;
+
+  // These three need no open files.
+  virtual void set_status(const RecordingStatus& status, const std::optional<FileSample>& sample) {
+    write_status_file(path_, stream_, status, sample);
+  }
+  /// For one that was closed with so many records, and is still there.
+  virtual bool is_cut(std::uint64_t /*records*/) const { return false; }
+  /// Adds its IDs to `frames`, if it is still there.
+  virtual void read_ids(RecordedFrames& /*frames*/) const {}
+
+ protected:
+  const std::filesystem::path path_;
+  const StreamInfo& stream_;
 };
 
-// Each makes part `number` of the recording of `bookmark`, which must outlive it.
 /// A file of frames, and beside it the file of their IDs and times. `most_frames` is nothing for BigTIFF.
-std::unique_ptr<RecordingPart> make_listed_part(Bookmark& bookmark, std::uint64_t number, FileFormat format,
-                                                std::optional<std::uint64_t> most_frames);
-std::unique_ptr<RecordingPart> make_nexus_part(Bookmark& bookmark, std::uint64_t number,
+std::unique_ptr<RecordingPart> make_listed_part(const std::filesystem::path& path, const StreamInfo& stream,
+                                                FileFormat format, std::optional<std::uint64_t> most_frames);
+std::unique_ptr<RecordingPart> make_nexus_part(const std::filesystem::path& path, const StreamInfo& stream,
                                                hdf5::RecordingLayout layout);
-
-/// Adds the IDs in an HDF5 recording to `frames`. A file that is missing has none.
-void read_nexus_ids(const std::filesystem::path& path, const StreamInfo& stream, RecordedFrames& frames);
+/// Its records are lines of text that begin with a frame's ID.
+std::unique_ptr<RecordingPart> make_rows_part(const std::filesystem::path& path, const StreamInfo& stream,
+                                              std::string header, bool one_row_a_frame);
 
 }  // namespace framewire

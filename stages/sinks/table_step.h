@@ -13,16 +13,28 @@ class TableRecorder : public Recorder {
   explicit TableRecorder(std::unique_ptr<TableFile> table) : table_(std::move(table)) {}
 
   std::optional<RecordedFrames> take_recorded_before() final {
-    return table_ ? std::optional(table_->take_recorded_before()) : std::nullopt;
+    return table_ ? table_->recording().take_recorded_before() : std::nullopt;
+  }
+  void check_earlier(std::uint64_t completed) final {
+    if (table_) table_->recording().check_earlier(completed);
+  }
+  void note_drop(Range ids, const std::string& reason) final {
+    if (table_) table_->recording().note_drop(ids, reason);
   }
   void commit() final {
-    if (table_) table_->commit();
+    if (table_) table_->recording().commit();
   }
   void close(Status stream_status) final {
-    if (table_) table_->close(stream_status);
+    if (table_) table_->recording().close(stream_status);
+  }
+  void conclude(const StreamEnd& end) final {
+    if (table_) table_->recording().conclude(end);
   }
   void forget_stream() final {
-    if (table_) table_->forget_stream();
+    if (table_) table_->recording().forget_stream();
+  }
+  std::vector<StepReport::Output> outputs() const final {
+    return table_ ? table_->recording().outputs() : std::vector<StepReport::Output>();
   }
 
  protected:
@@ -42,13 +54,16 @@ class TableStep : public Base {
   }
 
   std::vector<FileUse> files(const StepConfig& config, const StreamInfo* stream) const final {
-    return recording_files(config, stream,
-                           [](const std::filesystem::path& path) { return std::vector{path}; });
+    return recording_files(config, stream, TableFile::files_of);
   }
 
   bool may_write(const StepConfig& config, const std::filesystem::path& path) const final {
     const auto pattern = config.options.find<OutputPath>("path");
-    return pattern && pattern->could_be(path);
+    return pattern && may_be_file_of(*pattern, path);
+  }
+
+  bool has_output(const StepConfig& config) const final {
+    return config.options.find<OutputPath>("path").has_value();
   }
 
  protected:
@@ -64,10 +79,8 @@ class TableStep : public Base {
                                                const std::vector<TableFile::Column>& columns,
                                                const RunControl& control,
                                                TableFile::Rows rows = TableFile::Rows::one_a_frame) {
-    const auto path = config.options.find<OutputPath>("path");
-    if (!path) return nullptr;
-    return std::make_unique<TableFile>(*path, stream, config.options.get<bool>("overwrite"), columns, control,
-                                       rows);
+    if (!config.options.find<OutputPath>("path")) return nullptr;
+    return std::make_unique<TableFile>(config, stream, columns, control, rows);
   }
 };
 

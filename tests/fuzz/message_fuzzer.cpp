@@ -49,7 +49,8 @@ void feed_listener(const std::vector<Body>& bodies, bool with_token) {
 }
 
 void feed_sender(const std::vector<Body>& bodies, std::uint32_t features) {
-  Dealer dealer(tiny_stream(), {1, 4, 8, OnFull::drop_oldest, (features & kChecksums) != 0,
+  Dealer dealer(tiny_stream(), {1, 4, 8, OnFull::drop_oldest,
+                                (features & kChecksums) != 0 ? Checksums::offered : Checksums::off,
                                 (features & kBands) != 0 ? std::optional(Band{}) : std::nullopt, 1s});
   SenderMachine& machine = dealer.connect(0, kEpoch, {});
   dealer.on_attached(0);
@@ -74,7 +75,7 @@ void feed_receiver(const std::vector<Body>& bodies, std::uint32_t features) {
   for (std::size_t band = 0; band < collector->senders().size(); ++band) {
     Hello hello = hello_for(tiny_stream());
     hello.features = features;
-    hello.checksum_kind = kBlockXxh64;
+    hello.checksum_kind = ChecksumKind::xxh64;
     hello.band = static_cast<std::uint16_t>(band);
     hello.bands = 0;
     machines.push_back(&collector->connect(band, hello, kEpoch, {}));

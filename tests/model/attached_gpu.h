@@ -38,6 +38,7 @@ class AttachedGpu final : public Gpu {
   void record_on(void* stream, Fence& fence) override { gpu_.record_on(stream, fence); }
   Buffer pin(Buffer host) override { return gpu_.pin(std::move(host)); }
   std::unique_ptr<GpuStream> make_gpu_stream() override { return gpu_.make_gpu_stream(); }
+  std::unique_ptr<FrameChecker> make_checker() override { return gpu_.make_checker(); }
   std::unique_ptr<Fence> make_fence() override { return gpu_.make_fence(); }
   IpcHandle export_ipc(const Buffer& buffer) override { return gpu_.export_ipc(buffer); }
   Buffer open_ipc(const IpcHandle& handle, std::size_t bytes) override {

@@ -11,8 +11,11 @@ namespace {
 
 class Comparer final : public Recorder {
  public:
-  Comparer(const TestPattern& pattern, Memory memory, Device& device)
-      : pattern_(pattern), bytes_(pattern.format.bytes()), images_(pattern.distinct) {
+  Comparer(const TestPattern& pattern, std::optional<std::uint64_t> slow_frame, Memory memory, Device& device)
+      : pattern_(pattern),
+        slow_frame_(slow_frame),
+        bytes_(pattern.format.bytes()),
+        images_(pattern.distinct) {
     if (memory != Memory::gpu) return;
     fetched_ = device.allocate(bytes_, Memory::pinned, false);
     stream_ = device.make_stream();
@@ -21,6 +24,7 @@ class Comparer final : public Recorder {
   void record(const FrameStamp& frame, const std::byte* data) override {
     if (frame.id != next_id_) throw RunError(fmt::format("frame {} came in place of {}", frame.id, next_id_));
     ++next_id_;
+    if (frame.id == slow_frame_) std::this_thread::sleep_for(std::chrono::seconds(1));
     if (stream_) {
       stream_->copy(fetched_.data(), data, bytes_);
       stream_->synchronize();
@@ -45,6 +49,7 @@ class Comparer final : public Recorder {
   }
 
   TestPattern pattern_;
+  std::optional<std::uint64_t> slow_frame_;
   std::size_t bytes_;
   std::vector<Buffer> images_;
   std::uint64_t next_id_ = 0;
@@ -54,7 +59,8 @@ class Comparer final : public Recorder {
 
 class Compare final : public SinkType {
  public:
-  explicit Compare(TestPattern pattern) : pattern_(std::move(pattern)) {}
+  Compare(TestPattern pattern, std::optional<std::uint64_t> slow_frame)
+      : pattern_(std::move(pattern)), slow_frame_(slow_frame) {}
 
   std::string name() const override { return "compare"; }
   std::string summary() const override { return "Compares frames with a test pattern."; }
@@ -64,17 +70,19 @@ class Compare final : public SinkType {
   std::unique_ptr<Sink> make(const StepConfig& config, const StreamInfo& /*stream*/, const Ring& ring,
                              const StepContext& context) const override {
     return make_recording_sink(
-        config.name, std::make_unique<Comparer>(pattern_, ring.memory(), context.device), context.control);
+        config.name, std::make_unique<Comparer>(pattern_, slow_frame_, ring.memory(), context.device),
+        context.control);
   }
 
  private:
   TestPattern pattern_;
+  std::optional<std::uint64_t> slow_frame_;
 };
 
 }  // namespace
 
-void add_compare(Registry& registry, const TestPattern& pattern) {
-  registry.add(std::make_unique<Compare>(pattern));
+void add_compare(Registry& registry, const TestPattern& pattern, std::optional<std::uint64_t> slow_frame) {
+  registry.add(std::make_unique<Compare>(pattern, slow_frame));
 }
 
 }  // namespace framewire::model

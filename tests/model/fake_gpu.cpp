@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <functional>
 
 #include "pipeline/core/error.h"
 #include "tests/model/late_stream.h"
@@ -20,6 +21,33 @@ struct PointingHandle {
   FakeGpu* owner = nullptr;
   const std::byte* address = nullptr;
   std::array<std::byte, sizeof(IpcHandle) - 2 * sizeof(void*)> unused{};
+};
+
+/// The host's checks, on the memory that the GPU's addresses stand for.
+class FakeChecker final : public FrameChecker {
+ public:
+  explicit FakeChecker(FakeGpu& gpu) : gpu_(gpu) {}
+
+  void checksum(ChecksumKind kind, std::span<CheckedFrame> frames, std::size_t size) override {
+    on_host(frames, size, [&] { host_->checksum(kind, frames, size); });
+  }
+  void set_marks(std::span<CheckedFrame> frames, std::size_t size) override {
+    on_host(frames, size, [&] { host_->set_marks(frames, size); });
+  }
+  void count_marks(std::span<CheckedFrame> frames, std::size_t size) override {
+    on_host(frames, size, [&] { host_->count_marks(frames, size); });
+  }
+
+ private:
+  void on_host(std::span<CheckedFrame> frames, std::size_t size, const std::function<void()>& work) {
+    const std::vector<CheckedFrame> given(frames.begin(), frames.end());
+    for (CheckedFrame& frame : frames) frame.bytes = gpu_.contents_at(frame.bytes, size);
+    work();
+    for (std::size_t i = 0; i < frames.size(); ++i) frames[i].bytes = given[i].bytes;
+  }
+
+  FakeGpu& gpu_;
+  std::unique_ptr<FrameChecker> host_ = make_host_checker();
 };
 
 }  // namespace
@@ -72,6 +100,8 @@ void FakeGpu::copy_at_once(void* to, const void* from, std::size_t bytes) {
 }
 
 std::unique_ptr<GpuStream> FakeGpu::make_gpu_stream() { return make_late_stream(*this); }
+
+std::unique_ptr<FrameChecker> FakeGpu::make_checker() { return std::make_unique<FakeChecker>(*this); }
 
 std::unique_ptr<Fence> FakeGpu::make_fence() { return make_late_fence(); }
 

@@ -39,6 +39,7 @@ class FakeGpu final : public Gpu, public PciePeer {
   Buffer allocate(std::size_t bytes, Memory memory, bool shareable) override;
   Buffer pin(Buffer host) override;
   std::unique_ptr<GpuStream> make_gpu_stream() override;
+  std::unique_ptr<FrameChecker> make_checker() override;
   std::unique_ptr<Fence> make_fence() override;
   IpcHandle export_ipc(const Buffer& buffer) override;
   Buffer open_ipc(const IpcHandle& handle, std::size_t bytes) override;
@@ -51,6 +52,8 @@ class FakeGpu final : public Gpu, public PciePeer {
   void land_writes() override;
   std::optional<std::size_t> bar1_room() const override;
 
+  /// What a kernel would find at `address`.
+  std::byte* contents_at(const void* address, std::size_t bytes) { return find(address, bytes).data; }
   /// What a stream does when a copy's turn has come.
   void copy_at_once(void* to, const void* from, std::size_t bytes);
 

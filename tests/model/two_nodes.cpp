@@ -22,16 +22,17 @@ std::string ring_keys(const End& end, const char* usual_slots) {
 
 /// The timeouts are long, so that a busy machine fails no test.
 std::string link_keys(const Transfer& transfer, const End& end) {
-  return fmt::format("gpudirect: {}, timeout: 30, connect_timeout: 30, reconnect: {}", end.gpudirect,
-                     transfer.reconnect);
+  return fmt::format("gpudirect: {}, timeout: 30, connect_timeout: 30, reconnect: {}, checksum: {}",
+                     end.gpudirect, transfer.reconnect, transfer.checksums);
 }
 
 std::string sender_config(const Transfer& transfer) {
   const End& end = transfer.sender;
-  return fmt::format("device: {}\npipeline:\n{}  - {{type: send, connect: '{}', {}}}\n", device_of(end),
-                     generate_step(transfer.pattern(),
-                                   fmt::format(", frames: {}, {}", transfer.frames, ring_keys(end, "5"))),
-                     transfer.address, link_keys(transfer, end));
+  return fmt::format(
+      "device: {}\npipeline:\n{}  - {{type: send, connect: '{}', {}}}\n", device_of(end),
+      generate_step(transfer.pattern(), fmt::format(", frames: {}, rate: {}, {}", transfer.frames,
+                                                    transfer.pace, ring_keys(end, "5"))),
+      transfer.address, link_keys(transfer, end));
 }
 
 std::string receiver_config(const Transfer& transfer) {
@@ -57,6 +58,7 @@ EndResult run_end(const PipelineConfig& config, const End& end) {
   for (const StepReport& step : report.steps) {
     if (!step.link) continue;
     result.data_path = step.link->data_path;
+    result.checksum_failures = step.link->checksum_failures;
     result.staged_bytes = step.link->staged_bytes;
   }
   for (const Fallback& one : report.fallbacks) {
@@ -70,7 +72,7 @@ EndResult run_end(const PipelineConfig& config, const End& end) {
 
 TransferResult run_transfer(const Transfer& transfer) {
   Registry registry = builtin_steps();
-  add_compare(registry, transfer.pattern());
+  add_compare(registry, transfer.pattern(), transfer.slow_frame);
   const PipelineConfig sending = parse_config(sender_config(transfer), "sender.yaml", registry);
   const PipelineConfig receiving = parse_config(receiver_config(transfer), transfer.file, registry);
   TransferResult result;

@@ -26,9 +26,14 @@ struct Transfer {
   /// The model opens no socket, so the port cannot be in use.
   std::string address = "rdma://127.0.0.1:7471";
   bool reconnect = false;
+  bool checksums = true;
+  /// Frames a second.
+  double pace = 1e9;
 
   // The receiver's config.
   std::string steps = "  - {type: compare}\n";
+  /// The step `compare` holds this frame for a while before it looks at it.
+  std::optional<std::uint64_t> slow_frame{};
   std::string dispatch = "auto";
   std::filesystem::path file = "receiver.yaml";
 
@@ -42,6 +47,7 @@ struct EndResult {
   std::string error;
   std::uint64_t completed = 0;
   std::string data_path;
+  std::uint64_t checksum_failures = 0;
   std::uint64_t staged_bytes = 0;
   std::uint32_t slots = 0;
   /// A line for each: "wanted -> used: reason. Remedy: remedy".

@@ -25,6 +25,10 @@ TEST(Simulation, EveryFrameIsAccountedForUnderAnySchedule) {
                                     reached.incomplete, reached.damaged, reached.restarts}) {
     EXPECT_GT(times, count / 30);
   }
+  for (const std::uint64_t times : {reached.joint_restarts, reached.late_shares, reached.gated_relay_restarts,
+                                    reached.tails_sent_again, reached.tails_reported}) {
+    EXPECT_GT(times, count / 300);
+  }
 }
 
 }  // namespace

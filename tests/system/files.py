@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from harness import await_frames, generate, new_address, read, write
+from harness import await_frames, generate, new_address, read, recorded_ids, write
 
 
 def module(name):
@@ -21,6 +21,14 @@ def refusal(rig, path, **keys):
     log = rig.run([read(path, **keys), write("refused.npy")], status=2).log
     assert not (rig / "refused.npy").exists()
     return log
+
+
+def frames_and_ids(path):
+    """Of a recording in any format but raw, as others' readers find them."""
+    if path.suffix == ".h5":
+        with module("h5py").File(path) as file:
+            return file["entry/data/data"][()], list(file["entry/data/frame"][()])
+    return (module("tifffile").imread if path.suffix == ".tif" else np.load)(path), recorded_ids(path)
 
 
 def cut(path, keep):

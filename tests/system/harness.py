@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import ipaddress
+import itertools
 import json
 import os
 import signal
@@ -51,10 +52,22 @@ def has_gpu():
     return "device: cuda" in framewire("check", ROOT / "config" / "local.yaml").stdout
 
 
+def own_ports():
+    """Below those that the kernel gives to outgoing connections, which could take one before its listener does."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = range(11000 + worker % 32 * 600, 11600 + worker % 32 * 600)
+    # bench and doctor take the next two as well.
+    return itertools.islice(itertools.cycle(ports[::3]), os.getpid() % len(ports), None)
+
+
+PORTS = own_ports()
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    while True:
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", next(PORTS)))
+            return probe.getsockname()[1]
 
 
 def new_address(transport):
@@ -91,6 +104,10 @@ def recorded_ids(path):
 
 def read_rows(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def status_of(path):
+    return json.loads(Path(f"{path}.framewire.json").read_text())
 
 
 def frames_in(path):

@@ -147,7 +147,7 @@ def test_bench_goes_by_the_peers_address(rig, network):
 
 def trial_address(transport):
     """One whose next two ports are free too."""
-    port = free_port() - 20000
+    port = free_port()
     hosts = {"tcp": "127.0.0.1", "rdma": RDMA_HOST}
     return f"shm://trial-{port}" if transport == "shm" else f"{transport}://{hosts[transport]}:{port}"
 

@@ -28,7 +28,7 @@ def assert_measured(result):
 def listener(transport):
     """Starts a command with --listen, on an address whose next two ports are free too."""
     host = RDMA_HOST if transport == "rdma" else "127.0.0.1"
-    address = f"shm://peer-{os.getpid()}" if transport == "shm" else f"{transport}://{host}:{free_port() - 20000}"
+    address = f"shm://peer-{os.getpid()}" if transport == "shm" else f"{transport}://{host}:{free_port()}"
     started = []
 
     def start(*command):

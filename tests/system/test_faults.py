@@ -133,7 +133,7 @@ def test_unplugged_cable_is_noticed_at_both_ends(rig):
 @pytest.mark.parametrize("source", ["live", "changed file"])
 def test_new_source_is_a_new_stream_and_the_old_tail_is_unknown(rig, address, source):
     np.save(rig / "in.npy", random_frames((9, 8, 8), np.uint8))
-    service = rig.serve([receive(address), write("{time}.npy")])
+    service = rig.serve([receive(address, timeout=2 * TIMEOUT), write("{time}.npy")])
     steps = [generate(rate=100) if source == "live" else read("in.npy", loop=True, rate=100), send(address)]
     first = rig.start(steps)
     wait_until(lambda: any(frames_in(path) >= 3 for path in rig.folder.glob("2*.npy")), "frames")

@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 from files import cut, read_back, refusal
-from harness import generate, random_frames, read, recorded_ids, write
+from harness import SANITIZED, generate, random_frames, read, recorded_ids, write
 
 tifffile = pytest.importorskip("tifffile", reason="no tifffile")
 TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "f4", "f8", "c8", "c16"]
@@ -174,6 +174,21 @@ def test_parts_of_an_earlier_stream(rig):
     node = rig.run([generate(4), write("p{part}.npy", frames_per_file=2, overwrite=True)])
     assert "p0002.npy' and any later parts are an earlier stream's" in node.log
     assert (rig / "p0002.npy").read_text() == "precious"
+
+
+@pytest.mark.skipif(SANITIZED, reason="takes minutes there")
+def test_tiff_of_over_a_million_pages(rig):
+    """Each page is a pixel, a byte of padding, and a directory: width, length, bits, the strip's place and size."""
+    frames = random_frames((1050, 1000, 1, 1), np.uint8)
+    entry = [("tag", "<u2"), ("type", "<u2"), ("count", "<u4"), ("value", "<u4")]
+    pages = np.zeros(frames.size, [("pixel", "<u2"), ("count", "<u2"), ("entries", entry, 5), ("next", "<u4")])
+    starts = 8 + pages.itemsize * np.arange(frames.size)
+    pages["pixel"], pages["count"], pages["next"][:-1] = frames.ravel(), 5, starts[1:] + 2
+    pages["entries"] = [(256, 4, 1, 1), (257, 4, 1, 1), (258, 3, 1, 8), (273, 4, 1, 0), (279, 4, 1, 1)]
+    pages["entries"]["value"][:, 3] = starts
+    (rig / "long.tif").write_bytes(b"II*\0\x0a\0\0\0" + pages.tobytes())
+    rig.run([read("long.tif", shape=[1000, 1, 1], frames=[1040, 1050]), write("back.npy")])
+    assert np.array_equal(np.load(rig / "back.npy"), frames[1040:])
 
 
 def test_pipe_that_ends_early(rig):

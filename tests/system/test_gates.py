@@ -147,7 +147,8 @@ def test_each_frame_is_in_one_sum_through_kills(rig, gated, victims):
     gates = {"receiver": [], "sender": [], gated: [VETO, accumulate(3)]}
     steps = {
         "receiver": [receive(address), *gates["receiver"], write("out.npy"), {"type": "stats", "path": "out.csv"}],
-        "sender": [read("frames.npy", rate=300), *gates["sender"], send(address)],
+        # More slots could hold the whole stream while a receiver opens its GPU, and it would end between two kills.
+        "sender": [read("frames.npy", rate=100, slots=16), *gates["sender"], send(address)],
     }
     nodes = {name: rig.start(pipeline) for name, pipeline in steps.items()}
     for _ in range(3):

@@ -38,6 +38,7 @@ def test_follows_a_service_through_drops_and_a_restart(rig, browser):
         {"type": "correct"},
         {"type": "bin"},
         write("valve.raw", overwrite=True, when={"stuck": "yes"}, **{"from": "receive"}),
+        write("{time}.npy", **{"from": "bin"}),
     ]
     options = {"command": "serve", "settings": {"device": "cpu"}}
     service, port = start_watched(rig, steps, **options)

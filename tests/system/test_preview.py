@@ -140,8 +140,9 @@ def test_map_has_units_and_its_own_frames_detections(rig, device):
 
 def test_says_why_there_is_no_picture(rig):
     steps = [generate(rate=100), {"type": "correct"}, {"type": "bin"}, write("dark.npy", when={"kind": "dark"})]
+    steps.append(write("kept.npy", **{"from": "bin"}))
     node, port = start_watched(rig, steps, settings={"device": "cpu"})
-    assert preview(port)[1]["step"] == "bin"
+    assert preview(port)[1]["step"] == "write2"
     reasons = [step["no_picture"] for step in status(port)["steps"]]
     assert (reasons[0], reasons[2]) == (None, None)
     assert "fuse=false" in reasons[1]

@@ -1,5 +1,6 @@
 """The Python package, on the host. test_python_gpu.py has the rest."""
 
+import contextlib
 import signal
 import sys
 import threading
@@ -21,6 +22,7 @@ from harness import (
     receive,
     recorded_ids,
     send,
+    status_of,
     write,
 )
 
@@ -223,6 +225,44 @@ def test_an_exception_ends_the_stream_as_interrupted(rig, shm):
         raise KeyError
     assert node.finish().report["status"] == "interrupted"
     assert np.array_equal(np.load(rig / "out.npy"), FRAMES[:1])
+    assert not status_of(rig / "out.npy")["finished"]
+
+
+@pytest.mark.parametrize(
+    ("loop", "reason"),
+    [
+        ("with fw.Receiver(address) as r:\n for frame in r: work(frame)", "KeyError: 3"),
+        ("with fw.Receiver(address) as r:\n while True:\n  with r.receive() as frame: work(frame)", "KeyError: 3"),
+        ("r = fw.Receiver(address)\nfor frame in r: work(frame)", "KeyError: 3"),
+        ("for frame in fw.Receiver(address): work(frame)", "without closing the receiver"),
+        ("r = fw.Receiver(address)\ntry:\n for frame in r: work(frame)\nfinally: r.close()", "KeyError: 3"),
+    ],
+    ids=["with", "with each frame", "no with", "no name", "finally"],
+)
+def test_receiver_that_ends_by_an_exception_fails_both_ends(rig, shm, loop, reason):
+    code = f"import framewire as fw\naddress = {shm!r}\ndef work(frame):\n if frame.id == 3: raise KeyError(3)\n{loop}"
+    program = rig.launch(sys.executable, "-c", code)
+    report = rig.run([generate(100), send(shm)], status=1).report
+    assert (report["frames"]["completed"], reason in report["error"]) == (3, True)
+    assert "KeyError" in output_of(program, 1)
+
+
+def test_exception_that_is_handled_costs_no_frame(rig, shm):
+    sender = rig.start([generate(20), send(shm)])
+    with fw.Receiver(shm, slots=3) as receiver:
+        for frame in receiver:
+            with contextlib.suppress(KeyError), frame:
+                raise KeyError
+    assert receiver.report["frames"]["completed"] == sender.finish().report["frames"]["completed"] == 20
+
+
+def test_receiver_that_closes_early_leaves_a_warning(rig, shm):
+    sender = rig.start([generate(30, slots=32), write("sent.npy"), send(shm)])
+    with fw.Receiver(shm, slots=32) as receiver:
+        next(receiver)
+        await_frames(rig / "sent.npy", 30)
+    assert sender.finish().report["frames"]["dropped"] == {"not_taken": 29}
+    assert "warning: dropped 29 of 30" in sender.log
 
 
 def test_a_sender_with_no_receiver_is_an_error_with_the_report(shm):

@@ -50,6 +50,7 @@ def test_takes_darks_and_flats_and_then_uses_them(rig, address, device):
         (result,) = (rig / "out").glob(f"_._scan{seed}-*.npy")
         expected = (raw - dark.mean(0)) / (flat.mean(0) - dark.mean(0))
         np.testing.assert_allclose(np.load(result), expected, rtol=1e-5, atol=1e-5)
+        assert np.array_equal(np.load(rig / "out/raw" / result.name), raw)
 
     reports = service.stop().reports
     assert [report["status"] for report in reports] == ["failed"] + ["ok"] * 5
@@ -105,7 +106,9 @@ def test_taken_ports_end_it_at_once(rig):
 def test_streams_and_reconnects_leave_nothing_behind(rig):
     address = new_address("tcp")
     steps = [receive(address), write("{stream}-{time}.npy"), write("{stream}.raw", when={"kind": "long"})]
-    service, port = start_watched(rig, steps, command="serve")
+    # On one core it has no compute threads. Those start as they are needed, up to one a core, and stay.
+    one_core = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
+    service, port = start_watched(rig, steps, command="serve", prefix=one_core, settings={"device": "cpu"})
     rig.run([generate(2), send(address)])
     wait_until(lambda: service.reports and get(port, "/readyz") == (200, "waiting\n"), "the first stream's end")
     at_rest = service.descriptors, service.threads
@@ -126,9 +129,10 @@ def watched(rig):
     address = new_address("shm")
     os.mkfifo(rig / "valve.raw")
     steps = [receive(address, slots=4, name='in"\\'), write("valve.raw", overwrite=True, when={"stuck": "yes"})]
+    steps.append(write("{time}.raw", when={"stuck": "no"}))
     service, port = start_watched(rig, steps, command="serve")
     assert get(port, "/readyz") == (200, "waiting\n")
-    rig.run([generate(25), send(address)])
+    rig.run([generate(25, metadata={"stuck": "no"}), send(address)])
     rig.start([generate(40, slots=8, rate=500, metadata={"stuck": "yes"}), send(address, on_full="drop_newest")])
     wait_until(lambda: metrics(port)['frames_dropped_total{reason="receiver_full"}'] == 34, "the drops")
     return service, port

@@ -13,7 +13,7 @@ from harness import PATIENCE, free_port, random_frames, receive, recorded_ids, w
 EPOCH = 0x1122334455667788
 HELLO, ACCEPT, REFUSE, CREDITS, ACK, GAP, HEARTBEAT, STOP, END, TOTALS, ABORT = range(1, 12)
 RESEND, RETURN, CHALLENGE, PROOF, SETTLED, FLOOR, BYE = range(12, 19)
-CHECKSUMS, RESUME, BANDS = 1, 2, 4
+CHECKSUMS, RESUME, BANDS, FAST_CHECKSUMS = 1, 2, 4, 8
 FRAMES = random_frames((6, 20, 30), np.uint16)
 LENGTH = FRAMES[0].nbytes
 
@@ -22,8 +22,8 @@ def text(value):
     return struct.pack("<H", len(value.encode())) + value.encode()
 
 
-def hello(version=1, shape=(20, 30), name="fpga", features=0, band=(0, 1, 0)):
-    fixed = struct.pack("<4sHH16sQQI", b"FWIR", version, version, b"i" * 16, 0, 2**64 - 1, features)
+def hello(version=1, shape=(20, 30), name="fpga", features=0, band=(0, 1, 0), expected=2**64 - 1):
+    fixed = struct.pack("<4sHH16sQQI", b"FWIR", version, version, b"i" * 16, 0, expected, features)
     fixed += struct.pack("<IIBBH4IHHI", 5000, 8, 3, 2, features & CHECKSUMS, *shape, 0, 0, *band)
     resuming = struct.pack("<Q16sI", 99, bytes(16), 0) if features & RESUME else b""
     return fixed + text(name) + struct.pack("<HH", 0, 0) + resuming
@@ -131,6 +131,19 @@ def test_stream_with_a_gap(rig, listening):
     assert (rig / "out.npy.frames.csv").read_text().endswith("9,1009\n")
 
 
+@pytest.mark.parametrize(("expected", "offered"), [(2**64 - 1, 6), (10, 10)], ids=["endless", "of ten frames"])
+def test_ids_that_are_skipped_without_a_gap_are_counted(rig, listening, expected, offered):
+    port, receiver = listening
+    sender = accepted(port, expected=expected)
+    for frame_id in (1, 2, 5):
+        sender.frame(frame_id, FRAMES[frame_id])
+    end_stream(sender, 3)
+    frames = receiver.finish().report["frames"]
+    assert frames == {"offered": offered, "completed": 3, "dropped": {"missing": offered - 3}, "in_flight": 0}
+    assert f"warning: dropped {offered - 3} of {offered}" in receiver.log
+    assert receiver.step("receive")["checksums"] is False
+
+
 def started(rig, settings=None, **keys):
     port = free_port()
     steps = [receive(f"tcp://127.0.0.1:{port}", slots=2, **keys), write("out.npy")]
@@ -166,6 +179,31 @@ def test_checksum(rig, device):
     sender.chunk(0, 0, 5, 0, payload, len(payload), checksum ^ 1)
     assert sender.expect(RESEND) == struct.pack("<Q", 5)
     sender.chunk(0, 1, 5, 0, payload, len(payload), checksum)
+    sender.send(END, struct.pack("<QQQQB", 2, 1, 0, 1, 0) + text(""))
+    assert struct.unpack("<QQQ", sender.expect(TOTALS)) == (1, 0, 0)
+    sender.close()
+    receiver.finish()
+    assert np.array_equal(np.load(rig / "out.npy"), [frame])
+
+
+def test_fast_checksum(rig, device):
+    xxhash = pytest.importorskip("xxhash")
+    frame = random_frames((170, 101), np.uint16)
+    payload = frame.tobytes()
+    blocks = [payload[at : at + 4096] for at in range(0, len(payload), 4096)]
+    terms = [xxhash.xxh3_64_intdigest(block) * (2 * index + 1) for index, block in enumerate(blocks[:-1])]
+    terms.append(xxhash.xxh64_intdigest(blocks[-1], len(terms)))
+    stamp = xxhash.xxh64_intdigest(struct.pack("<QqQ", 0, 1000, 0))
+    port, receiver = started(rig, {"device": device}, checksum=True)
+    sender = Sender(port)
+    sender.send(HELLO, hello(shape=frame.shape, features=CHECKSUMS | FAST_CHECKSUMS))
+    assert struct.unpack("<HHI", sender.expect(ACCEPT)[:8]) == (1, 2, CHECKSUMS | FAST_CHECKSUMS)
+    sender.expect(CREDITS)
+    swapped = blocks[1] + blocks[0] + payload[8192:]
+    sender.chunk(0, 0, 0, 0, swapped, len(payload), (stamp + sum(terms)) % 2**64)
+    assert sender.expect(RESEND) == struct.pack("<Q", 0)
+    sender.chunk(1, 1, 0, 8192, payload[8192:], len(payload), sum(terms[2:]) % 2**64)
+    sender.chunk(0, 1, 0, 0, payload[:8192], len(payload), (stamp + sum(terms[:2])) % 2**64)
     sender.send(END, struct.pack("<QQQQB", 2, 1, 0, 1, 0) + text(""))
     assert struct.unpack("<QQQ", sender.expect(TOTALS)) == (1, 0, 0)
     sender.close()

@@ -12,7 +12,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-class Config : public testing::Test {
+class Configs : public testing::Test {
  protected:
   PipelineConfig parse(const std::string& text, const std::vector<std::string>& overrides = {}) {
     return parse_config(text, "/nowhere/c.yaml", registry_, overrides);
@@ -42,7 +42,7 @@ class Config : public testing::Test {
   Registry registry_ = builtin_steps();
 };
 
-TEST_F(Config, AllMistakesComeTogetherWithPlaceAndSpelling) {
+TEST_F(Configs, AllMistakesComeTogetherWithPlaceAndSpelling) {
   EXPECT_THAT(
       mistakes("devcie: cpu\n"
                "pipeline:\n"
@@ -66,7 +66,7 @@ TEST_F(Config, AllMistakesComeTogetherWithPlaceAndSpelling) {
                   HasSubstr(":10:1: the key 'fuse' is repeated from line 9")));
 }
 
-TEST_F(Config, ImpossibleChainsAndValues) {
+TEST_F(Configs, ImpossibleChainsAndValues) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"{type: bin}", "begin the pipeline with a source"},
       {"{type: generate}, {type: generate}", "one source"},
@@ -91,19 +91,19 @@ TEST_F(Config, ImpossibleChainsAndValues) {
   }
 }
 
-TEST_F(Config, StrayCommaIsAnError) {
+TEST_F(Configs, StrayCommaIsAnError) {
   for (const char* text : {",;U/", "{pipeline: [{type: generate}]},"})
     EXPECT_THAT(mistakes(text), ElementsAre(HasSubstr("not valid YAML"))) << text;
   EXPECT_THAT(mistakes("pipeline: [{type: generate}]", {"generate.shape=[4], [5]"}),
               ElementsAre(HasSubstr("not valid YAML")));
 }
 
-TEST_F(Config, DefaultsNest) {
+TEST_F(Configs, DefaultsNest) {
   const auto config = parse("pipeline: [{type: generate, seed: '${FRAMEWIRE_NO_A:-${FRAMEWIRE_NO_B:-7}}1'}]");
   EXPECT_EQ(config.source().options.get<std::int64_t>("seed"), 71);
 }
 
-TEST_F(Config, Limits) {
+TEST_F(Configs, Limits) {
   EXPECT_THAT(mistakes(""), ElementsAre(HasSubstr("needs 'pipeline:'")));
   EXPECT_THAT(mistakes("version: 2\npipeline: [{type: generate}]"),
               ElementsAre(HasSubstr("reads version 1")));
@@ -126,7 +126,7 @@ TEST_F(Config, Limits) {
   EXPECT_THAT(mistakes(aliases), ElementsAre(HasSubstr("too large")));
 }
 
-TEST_F(Config, TakesFilesAsPeopleSaveThem) {
+TEST_F(Configs, TakesFilesAsPeopleSaveThem) {
   ::setenv("FRAMEWIRE_TEST_SET", "a: #b", 1);
   const PipelineConfig config = parse(
       "\xef\xbb\xbfpipeline:\r\n"
@@ -138,7 +138,7 @@ TEST_F(Config, TakesFilesAsPeopleSaveThem) {
   EXPECT_EQ(options.get<std::string>("stream_name"), "a: #b-c-${d}");
 }
 
-TEST_F(Config, Overrides) {
+TEST_F(Configs, Overrides) {
   const std::string text = "pipeline: [{type: generate, frames: 3}, {type: bin}, {type: bin}]";
   const PipelineConfig config = parse(text, {"bin2.factor=4", "generate.frames=", "generate.shape=[80, 90]",
                                              "generate.metadata.kind=a=b", "fuse=off"});
@@ -152,7 +152,7 @@ TEST_F(Config, Overrides) {
                           HasSubstr("--set bin.factor: bin: 'factor'")));
 }
 
-TEST_F(Config, PlannerFusesAndInsertsCopies) {
+TEST_F(Configs, PlannerFusesAndInsertsCopies) {
   const std::string receive = "{type: receive, listen: 'shm://a'}, ";
   const std::string three = "{type: correct}, {type: bin}, {type: stats}";
   EXPECT_THAT(operations(receive + three), ElementsAre("correct+bin+stats"));

@@ -26,7 +26,7 @@ StreamInfo small_stream() {
 
 std::vector<Message> one_of_each() {
   const std::vector<Body> bodies{hello_for(small_stream()),
-                                 Accept{1, 2, 3, 4, 5, 6},
+                                 Accept{1, ChecksumKind::xxh3, 3, 4, 5, 6},
                                  Refuse{RefusalCode::version, "why"},
                                  Credits{{{1, 2, 3, 4, 5, 0, {6, 7, 8, 9}}, {}}},
                                  Ack{{{1, 2}, {9, 1}}},
@@ -42,7 +42,10 @@ std::vector<Message> one_of_each() {
                                  Proof{{3, 4}},
                                  Settled{{{1, 2}}, "late"},
                                  Floor{9, 10, {3, {{"late", 6}}}},
-                                 Bye{}};
+                                 Bye{},
+                                 Account{7, {1, {{"vetoed", 2}}}},
+                                 Doubts{{{1, 2}}, 3, Doubt::blank},
+                                 Lost{"why"}};
   std::vector<Message> messages;
   messages.reserve(bodies.size());
   for (const Body& body : bodies) messages.push_back({kEpoch, body});
@@ -66,9 +69,27 @@ TEST(Codec, EveryMessageSurvivesBeingCutAnywhere) {
 }
 
 TEST(Codec, BodiesHaveTheirDocumentedSizes) {
-  const std::vector<std::size_t> expected{
-      80 + 6 + 20 + 2, 20, 7, 8 + 2 * 56, 8 + 2 * 16, 22, 8, 0, 39, 24, 5, 8, 16, 32, 32, 8 + 16 + 6,
-      24 + 2 + 6 + 8,  1};
+  const std::vector<std::size_t> expected{80 + 6 + 20 + 2,
+                                          20,
+                                          7,
+                                          8 + 2 * 56,
+                                          8 + 2 * 16,
+                                          22,
+                                          8,
+                                          0,
+                                          39,
+                                          24,
+                                          5,
+                                          8,
+                                          16,
+                                          32,
+                                          32,
+                                          8 + 16 + 6,
+                                          24 + 2 + 6 + 8,
+                                          1,
+                                          16 + 2 + 8 + 8,
+                                          8 + 16 + 8 + 1,
+                                          5};
   std::vector<std::size_t> sizes;
   for (const Message& message : one_of_each()) {
     std::vector<std::byte> bytes;
@@ -110,7 +131,7 @@ class OneFrameSent : public testing::Test {
 
   TimePoint start;
   History history;
-  SenderMachine sender{hello_for(small_stream()), history, kEpoch, 5s, start};
+  SenderMachine sender{hello_for(small_stream()), history, false, kEpoch, 5s, start};
 };
 
 TEST_F(OneFrameSent, SlotWaitsForBothTheAckAndTheLink) {
@@ -217,6 +238,13 @@ TEST(History, KeepsCountsBelowTheFloorAndLearnsOnlyWhatItLacks) {
   EXPECT_EQ(history.merge({20, 0, {7, {{"late", 3}}}}), Tally{});
   EXPECT_TRUE(history.above_floor().empty());
   EXPECT_FALSE(history.knows(9));
+}
+
+TEST(History, CountsOnceAFrameThatIsCompletedOnOneSideAndWithheldOnTheOther) {
+  History history;
+  history.note({0, 300}, "");
+  EXPECT_EQ(history.merge({300, 0, {236, {{kVetoed, 64}}}}), Tally{});
+  EXPECT_EQ(history.merge({310, 0, {240, {{kVetoed, 70}}}}), (Tally{0, {{kVetoed, 10}}}));
 }
 
 TEST(Handshake, OwnProofIsOfNoUseWhenPlayedBack) {

@@ -119,7 +119,13 @@ class Frame(_Loan):
         self._handle = None
 
     def __exit__(self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None) -> None:
+        if kind is not None:
+            self._mark_unfinished()
         self.release()
+
+    def _mark_unfinished(self) -> None:
+        if self._handle is not None:
+            _native.mark_unfinished(self._handle)
 
     def __repr__(self) -> str:
         return f"<Frame {self.id}: {self.shape} {self.dtype} on {self.device}>"

@@ -1,3 +1,4 @@
+import weakref
 from collections.abc import Mapping
 from typing import Self
 
@@ -10,6 +11,7 @@ from ._run import Config, Stream, finish, source_of, texts_of
 class Receiver(Stream):
     """One stream's frames, from a sender that connects to `address`. `keys` are receive's, or a config's top's."""
 
+    _GIVE_UP = _native.abort
     _known: tuple[Layout, tuple[str, dict[str, str]]] | None = None
 
     def __init__(self, address: str, **keys: object) -> None:
@@ -27,13 +29,16 @@ class Receiver(Stream):
 
     def receive(self, timeout: float | None = None) -> Frame | None:
         """Waits for the next frame. Returns None at the stream's end, or raises if it failed."""
+        self._owner.in_loop = False
         waits = self._waits(timeout, _native.receiver_stalled, "frame")
         while (handle := _native.next_frame(self._handle, next(waits))) is None:
             if _native.ended(self._handle):
                 finish(self._handle)
                 return None
         self._known = self._known or (Layout.of(_native.loan_format(handle)), _native.labels(handle))
-        return Frame(handle, *self._known)
+        frame = Frame(handle, *self._known)
+        self._owner.frame = weakref.ref(frame)
+        return frame
 
     def __iter__(self) -> Self:
         return self
@@ -41,4 +46,5 @@ class Receiver(Stream):
     def __next__(self) -> Frame:
         if (frame := self.receive()) is None:
             raise StopIteration
+        self._owner.in_loop = True
         return frame

@@ -4,12 +4,14 @@ import gc
 import json
 import math
 import os
+import sys
 import time
 import warnings
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from types import TracebackType
 from typing import Any, Self
 
@@ -17,6 +19,7 @@ import numpy as np
 
 from . import _native
 from ._errors import Error, InputError, StallWarning
+from ._loans import Frame
 
 Report = dict[str, Any]
 # A file, or what it would hold.
@@ -101,10 +104,39 @@ def run(config: Config, keys: Mapping[str, object] | None = None, *, seconds: fl
     return finish(_native.start_run(*source_of(config), texts_of(keys), seconds))
 
 
-def _abandon(handle: "_native.Run", owner: int) -> None:
+@dataclass
+class _Owner:
+    """What has to be known of a stream when its object is gone."""
+
+    process: int
+    # How the stream is told of an exception: a receiver's fails, and a sender's is broken off.
+    give_up: Callable[["_native.Run", str], None]
+    earlier_error: object
+    # The last frame, and whether a `for` loop took it and has not come back.
+    frame: Callable[[], "Frame | None"] = lambda: None
+    in_loop: bool = False
+
+    def leave_by(self, handle: "_native.Run", error: BaseException) -> None:
+        if (frame := self.frame()) is not None:
+            frame._mark_unfinished()
+        asked_for = isinstance(error, KeyboardInterrupt | GeneratorExit)
+        if not asked_for and not (isinstance(error, SystemExit) and not error.code):
+            self.give_up(handle, f"the program has ended by {type(error).__name__}: {error}".removesuffix(": "))
+
+
+def _uncaught_error() -> object:
+    return getattr(sys, "last_value", None)
+
+
+def _abandon(handle: "_native.Run", owner: _Owner) -> None:
     """Nobody is left to press Ctrl-C, so this waits only so long."""
-    if os.getpid() != owner:
+    if os.getpid() != owner.process:
         return
+    if isinstance(error := _uncaught_error(), BaseException) and error is not owner.earlier_error:
+        owner.leave_by(handle, error)
+    elif owner.in_loop:
+        # An exception drops a loop's iterator just as `break` does.
+        _native.abort(handle, "the program has left its loop without closing the receiver; use it in a `with` block")
     _native.interrupt(handle)
     if not _native.wait(handle, 10):
         _native.abort(handle, "the program has left the stream behind")
@@ -114,11 +146,15 @@ def _abandon(handle: "_native.Run", owner: int) -> None:
 class Stream(ABC):
     """What a Sender and a Receiver have in common."""
 
+    _GIVE_UP: Callable[["_native.Run", str], None]
+
     def _adopt(self, handle: "_native.Run") -> None:
         self._handle = handle
         self._warned = False
+        self._outer_error = sys.exception()
+        self._owner = _Owner(os.getpid(), type(self)._GIVE_UP, _uncaught_error())
         # Runs at exit too, so that files are closed and the peer is told.
-        weakref.finalize(self, _abandon, handle, os.getpid())
+        weakref.finalize(self, _abandon, handle, self._owner)
 
     @abstractmethod
     def _end(self) -> None: ...
@@ -129,18 +165,33 @@ class Stream(ABC):
         return report_of(self._handle) if _native.wait(self._handle, 0) else None
 
     def close(self) -> Report:
-        """Ends the stream and waits until both ends agree on it. Raises if it has failed."""
+        """Ends the stream and waits until both ends agree on it. Raises if it has failed.
+
+        While an exception is being handled, it ends the stream as that exception would in a `with` block.
+        """
+        error = sys.exception()
+        # As in a `finally` block. A time-out, or the stream's own error, says nothing against its frames.
+        if error is None or error is self._outer_error or isinstance(error, TimeoutError | StopIteration | Error):
+            return self._close()
+        self.__exit__(type(error), error, None)
+        return report_of(self._handle)
+
+    def _close(self) -> Report:
+        self._owner.in_loop = False
         self._end()
         return finish(self._handle)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None) -> None:
-        if kind is None:
-            self.close()
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if error is None:
+            self._close()
             return
         # The peer must not take this for a whole stream.
+        self._owner.leave_by(self._handle, error)
         _native.interrupt(self._handle)
         self._end()
         wind_down(self._handle)

@@ -15,6 +15,8 @@ from ._run import Config, Stream, source_of, texts_of
 class Sender(Stream):
     """One stream of frames to `address`. `keys` are those of the steps from_program and send, or of a config's top."""
 
+    _GIVE_UP = _native.break_off
+
     def __init__(self, address: str, shape: Sequence[int], dtype: DTypeLike, **keys: object) -> None:
         name = dtype if isinstance(dtype, str) else str(np.dtype(dtype))
         axes = tuple(map(operator.index, shape))

@@ -4,6 +4,7 @@
 
 #include "pipeline/core/error.h"
 #include "pipeline/core/text.h"
+#include "pipeline/device/cuda/cuda_checker.h"
 #include "pipeline/device/cuda/cuda_error.h"
 #include "pipeline/device/cuda/cuda_stream.h"
 #include "pipeline/device/cuda/driver_api.h"
@@ -61,6 +62,7 @@ class CudaDevice final : public Gpu {
   }
 
   std::string name() const override { return fmt::format("cuda:{}", index_); }
+  std::unique_ptr<FrameChecker> make_checker() override { return make_cuda_checker(*this); }
   const GpuProperties& properties() const override { return properties_; }
   void select() override { select_cuda_device(index_); }
   void record_on(void* stream, Fence& fence) override { record_cuda_fence(index_, stream, fence); }

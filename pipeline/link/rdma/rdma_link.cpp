@@ -36,11 +36,24 @@ RdmaLink::RdmaLink(EventChannel channel, CmId id, LinkOptions options)
 
 void RdmaLink::attach(const Ring& ring, const LinkSetup& setup) {
   registration_ = std::make_unique<RingRegistration>(connection_.id(), ring, options_, setup);
+  if (options_.role == LinkRole::receiver) marks_ = std::make_unique<SlotMarks>(ring, setup.device);
+}
+
+ChecksumTerms RdmaLink::use_checksums(ChecksumKind /*kind*/, bool in_place) {
+  has_checksums_ = true;
+  return {.writes_may_stray = in_place};
+}
+
+void RdmaLink::send_control(std::span<const std::byte> bytes) {
+  if (marks_in_use_ != nullptr) marks_in_use_->set();
+  send_queue_.add_message_bytes(bytes);
 }
 
 protocol::SlotAddress RdmaLink::open_slot(std::uint64_t epoch, const protocol::Credit& credit) {
   epoch_ = epoch;
   open_slots_.open(credit);
+  if (!has_checksums_) marks_in_use_ = marks_.get();
+  if (marks_in_use_ != nullptr) marks_in_use_->open(credit.slot);
   return {address_of(registration_->ring().slot(credit.slot)),
           address_of(headers_.buffer.as<WireHeader>() + credit.slot), registration_->region().rkey,
           headers_.region->rkey};
@@ -53,6 +66,19 @@ void RdmaLink::write_frame(const protocol::Credit& credit, const protocol::Frame
 }
 
 bool RdmaLink::poll(LinkEvents& events) {
+  if (marks_in_use_ == nullptr) return take_completions(events);
+  bool moved = false;
+  try {
+    moved = take_completions(events);
+  } catch (const std::exception&) {
+    marks_in_use_->check(events.arrived);
+    throw;
+  }
+  marks_in_use_->check(events.arrived);
+  return moved;
+}
+
+bool RdmaLink::take_completions(LinkEvents& events) {
   // Asked before the queue is read, so that what came before a disconnect is never missed.
   const std::optional<std::string> end = connection_.check_events();
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): filled by poll
@@ -80,9 +106,7 @@ void RdmaLink::take_completion(const ibv_wc& completion, LinkEvents& events) {
   }
   const std::uint64_t buffer = completion.wr_id >> kKindBits;
   if (completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM) {
-    const protocol::FrameHeader header = take_frame(completion);
-    registration_->make_visible();
-    events.arrived.push_back(header);
+    take_frame(completion, events);
   } else {
     const std::byte* bytes = receive_buffers_.buffer.data() + buffer * kMessageBufferBytes;
     events.control.insert(events.control.end(), bytes, bytes + completion.byte_len);
@@ -90,7 +114,7 @@ void RdmaLink::take_completion(const ibv_wc& completion, LinkEvents& events) {
   post_receive(buffer);
 }
 
-protocol::FrameHeader RdmaLink::take_frame(const ibv_wc& completion) {
+void RdmaLink::take_frame(const ibv_wc& completion, LinkEvents& events) {
   // The completion has no address. Credits are used in order, so the frame is in the oldest open slot,
   // unless that one's credit is being returned: then its header is stale.
   const auto* headers = headers_.buffer.as<WireHeader>();
@@ -99,7 +123,8 @@ protocol::FrameHeader RdmaLink::take_frame(const ibv_wc& completion) {
     return headers[entry.slot].frame.credit == entry.credit && headers[entry.slot].frame.epoch == epoch_;
   });
   if (used == open.end()) throw protocol::Violation("it wrote a frame without a credit");
-  const WireHeader header = headers[open_slots_.use(used->credit)];
+  const std::uint32_t slot = open_slots_.use(used->credit);
+  const WireHeader header = headers[slot];
   const std::uint32_t immediate = be32toh(completion.imm_data);
   if (immediate != static_cast<std::uint32_t>(header.frame.id)) {
     throw protocol::Violation(
@@ -109,7 +134,9 @@ protocol::FrameHeader RdmaLink::take_frame(const ibv_wc& completion) {
     throw protocol::Violation(fmt::format("a frame's last write has {} bytes, and its header says {} of {}",
                                           completion.byte_len, header.last_write_bytes, header.frame.length));
   }
-  return header.frame;
+  registration_->make_visible();
+  marks_in_use_ != nullptr ? marks_in_use_->on_arrival(header.frame, slot)
+                           : events.arrived.push_back(header.frame);
 }
 
 void RdmaLink::post_receive(std::uint64_t buffer) {

@@ -7,6 +7,7 @@
 #include "pipeline/link/rdma/connection.h"
 #include "pipeline/link/rdma/ring_registration.h"
 #include "pipeline/link/rdma/send_queue.h"
+#include "pipeline/link/rdma/slot_marks.h"
 
 namespace framewire::rdma {
 
@@ -20,7 +21,8 @@ class RdmaLink final : public Link {
   Connection& connection() { return connection_; }
 
   void attach(const Ring& ring, const LinkSetup& setup) override;
-  void send_control(std::span<const std::byte> bytes) override { send_queue_.add_message_bytes(bytes); }
+  ChecksumTerms use_checksums(ChecksumKind kind, bool in_place) override;
+  void send_control(std::span<const std::byte> bytes) override;
   protocol::SlotAddress open_slot(std::uint64_t epoch, const protocol::Credit& credit) override;
   void close_slot(std::uint64_t credit) override { open_slots_.close(credit); }
   void write_frame(const protocol::Credit& credit, const protocol::FrameHeader& header,
@@ -32,7 +34,8 @@ class RdmaLink final : public Link {
  private:
   void post_receive(std::uint64_t buffer);
   void take_completion(const ibv_wc& completion, LinkEvents& events);
-  protocol::FrameHeader take_frame(const ibv_wc& completion);
+  bool take_completions(LinkEvents& events);
+  void take_frame(const ibv_wc& completion, LinkEvents& events);
 
   LinkOptions options_;
   Connection connection_;
@@ -42,6 +45,10 @@ class RdmaLink final : public Link {
   HostRegion headers_;
   SendQueue send_queue_;
   std::unique_ptr<RingRegistration> registration_;
+  std::unique_ptr<SlotMarks> marks_;
+  bool has_checksums_ = false;
+  /// The poller's own pointer, from its first credit on, unless there are checksums.
+  SlotMarks* marks_in_use_ = nullptr;
   OpenSlots open_slots_;
   std::uint64_t epoch_ = 0;
 };

@@ -9,6 +9,12 @@ namespace {
 
 /// Small enough that all connections share one frame, large enough that system calls do not show.
 constexpr std::uint32_t kChunkBytes = 2 * kMiB;
+/// What is summed here has to stay in one core's cache, beside the socket's copy of it.
+constexpr std::uint32_t kSummedBytes = 512 * kKiB;
+
+std::uint32_t piece_bytes(ChunkSums sums) {
+  return sums == ChunkSums::taken_here ? kSummedBytes : kChunkBytes;
+}
 
 }  // namespace
 
@@ -27,16 +33,20 @@ bool ChunkSender::send_next(int fd) {
   if (closed_) throw LinkLost("the link was closed");
   // A deque keeps this in place until collect() removes it, which waits for our chunk.
   Frame& frame = frames_[handed_out_];
-  const ChunkHeader chunk{frame.header, frame.handed_out,
-                          std::min(kChunkBytes, frame.header.length - frame.handed_out)};
+  ChunkHeader chunk{frame.header, frame.handed_out,
+                    std::min(piece_bytes(sums_), frame.header.length - frame.handed_out)};
   frame.handed_out += chunk.length;
   if (frame.handed_out == frame.header.length) ++handed_out_;
   const bool more_work = handed_out_ < frames_.size();
   lock.unlock();
   if (more_work) work_.notify_one();
 
+  const std::span payload(frame.data + chunk.offset, chunk.length);
+  if (sums_ != ChunkSums::none && chunk.offset > 0) chunk.frame.checksum = 0;
+  if (sums_ == ChunkSums::taken_here)
+    chunk.frame.checksum += checksum_of_part(ChecksumKind::xxh3, payload, chunk.offset);
   send_all(fd, bytes_of(chunk), /*more_follows=*/true);
-  send_all(fd, {frame.data + chunk.offset, chunk.length});
+  send_all(fd, payload);
 
   lock.lock();
   frame.sent += chunk.length;
@@ -94,11 +104,17 @@ ChunkReceiver::Frame& ChunkReceiver::claim(const ChunkHeader& chunk) {
                     "missing from a frame of {} bytes",
                     chunk.length, chunk.offset, chunk.frame.length, frame.header.length));
   }
+  protocol::FrameHeader header = chunk.frame;
+  if (sums_ != ChunkSums::none) {
+    if (chunk.offset % kChecksumBlockBytes != 0)
+      throw protocol::Violation("with checksums of kind 2, a chunk must begin at a multiple of 4,096 bytes");
+    header.checksum = frame.header.checksum += chunk.frame.checksum;
+  }
   if (frame.claimed.empty()) {
-    frame.header = chunk.frame;
+    frame.header = header;
     frame.trace = TraceRange("receive", chunk.frame.id);
     busy_.begin();
-  } else if (frame.header != chunk.frame) {
+  } else if (frame.header != header) {
     throw protocol::Violation("two chunks of one frame have different headers");
   }
   frame.claimed.insert(range);
@@ -109,12 +125,16 @@ bool ChunkReceiver::receive_next(int fd) {
   ChunkHeader chunk;
   receive_all(fd, writable_bytes_of(chunk));
   Frame& frame = claim(chunk);
-  for (std::uint32_t at = 0; at < chunk.length; at += kChunkBytes) {
-    receive_all(fd, {frame.slot + chunk.offset + at, std::min(kChunkBytes, chunk.length - at)});
+  std::uint64_t sum = 0;
+  for (std::uint32_t at = 0; at < chunk.length; at += piece_bytes(sums_)) {
+    const std::span piece(frame.slot + chunk.offset + at, std::min(piece_bytes(sums_), chunk.length - at));
+    receive_all(fd, piece);
+    if (sums_ == ChunkSums::taken_here) sum += checksum_of_part(ChecksumKind::xxh3, piece, chunk.offset + at);
     progressed_ = true;
   }
 
   const std::scoped_lock lock(mutex_);
+  frame.header.checksum -= sum;
   frame.received += chunk.length;
   if (frame.received < frame.header.length) return false;
   busy_.end();

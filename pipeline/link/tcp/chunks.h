@@ -18,9 +18,15 @@ struct ChunkHeader {
 };
 static_assert(sizeof(ChunkHeader) == 56);
 
+/// With ChecksumKind::xxh3 a frame's checksum is the sum of its chunks' own. So each chunk can be summed
+/// while the socket's copy has it in the cache.
+enum class ChunkSums : std::uint8_t { none, carried, taken_here };
+
 /// Cuts frames into chunks for whichever connection's thread is free.
 class ChunkSender {
  public:
+  /// Before any frame.
+  void set(ChunkSums sums) { sums_ = sums; }
   void add(const protocol::FrameHeader& header, const std::byte* data);
   /// Blocks for a chunk and sends it. Returns whether that completed a frame; throws LinkLost once closed.
   bool send_next(int fd);
@@ -38,6 +44,7 @@ class ChunkSender {
     std::uint32_t sent = 0;
   };
 
+  ChunkSums sums_ = ChunkSums::none;
   mutable std::mutex mutex_;
   std::condition_variable work_;
   std::deque<Frame> frames_;
@@ -50,6 +57,8 @@ class ChunkSender {
 /// Puts chunks from several connections' threads together in their slots.
 class ChunkReceiver {
  public:
+  /// Before any credit.
+  void set(ChunkSums sums) { sums_ = sums; }
   void open(std::uint64_t epoch, const protocol::Credit& credit, std::byte* slot);
   /// No chunk will come for the credit.
   void close(std::uint64_t credit);
@@ -73,6 +82,7 @@ class ChunkReceiver {
 
   Frame& claim(const ChunkHeader& chunk);
 
+  ChunkSums sums_ = ChunkSums::none;
   std::atomic<bool> progressed_{false};
   mutable std::mutex mutex_;
   std::deque<Frame> frames_;

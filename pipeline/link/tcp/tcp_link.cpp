@@ -38,6 +38,14 @@ class TcpLink final : public Link {
     }
   }
 
+  ChecksumTerms use_checksums(ChecksumKind kind, bool in_place) override {
+    if (kind != ChecksumKind::xxh3) return {};
+    const ChunkSums sums = in_place ? ChunkSums::taken_here : ChunkSums::carried;
+    sender_.set(sums);
+    receiver_.set(sums);
+    return {.sums_blocks = in_place};
+  }
+
   void send_control(std::span<const std::byte> bytes) override {
     unsent_.insert(unsent_.end(), bytes.begin(), bytes.end());
   }

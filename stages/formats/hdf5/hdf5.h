@@ -2,6 +2,8 @@
 #pragma once
 
 #include "stages/formats/array_io.h"
+#include "stages/formats/input_watch.h"
+#include "stages/formats/recording_status.h"
 
 namespace framewire::hdf5 {
 
@@ -12,7 +14,11 @@ inline constexpr const char* kAttributesName = "/entry/framewire/attributes";
 /// `dataset` names a dataset, a group to look in, or with wildcards several to join. Empty is the root.
 /// `regrouped` is as for read_joined().
 std::unique_ptr<ArrayReader> read(const std::filesystem::path& path, const std::string& dataset,
-                                  bool regrouped = false, bool fills_unwritten = false);
+                                  bool regrouped = false, bool fills_unwritten = false,
+                                  const std::shared_ptr<InputWatch>& watch = nullptr);
+
+/// Nothing unless framewire wrote it.
+std::optional<FoundStatus> read_status(const std::filesystem::path& recording);
 
 /// `path`, and every other file that read() would take data from. Throws as that does.
 std::vector<std::filesystem::path> files_of(const std::filesystem::path& path, const std::string& dataset);

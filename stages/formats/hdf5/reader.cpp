@@ -14,6 +14,7 @@
 #include "stages/formats/hdf5/find_datasets.h"
 #include "stages/formats/hdf5/hdf5.h"
 #include "stages/formats/hdf5/objects.h"
+#include "stages/formats/hdf5/status.h"
 #include "stages/formats/hdf5/storage.h"
 
 namespace framewire::hdf5 {
@@ -51,17 +52,52 @@ class DatasetReader final : public ArrayReader {
   const std::vector<std::filesystem::path>& files() const { return storage_.files; }
   const std::string& unwritten() const { return storage_.unwritten; }
 
-  void read(std::uint64_t offset, std::span<std::byte> bytes) override try {
+  void watch_with(std::shared_ptr<InputWatch> watch) {
+    watch_ = std::move(watch);
+    fixed_files_ = {storage_.files.begin(), storage_.files.end()};
+    fixed_files_.insert(path_);
+    const bool growing = is_being_written();
+    for (const std::filesystem::path& file : fixed_files_) {
+      watch_->add(file, InputWatch::Kind::hdf5);
+      if (growing) watch_->expect_growth(file);
+    }
+    for (const Storage::VirtualSource& source : storage_.sources) fixed_files_.erase(source.file);
+    fixed_files_.insert(path_);
+  }
+
+  void read(std::uint64_t offset, std::span<std::byte> bytes) override {
     const Lock lock;
     expect_chunks_of_at_least(storage_.smallest_chunk);
-    for (std::size_t done = 0; done < bytes.size();)
-      done += granule_bytes *
-              read_box((offset + done) / granule_bytes, (bytes.size() - done) / granule_bytes, &bytes[done]);
-  } catch (const InputError& error) {
-    throw_bad_file(path_, error.what());
+    for (std::size_t done = 0; done < bytes.size();) {
+      try {
+        done += granule_bytes * read_box((offset + done) / granule_bytes,
+                                         (bytes.size() - done) / granule_bytes, &bytes[done]);
+      } catch (const InputError& error) {
+        check_files();
+        throw_bad_file(path_, error.what());
+      }
+      // The library makes up zeros for what lies past the end of a file.
+      check_files();
+    }
   }
 
  private:
+  bool is_being_written() const {
+    const Lock lock;
+    unsigned intent = 0;
+    checked(H5Fget_intent(file_.get(), &intent));
+    if ((intent & H5F_ACC_SWMR_READ) != 0) return true;
+    const Id status = is_ours_ ? find_object(file_.get(), kStatusName) : Id();
+    return is_dataset(status) && dataset_text(status.get()) == kRunning;
+  }
+
+  void check_files() const {
+    if (!watch_) return;
+    for (const auto* files : {&fixed_files_, &open_sources_}) {
+      for (const std::filesystem::path& file : *files) watch_->check(file);
+    }
+  }
+
   void inspect() {
     const Id dataset = find_object(file_.get(), name_, &storage_.files);
     auto type = element_type_of(dataset.get());
@@ -78,7 +114,8 @@ class DatasetReader final : public ArrayReader {
                                    to_string(shape), name_));
     if (shape.size() == 2 && attribute_text(dataset.get(), kFrameRankAttribute) == "1")
       stated_frame = {shape[1]};
-    if (attribute_text(dataset.get(), kFrameRankAttribute)) recall_radar_facts();
+    is_ours_ = attribute_text(dataset.get(), kFrameRankAttribute).has_value();
+    if (is_ours_) recall_radar_facts();
   }
 
   void recall_radar_facts() {
@@ -146,6 +183,10 @@ class DatasetReader final : public ArrayReader {
   Id dataset_;
   Id space_;
   std::set<std::filesystem::path> open_sources_;
+  bool is_ours_ = false;
+  std::shared_ptr<InputWatch> watch_;
+  /// Those that any read may touch, unlike the sources.
+  std::set<std::filesystem::path> fixed_files_;
 };
 
 std::vector<std::string> datasets_in(const std::filesystem::path& path, const std::string& wanted) {
@@ -160,9 +201,12 @@ std::unique_ptr<DatasetReader> open_reader(const std::filesystem::path& path, co
 }  // namespace
 
 std::unique_ptr<ArrayReader> read(const std::filesystem::path& path, const std::string& dataset,
-                                  bool regrouped, bool fills_unwritten) {
-  const auto open = [path, fills_unwritten](const std::string& name) {
+                                  bool regrouped, bool fills_unwritten,
+                                  const std::shared_ptr<InputWatch>& watch) {
+  if (watch) watch->add(path, InputWatch::Kind::hdf5);
+  const auto open = [path, fills_unwritten, watch](const std::string& name) {
     auto reader = open_reader(path, name);
+    if (watch) reader->watch_with(watch);
     if (reader->unwritten().empty() || fills_unwritten) return reader;
     throw_bad_file(path,
                    reader->unwritten() +

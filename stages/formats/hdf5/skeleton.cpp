@@ -10,6 +10,7 @@
 #include "stages/formats/hdf5/filters.h"
 #include "stages/formats/hdf5/hdf5.h"
 #include "stages/formats/hdf5/objects.h"
+#include "stages/formats/hdf5/status.h"
 #include "stages/formats/iso_time.h"
 
 namespace framewire::hdf5 {
@@ -88,6 +89,8 @@ void add_nexus_groups(const Id& file, const StreamInfo& stream) {
   add_text(own, "config", stream.config_text);
   add_text(own, "metadata", json_text(stream.metadata));
   add_text(own, "attributes", json_text(stream.attributes));
+  add_text(own, "maps", json_text(attributes_under(stream.attributes, kMapPrefix)));
+  add_status(file, stream);
   const Id data = add_group(entry, "data", "NXdata");
   set_text(data, "signal", "data");
   std::vector<const char*> axes(1 + stream.format.shape.size(), ".");
@@ -135,7 +138,7 @@ Skeleton make_skeleton(const StreamInfo& stream, const RecordingLayout& layout) 
   set_text(growing[2], "units", "ns");
   add_nexus_groups(file, stream);
 
-  Skeleton skeleton{.compressed = layout.compressed};
+  Skeleton skeleton{.compressed = layout.compressed, .status_places = find_status_places(file)};
   for (std::size_t i = 0; i < growing.size(); ++i) {
     checked(H5Olink(growing[i].get(), file.get(), kGrowingNames.at(i), H5P_DEFAULT, H5P_DEFAULT));
     skeleton.headers.push_back(address_of(growing[i].get()));
@@ -152,7 +155,7 @@ Skeleton make_skeleton(const StreamInfo& stream, const RecordingLayout& layout) 
 Skeleton find_skeleton(const std::filesystem::path& recording) try {
   const Lock lock;
   const Id file = open_file(recording, H5F_ACC_RDONLY);
-  Skeleton skeleton;
+  Skeleton skeleton{.status_places = find_status_places(file)};
   for (const char* name : kGrowingNames) {
     const Id dataset = find_object(file.get(), name);
     if (!is_dataset(dataset)) break;

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "pipeline/frame/stream_info.h"
+#include "stages/formats/recording_status.h"
 
 namespace framewire::hdf5 {
 
@@ -26,6 +26,8 @@ struct Skeleton {
   /// Where the headers are: of the frames, their IDs, their times and, if there is such, their missing bands.
   std::vector<std::uint64_t> headers;
   bool compressed = false;
+  /// Empty if an earlier release wrote it.
+  std::vector<std::uint64_t> status_places;
   /// The whole file, if it is a new one.
   std::vector<std::byte> bytes;
 };
@@ -33,5 +35,8 @@ struct Skeleton {
 /// Throws an InputError if the frames cannot have that name.
 Skeleton make_skeleton(const StreamInfo& stream, const RecordingLayout& layout);
 Skeleton find_skeleton(const std::filesystem::path& recording);
+/// For one that has places for it.
+void write_status(const std::filesystem::path& recording, const Skeleton& skeleton,
+                  const RecordingStatus& status);
 
 }  // namespace framewire::hdf5

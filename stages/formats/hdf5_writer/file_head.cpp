@@ -1,6 +1,7 @@
 #include "stages/formats/hdf5_writer/file_head.h"
 
 #include <algorithm>
+#include <array>
 
 #include "stages/formats/hdf5_writer/fields.h"
 #include "stages/formats/input_file.h"
@@ -25,6 +26,15 @@ void FileHead::set_end(OutputFile& file) {
   if (field_at<std::uint8_t>(file, kSuperblockVersionField) != 0) throw_rewritten(file);
   const std::uint64_t end = file.size();
   file.write_at(kEndOfFileField, std::as_bytes(std::span(&end, 1)));
+}
+
+std::uint64_t FileHead::claimed_bytes(const std::filesystem::path& path) {
+  const InputFile file(path);
+  std::array<std::byte, kEndOfFileField + 8> superblock{};
+  if (file.size() < superblock.size()) return superblock.size();
+  file.read(0, superblock);
+  const bool is_ours = field_at<std::uint8_t>(superblock, kSuperblockVersionField) == 0;
+  return is_ours ? field_at<std::uint64_t>(superblock, kEndOfFileField) : 0;
 }
 
 FileHead::FileHead(OutputFile& file, const std::vector<std::uint64_t>& headers) : file_(file) {

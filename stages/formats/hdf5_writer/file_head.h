@@ -19,9 +19,14 @@ class FileHead {
   /// Makes the file claim as much as it has, so that the library will open it even if it has lost its tail.
   static void set_end(OutputFile& file);
 
+  /// How long a file says that it is, or 0 if it is of a later form than framewire writes.
+  static std::uint64_t claimed_bytes(const std::filesystem::path& path);
+
   /// `headers` are those of the datasets that grow.
   FileHead(OutputFile& file, const std::vector<std::uint64_t>& headers);
 
+  /// After anything else has written to the file.
+  void reread() { file_.read_at(0, bytes_); }
   Extent extent(std::size_t dataset) const;
   void set_extent(std::size_t dataset, Extent extent);
   /// The library refuses a file that is shorter than `end`, and any address beyond that.

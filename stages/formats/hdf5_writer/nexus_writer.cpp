@@ -21,7 +21,7 @@ Skeleton begin_or_find(OutputFile& file, const StreamInfo& stream, const Recordi
     return found;
   }
   Skeleton made = make_skeleton(stream, layout);
-  file.append(made.bytes);
+  file.append(std::exchange(made.bytes, {}));
   return made;
 }
 
@@ -30,19 +30,19 @@ Skeleton begin_or_find(OutputFile& file, const StreamInfo& stream, const Recordi
 NexusWriter::NexusWriter(OutputFile& file, const StreamInfo& stream, const RecordingLayout& layout)
     : NexusWriter(file, stream, begin_or_find(file, stream, layout)) {}
 
-NexusWriter::NexusWriter(OutputFile& file, const StreamInfo& stream, const Skeleton& skeleton)
+NexusWriter::NexusWriter(OutputFile& file, const StreamInfo& stream, Skeleton skeleton)
     : file_(file),
+      skeleton_(std::move(skeleton)),
       frame_bytes_(stream.format.bytes()),
-      head_(file, skeleton.headers),
+      head_(file, skeleton_.headers),
       frames_(file, 1 + stream.format.shape.size(), 1) {
-  if (skeleton.compressed) encoder_.emplace(size_of(stream.format.dtype));
-  for (std::size_t i = 0; i + 1 < skeleton.headers.size(); ++i)
+  if (skeleton_.compressed) encoder_.emplace(size_of(stream.format.dtype));
+  for (std::size_t i = 0; i + 1 < skeleton_.headers.size(); ++i)
     columns_.push_back({ChunkIndex(file, 1, kNumbersPerChunk), kNumberBytes.at(i)});
-  if (skeleton.bytes.empty()) take_up();
 }
 
-void NexusWriter::take_up() {
-  count_ = head_.extent(0).length;
+void NexusWriter::survey(std::uint64_t limit) {
+  count_ = std::min(limit, head_.extent(0).length);
   for (std::size_t i = 0; i < columns_.size(); ++i) count_ = std::min(count_, head_.extent(1 + i).length);
   std::uint64_t end = 0;
   // What one dataset lacks, the others must give up too.
@@ -57,13 +57,17 @@ void NexusWriter::take_up() {
     }
   }
   // To begin anew would be to wipe frames that some tool might still rescue.
-  if (count_ == 0 && head_.extent(0).length > 1)
+  if (count_ == 0 && head_.extent(0).length > 1 && limit == UINT64_MAX)
     throw_bad_file(file_.path(), "cannot be taken up again, as its index of frames is damaged; move it");
+  surveyed_end_ = end;
+}
+
+void NexusWriter::cut_to_survey() {
   if (count_ == 0) return;
   // Lengths first and entries after, the other way round from growing.
-  publish(end);
+  publish(surveyed_end_);
   flush_indexes();
-  file_.cut_to(end);
+  file_.cut_to(surveyed_end_);
 }
 
 void NexusWriter::append(const FrameStamp& frame, const std::byte* data) {

@@ -13,15 +13,21 @@ namespace framewire::hdf5 {
 /// meanwhile, or after a crash, finds the frames of the last commit. Its owner checkpoints and closes it.
 class NexusWriter {
  public:
-  /// Goes on after the whole frames of a `file` that is not empty, and then pays `layout` no heed.
-  /// If that has none, the writer is of no use.
+  /// For a `file` that is not empty it pays `layout` no heed, and the next two calls must follow.
   NexusWriter(OutputFile& file, const StreamInfo& stream, const RecordingLayout& layout);
+
+  /// Finds how many whole frames the file has, up to `limit`, and changes nothing.
+  void survey(std::uint64_t limit);
+  /// Drops the rest. With no frames, the writer is of no use.
+  void cut_to_survey();
 
   void append(const FrameStamp& frame, const std::byte* data);
   void commit();
   /// Goes back to the file's last checkpoint, and makes it claim exactly what it holds.
   void finish();
 
+  const Skeleton& skeleton() const { return skeleton_; }
+  void reread_head() { head_.reread(); }
   std::uint64_t count() const { return count_; }
   /// Bytes that never change: the first frame's, and its time's. For a file that began empty.
   Range first_pixels() const { return first_pixels_; }
@@ -36,21 +42,22 @@ class NexusWriter {
     std::vector<std::byte> pending{};
   };
 
-  NexusWriter(OutputFile& file, const StreamInfo& stream, const Skeleton& skeleton);
+  NexusWriter(OutputFile& file, const StreamInfo& stream, Skeleton skeleton);
 
-  void take_up();
   void flush_indexes();
   void write_pending(Column& column);
   void publish(std::uint64_t end);
   std::uint64_t claimed_end();
 
   OutputFile& file_;
+  Skeleton skeleton_;
   std::size_t frame_bytes_;
   std::optional<Bslz4Encoder> encoder_;
   FileHead head_;
   ChunkIndex frames_;
   std::vector<Column> columns_;
   std::uint64_t count_ = 0;
+  std::uint64_t surveyed_end_ = 0;
   std::uint64_t claimed_ = 0;
   Range first_pixels_;
   Range first_time_;

@@ -23,6 +23,13 @@ struct Hardware {
     std::uint32_t vendor_code;
   };
 
+  /// What a faulty sender makes of one frame's last write, whose completion is as it should be.
+  struct StrayFrame {
+    enum class Fault : std::uint8_t { short_by_a_word, lacks_a_block, goes_to_the_last_slot };
+    std::uint64_t index;
+    Fault fault;
+  };
+
   std::uint32_t largest_message = kGiB;
   /// What registering a dma-buf fails with, or 0.
   int dmabuf_error = 0;
@@ -39,6 +46,7 @@ struct Hardware {
   bool ready_message_is_lost = false;
   // A frame, to the NIC, is a write with an immediate.
   std::optional<FailingFrame> failing_frame;
+  std::optional<StrayFrame> stray_frame;
   std::optional<std::uint64_t> removed_after_frames;
 };
 

@@ -19,6 +19,8 @@ struct State {
 
   Hardware hardware;
   Counters counters;
+  /// Where the last frame went.
+  std::byte* last_frame_at = nullptr;
   std::vector<std::string> broken_rules;
 
   ibv_device device{};

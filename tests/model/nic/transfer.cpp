@@ -57,6 +57,20 @@ void move_bytes(State& state, const Place& to, const Place& from, std::size_t by
   }
 }
 
+void move_frame(State& state, Place to, Place from, std::size_t bytes) {
+  using enum Hardware::StrayFrame::Fault;
+  std::byte* const last = std::exchange(state.last_frame_at, to.data);
+  const auto& stray = state.hardware.stray_frame;
+  if (!stray || stray->index != state.counters.frames) return move_bytes(state, to, from, bytes);
+  if (stray->fault == goes_to_the_last_slot) return move_bytes(state, {to.region, last}, from, bytes);
+  if (stray->fault == short_by_a_word) return move_bytes(state, to, from, bytes - 8);
+  constexpr std::size_t kFirstPiece = 5000;
+  constexpr std::size_t kSecondAt = kFirstPiece + 4 * kKiB + 7;
+  move_bytes(state, to, from, kFirstPiece);
+  move_bytes(state, {to.region, to.data + kSecondAt}, {from.region, from.data + kSecondAt},
+             bytes - kSecondAt);
+}
+
 void check_scatter(State& state, const Place& target, std::uint32_t bytes) {
   if (target.gpu() != nullptr && bytes <= kScatterToCqeBytes)
     state.break_rule("scatter-to-CQE made the CPU write GPU memory");
@@ -96,7 +110,8 @@ Result read_remote(State& state, const Qp& qp, const Send& send, const Place& lo
 Result write_remote(State& state, Qp& target, const Send& send, const Place& local) {
   const auto remote = locate_remote(state, target, send, IBV_ACCESS_REMOTE_WRITE);
   if (!remote) return broken(state, "a WRITE's rkey, domain, range or access is wrong", kRemoteAccess);
-  move_bytes(state, *remote, local, send.local.length);
+  send.is_frame() ? move_frame(state, *remote, local, send.local.length)
+                  : move_bytes(state, *remote, local, send.local.length);
   if (send.is_frame()) consume_receive(state, target, send);
   return {};
 }

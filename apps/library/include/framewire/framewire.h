@@ -63,11 +63,14 @@ class Run {
   explicit Run(const Config& config, std::optional<Timeout> duration = std::nullopt);
   Run(Run&&) noexcept;
   Run& operator=(Run&&) noexcept;
-  /// Interrupts a stream that still runs, and aborts one that has not drained in 10 seconds.
+  /// Interrupts a stream that still runs, and aborts one that has not drained in 10 seconds. If an exception
+  /// is under way, it aborts a receiver's stream at once, and breaks off any other.
   virtual ~Run();
 
   /// Ends the stream as SIGINT does the command's: the frames under way are finished.
   void interrupt();
+  /// The same, but its recordings do not count as finished, and replace nothing.
+  void break_off(const std::string& reason);
   /// Gives those up too, and fails the stream.
   void abort(const std::string& reason);
   /// Whether the stream has ended by then.
@@ -166,6 +169,9 @@ class Frame : public Loan {
     return {reinterpret_cast<const T*>(memory_of(sizeof(T))), format().elements()};
   }
   void release() noexcept;
+  /// Its release will not complete it; only asking for the next frame, or closing the receiver, will. So it
+  /// is with a frame that is released while an exception is under way.
+  void mark_unfinished() noexcept;
 
  private:
   friend class Receiver;

@@ -1,0 +1,110 @@
+#include "stages/formats/hdf5/status.h"
+
+#include <fcntl.h>
+#include <nlohmann/json.hpp>
+
+#include "stages/formats/hdf5/hdf5.h"
+#include "stages/formats/hdf5/objects.h"
+#include "stages/formats/hdf5/skeleton.h"
+#include "stages/formats/iso_time.h"
+
+namespace framewire::hdf5 {
+namespace {
+
+constexpr const char* kFinishedName = "/entry/framewire/finished";
+constexpr const char* kIncompleteName = "/entry/framewire/incomplete";
+
+struct StatusValue {
+  const char* name;
+  std::string bytes;
+  bool is_text = true;
+};
+
+StatusValue text_value(const char* name, std::string text, std::size_t room) {
+  text.resize(room);
+  return {name, std::move(text)};
+}
+
+StatusValue number_value(const char* name, std::uint64_t number) {
+  return {name, {reinterpret_cast<const char*>(&number), sizeof number}, false};
+}
+
+/// In the order of writing, so that one which says that it is finished has the rest.
+std::vector<StatusValue> status_values(const RecordingStatus& status) {
+  return {text_value("/entry/end_time", status.end_ns ? iso_time(*status.end_ns) : "", 32),
+          text_value("/entry/framewire/dropped",
+                     status.dropped ? nlohmann::json(*status.dropped).dump() : "null", 2048),
+          number_value(kIncompleteName, status.incomplete), text_value(kStatusName, status.status, 16),
+          number_value(kFinishedName, status.finished ? 1 : 0)};
+}
+
+void add_value(const Id& file, const StatusValue& value) {
+  const Id type = owned(H5Tcopy(value.is_text ? H5T_C_S1 : H5T_STD_U64LE));
+  if (value.is_text) checked(H5Tset_size(type.get(), value.bytes.size()));
+  const Id dataset = owned(H5Dcreate2(file.get(), value.name, type.get(), owned(H5Screate(H5S_SCALAR)).get(),
+                                      H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+  checked(H5Dwrite(dataset.get(), type.get(), H5S_ALL, H5S_ALL, H5P_DEFAULT, value.bytes.data()));
+}
+
+std::string text_at(const Id& file, const char* name) {
+  const Id dataset = find_object(file.get(), name);
+  return is_dataset(dataset) ? dataset_text(dataset.get()) : "";
+}
+
+std::uint64_t number_at(const Id& file, const char* name) {
+  const Id dataset = find_object(file.get(), name);
+  std::uint64_t number = 0;
+  if (is_dataset(dataset) && shape_of(dataset.get()).empty())
+    checked(H5Dread(dataset.get(), H5T_NATIVE_UINT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, &number));
+  return number;
+}
+
+}  // namespace
+
+void add_status(const Id& file, const StreamInfo& stream) {
+  for (const StatusValue& value : status_values({})) add_value(file, value);
+  if (stream.expected_frames)
+    add_value(file, number_value("/entry/framewire/expected_frames", *stream.expected_frames));
+}
+
+std::vector<std::uint64_t> find_status_places(const Id& file) {
+  std::vector<std::uint64_t> places;
+  for (const StatusValue& value : status_values({})) {
+    const Id dataset = find_object(file.get(), value.name);
+    if (!is_dataset(dataset) || H5Dget_storage_size(dataset.get()) != value.bytes.size()) return {};
+    places.push_back(H5Dget_offset(dataset.get()));
+    if (places.back() == HADDR_UNDEF) return {};
+  }
+  return places;
+}
+
+void write_status(const std::filesystem::path& recording, const Skeleton& skeleton,
+                  const RecordingStatus& status) {
+  const UniqueFd fd(::open(recording.c_str(), O_WRONLY | O_CLOEXEC));
+  const std::vector<StatusValue> values = status_values(status);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const std::string& bytes = values[i].bytes;
+    if (!fd ||
+        ::pwrite(fd.get(), bytes.data(), bytes.size(), static_cast<off_t>(skeleton.status_places.at(i))) < 0)
+      throw_cannot_write(recording, errno);
+  }
+  if (status.dropped && ::fsync(fd.get()) != 0) throw_cannot_write(recording, errno);
+}
+
+std::optional<FoundStatus> read_status(const std::filesystem::path& recording) try {
+  const Lock lock;
+  const Id file = open_file(recording, H5F_ACC_RDONLY);
+  const auto labels = nlohmann::json::parse(text_at(file, "/entry/framewire/metadata"), nullptr, false);
+  if (!labels.is_object()) return std::nullopt;
+  FoundStatus found{{text_at(file, kStatusName)}, text_at(file, "/entry/title"), labels};
+  found.finished = found.status.empty() || number_at(file, kFinishedName) != 0;
+  found.incomplete = number_at(file, kIncompleteName);
+  if (const Id ids = find_object(file.get(), kIdsName); is_dataset(ids))
+    found.frames = element_count(shape_of(ids.get()));
+  return found;
+} catch (const std::exception&) {
+  // Whoever reads its frames says what is wrong with it.
+  return std::nullopt;
+}
+
+}  // namespace framewire::hdf5

@@ -1,0 +1,16 @@
+// A recording's status, in datasets of a fixed size, so that it can be rewritten without the library.
+#pragma once
+
+#include "stages/formats/hdf5/library.h"
+#include "stages/formats/recording_status.h"
+
+namespace framewire::hdf5 {
+
+inline constexpr const char* kStatusName = "/entry/framewire/status";
+
+/// To a new file that has its groups.
+void add_status(const Id& file, const StreamInfo& stream);
+/// Where the values are in the file. Empty if an earlier release wrote it.
+std::vector<std::uint64_t> find_status_places(const Id& file);
+
+}  // namespace framewire::hdf5

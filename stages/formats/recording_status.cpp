@@ -1,0 +1,89 @@
+#include "stages/formats/recording_status.h"
+
+#include <nlohmann/json.hpp>
+
+#include <fstream>
+
+#include "pipeline/core/fingerprint.h"
+#include "pipeline/core/limits.h"
+#include "stages/formats/file_format.h"
+#include "stages/formats/hdf5/hdf5.h"
+#include "stages/formats/iso_time.h"
+#include "stages/formats/sigmf.h"
+
+namespace framewire {
+namespace {
+
+constexpr int kStatusVersion = 1;
+
+template <class Value>
+nlohmann::ordered_json or_null(const std::optional<Value>& value) {
+  return value ? nlohmann::ordered_json(*value) : nlohmann::ordered_json();
+}
+
+}  // namespace
+
+FileSample sample_of(const std::filesystem::path& file, Range bytes) {
+  std::string text(std::min<std::uint64_t>(bytes.count, 4 * kKiB), '\0');
+  std::ifstream stream(file, std::ios::binary);
+  stream.seekg(static_cast<std::streamoff>(bytes.first)).read(text.data(), std::ssize(text));
+  text.resize(static_cast<std::size_t>(stream.gcount()));
+  return {bytes.first, text.size(), Fingerprint().add(text).value()[0]};
+}
+
+std::filesystem::path status_path(const std::filesystem::path& recording) {
+  return recording.string().append(kStatusSuffix);
+}
+
+void write_status_file(const std::filesystem::path& recording, const StreamInfo& stream,
+                       const RecordingStatus& status, const std::optional<FileSample>& sample) {
+  const nlohmann::ordered_json json{
+      {"version", kStatusVersion},
+      {"status", status.status},
+      {"finished", status.finished},
+      {"stream", stream.name},
+      {"metadata", stream.metadata},
+      {"start_time", iso_time(stream.started_ns)},
+      {"end_time", or_null(status.end_ns ? std::optional(iso_time(*status.end_ns)) : std::nullopt)},
+      {"expected_frames", or_null(stream.expected_frames)},
+      {"frames", or_null(status.end_ns ? std::optional(status.frames) : std::nullopt)},
+      {"incomplete", status.incomplete},
+      {"dropped", or_null(status.dropped)},
+      {"maps", attributes_under(stream.attributes, kMapPrefix)},
+      {"sample", or_null(sample)}};
+  replace_small_file(status_path(recording),
+                     json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n",
+                     status.dropped.has_value());
+}
+
+std::optional<FoundStatus> read_status_file(const std::filesystem::path& recording) {
+  const std::filesystem::path path = status_path(recording);
+  std::error_code error;
+  const std::uintmax_t bytes = file_size(path, error);
+  if (error) return std::nullopt;
+  try {
+    const auto json = bytes > kMaxConfigBytes ? nlohmann::json() : nlohmann::json::parse(std::ifstream(path));
+    const bool is_sigmf = format_of_extension(extension_of(recording)) == FileFormat::sigmf;
+    if (const auto sample = json.value("sample", nlohmann::json());
+        !sample.is_null() && !has_sample(is_sigmf ? sigmf_data_path(recording) : recording, sample))
+      return std::nullopt;
+    FoundStatus found{{json.at("status"), json.at("finished")},
+                      json.value("stream", ""),
+                      json.value("metadata", TextMap())};
+    found.incomplete = json.value("incomplete", std::uint64_t{0});
+    if (json.contains("frames") && !json["frames"].is_null()) found.frames = json["frames"];
+    return found;
+  } catch (const nlohmann::json::exception&) {
+    // A loss of power can leave that of a running recording empty.
+    return FoundStatus{{"unreadable"}};
+  }
+}
+
+std::optional<FoundStatus> find_status(const std::filesystem::path& recording) {
+  if (std::error_code error; !is_regular_file(recording, error)) return std::nullopt;
+  auto found = read_status_file(recording);
+  if (found || format_of_extension(extension_of(recording)) != FileFormat::hdf5) return found;
+  return hdf5::read_status(recording);
+}
+
+}  // namespace framewire

@@ -1,0 +1,50 @@
+// What a recording says of itself: inside HDF5, and for other formats in PATH.framewire.json.
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <optional>
+
+#include "pipeline/frame/stream_info.h"
+
+namespace framewire {
+
+inline constexpr std::string_view kStatusSuffix = ".framewire.json";
+/// Besides the report's statuses: it is being written or its writer was killed, and it is a full part.
+inline constexpr const char* kRunning = "running";
+inline constexpr const char* kContinued = "continued";
+
+/// The offset, length and hash of bytes that never change once they are written, by which a file is known.
+using FileSample = std::array<std::uint64_t, 3>;
+/// Of no more than the first 4 KiB of `bytes`, and of fewer if the file ends there.
+FileSample sample_of(const std::filesystem::path& file, Range bytes);
+inline bool has_sample(const std::filesystem::path& file, const FileSample& sample) {
+  return sample_of(file, {sample[0], sample[1]}) == sample;
+}
+
+struct RecordingStatus {
+  std::string status = kRunning;
+  bool finished = false;
+  std::optional<std::int64_t> end_ns{};
+  /// In this file: its frames or rows, and how many of those lack a band.
+  std::uint64_t frames = 0;
+  std::uint64_t incomplete = 0;
+  /// Over the whole stream, once that has ended.
+  std::optional<std::map<std::string, std::uint64_t>> dropped{};
+};
+
+/// The part of that which framewire reads back.
+struct FoundStatus : RecordingStatus {
+  std::string stream_name;
+  TextMap metadata;
+};
+
+std::filesystem::path status_path(const std::filesystem::path& recording);
+/// With a `sample` of the file of frames, the status no longer counts once another file is saved there.
+void write_status_file(const std::filesystem::path& recording, const StreamInfo& stream,
+                       const RecordingStatus& status, const std::optional<FileSample>& sample);
+std::optional<FoundStatus> read_status_file(const std::filesystem::path& recording);
+/// From wherever it is. Nothing if the file does not say, and then it counts as finished.
+std::optional<FoundStatus> find_status(const std::filesystem::path& recording);
+
+}  // namespace framewire
