@@ -61,6 +61,9 @@ class Cable:
             back.join()
             self.sockets -= {near, far}
 
+    def pass_on(self, data, _source, sink):
+        sink.sendall(data)
+
     def pump(self, source, sink):
         with contextlib.suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -69,7 +72,7 @@ class Cable:
                 if self.hits_left and self.target in data:
                     self.hits_left -= 1
                     data = data.replace(self.target, bytes([self.target[0] ^ 1]) + self.target[1:])
-                sink.sendall(data)
+                self.pass_on(data, source, sink)
         self.plugged.wait()
         with contextlib.suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)
