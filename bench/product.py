@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import tempfile
 import time
@@ -11,8 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from peers import free_port
+
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(os.environ.get("FRAMEWIRE_BIN", ROOT / "bin" if (ROOT / "bin").exists() else ROOT / "build" / "bin"))
+IMAGING: list[dict[str, Any]] = [{"type": "correct"}, {"type": "bin"}, {"type": "stats", "path": "stats.csv"}]
 
 
 def bench_report(*arguments: str) -> dict[str, Any]:
@@ -39,13 +43,30 @@ def kernel(device: str, name: str = "correct_bin2_stats") -> dict[str, float]:
     return kernels(f"{device}/{name}/")[name]
 
 
+@dataclass
+class Stream:
+    """The two process IDs, and where the receiver's report will be."""
+
+    sender: int
+    receiver: int
+    report: Path
+
+    def await_first_frame(self) -> None:
+        """Of steps that write stats.csv."""
+        while not (self.report.parent / "stats.csv").exists() and not self.report.exists():
+            time.sleep(0.01)
+
+
 @contextmanager
-def stream(source: dict[str, Any], steps: list[dict[str, Any]], *flags: str) -> Iterator[tuple[int, Path]]:
-    """Runs a sender, and a receiver with `flags`. Yields the receiver's process ID, and where its report will be."""
+def stream(
+    source: dict[str, Any], steps: list[dict[str, Any]], *flags: str, transport: str = "shm", checksum: str = "auto"
+) -> Iterator[Stream]:
+    """Runs a sender, and a receiver with `flags`."""
     with tempfile.TemporaryDirectory() as name:
-        folder, address = Path(name), f"shm://{Path(name).name}"
+        folder = Path(name)
+        address = f"shm://{folder.name}" if transport == "shm" else f"tcp://127.0.0.1:{free_port()}"
         pipelines = {
-            "sender": [{"type": "generate", **source}, {"type": "send", "connect": address}],
+            "sender": [{"type": "generate", **source}, {"type": "send", "connect": address, "checksum": checksum}],
             "receiver": [{"type": "receive", "listen": address}, *steps],
         }
         processes = []
@@ -55,11 +76,40 @@ def stream(source: dict[str, Any], steps: list[dict[str, Any]], *flags: str) -> 
             options += flags if node == "receiver" else ()
             processes.append(subprocess.Popen([BIN / "framewire", "run", folder / node, *options]))
         try:
-            yield processes[1].pid, folder / "receiver.json"
+            yield Stream(processes[0].pid, processes[1].pid, folder / "receiver.json")
         finally:
             for process in processes:
                 process.terminate()
                 process.wait()
+
+
+def cpu_s(process: int) -> float:
+    threads = Path(f"/proc/{process}/task").iterdir()
+    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+
+
+@dataclass
+class Rate:
+    gbit_s: float
+    sender_cores: float
+    receiver_cores: float
+
+
+def rate(transport: str, checksum: bool, seconds: float) -> Rate:
+    """Of 32 MiB frames, from host memory into correct, bin and stats."""
+    with stream({"shape": [4096, 4096]}, IMAGING, transport=transport, checksum=str(checksum).lower()) as running:
+        running.await_first_frame()
+        ends = running.sender, running.receiver
+        start, before = time.monotonic(), list(map(cpu_s, ends))
+        time.sleep(seconds)
+        cores = [(cpu_s(end) - used) / (time.monotonic() - start) for end, used in zip(ends, before, strict=True)]
+        os.kill(running.sender, signal.SIGINT)
+        while not running.report.exists():
+            time.sleep(0.01)
+        result = json.loads(running.report.read_text())
+    if result["status"] == "failed" or result["steps"][0]["checksums"] != checksum:
+        raise RuntimeError(f"the stream did not run as asked: {result}")
+    return Rate(result["payload_gbit_s"], *cores)
 
 
 def gpu_mib_in_use() -> float:
@@ -85,13 +135,12 @@ class LongRun:
 
 def long_run(frames: int, shape: list[int]) -> LongRun:
     """The receiver's time for each frame and its peak memory, through correct, bin and stats."""
-    steps: list[dict[str, Any]] = [{"type": "correct"}, {"type": "bin"}, {"type": "stats", "path": "stats.csv"}]
     gpu_before, gpu_peak, host_peak = gpu_mib_in_use(), 0.0, 0.0
-    with stream({"frames": frames, "shape": shape}, steps) as (receiver, report):
-        while not report.exists() and (resident := peak_resident_mib(receiver)):
+    with stream({"frames": frames, "shape": shape}, IMAGING) as running:
+        while not running.report.exists() and (resident := peak_resident_mib(running.receiver)):
             host_peak, gpu_peak = resident, max(gpu_peak, gpu_mib_in_use())
             time.sleep(0.2)
-        result = json.loads(report.read_text())
+        result = json.loads(running.report.read_text())
     if result["frames"]["completed"] != frames:
         raise RuntimeError(f"the stream failed: {result['error']}")
     return LongRun(1e6 / result["frames_per_s"], host_peak, max(0, gpu_peak - gpu_before))
@@ -99,15 +148,9 @@ def long_run(frames: int, shape: list[int]) -> LongRun:
 
 def idle_cores(seconds: float) -> float:
     """Processor use of a receiver whose sender is connected and has sent one small frame."""
-
-    def cpu_s(process: int) -> float:
-        threads = Path(f"/proc/{process}/task").iterdir()
-        return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
-
-    with stream({"shape": [32, 64], "rate": 1e-3}, [{"type": "stats", "path": "stats.csv"}]) as (receiver, report):
-        while not (report.parent / "stats.csv").exists() and not report.exists():
-            time.sleep(0.05)
+    with stream({"shape": [32, 64], "rate": 1e-3}, [{"type": "stats", "path": "stats.csv"}]) as running:
+        running.await_first_frame()
         time.sleep(0.5)
-        before = cpu_s(receiver)
+        before = cpu_s(running.receiver)
         time.sleep(seconds)
-        return (cpu_s(receiver) - before) / seconds
+        return (cpu_s(running.receiver) - before) / seconds

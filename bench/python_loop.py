@@ -37,7 +37,7 @@ def frames_per_s(torch: Any) -> float:
 
 
 def commands_frames_per_s() -> float:
-    with stream(SOURCE, [{"type": "stats", "path": "stats.csv"}]) as (_, report):
-        while not report.exists():
+    with stream(SOURCE, [{"type": "stats", "path": "stats.csv"}]) as running:
+        while not running.report.exists():
             time.sleep(0.05)
-        return float(json.loads(report.read_text())["frames_per_s"])
+        return float(json.loads(running.report.read_text())["frames_per_s"])

@@ -2,8 +2,8 @@
 
 python3 bench/targets.py [GROUP]... [--quick] [--json FILE]
 
-The groups are shm, gpu, tcp, kernels, floors, radar, python, cpu, latency, steady and rdma; by default all. Most
-need a GPU, and rdma needs FRAMEWIRE_RDMA_HOST. What cannot be measured is named with the reason.
+The groups are shm, gpu, tcp, checksums, kernels, floors, radar, python, cpu, latency, steady and rdma; by default all.
+Most need a GPU, and rdma needs FRAMEWIRE_RDMA_HOST. What cannot be measured is named with the reason.
 Exits with 1 on a miss.
 """
 
@@ -13,7 +13,7 @@ import os
 import statistics
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -95,6 +95,23 @@ def tcp() -> Iterator[Row]:
     yield Row(work, ours, "iperf3, 8 connections", peers.iperf3_gbit_s(8), "Gbit/s")
 
 
+def checksums(turns: int = 5) -> Iterator[Row]:
+    need_gpu()
+    for transport in ("shm", "tcp"):
+        rounds = [[product.rate(transport, checksum, 1.5) for checksum in (True, False)] for _ in range(turns)]
+        ours, plain = (
+            [statistics.median(one) for one in zip(*map(astuple, way), strict=True)]
+            for way in zip(*rounds, strict=True)
+        )
+        work = f"host to GPU over {transport}://, with checksums"
+        if transport == "shm":
+            copy = product.bench("steps/correct", "--rounds", str(turns))["results"][0]["ceiling"]["gbit_s"]
+            yield Row(work, ours[0], "bare pinned copy", copy, "Gbit/s", at_least=0.97)
+        yield Row(work, ours[0], "without them", plain[0], "Gbit/s", at_least=0.95 if transport == "tcp" else None)
+        yield Row(f"the sender over {transport}://, with checksums", ours[1], "without them", plain[1], "cores")
+        yield Row(f"the receiver over {transport}://, with checksums", ours[2], "without them", plain[2], "cores")
+
+
 def rdma() -> Iterator[Row]:
     host = os.environ.get("FRAMEWIRE_RDMA_HOST")
     if not host:
@@ -173,7 +190,8 @@ def steady(lengths: tuple[int, ...] = (1000, 10_000, 100_000)) -> Iterator[Row]:
 
 
 GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
-    group.__name__: group for group in (shm, gpu, tcp, kernels, floors, radar, python, cpu, latency, steady, rdma)
+    group.__name__: group
+    for group in (shm, gpu, tcp, checksums, kernels, floors, radar, python, cpu, latency, steady, rdma)
 }
 QUICK_GROUPS = GROUPS | {"shm": partial(shm, 5), "steady": partial(steady, (1000, 10_000))}
 
