@@ -35,7 +35,7 @@ install_header("${PROJECT_SOURCE_DIR}/pipeline/step/launch.cuh" pipeline/step/la
 
 install(DIRECTORY config docs examples DESTINATION "${CMAKE_INSTALL_DATADIR}/framewire"
   REGEX "/config/(output|CMakeLists.txt|[^/]*\\.(h|cpp|service|sysusers))$|/__pycache__$" EXCLUDE)
-install(FILES README.md DESTINATION "${CMAKE_INSTALL_DATADIR}/framewire")
+install(FILES README.md CHANGELOG.md DESTINATION "${CMAKE_INSTALL_DATADIR}/framewire")
 install(FILES config/framewire.sysusers DESTINATION lib/sysusers.d RENAME framewire.conf)
 
 # These three depend on the program, or on a prefix that may be given only now.
