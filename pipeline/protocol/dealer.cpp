@@ -125,6 +125,11 @@ void Dealer::take_over(const Earlier& earlier) {
   unsent_.add(earlier.tally);
   reached_earlier_ = std::max(reached_earlier_, earlier.next_id);
   if (earlier.from_sender) highest_floor_ = floor;
+  if (earlier.from_sender && receivers_.size() == 1) {
+    for (const auto& [reason, frames] : earlier.tally.dropped) {
+      if (frames > 0 && !is_withheld(reason)) inherited_drops_[floor].add(reason, frames);
+    }
+  }
   if (floor <= hello_.first_id) return;
   finished_ids_.insert({hello_.first_id, floor - hello_.first_id});
   next_id_ = std::max(next_id_, floor);
@@ -273,6 +278,8 @@ void Dealer::announce(TimePoint now) {
   next_floor_at_ = now + kFloorInterval;
   const std::uint64_t floor = lowest_open_id();
   skipped_.erase_below(floor);
+  while (!inherited_drops_.empty() && inherited_drops_.begin()->first <= floor)
+    receivers_.front().history.count_below_floor(inherited_drops_.extract(inherited_drops_.begin()).mapped());
   for (Receiver& peer : receivers_) {
     peer.history.raise_floor(floor);
     if (takes_frames(peer)) peer.machine->send_floor(next_id_);

@@ -147,6 +147,9 @@ class Dealer {
   std::uint64_t next_id_;
   /// A relay's own sender's floor. Above that, it may yet be asked what became of a frame.
   std::optional<std::uint64_t> highest_floor_;
+  /// Drops that a relay knows only from its sender's floors, by floor. They go on with its own, as the
+  /// receiver may be the last to remember them.
+  std::map<std::uint64_t, Tally> inherited_drops_;
   bool was_credited_ = false;
   std::optional<Outcome> ending_;
   bool stop_requested_ = false;

@@ -31,5 +31,11 @@ TEST(Simulation, EveryFrameIsAccountedForUnderAnySchedule) {
   }
 }
 
+TEST(Simulation, ARelaysDropsOutliveItAndItsSender) {
+  Coverage reached;
+  EXPECT_NO_THROW(World(191'826, reached).run());
+  EXPECT_EQ(reached.tails_reported, 0);
+}
+
 }  // namespace
 }  // namespace framewire::simulation
