@@ -196,9 +196,13 @@ void Dealer::check_in_step(Receiver& receiver) {
 
 void Dealer::settle_finished() {
   std::erase_if(waiting_, [this](const auto& entry) {
-    const bool finished = finished_ids_.contains(entry.first);
-    if (finished) settlements_.push_back({entry.second.slot, fate_of(entry.first)});
-    return finished;
+    if (!finished_ids_.contains(entry.first)) return false;
+    settlements_.push_back({entry.second.slot, fate_of(entry.first)});
+    // A restarted relay's counts can fall short of its floor, and only this end knows of the frame.
+    History& history = receivers_.front().history;
+    if (receivers_.size() == 1 && !options_.band && entry.first < history.floor() && history.uncounted() > 0)
+      history.count_below_floor({.completed = 1});
+    return true;
   });
 }
 

@@ -166,8 +166,7 @@ class FrameCollector final : public Collector {
     if (!end && !sender.account) return;
     History& history = sender.history;
     Explanations reasons(sender.account.value_or(Account{}).unsent, history.tally());
-    const std::uint64_t below_floor = history.floor() - first_id_;
-    const Tally unheard = reasons.take(below_floor - std::min(below_floor, history.below_floor().total()));
+    const Tally unheard = reasons.take(history.uncounted());
     history.count_below_floor(unheard);
     actions_.earlier.push_back({.floor = history.floor(), .tally = unheard, .next_id = end.value_or(0)});
     for (Range hole : seen_.missing_from({first_id_, std::max(end.value_or(0), first_id_) - first_id_})) {

@@ -37,7 +37,7 @@ Tally History::merge(const Floor& peers) {
   const auto excess = [](std::uint64_t theirs, std::uint64_t ours) {
     return theirs - std::min(theirs, ours);
   };
-  std::uint64_t room = excess(floor_ - first_id_, below_floor_.total());
+  std::uint64_t room = uncounted();
   const auto take = [&](const std::string& reason, std::uint64_t frames) {
     frames = std::min(frames, room);
     news.add(reason, frames);

@@ -30,6 +30,10 @@ class History {
   /// Raises the floor to the peer's, and returns the frames that only the peer had counted.
   Tally merge(const Floor& peers);
 
+  /// How many frames below the floor have no fate here.
+  std::uint64_t uncounted() const {
+    return floor_ - first_id_ - std::min(floor_ - first_id_, below_floor_.total());
+  }
   /// Counts frames below the floor whose IDs are not known.
   void count_below_floor(const Tally& frames) { below_floor_.add(frames); }
   /// Below the floor and above.
