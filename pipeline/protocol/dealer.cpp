@@ -173,9 +173,13 @@ void Dealer::absorb(Receiver& receiver) {
   actions.settlements.clear();
   actions.finished_ids.clear();
   if (const auto holdings = std::exchange(actions.holdings, std::nullopt)) {
-    shares_.on_told(static_cast<std::size_t>(&receiver - receivers_.data()), *holdings);
+    const auto index = static_cast<std::size_t>(&receiver - receivers_.data());
+    shares_.on_told(index, *holdings);
     receiver.under_way = {};
     for (const Range& ids : holdings->doubts.under_way) receiver.under_way.insert(ids);
+    for (auto& [id, frame] : waiting_) {
+      if (!frame.sent_to && receiver.under_way.contains(id)) frame.sent_to = index;
+    }
     if (receivers_.size() == 1) doubts_ = holdings->doubts;
   }
   if (options_.band && is_live_) check_in_step(receiver);

@@ -31,10 +31,11 @@ TEST(Simulation, EveryFrameIsAccountedForUnderAnySchedule) {
   }
 }
 
-TEST(Simulation, RareSchedulesOfARelayThatRestartsTwice) {
-  constexpr unsigned kDropsOutliveItAndItsSender = 191'826;
-  constexpr unsigned kItsCountsFallShortOfItsFloor = 314'601;
-  for (const unsigned seed : {kDropsOutliveItAndItsSender, kItsCountsFallShortOfItsFloor}) {
+TEST(Simulation, RareSchedules) {
+  constexpr unsigned kRelaysDropsOutliveIt = 191'826;
+  constexpr unsigned kRelaysCountsFallShort = 314'601;
+  constexpr unsigned kLateReceiverHasAWaitingFrame = 342'729;
+  for (const unsigned seed : {kRelaysDropsOutliveIt, kRelaysCountsFallShort, kLateReceiverHasAWaitingFrame}) {
     SCOPED_TRACE("FRAMEWIRE_FIRST_SEED=" + std::to_string(seed));
     Coverage reached;
     EXPECT_NO_THROW(World(seed, reached).run());
