@@ -75,6 +75,12 @@ void take_report(const Report& report, EndResult& result) {
     result.data_path = step.link->data_path;
   }
   if (report.outcome.status == Status::failed) report.outcome.failure.raise();
+  // They came again, but a link that damages frames is what a trial is there to find.
+  const auto& link = report.steps.front().link;
+  if (link && link->checksum_failures > 0) {
+    throw RunError(fmt::format("the link damaged {} of {} frames; check its cables, switches and PCIe slots",
+                               link->checksum_failures, result.frames));
+  }
 }
 
 TestPattern pattern_of(const End& end) {

@@ -10,9 +10,9 @@ def port_of(address):
 
 
 class Cable:
-    def __init__(self, far_address):
+    def __init__(self, far_address, port=0):
         self.far_port = port_of(far_address)
-        self.listener = socket.create_server(("127.0.0.1", 0), backlog=128)
+        self.listener = socket.create_server(("127.0.0.1", port), backlog=128)
         self.address = f"tcp://127.0.0.1:{self.listener.getsockname()[1]}"
         self.sockets = set()
         self.plugged = threading.Event()

@@ -3,9 +3,24 @@
 import json
 import os
 import subprocess
+from collections import Counter
+from pathlib import Path
 
 import pytest
-from harness import EMULATED, PATIENCE, PROGRAM, RDMA_HOST, SANITIZED, framewire, free_port, generate, has_gpu, write
+from cable import Cable, port_of
+from harness import (
+    EMULATED,
+    PATIENCE,
+    PROGRAM,
+    RDMA_HOST,
+    SANITIZED,
+    framewire,
+    free_port,
+    generate,
+    has_gpu,
+    wait_until,
+    write,
+)
 
 
 def bench(rig, *arguments, status=0):
@@ -68,6 +83,34 @@ def test_with_a_peer(rig, listener, transport):
         assert result["transport"] == transport
         assert result["emulated"] == (EMULATED and transport == "rdma")
         assert result["verified_frames"] > 0
+
+
+class FlipsOneBit(Cable):
+    """Inside the first frame, which is too early to be among those left in the ring."""
+
+    AT = 30_000
+
+    def __init__(self, *arguments):
+        self.passed = Counter()
+        self.flips = iter([1])
+        super().__init__(*arguments)
+
+    def pass_on(self, data, source, sink):
+        data, at = bytearray(data), self.AT - self.passed[source]
+        self.passed[source] += len(data)
+        if 0 <= at < len(data):
+            data[at] ^= next(self.flips, 0)
+        sink.sendall(data)
+
+
+@pytest.mark.parametrize("transport", ["tcp"])
+def test_damaged_frame_is_a_finding_though_it_came_again(rig, listener):
+    address, _ = listener("bench")
+    port, channel = free_port(), port_of(address) + 1
+    wait_until(lambda: f":{channel:04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text(), "the peer to listen")
+    with FlipsOneBit(address, port) as cable, Cable(f"tcp://127.0.0.1:{channel}", port + 1):
+        _, report = bench(rig, "--connect", cable.address, "--only", "size/64 KiB", status=1)
+    assert "the link damaged 1 of" in report["results"][0]["error"]
 
 
 def test_pass_mark(rig):
