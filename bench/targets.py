@@ -57,10 +57,14 @@ class Row:
         return f"| {self.work} | {ours} | {self.against} | {theirs} | {self.ratio:.3g} | {target} |"
 
 
-def need_gpu() -> None:
+def why_no_gpu() -> str | None:
     hardware = product.bench("size/4 KiB", "--seconds", "0.01")["hardware"]["here"]
-    if not hardware["gpu"]:
-        raise peers.Missing(hardware["why_no_gpu"])
+    return None if hardware["gpu"] else str(hardware["why_no_gpu"])
+
+
+def need_gpu() -> None:
+    if reason := why_no_gpu():
+        raise peers.Missing(reason)
 
 
 def in_turn(case: str, peer: Callable[[], float], *arguments: str, turns: int = ROUNDS) -> tuple[float, float, float]:
@@ -96,15 +100,15 @@ def tcp() -> Iterator[Row]:
 
 
 def checksums(turns: int = 5) -> Iterator[Row]:
-    need_gpu()
+    on_gpu = not why_no_gpu()
     for transport in ("shm", "tcp"):
         rounds = [[product.rate(transport, checksum, 1.5) for checksum in (True, False)] for _ in range(turns)]
         ours, plain = (
             [statistics.median(one) for one in zip(*map(astuple, way), strict=True)]
             for way in zip(*rounds, strict=True)
         )
-        work = f"host to GPU over {transport}://, with checksums"
-        if transport == "shm":
+        work = f"host to {'GPU' if on_gpu else 'host'} over {transport}://, with checksums"
+        if transport == "shm" and on_gpu:
             copy = product.bench("steps/correct", "--rounds", str(turns))["results"][0]["ceiling"]["gbit_s"]
             yield Row(work, ours[0], "bare pinned copy", copy, "Gbit/s", at_least=0.97)
         yield Row(work, ours[0], "without them", plain[0], "Gbit/s", at_least=0.95 if transport == "tcp" else None)
