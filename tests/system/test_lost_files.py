@@ -19,6 +19,7 @@ from harness import (
     recorded_ids,
     send,
     status_of,
+    wait_until,
     write,
 )
 
@@ -247,7 +248,7 @@ def test_recording_can_be_read_while_it_grows_and_closes(rig, name):
 
 @pytest.mark.parametrize("change", ["new values", "new values at the old time", "the same values"])
 def test_dark_that_changes_across_a_restart(rig, change):
-    xxhash = module("xxhash")
+    xxhash, h5py = module("xxhash"), module("h5py")
     dark = random_frames((24, 30), np.uint8)
     np.save(rig / "dark.npy", dark)
     before = (rig / "dark.npy").stat()
@@ -255,6 +256,7 @@ def test_dark_that_changes_across_a_restart(rig, change):
     steps = [{"type": "correct", "dark": "dark.npy"}, write("out.npy"), write("out.h5")]
     sender, receiver = rig.pair(address, [generate(shape=(24, 30), rate=100), write("sent.npy")], steps)
     await_frames(rig / "out.npy", 10)
+    wait_until(lambda: h5py.is_hdf5(rig / "out.h5"), "the head of out.h5")
     receiver.kill()
     np.save(rig / "dark.npy", dark if change == "the same values" else dark[::-1])
     if change == "new values at the old time":
@@ -270,7 +272,7 @@ def test_dark_that_changes_across_a_restart(rig, change):
     frames = np.load(rig / "out.npy")
     assert np.array_equal(frames, np.load(rig / "sent.npy")[: len(frames)].astype(np.float32) - dark)
     maps = {"correct.dark": xxhash.xxh3_128_hexdigest(dark.tobytes())}
-    with module("h5py").File(rig / "out.h5") as file:
+    with h5py.File(rig / "out.h5") as file:
         assert json.loads(file["entry/framewire/maps"][()]) == status_of(rig / "out.npy")["maps"] == maps
 
 
