@@ -30,12 +30,12 @@ def accumulate(frames, **keys):
 def assert_sums(path, ids, size):
     groups = [ids[first : first + size] for first in range(0, len(ids), size)]
     assert recorded_ids(path) == [group[-1] for group in groups]
-    assert np.array_equal(np.load(path), [FRAMES[group].sum(axis=0) for group in groups])
+    assert np.array_equal(np.load(path), [FRAMES[group % len(FRAMES)].sum(axis=0) for group in groups])
 
 
-def assert_all_completed(*nodes):
+def assert_all_completed(*nodes, frames=203):
     for node in nodes:
-        assert node.report["frames"] == {"offered": 203, "completed": 203, "dropped": {}, "in_flight": 0}
+        assert node.report["frames"] == {"offered": frames, "completed": frames, "dropped": {}, "in_flight": 0}
 
 
 @pytest.fixture(autouse=True)
@@ -147,8 +147,8 @@ def test_each_frame_is_in_one_sum_through_kills(rig, gated, victims):
     gates = {"receiver": [], "sender": [], gated: [VETO, accumulate(3)]}
     steps = {
         "receiver": [receive(address), *gates["receiver"], write("out.npy"), {"type": "stats", "path": "out.csv"}],
-        # More slots could hold the whole stream while a receiver opens its GPU, and it would end between two kills.
-        "sender": [read("frames.npy", rate=100, slots=16), *gates["sender"], send(address)],
+        # Endless, since the backlog behind a receiver that opens its GPU could end a file between two kills.
+        "sender": [read("frames.npy", rate=100, loop=True), *gates["sender"], send(address)],
     }
     nodes = {name: rig.start(pipeline) for name, pipeline in steps.items()}
     for _ in range(3):
@@ -156,6 +156,9 @@ def test_each_frame_is_in_one_sum_through_kills(rig, gated, victims):
         for name in victims:
             nodes[name].kill()
         nodes |= {name: rig.start(steps[name]) for name in victims}
-    assert_all_completed(*(node.finish() for node in nodes.values()))
-    assert_sums(rig / "out.npy", HITS, 3)
+    await_frames(rig / "out.npy", frames_in(rig / "out.npy") + 3)
+    nodes["sender"].stop()
+    frames = nodes["sender"].report["frames"]["offered"]
+    assert_all_completed(nodes["sender"], nodes["receiver"].finish(), frames=frames)
+    assert_sums(rig / "out.npy", np.flatnonzero(np.isin(np.arange(frames) % len(FRAMES), HITS)), 3)
     assert frames_in(rig / "out.csv") == frames_in(rig / "out.npy")
