@@ -77,10 +77,11 @@ class Sender:
                 return body
             assert kind in (CREDITS, ACK, HEARTBEAT), (kind, body)
 
-    def chunk(self, connection, credit, frame_id, offset, payload, length=LENGTH, checksum=0):
+    def chunk(self, connection, credit, frame_id, offset, payload, length=LENGTH, checksum=0, share=None):
         header = struct.pack("<QQQqQII", EPOCH, credit, frame_id, 1000 + frame_id, checksum, length, 0)
         header += struct.pack("<II", offset, len(payload))
-        self.data[connection].sendall(header + payload)
+        trailer = b"" if share is None else struct.pack("<Q", share % 2**64)
+        self.data[connection].sendall(header + payload + trailer)
 
     def frame(self, frame_id, frame):
         while not self.credits:
@@ -200,10 +201,10 @@ def test_fast_checksum(rig, device):
     assert struct.unpack("<HHI", sender.expect(ACCEPT)[:8]) == (1, 2, CHECKSUMS | FAST_CHECKSUMS)
     sender.expect(CREDITS)
     swapped = blocks[1] + blocks[0] + payload[8192:]
-    sender.chunk(0, 0, 0, 0, swapped, len(payload), (stamp + sum(terms)) % 2**64)
+    sender.chunk(0, 0, 0, 0, swapped, len(payload), stamp, sum(terms))
     assert sender.expect(RESEND) == struct.pack("<Q", 0)
-    sender.chunk(1, 1, 0, 8192, payload[8192:], len(payload), sum(terms[2:]) % 2**64)
-    sender.chunk(0, 1, 0, 0, payload[:8192], len(payload), (stamp + sum(terms[:2])) % 2**64)
+    sender.chunk(1, 1, 0, 8192, payload[8192:], len(payload), stamp, sum(terms[2:]))
+    sender.chunk(0, 1, 0, 0, payload[:8192], len(payload), stamp, sum(terms[:2]))
     sender.send(END, struct.pack("<QQQQB", 2, 1, 0, 1, 0) + text(""))
     assert struct.unpack("<QQQ", sender.expect(TOTALS)) == (1, 0, 0)
     sender.close()

@@ -12,8 +12,19 @@ constexpr std::uint32_t kChunkBytes = 2 * kMiB;
 /// What is summed here has to stay in one core's cache, beside the socket's copy of it.
 constexpr std::uint32_t kSummedBytes = 512 * kKiB;
 
-std::uint32_t piece_bytes(ChunkSums sums) {
-  return sums == ChunkSums::taken_here ? kSummedBytes : kChunkBytes;
+/// Calls `move` on piece after piece, and sums each just afterwards: the copy has brought it into the cache.
+template <class Byte, class Move>
+std::uint64_t move_and_sum(ChunkSums sums, Byte* frame, const ChunkHeader& chunk, Move move) {
+  const bool sums_here = sums == ChunkSums::taken_here;
+  const std::size_t most = sums_here ? kSummedBytes : kChunkBytes;
+  const std::size_t end = std::size_t{chunk.offset} + chunk.length;
+  std::uint64_t sum = 0;
+  for (std::size_t at = chunk.offset; at < end; at += most) {
+    const std::span piece(frame + at, std::min(most, end - at));
+    move(piece);
+    if (sums_here) sum += checksum_of_part(ChecksumKind::xxh3, piece, at);
+  }
+  return sum;
 }
 
 }  // namespace
@@ -33,20 +44,19 @@ bool ChunkSender::send_next(int fd) {
   if (closed_) throw LinkLost("the link was closed");
   // A deque keeps this in place until collect() removes it, which waits for our chunk.
   Frame& frame = frames_[handed_out_];
-  ChunkHeader chunk{frame.header, frame.handed_out,
-                    std::min(piece_bytes(sums_), frame.header.length - frame.handed_out)};
+  const ChunkHeader chunk{frame.header, frame.handed_out,
+                          std::min(kChunkBytes, frame.header.length - frame.handed_out)};
   frame.handed_out += chunk.length;
   if (frame.handed_out == frame.header.length) ++handed_out_;
   const bool more_work = handed_out_ < frames_.size();
   lock.unlock();
   if (more_work) work_.notify_one();
 
-  const std::span payload(frame.data + chunk.offset, chunk.length);
-  if (sums_ != ChunkSums::none && chunk.offset > 0) chunk.frame.checksum = 0;
-  if (sums_ == ChunkSums::taken_here)
-    chunk.frame.checksum += checksum_of_part(ChecksumKind::xxh3, payload, chunk.offset);
+  const bool has_sum = sums_ != ChunkSums::none;
   send_all(fd, bytes_of(chunk), /*more_follows=*/true);
-  send_all(fd, payload);
+  const std::uint64_t sum =
+      move_and_sum(sums_, frame.data, chunk, [&](auto piece) { send_all(fd, piece, has_sum); });
+  if (has_sum) send_all(fd, bytes_of(sum));
 
   lock.lock();
   frame.sent += chunk.length;
@@ -104,17 +114,13 @@ ChunkReceiver::Frame& ChunkReceiver::claim(const ChunkHeader& chunk) {
                     "missing from a frame of {} bytes",
                     chunk.length, chunk.offset, chunk.frame.length, frame.header.length));
   }
-  protocol::FrameHeader header = chunk.frame;
-  if (sums_ != ChunkSums::none) {
-    if (chunk.offset % kChecksumBlockBytes != 0)
-      throw protocol::Violation("with checksums of kind 2, a chunk must begin at a multiple of 4,096 bytes");
-    header.checksum = frame.header.checksum += chunk.frame.checksum;
-  }
+  if (sums_ != ChunkSums::none && chunk.offset % kChecksumBlockBytes != 0)
+    throw protocol::Violation("with checksums of kind 2, a chunk must begin at a multiple of 4,096 bytes");
   if (frame.claimed.empty()) {
-    frame.header = header;
+    frame.header = chunk.frame;
     frame.trace = TraceRange("receive", chunk.frame.id);
     busy_.begin();
-  } else if (frame.header != header) {
+  } else if (frame.header != chunk.frame) {
     throw protocol::Violation("two chunks of one frame have different headers");
   }
   frame.claimed.insert(range);
@@ -125,16 +131,15 @@ bool ChunkReceiver::receive_next(int fd) {
   ChunkHeader chunk;
   receive_all(fd, writable_bytes_of(chunk));
   Frame& frame = claim(chunk);
-  std::uint64_t sum = 0;
-  for (std::uint32_t at = 0; at < chunk.length; at += piece_bytes(sums_)) {
-    const std::span piece(frame.slot + chunk.offset + at, std::min(piece_bytes(sums_), chunk.length - at));
+  const std::uint64_t ours = move_and_sum(sums_, frame.slot, chunk, [&](auto piece) {
     receive_all(fd, piece);
-    if (sums_ == ChunkSums::taken_here) sum += checksum_of_part(ChecksumKind::xxh3, piece, chunk.offset + at);
     progressed_ = true;
-  }
+  });
+  std::uint64_t theirs = 0;
+  if (sums_ != ChunkSums::none) receive_all(fd, writable_bytes_of(theirs));
 
   const std::scoped_lock lock(mutex_);
-  frame.header.checksum -= sum;
+  frame.sum += theirs - ours;
   frame.received += chunk.length;
   if (frame.received < frame.header.length) return false;
   busy_.end();
@@ -147,7 +152,7 @@ void ChunkReceiver::collect(std::vector<protocol::FrameHeader>& arrived) {
     const Frame& oldest = frames_.front();
     if (oldest.returned) continue;
     if (oldest.received < oldest.header.length) return;
-    arrived.push_back(oldest.header);
+    arrived.emplace_back(oldest.header).checksum += oldest.sum;
   }
 }
 

@@ -18,8 +18,8 @@ struct ChunkHeader {
 };
 static_assert(sizeof(ChunkHeader) == 56);
 
-/// With ChecksumKind::xxh3 a frame's checksum is the sum of its chunks' own. So each chunk can be summed
-/// while the socket's copy has it in the cache.
+/// With ChecksumKind::xxh3 each chunk is followed by a share of its frame's checksum. So it can be summed
+/// after the socket's copy has brought it into the cache.
 enum class ChunkSums : std::uint8_t { none, carried, taken_here };
 
 /// Cuts frames into chunks for whichever connection's thread is free.
@@ -77,6 +77,8 @@ class ChunkReceiver {
     TraceRange trace{};
     RangeSet claimed{};
     std::uint32_t received = 0;
+    /// The shares that followed its chunks, less what was summed here.
+    std::uint64_t sum = 0;
     bool returned = false;
   };
 
