@@ -89,6 +89,11 @@ def wait_until(condition, what):
         time.sleep(0.01)
 
 
+def await_listener(port):
+    """Without connecting, which the listener would take for a peer."""
+    wait_until(lambda: f":{port:04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text(), f"a listener on {port}")
+
+
 def random_frames(shape, dtype, seed=1):
     random = np.random.default_rng(seed)
     dtype = np.dtype(dtype)

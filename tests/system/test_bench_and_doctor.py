@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from cable import Cable, port_of
@@ -14,11 +13,11 @@ from harness import (
     PROGRAM,
     RDMA_HOST,
     SANITIZED,
+    await_listener,
     framewire,
     free_port,
     generate,
     has_gpu,
-    wait_until,
     write,
 )
 
@@ -107,7 +106,7 @@ class FlipsOneBit(Cable):
 def test_damaged_frame_is_a_finding_though_it_came_again(rig, listener):
     address, _ = listener("bench")
     port, channel = free_port(), port_of(address) + 1
-    wait_until(lambda: f":{channel:04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text(), "the peer to listen")
+    await_listener(channel)
     with FlipsOneBit(address, port) as cable, Cable(f"tcp://127.0.0.1:{channel}", port + 1):
         _, report = bench(rig, "--connect", cable.address, "--only", "size/64 KiB", status=1)
     assert "the link damaged 1 of" in report["results"][0]["error"]

@@ -3,11 +3,10 @@
 import json
 import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import PROGRAM, ROOT, free_port, random_frames, read, receive, recorded_ids, send, wait_until, write
+from harness import PROGRAM, ROOT, await_listener, free_port, random_frames, read, receive, recorded_ids, send, write
 
 ADDRESS = "rdma://192.0.2.1:7471"
 
@@ -53,7 +52,7 @@ def test_cable_is_cut_and_restored(rig):
         )
 
     guests = [boot(RECEIVER, VM_LINK=f"listen=127.0.0.1:{port}")]
-    wait_until(lambda: f":{port:04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text(), "the cable's socket")
+    await_listener(port)
     guests.append(boot(SENDER, VM_LINK=f"connect=127.0.0.1:{port}", VM_ADDRESS="192.0.2.2"))
     assert [guest.wait() for guest in guests] == [0, 0], (rig / "sender.log").read_text()
 
