@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,12 @@ def bench_report(*arguments: str) -> dict[str, Any]:
 def bench(case: str, *arguments: str) -> dict[str, Any]:
     """The report of `framewire bench` for the cases that begin so."""
     return bench_report("--only", case, *arguments)
+
+
+@cache
+def why_no_gpu() -> str | None:
+    hardware = bench("size/4 KiB", "--seconds", "0.01")["hardware"]["here"]
+    return None if hardware["gpu"] else str(hardware["why_no_gpu"])
 
 
 def kernels(pattern: str) -> dict[str, dict[str, float]]:

@@ -57,13 +57,8 @@ class Row:
         return f"| {self.work} | {ours} | {self.against} | {theirs} | {self.ratio:.3g} | {target} |"
 
 
-def why_no_gpu() -> str | None:
-    hardware = product.bench("size/4 KiB", "--seconds", "0.01")["hardware"]["here"]
-    return None if hardware["gpu"] else str(hardware["why_no_gpu"])
-
-
 def need_gpu() -> None:
-    if reason := why_no_gpu():
+    if reason := product.why_no_gpu():
         raise peers.Missing(reason)
 
 
@@ -100,7 +95,7 @@ def tcp() -> Iterator[Row]:
 
 
 def checksums(turns: int = 5) -> Iterator[Row]:
-    on_gpu = not why_no_gpu()
+    on_gpu = not product.why_no_gpu()
     for transport in ("shm", "tcp"):
         rounds = [[product.rate(transport, checksum, 1.5) for checksum in (True, False)] for _ in range(turns)]
         ours, plain = (

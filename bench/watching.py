@@ -9,7 +9,6 @@ import http.client
 import json
 import socket
 import statistics
-import subprocess
 import sys
 import threading
 import time
@@ -150,8 +149,7 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=0.5, help="for each way in each round")
     parser.add_argument("--rounds", type=int, default=4)
     arguments = parser.parse_args()
-    plan = subprocess.check_output([product.BIN / "framewire", "check", product.ROOT / "config/local.yaml"], text=True)
-    has_gpu = "device: cuda" in plan
+    has_gpu = not product.why_no_gpu()
     # From GPU memory the kernels are the limit, so that whatever else the GPU does shows.
     memory = "gpu" if has_gpu else "host"
     sources = {
