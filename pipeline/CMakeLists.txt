@@ -5,7 +5,7 @@ add_library(framewire_pipeline STATIC ${sources}
   device/checksum.cpp device/cpu_device.cpp device/host_memory.cpp device/system_files.cpp)
 target_link_libraries(framewire_pipeline
   PUBLIC framewire_options fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE TBB::tbb spdlog::spdlog PkgConfig::sodium PkgConfig::xxhash ${CMAKE_DL_LIBS})
+  PRIVATE TBB::tbb spdlog::spdlog PkgConfig::sodium PkgConfig::xxhash ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 # Where xxHash was built to choose the processor's widest vectors, XXH3 is four times as fast.
 include(CheckCXXSymbolExists)

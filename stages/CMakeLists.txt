@@ -17,7 +17,8 @@ endif()
 
 add_library(framewire_stages STATIC ${sources} ${kernels})
 target_link_libraries(framewire_stages PUBLIC framewire_pipeline
-  PRIVATE framewire::aravis framewire::hdf5 PkgConfig::kissfft PkgConfig::lz4 $<$<BOOL:${FRAMEWIRE_TIFF}>:TIFF::TIFF>)
+  PRIVATE framewire::aravis framewire::archive framewire::hdf5 PkgConfig::kissfft PkgConfig::lz4
+  $<$<BOOL:${FRAMEWIRE_TIFF}>:TIFF::TIFF>)
 # Without contraction, results are the same on every processor.
 target_compile_options(framewire_stages PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd;-ffp-contract=off>")
 if(NOT FRAMEWIRE_SANITIZE)

@@ -19,6 +19,8 @@ inline constexpr std::size_t kMaxConfigDepth = 32;
 inline constexpr std::size_t kMaxSteps = 256;
 /// A stream's name and metadata together, which must fit in one hello.
 inline constexpr std::size_t kMaxStreamTextBytes = 12 * kKiB;
+/// A stream's mask of invalid pixels, as the text of its attribute.
+inline constexpr std::size_t kMaxMaskTextBytes = 16 * kMiB;
 
 /// Up to here, a frame costs less to move and process than to hand from one sleeping thread to another.
 inline constexpr std::size_t kSmallFrameBytes = kMiB;

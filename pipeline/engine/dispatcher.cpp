@@ -206,7 +206,10 @@ bool Dispatcher::launch(std::size_t segment, std::uint32_t lane) noexcept {
   }
   // Only the gate that is flushed goes without input. The steps after it read the lane, and no slot.
   const bool takes_flushed_sum = job.is_flush() && !gates_.is_flushing(lane, operation);
-  const Descriptor frame{{takes_flushed_sum ? 0 : job.arrival.slot, lane}, job.arrival.frame.id};
+  const Descriptor frame{{takes_flushed_sum ? 0 : job.arrival.slot, lane},
+                         job.arrival.frame.id,
+                         job.arrival.frame.missing_bands,
+                         gates_.fullness(lane, operation.behind)};
   try {
     if (!state.launcher) {
       assembly_.segments[segment].enqueue(*state.cpu_stream, frame);

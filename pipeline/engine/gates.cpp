@@ -9,7 +9,9 @@ Gates::Gates(Assembly& assembly, Book book)
       plan_(assembly.plan),
       book_(std::move(book)),
       lanes_(plan_.lanes),
-      piles_(plan_.gates.size()) {}
+      piles_(plan_.gates.size()) {
+  for (Lane& lane : lanes_) lane.fullness.resize(plan_.gates.size());
+}
 
 void Gates::admit(std::uint32_t lane, const Arrival& arrival) {
   Lane& state = lanes_[lane];
@@ -67,8 +69,8 @@ void Gates::gather(Lane& lane, std::size_t gate) {
   ++pile.inputs;
   pile.last = frame;
   // What the lane brings to this gate is the nearest sum before it, or else the frame itself.
-  Gate source = plan_.gates[gate].behind;
-  while (source && plan_.gates[*source].gathers == 0) source = plan_.gates[*source].behind;
+  const Gate source = nearest_sum(plan_.gates[gate].behind);
+  pile.filled += fullness_of(lane, source);
   for (const Carried& one : lane.carried) {
     if (one.gate != source) continue;
     pile.ids.push_back(one.id);
@@ -81,7 +83,18 @@ void Gates::emit(Lane& lane, std::size_t gate) {
   for (const std::uint64_t id : pile.ids) lane.carried.push_back({id, gate});
   pile.ids.clear();
   pile.inputs = 0;
+  lane.fullness[gate] = static_cast<float>(std::exchange(pile.filled, 0) / plan_.gates[gate].gathers);
   lane.passed[gate] = true;
+}
+
+Gates::Gate Gates::nearest_sum(Gate gate) const {
+  while (gate && plan_.gates[*gate].gathers == 0) gate = plan_.gates[*gate].behind;
+  return gate;
+}
+
+float Gates::fullness_of(const Lane& lane, Gate behind) const {
+  const Gate sum = nearest_sum(behind);
+  return sum ? lane.fullness[*sum] : 1;
 }
 
 bool Gates::lies_behind(Gate place, Gate gate) const {

@@ -54,6 +54,10 @@ class Gates {
   }
   /// Call in the frames' order, when `gate`'s operation is done with the lane.
   void decide(std::uint32_t lane, std::size_t gate);
+  /// Descriptor::fullness, for what the lane holds behind that gate.
+  float fullness(std::uint32_t lane, std::optional<std::size_t> behind) const {
+    return fullness_of(lanes_[lane], behind);
+  }
   FrameStamp stamp_at(std::uint32_t lane, std::size_t tap) const;
 
   /// Tells the taps that the lane's frame does not reach, or notes that they are to be told.
@@ -91,15 +95,22 @@ class Gates {
     std::bitset<kMaxSteps> passed;
     bool is_gathered = false;
     std::vector<Carried> carried;
+    /// By gate, of the sum that it made in this lane.
+    std::vector<float> fullness;
   };
 
   struct Pile {
     std::vector<std::uint64_t> ids;
     std::uint32_t inputs = 0;
+    /// The sum of their fullness.
+    double filled = 0;
     FrameStamp last;
   };
 
   static bool is_open(const Lane& lane, Gate gate) { return gate ? lane.passed[*gate] : !lane.flushes; }
+  /// The nearest gate that gathers, from `gate` back.
+  Gate nearest_sum(Gate gate) const;
+  float fullness_of(const Lane& lane, Gate behind) const;
   bool lies_behind(Gate place, Gate gate) const;
   const char* reason_for(const Lane& lane, std::size_t tap) const;
   void gather(Lane& lane, std::size_t gate);

@@ -1,5 +1,6 @@
 #include <set>
 
+#include "pipeline/frame/invalid_pixels.h"
 #include "pipeline/plan/conditions.h"
 #include "pipeline/plan/planner.h"
 #include "pipeline/plan/roles.h"
@@ -35,9 +36,12 @@ void check_chain(PipelineConfig& config, const FrameFormat& format, const TextMa
   };
   std::vector<std::optional<Frames>> outputs(config.steps.size());
   check_step(config.source(), problems, [&] {
-    outputs[0] = {format, config.source_type().attributes(config.source())};
-    outputs[0]->attributes.insert(stream_attributes.begin(), stream_attributes.end());
+    TextMap attributes = config.source_type().attributes(config.source());
+    attributes.insert(stream_attributes.begin(), stream_attributes.end());
+    settle_invalid(attributes, format);
     config.steps[0].input = format;
+    config.steps[0].attributes = attributes;
+    outputs[0] = {format, std::move(attributes)};
   });
   for (std::size_t index = 1; index < config.steps.size(); ++index) {
     StepConfig& step = config.steps[index];

@@ -31,6 +31,10 @@ struct alignas(8) FramePlace {
 struct Descriptor {
   FramePlace place;
   std::uint64_t id = 0;
+  /// FrameStamp::missing_bands.
+  std::uint32_t missing_bands = 0;
+  /// Below 1 for a sum that has only that share of its frames, as a stream's last may.
+  float fullness = 1;
 };
 
 /// A buffer, for any frame.

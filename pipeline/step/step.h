@@ -104,6 +104,8 @@ class Transform {
   virtual void launch(const Launch& launch) = 0;
   /// For one that gathers frames, before any launch: each of these frames ends a group, however short.
   virtual void end_groups_at(const RangeSet& /*ids*/) {}
+  /// For its first step, once no launch is under way.
+  virtual void describe(StepReport& /*report*/) const {}
 };
 
 /// A tap on the pipeline, with a thread of its own. It reports failure through RunControl.

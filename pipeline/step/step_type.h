@@ -161,6 +161,8 @@ class TransformType : public StepType {
   virtual bool has_cpu_path() const { return true; }
   /// Else it only looks at them.
   virtual bool changes_frames() const { return true; }
+  /// Whether it looks after its input's invalid pixels. Else its output is taken to have none.
+  virtual bool obeys_invalid() const { return false; }
   /// By key, a hash of what it reads from files. By default that is all their bytes.
   virtual TextMap map_hashes(const StepConfig& config) const;
   virtual Binding bind(const StepGroup& steps, const FrameFormat& input) const = 0;

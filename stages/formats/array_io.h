@@ -23,6 +23,10 @@ struct ArrayFacts {
   /// Not 0 for a run of samples, which may end anywhere. More than one channel are the last axis.
   std::uint64_t channels = 0;
   TextMap attributes;
+  /// Not empty if the file lacks frames that it was meant to have, as when a series was stopped: a sentence
+  /// that names the file and says what is wrong. `shape` then covers only what comes before, which may be
+  /// nothing.
+  std::string shortfall;
 
   /// A frame's shape, unless the user gives another.
   Shape usual_frame() const;

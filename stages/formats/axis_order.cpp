@@ -88,6 +88,14 @@ std::span<std::byte> AxisOrder::begin(std::byte* frame) {
   return stored_;
 }
 
+std::vector<std::uint8_t> AxisOrder::of_bytes(const std::vector<std::uint8_t>& stored) const {
+  std::vector<std::uint8_t> ordered = stored;
+  if (!stored_strides_.empty())
+    gather(reinterpret_cast<const std::byte*>(stored.data()), stored_strides_,
+           reinterpret_cast<std::byte*>(ordered.data()), format_.shape, DType::u8);
+  return ordered;
+}
+
 void AxisOrder::end(std::byte* frame) const {
   if (!stored_strides_.empty()) gather(stored_.data(), stored_strides_, frame, format_.shape, format_.dtype);
 }

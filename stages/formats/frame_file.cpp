@@ -4,64 +4,16 @@
 
 #include <algorithm>
 #include <numeric>
-#include <set>
 
 #include "pipeline/core/error.h"
+#include "pipeline/frame/invalid_pixels.h"
 #include "stages/formats/file_list.h"
-#include "stages/formats/hdf5/hdf5.h"
-#include "stages/formats/mrc.h"
-#include "stages/formats/npy.h"
+#include "stages/formats/open_file.h"
+#include "stages/formats/recording_status.h"
 #include "stages/formats/sigmf.h"
-#include "stages/formats/tiff.h"
 
 namespace framewire {
 namespace {
-
-std::unique_ptr<ArrayReader> open_raw(const FrameFileSpec& spec, InputFile file) {
-  const FrameFormat format = spec.raw_format();
-  file.require(spec.offset, 0);
-  const std::uint64_t bytes = file.size() - spec.offset;
-  if (bytes % format.bytes() != 0) {
-    throw_bad_file(
-        file.path(),
-        fmt::format("is no whole number of frames: its {} bytes are {} frames of {} ({} bytes each) "
-                    "and {} bytes over; check 'shape', 'dtype' and 'offset'",
-                    bytes, bytes / format.bytes(), to_string(format), format.bytes(),
-                    bytes % format.bytes()));
-  }
-  return read_contiguous(std::move(file), spec.offset, format.dtype, {bytes / size_of(format.dtype)});
-}
-
-std::unique_ptr<ArrayReader> open_file(const FrameFileSpec& spec, const std::filesystem::path& path,
-                                       const std::shared_ptr<InputWatch>& watch) {
-  InputFile file(path);
-  const FileFormat format = spec.format_of(path);
-  const std::string extension = extension_of(path);
-  // Taken as raw, these would give frames of headers and compressed bytes.
-  if (extension == ".sigmf")
-    throw_bad_file(path, "is a SigMF archive; unpack it with tar, and name its .sigmf-meta");
-  if (std::set<std::string>{".npz", ".png", ".jpg", ".jpeg", ".gz"}.contains(extension))
-    throw_bad_file(path, "is in a format that framewire does not read; convert it to .npy, TIFF or raw");
-  if (format != FileFormat::raw && spec.offset != 0)
-    throw_bad_file(path, "says itself where its data begins; 'offset' is for raw files");
-  if (format != FileFormat::hdf5 && !spec.dataset.empty())
-    throw_bad_file(path, "is not HDF5, and has no datasets; leave 'dataset' out");
-  switch (format) {
-    case FileFormat::npy:
-      return read_npy(std::move(file));
-    case FileFormat::tiff:
-      return read_tiff(std::move(file));
-    case FileFormat::hdf5:
-      return hdf5::read(path, spec.dataset, spec.shape.has_value(), spec.fills_unwritten, watch);
-    case FileFormat::mrc:
-      return read_mrc(std::move(file));
-    case FileFormat::sigmf:
-      return read_sigmf(path);
-    case FileFormat::raw:
-      break;
-  }
-  return open_raw(spec, std::move(file));
-}
 
 std::unique_ptr<ArrayReader> open_watched(const FrameFileSpec& spec, const std::filesystem::path& path,
                                           const std::shared_ptr<InputWatch>& watch) {
@@ -90,6 +42,7 @@ std::unique_ptr<ArrayReader> open_array(const FrameFileSpec& spec) {
     parts.push_back({path.string(),
                      [shared, watch, name = path.string()] { return open_watched(*shared, name, watch); }});
   auto array = read_joined(std::move(parts), spec.shape.has_value());
+  if (array->bytes() == 0 && !array->shortfall.empty()) throw InputError(array->shortfall);
   if (array->bytes() == 0 || array->shape.empty()) throw_bad_file(spec.path, "holds no frames");
   if (spec.dtype && *spec.dtype != array->dtype) {
     throw_bad_file(spec.path, fmt::format("holds {} elements, not {}; leave 'dtype' out",
@@ -136,23 +89,37 @@ AxisOrder frame_layout(const FrameFileSpec& spec, const ArrayFacts& array) {
 
 std::uint64_t count_frames(const FrameFileSpec& spec, const ArrayFacts& array, const FrameFormat& format) {
   const std::uint64_t available = element_count(array.shape) / format.elements();
+  const std::string selection = spec.frames.first > 0 && spec.frames.first < available
+                                    ? fmt::format("'frames: [{}, {}]'", spec.frames.first, available)
+                                    : fmt::format("'frames: {}'", available);
+  if (!array.shortfall.empty() && spec.frames.end.value_or(UINT64_MAX) > available) {
+    throw InputError(available == 0 ? array.shortfall
+                                    : fmt::format("{}; or set {} to take those that are whole",
+                                                  array.shortfall, selection));
+  }
   // A radio stops where it is told to, but samples are left out only on request.
-  const bool may_leave_some = array.channels > 0 && available > 0;
+  const bool may_leave_some = (array.channels > 0 || !array.shortfall.empty()) && available > 0;
   const bool some_over = element_count(array.shape) % format.elements() != 0;
   if ((some_over && !(may_leave_some && spec.frames.end)) || format.bytes() % array.granule_bytes != 0) {
     throw_bad_file(
         spec.path,
-        fmt::format("holds an array of {}, which does not divide into frames of {}; change 'shape' or {}",
-                    to_string(array.shape), to_string(format.shape),
-                    may_leave_some ? fmt::format("set 'frames: {}' to leave the rest out", available)
-                                   : "leave it out"));
+        fmt::format(
+            "holds an array of {}, which does not divide into frames of {}; change 'shape' or {}",
+            to_string(array.shape), to_string(format.shape),
+            may_leave_some ? fmt::format("set {} to leave the rest out", selection) : "leave it out"));
   }
   const std::uint64_t end = spec.frames.end.value_or(available);
   if (end > available) {
-    throw_bad_file(spec.path, fmt::format("has {} frames, and 'frames' asks for them up to {}; lower it",
-                                          available, end));
+    throw_bad_file(spec.path,
+                   fmt::format("has {} frames, and 'frames' asks for them up to {}; lower it to {}",
+                               available, end, selection));
   }
   return end - spec.frames.first;
+}
+
+void reorder_mask(TextMap& attributes, const AxisOrder& order) {
+  const PixelMask stored = find_mask(attributes, order.format());
+  if (!stored.empty()) store_mask(attributes, order.of_bytes(stored));
 }
 
 }  // namespace
@@ -164,6 +131,7 @@ FrameFile::FrameFile(const FrameFileSpec& spec)
       frames_(count_frames(spec, *array_, format())) {
   if (array_->channels > 1 && format().columns() == array_->channels && std::ranges::is_sorted(spec.axes))
     array_->attributes[kInterleavedAttribute] = std::to_string(array_->channels);
+  if (!std::ranges::is_sorted(spec.axes)) reorder_mask(array_->attributes, order_);
 }
 
 void FrameFile::read(std::uint64_t index, std::byte* frame) {

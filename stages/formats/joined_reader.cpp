@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pipeline/core/error.h"
 #include "stages/formats/array_io.h"
 
 namespace framewire {
@@ -17,6 +18,10 @@ class JoinedReader final : public ArrayReader {
     std::uint64_t total = 0;
     for (const ArrayPart& part : parts_) {
       const auto array = part.open();
+      if (!array->shortfall.empty() && array->bytes() == 0) {
+        shortfall = array->shortfall;
+        break;
+      }
       if (array->shape.empty() || array->bytes() == 0) throw_bad_file(part.name, "holds no frames");
       if (ends_.empty()) take_facts(*array);
       check_alike(part, *array, regrouped);
@@ -27,7 +32,10 @@ class JoinedReader final : public ArrayReader {
       });
       if (__builtin_add_overflow(total, array->bytes(), &total)) throw_bad_file(part.name, "is too large");
       ends_.push_back(total);
+      shortfall = array->shortfall;
+      if (!shortfall.empty()) break;
     }
+    if (ends_.empty()) throw InputError(shortfall);
     shape[0] = total / size_of(dtype) / element_count(after_first(shape));
   }
 

@@ -6,6 +6,7 @@
 #include "pipeline/step/step_type.h"
 #include "stages/builtin_steps.h"
 #include "stages/compute/transforms.h"
+#include "stages/radar/noise.h"
 
 namespace framewire::imaging {
 namespace {
@@ -80,6 +81,11 @@ class Accumulate final : public TransformType {
             .constant_bytes = visit_component(
                 input.dtype, [&]<class Input>(Input) { return RunningSum<Input>::bytes_for(input); }),
             .gathers = static_cast<std::uint32_t>(steps.front()->options.get<std::int64_t>("frames"))};
+  }
+
+  void change_attributes(const StepConfig& config, const FrameFormat& input,
+                         TextMap& attributes) const override {
+    radar::note_frames_summed(attributes, input, bind({&config}, input).gathers, takes_mean({&config}));
   }
 
   std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,

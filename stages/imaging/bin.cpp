@@ -6,6 +6,7 @@
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
 #include "stages/imaging/imaging_step.h"
+#include "stages/radar/noise.h"
 
 namespace framewire::imaging {
 namespace {
@@ -55,9 +56,11 @@ class Bin final : public ImagingStep {
       axis /= factor;
   }
 
-  void change_attributes(const StepConfig& config, const FrameFormat& /*input*/,
+  void change_attributes(const StepConfig& config, const FrameFormat& input,
                          TextMap& attributes) const override {
     const auto factor = static_cast<double>(config.options.get<std::int64_t>("factor"));
+    radar::note_binned(attributes, input, static_cast<std::uint32_t>(factor),
+                       config.options.get<std::string>("mode") == "mean");
     for (const auto which : {Axis::Of::rows, Axis::Of::columns})
       Axis::resample(attributes, which, (factor - 1) / 2, factor);
   }

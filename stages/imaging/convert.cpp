@@ -8,6 +8,7 @@
 #include "pipeline/step/step_type.h"
 #include "stages/builtin_steps.h"
 #include "stages/compute/transforms.h"
+#include "stages/radar/noise.h"
 
 namespace framewire::imaging {
 namespace {
@@ -46,6 +47,14 @@ class Convert final : public TransformType {
                                      : "choose a complex type, or take the power with 'doppler' or 'psd'"));
     }
     return {.output = FrameFormat{input.shape, dtype}, .obeys_doorbell = true};
+  }
+
+  void change_attributes(const StepConfig& config, const FrameFormat& input,
+                         TextMap& attributes) const override {
+    const Options& options = config.options;
+    const DType output = options.find<DType>("dtype").value_or(input.dtype);
+    radar::note_converted(attributes, input, output, options.get<double>("scale"),
+                          options.get<double>("offset"));
   }
 
   std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,

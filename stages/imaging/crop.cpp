@@ -5,6 +5,7 @@
 #include "stages/builtin_steps.h"
 #include "stages/compute/transforms.h"
 #include "stages/imaging/region.h"
+#include "stages/radar/noise.h"
 
 namespace framewire::imaging {
 namespace {
@@ -31,6 +32,7 @@ class Crop final : public TransformType {
   void change_attributes(const StepConfig& config, const FrameFormat& input,
                          TextMap& attributes) const override {
     const Region region = Region::from(config.options, input);
+    radar::note_cropped(attributes, input, region.rows, region.columns);
     Axis::resample(attributes, Axis::Of::rows, static_cast<double>(region.rows.first), 1);
     if (region.columns.first > 0 && !Axis::find(attributes, Axis::Of::columns)) {
       set_number(attributes, kFirstColumnAttribute,

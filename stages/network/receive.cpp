@@ -4,6 +4,7 @@
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
 #include "stages/network/link_keys.h"
+#include "stages/sources/invalid_key.h"
 #include "stages/sources/local_source.h"
 #include "stages/sources/radar_key.h"
 
@@ -37,12 +38,17 @@ class Receive final : public SourceType {
           "A frame that lacks a band then is filled in and flagged, or dropped.", "fill"},
          {"fill", kinds::or_word(kinds::number(), "nan", std::numeric_limits<double>::quiet_NaN()),
           "What the rows of a missing band become.", "0"},
-         radar_key()});
+         radar_key(),
+         invalid_key()});
   }
 
   Supply supply(const StepConfig& /*config*/) const override { return Supply::from_a_peer; }
 
-  TextMap attributes(const StepConfig& config) const override { return radar_attributes(config.options); }
+  TextMap attributes(const StepConfig& config) const override {
+    TextMap attributes = radar_attributes(config.options);
+    attributes.merge(invalid_attributes(config.options));
+    return attributes;
+  }
 
   void check(const StepConfig& config) const override {
     if (senders_of(config) > 1 && !options_of(config).listen)

@@ -4,6 +4,7 @@
 
 #include "pipeline/core/random.h"
 #include "pipeline/step/kinds.h"
+#include "stages/sources/invalid_key.h"
 #include "stages/sources/radar_key.h"
 
 namespace framewire {
@@ -23,6 +24,7 @@ std::vector<Key> LocalSourceType::with_shared_keys(std::vector<Key> own) {
        {"stream_name", kinds::text(), "The stream's name, which travels with it.", "stream"},
        {"metadata", kinds::text_map(), "Labels that travel with the stream."},
        radar_key(),
+       invalid_key(),
        {"first_id", kinds::integer(0, kHighestFirstId), "The first frame's ID.", "0"}});
   return own;
 }
@@ -32,7 +34,9 @@ SourceType::Placement LocalSourceType::placement(const StepConfig& config) const
 }
 
 TextMap LocalSourceType::attributes(const StepConfig& config) const {
-  return radar_attributes(config.options);
+  TextMap attributes = radar_attributes(config.options);
+  attributes.merge(invalid_attributes(config.options));
+  return attributes;
 }
 
 void LocalSourceType::check(const StepConfig& config) const {

@@ -8,7 +8,7 @@ namespace framewire {
 class LocalSourceType : public SourceType {
  public:
   Placement placement(const StepConfig& config) const final;
-  /// Those of the `radar` key.
+  /// Those of the keys `radar` and `invalid`.
   TextMap attributes(const StepConfig& config) const override;
   void check(const StepConfig& config) const override;
   std::uint32_t slots(const StepConfig& config, const RingRequest& request) const final;

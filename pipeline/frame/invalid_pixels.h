@@ -1,0 +1,66 @@
+// Which of a stream's pixels are not data, as its attributes say. docs/protocol.md gives their text.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "pipeline/core/range_set.h"
+#include "pipeline/frame/attributes.h"
+#include "pipeline/frame/format.h"
+
+namespace framewire {
+
+inline constexpr const char* kInvalidRuleAttribute = "invalid";
+inline constexpr const char* kInvalidMaskAttribute = "invalid.mask";
+inline constexpr const char* kInvalidRowsAttribute = "invalid.rows";
+
+/// The values that are not data.
+struct InvalidRule {
+  std::optional<double> below{};
+  std::optional<double> equal{};
+  std::optional<double> at_least{};
+  /// No step counts a NaN as data. This says that some are to be expected.
+  bool nan = false;
+
+  bool empty() const { return *this == InvalidRule{}; }
+  bool operator==(const InvalidRule&) const = default;
+
+  /// For a stream that does not say.
+  static InvalidRule usual_for(DType dtype);
+  /// What steps leave in place of an invalid pixel: NaN, or an integer type's maximum.
+  static InvalidRule marks_of(DType dtype);
+
+  /// Empty if the attributes do not say. Throws an InputError if they say what is not understood.
+  static InvalidRule find(const TextMap& attributes);
+  void store(TextMap& attributes) const;
+  /// Such as "< 0, >= 1000", or "none".
+  std::string text() const;
+};
+
+/// A byte for each pixel, not 0 where that is invalid in every frame. One that is shorter than a frame
+/// repeats, as a plane's does.
+using PixelMask = std::vector<std::uint8_t>;
+
+/// Empty with none, and else as long as the frame. Throws an InputError if it is damaged or does not fit.
+PixelMask find_mask(const TextMap& attributes, const FrameFormat& format);
+/// Throws an InputError if it is over the limit.
+void store_mask(TextMap& attributes, const PixelMask& mask);
+
+/// Rows that are invalid in a frame that lacks any of `bands`, which has a bit for each.
+struct BandRows {
+  Range rows;
+  std::uint32_t bands = 0;
+};
+
+std::vector<BandRows> find_band_rows(const TextMap& attributes);
+void store_band_rows(TextMap& attributes, std::span<const BandRows> all);
+
+/// Whether the attributes say that any pixel may be invalid.
+bool may_be_invalid(const TextMap& attributes);
+/// For a step's output, in which only `rule` tells invalid pixels.
+void replace_invalid(TextMap& attributes, const InvalidRule& rule);
+/// For a source's attributes: checks what they say, and gives them the usual rule if they have none.
+void settle_invalid(TextMap& attributes, const FrameFormat& format);
+
+}  // namespace framewire

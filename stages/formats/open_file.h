@@ -1,0 +1,12 @@
+#pragma once
+
+#include "stages/formats/frame_file.h"
+#include "stages/formats/input_watch.h"
+
+namespace framewire {
+
+/// One of the files that `spec` names, with the reader of its format.
+std::unique_ptr<ArrayReader> open_file(const FrameFileSpec& spec, const std::filesystem::path& path,
+                                       const std::shared_ptr<InputWatch>& watch);
+
+}  // namespace framewire

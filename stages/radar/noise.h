@@ -1,0 +1,15 @@
+// What the imaging steps do to a radar's samples and their noise, for the attributes that later steps read.
+#pragma once
+
+#include "pipeline/core/range_set.h"
+#include "pipeline/frame/attributes.h"
+#include "pipeline/frame/format.h"
+
+namespace framewire::radar {
+
+void note_frames_summed(TextMap& attributes, const FrameFormat& input, std::uint32_t frames, bool mean);
+void note_binned(TextMap& attributes, const FrameFormat& input, std::uint32_t factor, bool mean);
+void note_cropped(TextMap& attributes, const FrameFormat& input, Range rows, Range columns);
+void note_converted(TextMap& attributes, const FrameFormat& input, DType output, double scale, double offset);
+
+}  // namespace framewire::radar
