@@ -11,6 +11,7 @@
 #include "pipeline/device/gpu.h"
 #include "pipeline/engine/assembly.h"
 #include "pipeline/engine/dispatch/launcher.h"
+#include "pipeline/frame/invalid_pixels.h"
 #include "pipeline/plan/planner.h"
 #include "stages/builtin_steps.h"
 
@@ -41,7 +42,19 @@ struct Chain {
   FrameFormat format{{4096, 4096}, DType::u16};
   /// Bytes for each element of the input, where the floor is not what bytes_moved() finds.
   double bytes_each = 0;
+  /// One pixel in twenty is invalid, nearly all in gaps between modules, as on an Eiger.
+  enum class Invalid : std::uint8_t { none, by_rule, by_rule_and_mask } invalid = Invalid::none;
 };
+
+PixelMask detector_gaps(const FrameFormat& format) {
+  std::mt19937 random;
+  PixelMask mask(format.elements());
+  for (std::size_t i = 0; i < mask.size(); ++i)
+    mask[i] =
+        i / format.columns() % 550 >= 525 || i % format.columns() % 1040 >= 1030 || random() % 10000 == 0 ? 1
+                                                                                                          : 0;
+  return mask;
+}
 
 /// Each input read once and each output written once.
 double bytes_moved(const Plan& plan, const Chain& chain) {
@@ -83,11 +96,19 @@ void kernel(benchmark::State& state, const Chain& chain, bool on_gpu) {
       pattern, fmt::format(", memory: {}, radar: {{sample_rate_hz: 10e6}}", on_gpu ? "gpu" : "host"));
   const PipelineConfig config =
       parse_config("lanes: 4\npipeline:\n" + source + steps, folder / "bench.yaml", registry);
-  Assembly assembly(make_plan(config, pattern.format, on_gpu), *device);
+  const PixelMask gaps = chain.invalid != Chain::Invalid::none ? detector_gaps(chain.format) : PixelMask();
+  TextMap attributes;
+  if (!gaps.empty()) InvalidRule::marks_of(chain.format.dtype).store(attributes);
+  if (chain.invalid == Chain::Invalid::by_rule_and_mask) store_mask(attributes, gaps);
+  Assembly assembly(make_plan(config, pattern.format, on_gpu, nullptr, attributes), *device);
   const Plan& plan = assembly.plan;
   std::vector<std::byte> frame(pattern.format.bytes());
   for (std::uint32_t slot = 0; slot < plan.slots; ++slot) {
     pattern.draw(slot, frame.data());
+    const std::size_t size = size_of(chain.format.dtype);
+    for (std::size_t i = 0; i < gaps.size(); ++i) {
+      if (gaps[i] != 0) std::fill_n(&frame[i * size], size, std::byte{0xff});
+    }
     device->copy_now(assembly.rings[0].slot(slot), frame.data(), frame.size());
   }
 
@@ -124,6 +145,10 @@ void kernel(benchmark::State& state, const Chain& chain, bool on_gpu) {
 #define BIN "  - {type: bin}\n"
 #define STATS "  - {type: stats}\n"
 
+const FrameFormat kWords{{4096, 4096}, DType::u16};
+const FrameFormat kLongWords{{4096, 4096}, DType::u32};
+using enum Chain::Invalid;
+
 const std::vector<Chain> chains{
     {"correct", CORRECT},
     {"correct_neighbours", "  - {type: correct, MAPS, fill: neighbours}\n"},
@@ -154,6 +179,14 @@ const std::vector<Chain> chains{
     {"accumulate", "  - {type: accumulate, frames: 100}\n", {{4096, 4096}, DType::u16}, 10},
     {"correct_bin2_stats", CORRECT BIN STATS},
     {"correct_bin2_stats_odd_size", CORRECT BIN STATS, {{4095, 4097}, DType::u16}},
+    {"invalid_correct_bin2_stats", CORRECT BIN STATS, kWords, 0, by_rule},
+    {"invalid_correct_bin2_stats_u32", CORRECT BIN STATS, kLongWords, 0, by_rule},
+    {"invalid_correct_bin2_stats_mask", CORRECT BIN STATS, kWords, 0, by_rule_and_mask},
+    {"invalid_correct_mean2_stats", CORRECT "  - {type: bin, mode: mean}\n" STATS, kWords, 0, by_rule},
+    {"invalid_bin2", BIN, kWords, 0, by_rule},
+    {"invalid_stats", STATS, kWords, 0, by_rule},
+    {"invalid_stats_u32", STATS, kLongWords, 0, by_rule},
+    {"invalid_veto", "  - {type: veto, threshold: 60000}\n", kWords, 0, by_rule},
     {"radar_compress_doppler_cfar",
      "  - {type: pulse_compress, waveform: {bandwidth_hz: 8e6, duration_s: 25.6e-6}}\n  - {type: doppler, "
      "window: hann}\n  - {type: cfar}\n",

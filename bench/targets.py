@@ -129,6 +129,10 @@ def kernels() -> Iterator[Row]:
     yield Row(work, ours["real_time"], "memory floor", ours["floor_us"], "us", at_most=1.15)
     yield Row(work, ours["real_time"], "torch.compile", peers.torch_us(compiled=True), "us", at_most=1 / 2)
     yield Row(work, ours["real_time"], "PyTorch", peers.torch_us(compiled=False), "us")
+    for name, which in {"": "", "_u32": ", on `u32`", "_mask": " and a mask"}.items():
+        ours = product.kernel("gpu", f"invalid_correct_bin2_stats{name}")
+        work = f"the same with a rule for invalid pixels{which}"
+        yield Row(work, ours["real_time"], "memory floor", ours["floor_us"], "us", at_most=1.15)
 
 
 def floors() -> Iterator[Row]:

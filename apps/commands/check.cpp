@@ -7,6 +7,7 @@
 #include "config/load_config.h"
 #include "pipeline/core/log.h"
 #include "pipeline/core/text.h"
+#include "pipeline/frame/invalid_pixels.h"
 #include "pipeline/plan/conditions.h"
 #include "pipeline/plan/device_choice.h"
 #include "pipeline/plan/planner.h"
@@ -36,13 +37,20 @@ std::string place_of(const Plan& plan, std::size_t step) {
   return side_of(plan.values[plan.steps[step].input].memory);
 }
 
+std::string invalid_pixels_of(const TextMap& attributes) {
+  const InvalidRule rule = InvalidRule::find(attributes);
+  if (!attributes.contains(kInvalidMaskAttribute)) return rule.text();
+  return rule.empty() ? "a mask" : rule.text() + ", a mask";
+}
+
 void print_steps(const Plan& plan) {
-  Table table{{"step", "type", "from", "shape", "dtype", "place"}};
+  Table table{{"step", "type", "from", "shape", "dtype", "place", "invalid"}};
   for (std::size_t index = 0; index < plan.steps.size(); ++index) {
     const StepConfig& step = plan.config->steps[index];
     const FrameFormat& format = plan.values[plan.steps[index].output].format;
     table.push_back({step.name, step.type->name(), origin_of(*plan.config, index), to_string(format.shape),
-                     std::string(name_of(format.dtype)), place_of(plan, index)});
+                     std::string(name_of(format.dtype)), place_of(plan, index),
+                     invalid_pixels_of(step.output_attributes)});
   }
   fmt::print("{}\n", align_columns(table));
 }

@@ -25,6 +25,7 @@ Frame& Frame::operator=(Frame&& other) noexcept {
 
 const std::string& Frame::stream_name() const { return ring().stream().name; }
 const TextMap& Frame::metadata() const { return ring().stream().metadata; }
+const TextMap& Frame::attributes() const { return ring().stream().attributes; }
 
 void Frame::mark_unfinished() noexcept {
   if (slot_) outlet_->doubt(*slot_);

@@ -115,8 +115,9 @@ PyObject* stamp(Held<Frame> frame) {
                        static_cast<long long>(frame->time_ns()), frame->missing_bands());
 }
 PyObject* labels(Held<Frame> frame) {
-  return Py_BuildValue("NN", Converter<std::string>::to(frame->stream_name()),
-                       Converter<TextMap>::to(frame->metadata()));
+  return Py_BuildValue("NNN", Converter<std::string>::to(frame->stream_name()),
+                       Converter<TextMap>::to(frame->metadata()),
+                       Converter<TextMap>::to(frame->attributes()));
 }
 template <class T>
 void* address(Held<T> loan) {

@@ -6,6 +6,7 @@
 #include "pipeline/core/mailbox.h"
 #include "pipeline/endpoint/band_filler.h"
 #include "pipeline/endpoint/endpoint.h"
+#include "pipeline/frame/invalid_pixels.h"
 #include "pipeline/link/checksum_link.h"
 
 namespace framewire {
@@ -128,6 +129,10 @@ class Receiver final : public Source, Endpoint {
     if (kind != ChecksumKind::none)
       caller->link = with_checksums(std::move(caller->link), LinkRole::receiver, [kind] { return kind; });
     if (stream_) log::info("{}: {} has connected again", name_, label_of(peer));
+    if (stream_ && !collector_->senders()[peer].hello &&
+        caller->hello.attributes.contains(kInvalidMaskAttribute))
+      log::warning("{}: {} has come too late for its mask to count; start all the modules together", name_,
+                   label_of(peer));
     auto& machine = collector_->connect(peer, caller->hello, caller->epoch, now);
     open_line(peer, std::move(*caller), machine, options_.address);
     return true;

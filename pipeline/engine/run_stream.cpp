@@ -224,6 +224,12 @@ class StreamRun {
     for (std::size_t tap = 0; tap < assembly_->sinks.size(); ++tap) {
       assembly_->sinks[tap]->describe(report_.steps[plan.taps[tap].step]);
     }
+    for (const Segment& segment : assembly_->segments) {
+      for (const Segment::Stage& stage : segment.stages()) {
+        if (stage.transform)
+          guarded([&] { stage.transform->describe(report_.steps[stage.operation->steps.front()]); });
+      }
+    }
     for (std::size_t index = 0; index < plan.steps.size(); ++index) {
       const Plan::Value& input = plan.values[plan.steps[index].input];
       report_.steps[index].bytes = report_.steps[index].frames * input.format.bytes();

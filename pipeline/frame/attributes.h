@@ -18,6 +18,8 @@ inline constexpr const char* kDealtAttribute = "dealt";
 inline constexpr const char* kBandPrefix = "band.";
 /// Before STEP.KEY: the hash of a map that the frames were processed with, on this node or an earlier one.
 inline constexpr const char* kMapPrefix = "map.";
+/// The value of a sample with no signal, where that is not its type's usual one.
+inline constexpr const char* kSampleZeroAttribute = "sample_zero";
 
 /// The attributes whose names begin with `prefix`, without it.
 TextMap attributes_under(const TextMap& attributes, std::string_view prefix);

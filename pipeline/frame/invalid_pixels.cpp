@@ -41,6 +41,18 @@ bool can_hold(DType dtype, double value) {
 
 }  // namespace
 
+void InvalidRule::merge(const InvalidRule& other) {
+  if (equal && other.equal && equal != other.equal) {
+    throw InputError(
+        fmt::format("invalid pixels are {} in one part and {} in another; give all the same 'invalid'",
+                    *equal, *other.equal));
+  }
+  if (other.equal) equal = other.equal;
+  if (other.below) below = std::max(*other.below, below.value_or(-HUGE_VAL));
+  if (other.at_least) at_least = std::min(*other.at_least, at_least.value_or(HUGE_VAL));
+  nan |= other.nan;
+}
+
 InvalidRule InvalidRule::usual_for(DType dtype) {
   return dtype == DType::u32 || dtype == DType::f32 || dtype == DType::f64 ? marks_of(dtype) : InvalidRule{};
 }
@@ -155,8 +167,16 @@ void store_band_rows(TextMap& attributes, std::span<const BandRows> all) {
 }
 
 bool may_be_invalid(const TextMap& attributes) {
-  return !InvalidRule::find(attributes).empty() || attributes.contains(kInvalidMaskAttribute) ||
+  return InvalidRule::find(attributes).nan || may_be_invalid_numbers(attributes);
+}
+
+bool may_be_invalid_numbers(const TextMap& attributes) {
+  return InvalidRule::find(attributes).has_numbers() || attributes.contains(kInvalidMaskAttribute) ||
          attributes.contains(kInvalidRowsAttribute);
+}
+
+void mark_invalid(TextMap& attributes, DType output) {
+  replace_invalid(attributes, may_be_invalid(attributes) ? InvalidRule::marks_of(output) : InvalidRule{});
 }
 
 void replace_invalid(TextMap& attributes, const InvalidRule& rule) {

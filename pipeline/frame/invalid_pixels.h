@@ -23,8 +23,12 @@ struct InvalidRule {
   /// No step counts a NaN as data. This says that some are to be expected.
   bool nan = false;
 
-  bool empty() const { return *this == InvalidRule{}; }
+  bool has_numbers() const { return below || equal || at_least; }
+  bool empty() const { return !has_numbers() && !nan; }
   bool operator==(const InvalidRule&) const = default;
+
+  /// Takes in what `other` calls invalid. Throws an InputError if no one rule can say both.
+  void merge(const InvalidRule& other);
 
   /// For a stream that does not say.
   static InvalidRule usual_for(DType dtype);
@@ -47,7 +51,8 @@ PixelMask find_mask(const TextMap& attributes, const FrameFormat& format);
 /// Throws an InputError if it is over the limit.
 void store_mask(TextMap& attributes, const PixelMask& mask);
 
-/// Rows that are invalid in a frame that lacks any of `bands`, which has a bit for each.
+/// Rows that are invalid in a frame that lacks any of `bands`, which has a bit for each. The frame is one
+/// plane.
 struct BandRows {
   Range rows;
   std::uint32_t bands = 0;
@@ -58,8 +63,12 @@ void store_band_rows(TextMap& attributes, std::span<const BandRows> all);
 
 /// Whether the attributes say that any pixel may be invalid.
 bool may_be_invalid(const TextMap& attributes);
+/// The same, leaving NaN aside.
+bool may_be_invalid_numbers(const TextMap& attributes);
 /// For a step's output, in which only `rule` tells invalid pixels.
 void replace_invalid(TextMap& attributes, const InvalidRule& rule);
+/// For one of type `output`, that has marked whatever came of invalid pixels.
+void mark_invalid(TextMap& attributes, DType output);
 /// For a source's attributes: checks what they say, and gives them the usual rule if they have none.
 void settle_invalid(TextMap& attributes, const FrameFormat& format);
 

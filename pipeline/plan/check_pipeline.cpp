@@ -40,7 +40,7 @@ void check_chain(PipelineConfig& config, const FrameFormat& format, const TextMa
     attributes.insert(stream_attributes.begin(), stream_attributes.end());
     settle_invalid(attributes, format);
     config.steps[0].input = format;
-    config.steps[0].attributes = attributes;
+    config.steps[0].output_attributes = attributes;
     outputs[0] = {format, std::move(attributes)};
   });
   for (std::size_t index = 1; index < config.steps.size(); ++index) {
@@ -53,10 +53,13 @@ void check_chain(PipelineConfig& config, const FrameFormat& format, const TextMa
       if (step.type->role() == Role::sink) {
         sink_of(step).check_format(step, frames.format);
       } else {
-        frames.format = transform_of(step).bind({&step}, step.input).output.value_or(step.input);
+        const std::optional<FrameFormat> output = transform_of(step).bind({&step}, step.input).output;
+        frames.format = output.value_or(step.input);
         frames.format.validate();
+        if (output) transform_of(step).change_invalid(step, *output, frames.attributes);
         transform_of(step).change_attributes(step, step.input, frames.attributes);
       }
+      step.output_attributes = frames.attributes;
       outputs[index] = std::move(frames);
     });
   }

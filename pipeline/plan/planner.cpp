@@ -4,6 +4,7 @@
 #include <span>
 
 #include "pipeline/plan/roles.h"
+#include "pipeline/step/stream_validity.h"
 
 namespace framewire {
 namespace {
@@ -30,6 +31,7 @@ class Planner {
     if (config_.settings.fuse) {
       for (const FusionRule& rule : config_.registry->fusion_rules()) rule(plan_);
     }
+    allow_for_invalid_pixels();
     size_rings(gpu);
     return std::move(plan_);
   }
@@ -100,6 +102,16 @@ class Planner {
     held = std::max(held, needs.holds);
     plan_.taps.push_back({index, value, behind});
     plan_.steps.push_back({value, given, behind});
+  }
+
+  void allow_for_invalid_pixels() {
+    for (Plan::Operation& operation : plan_.operations) {
+      if (operation.type == nullptr) continue;
+      const StepConfig& step = config_.steps[operation.steps.front()];
+      operation.binding.constant_bytes += StreamValidity::bytes_for(step.attributes, step.input);
+      // Work that is queued ahead cannot know which bands its frame will lack.
+      operation.binding.obeys_doorbell &= !step.attributes.contains(kInvalidRowsAttribute);
+    }
   }
 
   void size_rings(const GpuProperties* gpu) {

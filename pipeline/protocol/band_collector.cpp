@@ -156,6 +156,7 @@ class BandCollector final : public Collector {
       return entry.first.starts_with(kBandPrefix) || entry.first.starts_with(kMapPrefix);
     });
     stream_->attributes.merge(identities);
+    layout_.describe_invalid(stream_->attributes);
     terms_.joint_identity = stream_->identity;
   }
 

@@ -49,8 +49,54 @@ void BandLayout::add(const Hello& hello) {
                       hello.band, first_row, other));
     }
   }
+  TextMap attributes = hello.attributes;
+  settle_invalid(attributes, band);
+  rule_.merge(InvalidRule::find(attributes));
   whole_ = whole;
   regions_[hello.band] = region;
+  attributes_[hello.band] = std::move(attributes);
+}
+
+std::vector<Range> BandLayout::expected_regions() const {
+  std::vector<Range> usual;
+  const std::size_t bytes = whole_.bytes() / regions_.size();
+  for (const Range& region : regions_) {
+    usual.push_back({usual.size() * bytes, bytes});
+    if (region.count > 0 && region != usual.back()) return regions_;
+  }
+  return usual;
+}
+
+void BandLayout::describe_invalid(TextMap& attributes) const {
+  const std::size_t element = size_of(whole_.dtype);
+  const std::size_t row_bytes = whole_.columns() * element;
+  const auto rows_of = [&](Range bytes) { return Range{bytes.first / row_bytes, bytes.count / row_bytes}; };
+  PixelMask mask;
+  const auto mask_at = [&](Range bytes) {
+    mask.resize(whole_.elements());
+    return &mask[bytes.first / element];
+  };
+  std::vector<BandRows> rows;
+  RangeSet placed;
+  std::uint32_t unplaced = 0;
+  const std::vector<Range> regions = expected_regions();
+  for (std::size_t band = 0; band < regions.size(); ++band) {
+    unplaced |= regions[band].count == 0 ? 1U << band : 0;
+    placed.insert(regions[band]);
+    rows.push_back({rows_of(regions[band]), 1U << band});
+    const PixelMask own = find_mask(attributes_[band], {{regions[band].count / element}, whole_.dtype});
+    if (!own.empty()) std::ranges::copy(own, mask_at(regions[band]));
+  }
+  for (const Range& between : placed.missing_from({0, whole_.bytes()})) {
+    if (unplaced != 0) {
+      rows.push_back({rows_of(between), unplaced});
+    } else {
+      std::fill_n(mask_at(between), between.count / element, 1);
+    }
+  }
+  rule_.store(attributes);
+  store_mask(attributes, mask);
+  store_band_rows(attributes, rows);
 }
 
 std::vector<Range> BandLayout::outside(std::uint32_t bands) const {

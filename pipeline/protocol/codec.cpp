@@ -65,6 +65,14 @@ void fields(auto& io, Bye& m) { io(m.may_return); }
 void fields(auto& io, Account& m) { io(m.next_id, m.unsent.completed, m.unsent.dropped); }
 void fields(auto& io, Doubts& m) { io(m.under_way, m.unlisted, m.doubt); }
 void fields(auto& io, Lost& m) { io(Reason{m.reason}); }
+void fields(auto& io, Attribute& m) { io(m.name, m.piece); }
+
+constexpr std::size_t kTypes = std::variant_size_v<Body>;
+
+std::uint32_t type_of(const Body& body) {
+  return static_cast<std::uint32_t>(body.index() + 1) |
+         (std::holds_alternative<Attribute>(body) ? kOptionalType : 0);
+}
 
 class Writer {
  public:
@@ -151,7 +159,7 @@ void encode(const Message& message, std::vector<std::byte>& bytes) {
   Writer writer(bytes);
   // The field lists serve the reader too, so they take no const; the writer changes nothing.
   std::visit([&](auto& body) { fields(writer, body); }, const_cast<Body&>(message.body));
-  const MessageHeader header{static_cast<std::uint32_t>(message.body.index() + 1),
+  const MessageHeader header{type_of(message.body),
                              static_cast<std::uint32_t>(bytes.size() - start - sizeof header), message.epoch};
   std::memcpy(bytes.data() + start, &header, sizeof header);
 }
@@ -162,11 +170,11 @@ void Decoder::feed(std::span<const std::byte> bytes) {
 }
 
 std::optional<Message> Decoder::next() {
-  constexpr std::size_t kTypes = std::variant_size_v<Body>;
   while (bytes_.size() - consumed_ >= sizeof(MessageHeader)) {
     MessageHeader header{};
     std::memcpy(&header, bytes_.data() + consumed_, sizeof header);
-    const bool known = header.type >= 1 && header.type <= kTypes;
+    Body body = empty_body((header.type & ~kOptionalType) - 1, std::make_index_sequence<kTypes>());
+    const bool known = type_of(body) == header.type;
     if (!known && (header.type & kOptionalType) == 0) {
       throw Violation(fmt::format("the message type {} is unknown", header.type));
     }
@@ -179,7 +187,7 @@ std::optional<Message> Decoder::next() {
     consumed_ += sizeof header + header.body_bytes;
     if (!known) continue;
     // Bytes past the known fields are left unread: later versions may add fields there.
-    Message message{header.epoch, empty_body(header.type - 1, std::make_index_sequence<kTypes>())};
+    Message message{header.epoch, std::move(body)};
     Reader reader(rest.first(header.body_bytes));
     std::visit([&](auto& body) { fields(reader, body); }, message.body);
     return message;

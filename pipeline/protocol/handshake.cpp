@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "pipeline/core/limits.h"
+
 namespace framewire::protocol {
 
 Refuse wrong_token() {
@@ -24,8 +26,10 @@ void Handshake::on_message(const Message& message) {
     throw InputError("the peer refused the connection: " + refuse->reason);
   }
   if (!proven_ && take_credentials(body)) return;
-  if (const auto* hello = std::get_if<Hello>(&body); hello != nullptr && proven_ && we_receive_ && !hello_)
-    return take_hello(message, *hello);
+  if (proven_ && we_receive_ && !hello_) {
+    if (const auto* attribute = std::get_if<Attribute>(&body)) return take_attribute(*attribute);
+    if (const auto* hello = std::get_if<Hello>(&body)) return take_hello(message, *hello);
+  }
   if (!hello_ || !std::holds_alternative<Heartbeat>(body))
     throw Violation(fmt::format("a '{}' message came out of turn", name_of(body)));
 }
@@ -54,12 +58,22 @@ TokenBytes Handshake::proof_by(bool dialler) const {
       {std::as_bytes(std::span(label)), we_dialled_ ? ours : theirs, we_dialled_ ? theirs : ours});
 }
 
+void Handshake::take_attribute(const Attribute& attribute) {
+  constexpr std::size_t kLimit = kMaxMaskTextBytes + kMiB;
+  constexpr std::size_t kBytesPerEntry = 128;
+  attribute_bytes_ += attribute.name.size() + attribute.piece.size() + kBytesPerEntry;
+  if (attribute_bytes_ > kLimit)
+    throw Violation(fmt::format("its attributes are over the limit of {} bytes", kLimit));
+  attributes_[attribute.name] += attribute.piece;
+}
+
 void Handshake::take_hello(const Message& message, const Hello& hello) {
   if (message.epoch == 0) throw Violation("a 'hello' message has epoch 0, not one above 0");
   epoch_ = message.epoch;
   if (hello.magic != kMagic) throw Violation("its hello does not begin with 'FWIR'");
   refusal_ = objection_to(hello);
   hello_ = hello;
+  hello_->attributes.merge(attributes_);
 }
 
 }  // namespace framewire::protocol

@@ -31,6 +31,7 @@ class Handshake {
 
  private:
   bool take_credentials(const Body& body);
+  void take_attribute(const Attribute& attribute);
   void take_hello(const Message& message, const Hello& hello);
   TokenBytes proof_by(bool dialler) const;
 
@@ -41,6 +42,8 @@ class Handshake {
   TokenBytes our_nonce_{};
   std::optional<TokenBytes> peers_nonce_;
   std::optional<Refuse> refusal_;
+  TextMap attributes_;
+  std::size_t attribute_bytes_ = 0;
   std::optional<Hello> hello_;
   std::uint64_t epoch_ = 0;
   std::vector<Message> outbox_;

@@ -274,10 +274,18 @@ struct Lost {
   bool operator==(const Lost&) const = default;
 };
 
+/// Before a hello: more of one of its attributes, which may be too long for it.
+struct Attribute {
+  std::string name;
+  std::string piece;
+
+  bool operator==(const Attribute&) const = default;
+};
+
 /// A message's type on the wire is its place here, counted from 1: add at the end only.
 using Body =
     std::variant<Hello, Accept, Refuse, Credits, Ack, Gap, Heartbeat, Stop, End, Totals, Abort, Resend,
-                 ReturnCredits, Challenge, Proof, Settled, Floor, Bye, Account, Doubts, Lost>;
+                 ReturnCredits, Challenge, Proof, Settled, Floor, Bye, Account, Doubts, Lost, Attribute>;
 
 struct Message {
   std::uint64_t epoch = 0;

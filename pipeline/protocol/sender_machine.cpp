@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "pipeline/core/limits.h"
+#include "pipeline/frame/invalid_pixels.h"
 
 namespace framewire::protocol {
 
@@ -14,6 +15,13 @@ SenderMachine::SenderMachine(Hello hello, History& history, bool needs_checksums
       needs_checksums_(needs_checksums),
       frame_bytes_(static_cast<std::uint32_t>(stream_of(hello_).format.bytes())) {
   hello_.timeout_ms = liveness().timeout_ms();
+  // A mask is too long for a hello. And a relay that does not know these two must not pass them on unchanged.
+  for (const char* name : {kInvalidMaskAttribute, kInvalidRowsAttribute}) {
+    constexpr std::size_t kPiece = 15 * kKiB;
+    const auto attribute = hello_.attributes.extract(name);
+    for (std::size_t at = 0; attribute && at < attribute.mapped().size(); at += kPiece)
+      send(Attribute{name, attribute.mapped().substr(at, kPiece)});
+  }
   send(hello_);
 }
 

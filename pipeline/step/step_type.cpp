@@ -7,6 +7,7 @@
 #include "pipeline/core/content_hash.h"
 #include "pipeline/core/log.h"
 #include "pipeline/core/text.h"
+#include "pipeline/frame/invalid_pixels.h"
 
 namespace framewire {
 
@@ -20,6 +21,18 @@ std::uint32_t RingRequest::within_limits(std::uint32_t slots, const std::string&
     slots = static_cast<std::uint32_t>(fitting);
   }
   return slots;
+}
+
+void TransformType::change_invalid(const StepConfig& config, const FrameFormat& output,
+                                   TextMap& attributes) const {
+  const InvalidRule before = InvalidRule::find(attributes);
+  const InvalidRule after{.nan = !before.empty() && traits_of(output.dtype).kind == NumberKind::floating};
+  const bool keeps_places = output.shape == config.input.shape;
+  if (keeps_places ? before.has_numbers() : may_be_invalid_numbers(attributes))
+    log::sparingly(config.name +
+                   ": cannot tell later steps what becomes of its invalid pixels; put 'convert' to f32 "
+                   "before it, which makes them NaN");
+  keeps_places ? after.store(attributes) : replace_invalid(attributes, after);
 }
 
 TextMap TransformType::map_hashes(const StepConfig& config) const {

@@ -31,6 +31,8 @@ struct StepConfig {
   /// Of the frames that it takes. The planner fills these two in.
   FrameFormat input{};
   TextMap attributes{};
+  /// And those of the frames that it passes on.
+  TextMap output_attributes{};
   /// What its type's map_hashes() gave when the stream began.
   TextMap map_hashes{};
 };
@@ -161,14 +163,15 @@ class TransformType : public StepType {
   virtual bool has_cpu_path() const { return true; }
   /// Else it only looks at them.
   virtual bool changes_frames() const { return true; }
-  /// Whether it looks after its input's invalid pixels. Else its output is taken to have none.
-  virtual bool obeys_invalid() const { return false; }
   /// By key, a hash of what it reads from files. By default that is all their bytes.
   virtual TextMap map_hashes(const StepConfig& config) const;
   virtual Binding bind(const StepGroup& steps, const FrameFormat& input) const = 0;
   /// Turns the attributes of its input, which bind() has accepted, into those of its output.
   virtual void change_attributes(const StepConfig& /*config*/, const FrameFormat& /*input*/,
                                  TextMap& /*attributes*/) const {}
+  /// The same for those that tell invalid pixels, if it has an output. By default their places stay invalid
+  /// in an output of the same shape, NaN does, and other values no longer count.
+  virtual void change_invalid(const StepConfig& config, const FrameFormat& output, TextMap& attributes) const;
   /// `device` is where it will run.
   virtual std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
                                           Device& device) const = 0;

@@ -6,6 +6,7 @@
 
 #include "pipeline/device/gpu.h"
 #include "pipeline/step/step.h"
+#include "pipeline/step/stream_validity.h"
 #include "stages/compute/packet_map.h"
 
 namespace framewire {
@@ -49,6 +50,16 @@ template <class Work>
 std::unique_ptr<Transform> make_packet_map(const Work& work, std::vector<Buffer> constants = {}) {
   return std::make_unique<FunctionTransform>([work](const Launch& launch) { map_packets(work, launch); },
                                              std::move(constants));
+}
+
+/// For work with a member `validity`, which is set for each frame.
+template <class Work>
+std::unique_ptr<Transform> make_checking_map(const Work& work, StreamValidity validity) {
+  return std::make_unique<FunctionTransform>([work, validity = std::move(validity)](const Launch& launch) {
+    Work own = work;
+    own.validity = validity.in_frame(launch.frame.missing_bands);
+    map_packets(own, launch);
+  });
 }
 
 }  // namespace framewire

@@ -16,19 +16,34 @@ class RunningSum final : public Transform {
  public:
   using Work = AccumulateWork<Input>;
 
-  static std::size_t bytes_for(const FrameFormat& input) {
-    return input.bytes() / sizeof(Input) * sizeof(typename Work::Sum);
+  static std::size_t sum_bytes(const FrameFormat& input) {
+    return Ring::stride_for(input.bytes() / sizeof(Input) * sizeof(typename Work::Sum));
   }
 
-  RunningSum(const FrameFormat& input, const Binding& binding, bool mean, Device& device)
-      : sums_(allocate_on(device, bytes_for(input))),
-        packets_(packets_for(input.bytes() / sizeof(Input), Work::kValues)),
+  static std::size_t bytes_for(const StepConfig& step) {
+    const std::size_t counts = may_be_invalid(step.attributes) ? step.input.bytes() / sizeof(Input) : 0;
+    return sum_bytes(step.input) + counts * sizeof(std::uint32_t);
+  }
+
+  RunningSum(const StepConfig& step, const Binding& binding, bool mean, Device& device)
+      : sums_(allocate_on(device, bytes_for(step))),
+        invalid_(may_be_invalid(step.attributes)
+                     ? reinterpret_cast<typename Work::Counts*>(sums_.data() + sum_bytes(step.input))
+                     : nullptr),
+        validity_(step.attributes, step.input, device),
+        packets_(packets_for(step.input.bytes() / sizeof(Input), Work::kValues)),
         frames_(binding.gathers),
         mean_(mean),
         gives_floats_(traits_of(binding.output.value().dtype).kind == NumberKind::floating) {}
 
   void launch(const Launch& launch) override {
-    Work work{packets_, sums_.as<typename Work::Sums>(), added_ > 0, !launch.frame.place.skip()};
+    Work work{packets_,
+              sums_.as<typename Work::Sums>(),
+              invalid_,
+              validity_.in_frame(launch.frame.missing_bands),
+              mean_,
+              added_ > 0,
+              !launch.frame.place.skip()};
     added_ += work.has_frame ? 1 : 0;
     work.is_last = !work.has_frame || added_ == frames_ || group_ends_.contains(launch.frame.id);
     if (gives_floats_) work.divisor = mean_ ? added_ : 1;
@@ -41,7 +56,10 @@ class RunningSum final : public Transform {
   void end_groups_at(const RangeSet& ids) override { group_ends_ = ids; }
 
  private:
+  /// And after them the counts.
   Buffer sums_;
+  typename Work::Counts* invalid_;
+  StreamValidity validity_;
   std::uint32_t packets_;
   std::uint32_t frames_;
   bool mean_;
@@ -77,10 +95,16 @@ class Accumulate final : public TransformType {
   }
 
   Binding bind(const StepGroup& steps, const FrameFormat& input) const override {
-    return {.output = FrameFormat{input.shape, accumulated_type(traits_of(input.dtype), takes_mean(steps))},
-            .constant_bytes = visit_component(
-                input.dtype, [&]<class Input>(Input) { return RunningSum<Input>::bytes_for(input); }),
-            .gathers = static_cast<std::uint32_t>(steps.front()->options.get<std::int64_t>("frames"))};
+    return {
+        .output = FrameFormat{input.shape, accumulated_type(traits_of(input.dtype), takes_mean(steps))},
+        .constant_bytes = visit_component(
+            input.dtype, [&]<class Input>(Input) { return RunningSum<Input>::bytes_for(*steps.front()); }),
+        .gathers = static_cast<std::uint32_t>(steps.front()->options.get<std::int64_t>("frames"))};
+  }
+
+  void change_invalid(const StepConfig& /*config*/, const FrameFormat& output,
+                      TextMap& attributes) const override {
+    mark_invalid(attributes, output.dtype);
   }
 
   void change_attributes(const StepConfig& config, const FrameFormat& input,
@@ -91,7 +115,8 @@ class Accumulate final : public TransformType {
   std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
                                   Device& device) const override {
     return visit_component(input.dtype, [&]<class Input>(Input) -> std::unique_ptr<Transform> {
-      return std::make_unique<RunningSum<Input>>(input, bind(steps, input), takes_mean(steps), device);
+      return std::make_unique<RunningSum<Input>>(*steps.front(), bind(steps, input), takes_mean(steps),
+                                                 device);
     });
   }
 };

@@ -3,6 +3,7 @@
 #include <bit>
 #include <span>
 
+#include "pipeline/frame/invalid_pixels.h"
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
 #include "stages/imaging/imaging_step.h"
@@ -14,10 +15,12 @@ namespace {
 /// Sums of 32-bit pixels are exact in a double up to here.
 constexpr std::int64_t kLargestFactor = 1024;
 
-DType type_of_sums(DType pixel, std::uint32_t factor) {
+DType type_of_sums(DType pixel, std::uint32_t factor, bool marks) {
   const DTypeTraits& type = traits_of(pixel);
   if (type.kind == NumberKind::floating) return DType::f32;
-  const std::size_t bits = type.component_bytes * 8 + std::bit_width(factor * factor - 1);
+  // No sum of several reaches the maximum, which marks invalid ones. A single pixel can.
+  const std::size_t bits =
+      type.component_bytes * 8 + std::bit_width(std::max(factor * factor - 1, marks ? 1U : 0U));
   const auto wide = find_dtype(type.kind, std::max<std::size_t>(2, std::bit_ceil((bits + 7) / 8)), false);
   if (!wide || type.component_bytes == 8) {
     throw InputError(fmt::format("no integer is wide enough for sums of {}; use 'mode: mean'", type.name));
@@ -49,11 +52,17 @@ class Bin final : public ImagingStep {
     }
     const bool mean = config.options.get<std::string>("mode") == "mean";
     draft.pass.factor = factor;
+    draft.pass.averages = mean;
     draft.pass.bin_scale = mean ? 1.0 / (factor * factor) : 1;
     draft.pass.stores = true;
-    format.dtype = mean ? DType::f32 : type_of_sums(format.dtype, factor);
+    format.dtype = mean ? DType::f32 : type_of_sums(format.dtype, factor, may_be_invalid(config.attributes));
     for (std::uint64_t& axis : std::span(format.shape).last(std::min<std::size_t>(2, format.shape.size())))
       axis /= factor;
+  }
+
+  void change_invalid(const StepConfig& /*config*/, const FrameFormat& output,
+                      TextMap& attributes) const override {
+    mark_invalid(attributes, output.dtype);
   }
 
   void change_attributes(const StepConfig& config, const FrameFormat& input,

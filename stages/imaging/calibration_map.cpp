@@ -7,8 +7,10 @@
 #include "pipeline/core/content_hash.h"
 #include "pipeline/core/text.h"
 #include "pipeline/step/kinds.h"
+#include "pipeline/step/stream_validity.h"
 #include "stages/formats/file_list.h"
 #include "stages/formats/recording_status.h"
+#include "stages/sources/invalid_key.h"
 
 namespace framewire::imaging {
 namespace {
@@ -30,17 +32,18 @@ FrameFile open_map(const FrameFileSpec& map, const FrameFormat& frames) {
 }  // namespace
 
 ValueKind calibration_map_kind() {
-  const std::string description = "a path, or {path, dataset, frames, shape, dtype, offset, axes}";
+  const std::string description = "a path, or {path, dataset, frames, shape, dtype, offset, axes, invalid}";
   return {description, [description](const Node& node) {
             if (node.kind != Node::Kind::map) {
-              FrameFileSpec spec;
+              CalibrationMap spec;
               spec.path = std::any_cast<std::filesystem::path>(kinds::path().parse(node));
               return std::any(spec);
             }
             std::vector<Key> keys = FrameFileSpec::keys();
             keys.push_back({"path", kinds::path(), "", "", true});
-            return std::any(
-                FrameFileSpec::from(std::any_cast<Options>(kinds::map_of(description, keys).parse(node))));
+            keys.push_back(invalid_key());
+            const auto options = std::any_cast<Options>(kinds::map_of(description, keys).parse(node));
+            return std::any(CalibrationMap{FrameFileSpec::from(options), invalid_attributes(options)});
           }};
 }
 
@@ -78,20 +81,28 @@ std::string hash_of_map(const FrameFileSpec& map) {
 
 void check_map(const FrameFileSpec& map, const FrameFormat& frames) { open_map(map, frames); }
 
-std::vector<double> load_map(const FrameFileSpec& map, const FrameFormat& frames, bool magnitudes) {
+std::vector<double> load_map(const CalibrationMap& map, const FrameFormat& frames, bool magnitudes) {
   FrameFile file = open_map(map, frames);
+  TextMap attributes = map.attributes;
+  attributes.insert(file.attributes().begin(), file.attributes().end());
+  settle_invalid(attributes, file.format());
+  const StreamValidity all(attributes, file.format(), *open_cpu());
   std::vector<double> mean(file.format().elements());
+  std::vector<std::uint32_t> counts(mean.size());
   visit_component(file.format().dtype, [&]<class Pixel>(Pixel) {
     std::vector<Pixel> frame(mean.size());
     for (std::uint64_t index = 0; index < file.frames(); ++index) {
       file.read(index, reinterpret_cast<std::byte*>(frame.data()));
-      for (std::size_t i = 0; i < mean.size(); ++i) {
+      const Validity validity = all.in_frame(0 /*STAMP*/);
+      for (std::uint32_t i = 0; i < mean.size(); ++i) {
+        if (validity.is_invalid(frame[i], i)) continue;
         const auto value = static_cast<double>(frame[i]);
         mean[i] += magnitudes ? std::abs(value) : value;
+        ++counts[i];
       }
     }
   });
-  for (double& value : mean) value /= static_cast<double>(file.frames());
+  for (std::size_t i = 0; i < mean.size(); ++i) mean[i] = counts[i] > 0 ? mean[i] / counts[i] : NAN;
   return mean;
 }
 

@@ -6,7 +6,12 @@
 
 namespace framewire::imaging {
 
-/// A path, or a map of `path` and the keys of FrameFileSpec, which is the type.
+struct CalibrationMap : FrameFileSpec {
+  /// What its key `invalid` says.
+  TextMap attributes{};
+};
+
+/// A CalibrationMap, from a path or from a map of `path`, `invalid` and the keys of FrameFileSpec.
 ValueKind calibration_map_kind();
 
 /// Throws an InputError for a recording that is unfinished, or in which only some frames lack a band.
@@ -17,7 +22,7 @@ std::string hash_of_map(const FrameFileSpec& map);
 /// Throws an InputError unless the file holds real frames the size of one plane of `frames`.
 void check_map(const FrameFileSpec& map, const FrameFormat& frames);
 
-/// The mean of the file's frames, or of their magnitudes.
-std::vector<double> load_map(const FrameFileSpec& map, const FrameFormat& frames, bool magnitudes = false);
+/// The mean of each pixel's valid values, or of their magnitudes. NaN where it has none.
+std::vector<double> load_map(const CalibrationMap& map, const FrameFormat& frames, bool magnitudes = false);
 
 }  // namespace framewire::imaging

@@ -13,13 +13,13 @@
 namespace framewire::imaging {
 namespace {
 
-/// The doubles that `dtype` can hold.
-Interval range_of(DType dtype) {
-  return visit_component(dtype, []<class T>(T) -> Interval {
+/// The doubles that `dtype` can hold, besides an invalid pixel's mark if it `marks`.
+Interval range_of(DType dtype, bool marks) {
+  return visit_component(dtype, [marks]<class T>(T) -> Interval {
     if (std::is_floating_point_v<T>) return {-HUGE_VAL, HUGE_VAL};
     const auto highest = static_cast<double>(std::numeric_limits<T>::max());
     return {static_cast<double>(std::numeric_limits<T>::lowest()),
-            sizeof(T) == 8 ? std::nextafter(highest, 0.0) : highest};
+            sizeof(T) == 8 ? std::nextafter(highest, 0.0) : highest - (marks ? 1 : 0)};
   });
 }
 
@@ -31,7 +31,9 @@ class Convert final : public TransformType {
   }
 
   std::vector<Key> keys() const override {
-    return {{"dtype", kinds::dtype(), "The new type; by default the same. NaN becomes 0 in an integer."},
+    return {{"dtype", kinds::dtype(),
+             "The new type; by default the same. If pixels may be invalid, an integer keeps its maximum for "
+             "them."},
             {"scale", kinds::number(), "Multiplies each value.", "1"},
             {"offset", kinds::number(), "Is added after that.", "0"},
             {"clip", kinds::interval(), "Keeps the result within these."}};
@@ -49,6 +51,11 @@ class Convert final : public TransformType {
     return {.output = FrameFormat{input.shape, dtype}, .obeys_doorbell = true};
   }
 
+  void change_invalid(const StepConfig& /*config*/, const FrameFormat& output,
+                      TextMap& attributes) const override {
+    mark_invalid(attributes, output.dtype);
+  }
+
   void change_attributes(const StepConfig& config, const FrameFormat& input,
                          TextMap& attributes) const override {
     const Options& options = config.options;
@@ -58,18 +65,20 @@ class Convert final : public TransformType {
   }
 
   std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
-                                  Device& /*device*/) const override {
+                                  Device& device) const override {
     const Options& options = steps.front()->options;
     const DTypeTraits& output = traits_of(options.find<DType>("dtype").value_or(input.dtype));
-    const Interval range = range_of(output.dtype);
+    const bool marks = may_be_invalid(steps.front()->attributes);
+    const Interval range = range_of(output.dtype, marks);
     const Interval clip = options.find<Interval>("clip").value_or(range);
     return visit_component(input.dtype, [&]<class Input>(Input) {
       using Work = ConvertWork<Input>;
-      return make_packet_map(Work{packets_for(input.bytes() / sizeof(Input), Work::kValues),
-                                  options.get<double>("scale"), options.get<double>("offset"),
-                                  std::clamp(clip.low, range.low, range.high),
-                                  std::clamp(clip.high, range.low, range.high), output.kind,
-                                  static_cast<std::uint32_t>(output.component_bytes)});
+      return make_checking_map(
+          Work{packets_for(input.bytes() / sizeof(Input), Work::kValues), options.get<double>("scale"),
+               options.get<double>("offset"), std::clamp(clip.low, range.low, range.high),
+               std::clamp(clip.high, range.low, range.high), output.kind,
+               static_cast<std::uint32_t>(output.component_bytes), marks, mark_for(output.dtype)},
+          StreamValidity(steps.front()->attributes, input, device));
     });
   }
 };

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "pipeline/frame/dtype.h"
+#include "pipeline/step/validity.h"
 #include "stages/compute/packet.h"
 
 namespace framewire::imaging {
@@ -21,6 +22,10 @@ struct ConvertWork {
   double highest = 0;
   NumberKind kind = NumberKind::floating;
   std::uint32_t output_bytes = 4;
+  /// Whether invalid pixels become `mark`.
+  bool marks = false;
+  AnyPixel mark{};
+  Validity validity{};
 
   FRAMEWIRE_ANY_DEVICE static Loaded load(const std::byte* input, std::uint32_t index) {
     return load_packet<Input, kValues>(input, index);
@@ -49,6 +54,12 @@ struct ConvertWork {
         value = std::isnan(value) ? 0 : value;
       value = value < lowest ? lowest : value;
       converted.at[i] = nearest<Output>(value > highest ? highest : value);
+    }
+    if (const unsigned invalid = marks ? validity.invalid_among(values.at, index * kValues) : 0;
+        invalid != 0) {
+      FRAMEWIRE_UNROLL
+      for (unsigned i = 0; i < kValues; ++i)
+        converted.at[i] = (invalid >> i & 1U) != 0 ? mark.as<Output>() : converted.at[i];
     }
     store_packet(output, index, converted);
   }

@@ -4,6 +4,7 @@
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
 #include "stages/compute/transforms.h"
+#include "stages/imaging/bad_pixel_count.h"
 #include "stages/imaging/calibration_map.h"
 #include "stages/imaging/fill_neighbours.h"
 #include "stages/imaging/imaging_step.h"
@@ -19,7 +20,7 @@ constexpr double kScaleToMean = kNan;
 constexpr double kFillFromNeighbours = HUGE_VAL;
 
 std::vector<double> load(const StepConfig& config, const char* key, const FrameFormat& format) {
-  const auto map = config.options.find<FrameFileSpec>(key);
+  const auto map = config.options.find<CalibrationMap>(key);
   if (!map) return {};
   return blaming_key(key, [&] { return load_map(*map, format, std::string_view(key) == "mask"); });
 }
@@ -60,6 +61,40 @@ void load_maps(PassDraft& draft, const StepConfig& config) {
   draft.gain.assign(gain.begin(), gain.end());
 }
 
+template <class Pixel>
+class NeighbourFill final : public Transform {
+ public:
+  NeighbourFill(const PassDraft& draft, const FrameFormat& input, Device& device)
+      : validity_(draft.attributes, input, device),
+        dark_(upload(draft.dark, device)),
+        gain_(upload(draft.gain, device)),
+        bad_pixels_(draft.dark, draft.gain, device),
+        work_{packets_for(input.elements(), Work::kPixels),
+              draft.pass.planes,
+              static_cast<std::uint32_t>(input.rows()),
+              static_cast<std::uint32_t>(input.columns()),
+              dark_.as<float>(),
+              gain_.as<float>(),
+              bad_pixels_.counters()} {}
+
+  void launch(const Launch& launch) override {
+    Work work = work_;
+    work.validity = validity_.in_frame(launch.frame.missing_bands);
+    map_packets(work, launch);
+  }
+
+  void describe(StepReport& report) const override { bad_pixels_.describe(report); }
+
+ private:
+  using Work = FillNeighboursWork<Pixel>;
+
+  StreamValidity validity_;
+  Buffer dark_;
+  Buffer gain_;
+  BadPixelCount bad_pixels_;
+  Work work_;
+};
+
 class Correct final : public ImagingStep {
  public:
   std::string name() const override { return "correct"; }
@@ -69,23 +104,23 @@ class Correct final : public ImagingStep {
   Part part() const override { return Part::correct; }
 
   std::vector<Key> keys() const override {
-    return {
-        {"dark", calibration_map_kind(),
-         "Subtracted from each frame. A stack is averaged, as for every map."},
-        {"flat", calibration_map_kind(),
-         "Gives gain = scale / (flat - dark). A pixel with flat <= dark is bad."},
-        {"gain", calibration_map_kind(), "The gain itself, in place of a flat."},
-        {"mask", calibration_map_kind(), "A pixel is bad where this is not zero."},
-        {"saturation", kinds::number(), "A pixel is bad in a frame where raw >= saturation."},
-        {"scale", kinds::or_word(kinds::number(), "mean", kScaleToMean),
-         "With a flat: 1 gives transmission; mean, of flat - dark over good pixels, keeps counts.", "1"},
-        {"fill",
-         kinds::described(kinds::or_word(kinds::or_word(kinds::or_word(kinds::number(), "nan", kNan),
-                                                        "neighbours", kFillFromNeighbours),
-                                         "neighbors", kFillFromNeighbours),
-                          "a number, nan or neighbours"),
-         "What a bad pixel becomes. neighbours is the mean of the good ones among the eight around it, or 0.",
-         "0"}};
+    return {{"dark", calibration_map_kind(),
+             "Subtracted from each frame. A stack is averaged, as for every map."},
+            {"flat", calibration_map_kind(),
+             "Gives gain = scale / (flat - dark). A pixel with flat <= dark is bad."},
+            {"gain", calibration_map_kind(), "The gain itself, in place of a flat."},
+            {"mask", calibration_map_kind(), "A pixel is bad where this is not zero."},
+            {"saturation", kinds::number(), "A pixel is bad in a frame where raw >= saturation."},
+            {"scale", kinds::or_word(kinds::number(), "mean", kScaleToMean),
+             "With a flat: 1 gives transmission; mean, of flat - dark over good pixels, keeps counts.", "1"},
+            {"fill",
+             kinds::described(kinds::or_word(kinds::or_word(kinds::or_word(kinds::number(), "nan", kNan),
+                                                            "neighbours", kFillFromNeighbours),
+                                             "neighbors", kFillFromNeighbours),
+                              "a number, nan or neighbours"),
+             "What a bad or invalid pixel becomes. neighbours is the mean of the good ones among the eight "
+             "around it, or 0.",
+             "nan"}};
   }
 
   bool fuses(const StepConfig& config) const override {
@@ -96,19 +131,14 @@ class Correct final : public ImagingStep {
                                   Device& device) const override {
     if (fuses(*steps.front())) return ImagingStep::make(steps, input, device);
     const PassDraft draft = draft_for(steps, input, true);
-    std::vector<Buffer> maps;
-    for (const auto* map : {&draft.dark, &draft.gain}) maps.push_back(upload(*map, device));
-    return visit_component(input.dtype, [&]<class Pixel>(Pixel) {
-      using Work = FillNeighboursWork<Pixel>;
-      const Work work{packets_for(input.elements(), Work::kPixels),
-                      draft.pass.planes,
-                      static_cast<std::uint32_t>(input.rows()),
-                      static_cast<std::uint32_t>(input.columns()),
-                      maps[0].as<float>(),
-                      maps[1].as<float>(),
-                      draft.pass.saturation_as<Exact<Pixel>>()};
-      return make_packet_map(work, std::move(maps));
+    return visit_component(input.dtype, [&]<class Pixel>(Pixel) -> std::unique_ptr<Transform> {
+      return std::make_unique<NeighbourFill<Pixel>>(draft, input, device);
     });
+  }
+
+  void change_invalid(const StepConfig& config, const FrameFormat& /*output*/,
+                      TextMap& attributes) const override {
+    replace_invalid(attributes, {.nan = std::isnan(config.options.get<double>("fill"))});
   }
 
   void check(const StepConfig& config) const override {
@@ -123,20 +153,20 @@ class Correct final : public ImagingStep {
     std::vector<FileUse> files;
     for (const char* key : kMapKeys) {
       if (!config.options.given(key)) continue;
-      for (std::filesystem::path& path : config.options.get<FrameFileSpec>(key).files())
+      for (std::filesystem::path& path : config.options.get<CalibrationMap>(key).files())
         files.push_back({key, std::move(path)});
     }
     return files;
   }
 
   void check_input(const StepConfig& config, const FileUse& file) const override {
-    open_finished(config.options.get<FrameFileSpec>(file.key));
+    open_finished(config.options.get<CalibrationMap>(file.key));
   }
 
   TextMap map_hashes(const StepConfig& config) const override {
     TextMap hashes;
     for (const char* key : kMapKeys) {
-      if (const auto map = config.options.find<FrameFileSpec>(key))
+      if (const auto map = config.options.find<CalibrationMap>(key))
         hashes[key] = blaming_key(key, [&] { return hash_of_map(*map); });
     }
     return hashes;
@@ -144,7 +174,7 @@ class Correct final : public ImagingStep {
 
   void extend(PassDraft& draft, const StepConfig& config) const override {
     for (const char* key : kMapKeys) {
-      if (const auto map = config.options.find<FrameFileSpec>(key))
+      if (const auto map = config.options.find<CalibrationMap>(key))
         blaming_key(key, [&] { check_map(*map, draft.format); });
     }
     if (draft.loads_maps) load_maps(draft, config);
@@ -154,10 +184,11 @@ class Correct final : public ImagingStep {
     ImagePass& pass = draft.pass;
     pass.corrects = pass.stores = true;
     pass.fill = static_cast<float>(config.options.get<double>("fill"));
-    pass.saturation = config.options.find<double>("saturation").value_or(kNan);
-    pass.saturation_f32 = static_cast<float>(pass.saturation);
-    if (pass.saturation_f32 < pass.saturation)
-      pass.saturation_f32 = std::nextafter(pass.saturation_f32, HUGE_VALF);
+    if (const auto saturation = config.options.find<double>("saturation")) {
+      InvalidRule rule = InvalidRule::find(draft.attributes);
+      rule.at_least = std::min(*saturation, rule.at_least.value_or(HUGE_VAL));
+      rule.store(draft.attributes);
+    }
     draft.format.dtype = DType::f32;
   }
 };

@@ -10,6 +10,17 @@
 namespace framewire::imaging {
 namespace {
 
+PixelMask crop_mask(const PixelMask& mask, const FrameFormat& input, const Region& region) {
+  PixelMask kept;
+  for (std::size_t plane = 0; plane < mask.size(); plane += input.rows() * input.columns()) {
+    for (std::size_t row = region.rows.first; row < region.rows.end(); ++row) {
+      const std::uint8_t* first = &mask[plane + row * input.columns() + region.columns.first];
+      kept.insert(kept.end(), first, first + region.columns.count);
+    }
+  }
+  return kept;
+}
+
 class Crop final : public TransformType {
  public:
   std::string name() const override { return "crop"; }
@@ -27,6 +38,19 @@ class Crop final : public TransformType {
     output.shape.back() = region.columns.count;
     if (output.shape.size() > 1) output.shape[output.shape.size() - 2] = region.rows.count;
     return {.output = output, .obeys_doorbell = true};
+  }
+
+  void change_invalid(const StepConfig& config, const FrameFormat& /*output*/,
+                      TextMap& attributes) const override {
+    const Region region = Region::from(config.options, config.input);
+    store_mask(attributes, crop_mask(find_mask(attributes, config.input), config.input, region));
+    std::vector<BandRows> bands = find_band_rows(attributes);
+    const auto moved = [&](std::uint64_t row) {
+      return std::clamp(row, region.rows.first, region.rows.end()) - region.rows.first;
+    };
+    for (BandRows& band : bands)
+      band.rows = {moved(band.rows.first), moved(band.rows.end()) - moved(band.rows.first)};
+    store_band_rows(attributes, bands);
   }
 
   void change_attributes(const StepConfig& config, const FrameFormat& input,

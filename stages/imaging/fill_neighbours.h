@@ -10,7 +10,6 @@ template <class Pixel>
 struct FillNeighboursWork {
   static constexpr unsigned kPixels = 4;
   static constexpr unsigned kAtOnce = 2;
-  using Real = Exact<Pixel>;
   using Floats = Packet<float, kPixels>;
 
   struct Loaded {
@@ -26,7 +25,8 @@ struct FillNeighboursWork {
   /// Null for a dark of 0 or a gain of 1.
   const float* dark = nullptr;
   const float* gain = nullptr;
-  Real saturation = NAN;
+  BadPixelCounters bad_pixels;
+  Validity validity{};
 
   FRAMEWIRE_ANY_DEVICE Loaded load(const std::byte* input, std::uint32_t index) const {
     const std::uint32_t in_plane = planes == 1 ? index * kPixels : index * kPixels % (rows * columns);
@@ -47,18 +47,20 @@ struct FillNeighboursWork {
   FRAMEWIRE_ANY_DEVICE void store(const Loaded& loaded, const std::byte* input, std::byte* output,
                                   std::uint32_t index) const {
     Floats values{};
-    unsigned bad = 0;
+    unsigned bad = validity.invalid_among(loaded.raw.at, index * kPixels);
     FRAMEWIRE_UNROLL
     for (unsigned i = 0; i < kPixels; ++i) {
-      const auto raw = static_cast<Real>(loaded.raw.at[i]);
-      values.at[i] = correct_pixel(raw, loaded.dark.at[i], loaded.gain.at[i], saturation, 0);
-      bad |= is_bad_pixel(raw, loaded.gain.at[i], saturation) ? 1U << i : 0;
+      values.at[i] = correct_pixel(loaded.raw.at[i], false, loaded.dark.at[i], loaded.gain.at[i]);
+      bad |= std::isnan(values.at[i]) ? 1U << i : 0;
     }
     store_packet(output, index, values);
+    unsigned filled = 0;
     for (std::uint32_t at = index * kPixels; bad != 0 && at < planes * rows * columns; ++at, bad >>= 1) {
-      if ((bad & 1) != 0)
-        reinterpret_cast<float*>(output)[at] = mean_around(reinterpret_cast<const Pixel*>(input), at);
+      if ((bad & 1) == 0) continue;
+      reinterpret_cast<float*>(output)[at] = mean_around(reinterpret_cast<const Pixel*>(input), at);
+      ++filled;
     }
+    bad_pixels.add(index / 64, filled);
   }
 
   /// 0 if none is good.
@@ -73,8 +75,8 @@ struct FillNeighboursWork {
       const std::uint32_t row = centre / columns + i / 3 - 1;
       const std::uint32_t column = centre % columns + i % 3 - 1;
       const std::uint32_t other = row < rows && column < columns ? row * columns + column : centre;
-      const float value = correct_pixel(static_cast<Real>(plane[other]), dark != nullptr ? dark[other] : 0,
-                                        gain != nullptr ? gain[other] : 1, saturation, NAN);
+      const float value = correct_pixel(plane[other], validity.is_invalid(plane[other], at - centre + other),
+                                        dark != nullptr ? dark[other] : 0, gain != nullptr ? gain[other] : 1);
       sum += std::isnan(value) ? 0 : value;
       count += std::isnan(value) ? 0 : 1;
     }

@@ -16,23 +16,39 @@ __device__ void report_moments(Moments own, const Launch& launch, FramePlace pla
     *launch.result.at<Moments>(place) = own;
 }
 
+/// Every thread must call it.
+__device__ void report_bad_pixels(unsigned own, const ImagePass& pass) {
+  for (unsigned distance = kWarp / 2; distance > 0; distance /= 2)
+    own += __shfl_down_sync(~0U, own, distance);
+  if (threadIdx.x % kWarp == 0) pass.bad_pixels.add(blockIdx.x, own);
+}
+
+template <class Pixel>
+__device__ unsigned bad_at_edges(const ImagePass& pass, const Pixel* input) {
+  return pass.bad_at_edges(input, blockIdx.x * kBlockThreads + threadIdx.x, gridDim.x * kBlockThreads);
+}
+
 /// Four columns make a float4 of each map, so that a warp's every load is one unbroken run.
 constexpr unsigned kQuad = 4;
 
 /// A patch is four columns of `Factor` rows. A thread loads several before it uses any, to have enough
 /// bytes under way to fill the memory's latency.
-template <unsigned Factor, bool Corrects>
-constexpr unsigned kPatchesAtOnce = std::max(1U, (Corrects ? 2 : 8) / Factor);
+template <unsigned Factor, Treatment How>
+constexpr unsigned kPatchesAtOnce = std::max(1U, (How == Treatment::corrected ? 2 : 8) / Factor);
 
-template <class Pixel, unsigned Factor, bool Corrects>
+template <class Pixel, unsigned Factor, Treatment How>
 struct Patch {
-  using Real = std::conditional_t<Corrects, float, Exact<Pixel>>;
+  static constexpr bool kChecks = How != Treatment::plain;
+  static constexpr bool kCorrects = How == Treatment::corrected;
+  using Real = std::conditional_t<kCorrects, float, Exact<Pixel>>;
   using MapQuad = Packet<float, kQuad>;
   static constexpr unsigned kBins = kQuad / Factor;
 
   Packet<Pixel, kQuad> raw[Factor];
   MapQuad dark[Factor];
   MapQuad gain[Factor];
+  /// A bit for each pixel that is invalid by its place.
+  unsigned by_place = 0;
 
   __device__ void load(const ImagePass& pass, const Pixel* __restrict__ input, unsigned patch) {
     const unsigned quads = pass.columns / kQuad;
@@ -44,11 +60,16 @@ struct Patch {
     for (unsigned row = 0; row < Factor; ++row) {
       const unsigned quad = first + row * quads;
       raw[row] = load_once(raw_quads + quad);
-      if constexpr (Corrects) {
+      if constexpr (kCorrects) {
         dark[row] = load_map(pass, pass.dark, quad, 0);
         gain[row] = load_map(pass, pass.gain, quad, 1);
       }
     }
+    if (!kChecks || !pass.validity.has_places()) return;
+#pragma unroll
+    for (unsigned row = 0; row < Factor; ++row)
+      by_place |= pass.validity.by_place(((plane * pass.rows + row) * quads + first) * kQuad, kQuad)
+                  << row * kQuad;
   }
 
   __device__ static MapQuad load_map(const ImagePass& pass, const float* map, unsigned quad, float absent) {
@@ -57,34 +78,48 @@ struct Patch {
     return quad < pass.cached_map_pixels / kQuad ? *address : load_once(address);
   }
 
-  __device__ Real pixel(const ImagePass& pass, unsigned row, unsigned column) const {
-    const auto value = static_cast<Exact<Pixel>>(raw[row].at[column]);
-    if constexpr (Corrects) {
-      return correct_pixel(value, dark[row].at[column], gain[row].at[column],
-                           pass.saturation_as<Exact<Pixel>>(), pass.fill);
+  /// NaN if it is invalid.
+  __device__ Real pixel(const ImagePass& pass, unsigned i, unsigned& bad) const {
+    const Pixel value = raw[i / kQuad].at[i % kQuad];
+    const bool invalid = kChecks && (pass.validity.rejects(value) | (by_place >> i & 1U));
+    if constexpr (kCorrects) {
+      return pass.corrected(value, invalid, dark[i / kQuad].at[i % kQuad], gain[i / kQuad].at[i % kQuad],
+                            bad);
     } else {
-      return value;
+      return invalid ? static_cast<Real>(NAN) : static_cast<Real>(value);
     }
   }
 
   __device__ void finish(const ImagePass& pass, std::byte* output, unsigned patch,
-                         RunningMoments<Real>& moments) const {
+                         RunningMoments<Real>& moments, unsigned& bad) const {
+    Real pixels[Factor * kQuad];
     Real bins[kBins] = {};
 #pragma unroll
-    for (unsigned i = 0; i < Factor * kQuad; ++i)
-      bins[i % kQuad / Factor] += pixel(pass, i / kQuad, i % kQuad);
+    for (unsigned i = 0; i < Factor * kQuad; ++i) bins[i % kQuad / Factor] += pixels[i] = pixel(pass, i, bad);
 #pragma unroll
-    for (Real& bin : bins) {
-      bin = pass.finish_bin(bin);
-      if (pass.measures) moments.add(bin);
+    for (unsigned bin = 0; bin < kBins; ++bin) {
+      Real invalid = 0;
+      // A sum with an invalid pixel is NaN as it stands.
+      if (kChecks && Factor > 1 && pass.averages && std::isnan(bins[bin])) {
+        bins[bin] = 0;
+#pragma unroll
+        for (unsigned i = 0; i < Factor * Factor; ++i) {
+          const Real value = pixels[i / Factor * kQuad + bin * Factor + i % Factor];
+          invalid += std::isnan(value) ? 1 : 0;
+          bins[bin] += std::isnan(value) ? 0 : value;
+        }
+      }
+      bins[bin] = pass.finish_bin(bins[bin], invalid);
+      if (pass.measures) moments.add(bins[bin]);
     }
     const auto store = [&]<class Stored>(Stored) {
       Packet<Stored, kBins> packet;
 #pragma unroll
-      for (unsigned i = 0; i < kBins; ++i) packet.at[i] = static_cast<Stored>(bins[i]);
+      for (unsigned i = 0; i < kBins; ++i)
+        packet.at[i] = kChecks ? stored_as<Stored>(bins[i]) : static_cast<Stored>(bins[i]);
       store_once(reinterpret_cast<Packet<Stored, kBins>*>(output) + patch, packet);
     };
-    if constexpr (Corrects) {
+    if constexpr (kCorrects) {
       store(float{});
     } else if (pass.stores) {
       visit_output(pass.output, store);
@@ -93,17 +128,18 @@ struct Patch {
 };
 
 /// For rows that are a whole number of quads, and factors that divide a quad.
-template <class Pixel, unsigned Factor, bool Corrects>
+template <class Pixel, unsigned Factor, Treatment How>
 __global__ void __launch_bounds__(kBlockThreads) wide_pass(const ImagePass pass, const Launch launch) {
   const FramePlace place = place_of(launch);
   if (place.skip()) return;
-  using Loaded = Patch<Pixel, Factor, Corrects>;
-  constexpr unsigned kAtOnce = kPatchesAtOnce<Factor, Corrects>;
+  using Loaded = Patch<Pixel, Factor, How>;
+  constexpr unsigned kAtOnce = kPatchesAtOnce<Factor, How>;
   const Pixel* input = launch.input.at<const Pixel>(place);
   std::byte* output = launch.output.at<std::byte>(place);
   const unsigned patches = pass.planes * (pass.rows / Factor) * (pass.columns / kQuad);
 
   RunningMoments<typename Loaded::Real> moments;
+  unsigned bad = Loaded::kCorrects && Factor > 1 ? bad_at_edges(pass, input) : 0;
   for (unsigned first = blockIdx.x * kBlockThreads * kAtOnce + threadIdx.x; first < patches;
        first += gridDim.x * kBlockThreads * kAtOnce) {
     Loaded loaded[kAtOnce];
@@ -113,57 +149,61 @@ __global__ void __launch_bounds__(kBlockThreads) wide_pass(const ImagePass pass,
 #pragma unroll
     for (unsigned i = 0; i < kAtOnce; ++i) {
       if (first + i * kBlockThreads < patches)
-        loaded[i].finish(pass, output, first + i * kBlockThreads, moments);
+        loaded[i].finish(pass, output, first + i * kBlockThreads, moments, bad);
     }
   }
+  if constexpr (Loaded::kCorrects) report_bad_pixels(bad, pass);
   if (pass.measures) report_moments(moments.total(), launch, place);
 }
 
 /// For any size and factor: sums a strip down its columns, and then across them.
-template <class Pixel, bool Corrects>
-__global__ void __launch_bounds__(kBlockThreads, Corrects ? 4 : 5)
+template <class Pixel, Treatment How>
+__global__ void __launch_bounds__(kBlockThreads, How == Treatment::plain ? 5 : 4)
     general_pass(const ImagePass pass, const Launch launch) {
   const FramePlace place = place_of(launch);
   if (place.skip()) return;
-  using Cut = Strips<Pixel, Corrects>;
+  using Cut = Strips<Pixel, How>;
   const Cut strips(pass);
-  __shared__ typename Cut::Sums of_thread[kBlockThreads];
-  const auto* of_column = reinterpret_cast<const typename Cut::Sum*>(of_thread);
+  __shared__ typename Cut::Shared columns;
+  const Pixel* frame = launch.input.at<const Pixel>(place);
 
   RunningMoments<double> moments;
+  unsigned bad = Cut::kCorrects ? bad_at_edges(pass, frame) : 0;
   for (unsigned strip = blockIdx.x; strip < strips.count; strip += gridDim.x) {
     const auto [line, first_bin, bins, plane, corner] = strips.at(pass, strip);
-    const Pixel* frame = launch.input.at<const Pixel>(place);
     if (Cut::kIsWide && strip + gridDim.x < strips.count)
       Cut::prefetch(pass, frame, strips.at(pass, strip + gridDim.x));
-    const auto sums = Cut::sum_down(pass, frame, plane, corner, bins * pass.factor);
+    const auto sums = Cut::sum_down(pass, frame, plane, corner, bins * pass.factor, bad);
     __syncthreads();
-    Cut::put(sums, of_thread);
+    columns.put(sums);
     __syncthreads();
     for (unsigned bin = threadIdx.x; bin < bins; bin += kBlockThreads) {
+      const unsigned invalid = columns.invalid_in(bin * pass.factor, pass.factor);
       if constexpr (std::is_integral_v<typename Cut::Sum>) {
         // The usual sums need no floating point, whose conversions would outweigh the loads.
-        if (!pass.measures && (pass.output == DType::u32 || pass.output == DType::i32)) {
+        if (invalid == 0 && !pass.measures && (pass.output == DType::u32 || pass.output == DType::i32)) {
           unsigned sum = 0;
 #pragma unroll 1
           for (unsigned column = 0; column < pass.factor; ++column)
-            sum += of_column[bin * pass.factor + column];
+            sum += columns.sum_of(bin * pass.factor + column);
           launch.output.at<unsigned>(place)[line * pass.output_columns() + first_bin + bin] = sum;
           continue;
         }
       }
       std::conditional_t<std::is_integral_v<typename Cut::Sum>, std::int64_t, double> sum = 0;
 #pragma unroll 1
-      for (unsigned column = 0; column < pass.factor; ++column) sum += of_column[bin * pass.factor + column];
-      const double value = pass.finish_bin(static_cast<double>(sum));
+      for (unsigned column = 0; column < pass.factor; ++column)
+        sum += columns.sum_of(bin * pass.factor + column);
+      const double value = pass.finish_bin<double>(sum, invalid);
       if (pass.measures) moments.add(value);
       if (!pass.stores) continue;
       visit_output(pass.output, [&]<class Stored>(Stored) {
         launch.output.at<Stored>(place)[line * pass.output_columns() + first_bin + bin] =
-            static_cast<Stored>(value);
+            stored_as<Stored>(value);
       });
     }
   }
+  if constexpr (Cut::kCorrects) report_bad_pixels(bad, pass);
   if (pass.measures) report_moments(moments.total(), launch, place);
 }
 
@@ -173,31 +213,33 @@ struct Candidate {
   unsigned blocks;
 };
 
-template <class Pixel, unsigned Factor, bool Corrects>
+template <class Pixel, unsigned Factor, Treatment How>
 Candidate wide_kernel(const ImagePass& pass) {
   const unsigned patches = pass.planes * (pass.rows / Factor) * (pass.columns / kQuad);
-  return {reinterpret_cast<const void*>(&wide_pass<Pixel, Factor, Corrects>),
-          packets_for(patches, kPatchesAtOnce<Factor, Corrects> * kBlockThreads)};
+  return {reinterpret_cast<const void*>(&wide_pass<Pixel, Factor, How>),
+          packets_for(patches, kPatchesAtOnce<Factor, How> * kBlockThreads)};
 }
 
-template <class Pixel, bool Corrects>
+template <class Pixel, Treatment How>
 Candidate kernel_for(const ImagePass& pass) {
   // Sensors give no 64-bit pixels, and every wide kernel costs build time.
   if constexpr (sizeof(Pixel) < 8) {
     if (pass.columns % kQuad == 0) {
-      if (pass.factor == 1) return wide_kernel<Pixel, 1, Corrects>(pass);
-      if (pass.factor == 2) return wide_kernel<Pixel, 2, Corrects>(pass);
-      if (pass.factor == 4) return wide_kernel<Pixel, 4, Corrects>(pass);
+      if (pass.factor == 1) return wide_kernel<Pixel, 1, How>(pass);
+      if (pass.factor == 2) return wide_kernel<Pixel, 2, How>(pass);
+      if (pass.factor == 4) return wide_kernel<Pixel, 4, How>(pass);
     }
   }
-  return {reinterpret_cast<const void*>(&general_pass<Pixel, Corrects>), Strips<Pixel, Corrects>(pass).count};
+  return {reinterpret_cast<const void*>(&general_pass<Pixel, How>), Strips<Pixel, How>(pass).count};
 }
 
 }  // namespace
 
 GpuKernel choose_kernel(const ImagePass& pass, int multiprocessors) {
   const Candidate kernel = visit_component(pass.input, [&]<class Pixel>(Pixel) {
-    return pass.corrects ? kernel_for<Pixel, true>(pass) : kernel_for<Pixel, false>(pass);
+    if (pass.corrects) return kernel_for<Pixel, Treatment::corrected>(pass);
+    return pass.checks ? kernel_for<Pixel, Treatment::checked>(pass)
+                       : kernel_for<Pixel, Treatment::plain>(pass);
   });
   int resident = 0;
   check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel.function, kBlockThreads, 0),

@@ -16,18 +16,21 @@ struct ImagePass {
   std::uint32_t rows = 1;
   std::uint32_t columns = 1;
 
+  /// Whether pixels may be invalid, or become so. Else `validity` is not read.
+  bool checks = false;
+  Validity validity;
+
   bool corrects = false;
   /// One plane each, where the pass runs; null for a dark of 0 or a gain of 1.
   const float* dark = nullptr;
   const float* gain = nullptr;
   /// On a GPU, how much of each map is to stay in the cache from one frame to the next.
   std::uint32_t cached_map_pixels = 0;
-  /// No float lies between this and the level that the user gave.
-  float saturation_f32 = NAN;
-  double saturation = NAN;
   float fill = 0;
+  BadPixelCounters bad_pixels;
 
   std::uint32_t factor = 1;
+  bool averages = false;
   /// 1 for sums.
   double bin_scale = 1;
 
@@ -39,15 +42,39 @@ struct ImagePass {
   FRAMEWIRE_ANY_DEVICE std::uint32_t output_rows() const { return rows / factor; }
   FRAMEWIRE_ANY_DEVICE std::uint32_t output_columns() const { return columns / factor; }
 
-  template <class Real>
-  FRAMEWIRE_ANY_DEVICE Real saturation_as() const {
-    return std::is_same_v<Real, float> ? static_cast<Real>(saturation_f32) : static_cast<Real>(saturation);
+  /// The corrected pixel, or `fill`. Counts it in `bad` if it is that.
+  template <class Pixel>
+  FRAMEWIRE_ANY_DEVICE float corrected(Pixel raw, bool invalid, float own_dark, float own_gain,
+                                       unsigned& bad) const {
+    const float value = correct_pixel(raw, invalid, own_dark, own_gain);
+    bad += std::isnan(value) ? 1 : 0;
+    return std::isnan(value) ? fill : value;
   }
 
-  /// A bin's value from its sum, as it is stored.
+  /// Of the pixels that are in no bin, counts the bad among those from `first` on, `step` apart.
+  template <class Pixel>
+  FRAMEWIRE_ANY_DEVICE unsigned bad_at_edges(const Pixel* frame, unsigned first, unsigned step) const {
+    const unsigned right = columns % factor;
+    const unsigned beside = output_rows() * factor * right;
+    const unsigned each_plane = beside + rows % factor * columns;
+    unsigned bad = 0;
+    for (unsigned i = first; i < planes * each_plane; i += step) {
+      const unsigned n = i % each_plane;
+      const unsigned at =
+          n < beside ? (n / right + 1) * columns - 1 - n % right : rows * columns - 1 - (n - beside);
+      const unsigned place = i / each_plane * rows * columns + at;
+      corrected(frame[place], validity.is_invalid(frame[place], place), dark != nullptr ? dark[at] : 0,
+                gain != nullptr ? gain[at] : 1, bad);
+    }
+    return bad;
+  }
+
+  /// A bin's value as it is stored, from the sum of its valid pixels and the number of the others.
   template <class Real>
-  FRAMEWIRE_ANY_DEVICE Real finish_bin(Real sum) const {
-    const Real value = sum * static_cast<Real>(bin_scale);
+  FRAMEWIRE_ANY_DEVICE Real finish_bin(Real sum, Real invalid = 0) const {
+    Real value = sum * static_cast<Real>(bin_scale);
+    if (invalid != 0)
+      value = averages ? sum / (static_cast<Real>(factor * factor) - invalid) : static_cast<Real>(NAN);
     return output == DType::f32 ? static_cast<Real>(static_cast<float>(value)) : value;
   }
 };
@@ -63,6 +90,9 @@ FRAMEWIRE_ANY_DEVICE inline void visit_output(DType output, Visit visit) {
   if (output == DType::u64) return visit(std::uint64_t{});
   return visit(std::int64_t{});
 }
+
+/// What a pass does with each pixel. Correcting includes checking.
+enum class Treatment : std::uint8_t { plain, checked, corrected };
 
 void run_on_cpu(const ImagePass& pass, const Launch& launch);
 

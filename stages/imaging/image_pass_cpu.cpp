@@ -30,6 +30,14 @@ constexpr std::array<Value, kTileColumns> filled_tile(Value value) {
 }
 constexpr auto kNoDark = filled_tile(0.0F);
 constexpr auto kNoGain = filled_tile(1.0F);
+constexpr auto kNoPlaces = filled_tile(std::uint8_t{0});
+
+/// For each column of a tile, the sum of its valid pixels and the number of the others.
+template <class Real>
+struct ColumnSums {
+  alignas(64) std::array<Real, kTileColumns> valid;
+  alignas(64) std::array<Real, kTileColumns> invalid;
+};
 
 template <class Pixel, class Real>
 FRAMEWIRE_VECTORISED void add_row(Real* __restrict sums, const Pixel* __restrict raw, std::size_t count) {
@@ -37,31 +45,52 @@ FRAMEWIRE_VECTORISED void add_row(Real* __restrict sums, const Pixel* __restrict
 }
 
 template <class Pixel, class Real>
-FRAMEWIRE_VECTORISED void add_corrected_row(Real* __restrict sums, const Pixel* __restrict raw,
-                                            const float* __restrict dark, const float* __restrict gain,
-                                            std::size_t count, const ImagePass& pass) {
-  const auto saturation = pass.saturation_as<Exact<Pixel>>();
-  const float fill = pass.fill;
+FRAMEWIRE_VECTORISED void add_checked_row(ColumnSums<Real>& __restrict sums, const Pixel* __restrict raw,
+                                          const std::uint8_t* __restrict by_place, std::size_t count,
+                                          const Validity validity) {
   for (std::size_t i = 0; i < count; ++i) {
-    sums[i] += correct_pixel(static_cast<Exact<Pixel>>(raw[i]), dark[i], gain[i], saturation, fill);
+    const bool invalid = (static_cast<int>(validity.rejects(raw[i])) | by_place[i]) != 0;
+    const auto value = static_cast<Real>(raw[i]);
+    sums.valid[i] += invalid ? 0 : value;
+    sums.invalid[i] += invalid ? 1 : 0;
   }
 }
 
-/// With a `Factor` of 0, the pass's own.
-template <std::size_t Factor, class Real>
-FRAMEWIRE_VECTORISED void add_columns(Real* __restrict bins, const Real* __restrict sums, std::size_t count,
-                                      const ImagePass pass) {
-  const std::size_t factor = Factor != 0 ? Factor : pass.factor;
+/// Returns how many were bad.
+template <class Pixel, class Real>
+FRAMEWIRE_VECTORISED unsigned add_corrected_row(ColumnSums<Real>& __restrict sums,
+                                                const Pixel* __restrict raw,
+                                                const std::uint8_t* __restrict by_place,
+                                                const float* __restrict dark, const float* __restrict gain,
+                                                std::size_t count, const ImagePass pass) {
+  unsigned bad = 0;
   for (std::size_t i = 0; i < count; ++i) {
-    Real sum = sums[i * factor];
-    for (std::size_t column = 1; column < factor; ++column) sum += sums[i * factor + column];
-    bins[i] = pass.finish_bin(sum);
+    const bool invalid = (static_cast<int>(pass.validity.rejects(raw[i])) | by_place[i]) != 0;
+    const float value = pass.corrected(raw[i], invalid, dark[i], gain[i], bad);
+    sums.valid[i] += std::isnan(value) ? 0 : value;
+    sums.invalid[i] += std::isnan(value) ? 1 : 0;
   }
+  return bad;
+}
+
+/// With a `Factor` of 0, the pass's own.
+template <std::size_t Factor, bool Checks, class Real>
+FRAMEWIRE_VECTORISED void add_columns(Real* __restrict bins, const ColumnSums<Real>& __restrict sums,
+                                      std::size_t count, const ImagePass pass) {
+  const std::size_t factor = Factor != 0 ? Factor : pass.factor;
+  const auto across = [factor](const Real* columns) {
+    Real sum = columns[0];
+    for (std::size_t column = 1; column < factor; ++column) sum += columns[column];
+    return sum;
+  };
+  for (std::size_t i = 0; i < count; ++i)
+    bins[i] =
+        pass.finish_bin(across(&sums.valid[i * factor]), Checks ? across(&sums.invalid[i * factor]) : 0);
 }
 
 template <class Real, class Stored>
 FRAMEWIRE_VECTORISED void store(Stored* __restrict output, const Real* __restrict bins, std::size_t count) {
-  for (std::size_t i = 0; i < count; ++i) output[i] = static_cast<Stored>(bins[i]);
+  for (std::size_t i = 0; i < count; ++i) output[i] = stored_as<Stored>(bins[i]);
 }
 
 template <class Real>
@@ -101,20 +130,17 @@ class TileWorker {
 
   std::size_t tiles() const { return std::size_t{pass_.planes} * pass_.output_rows() * tiles_per_row_; }
 
-  Moments run(std::size_t tile) const {
+  Moments run(std::size_t tile, unsigned& bad) const {
     const std::size_t output_row = tile / tiles_per_row_;
     const std::size_t first_bin = tile % tiles_per_row_ * bins_per_tile_;
     const std::size_t count = std::min(bins_per_tile_, pass_.output_columns() - first_bin);
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only the part in use is worth clearing
-    alignas(64) std::array<Real, kTileColumns> sums, bins;  // NOLINT(readability-isolate-declaration)
-    add_rows(sums.data(), output_row, first_bin * pass_.factor, count * pass_.factor);
-    if (pass_.factor == 1) {
-      add_columns<1>(bins.data(), sums.data(), count, pass_);
-    } else if (pass_.factor == 2) {
-      add_columns<2>(bins.data(), sums.data(), count, pass_);
-    } else {
-      add_columns<0>(bins.data(), sums.data(), count, pass_);
-    }
+    // NOLINTBEGIN(cppcoreguidelines-pro-type-member-init): only the part in use is worth clearing
+    ColumnSums<Real> sums;
+    alignas(64) std::array<Real, kTileColumns> bins;
+    // NOLINTEND(cppcoreguidelines-pro-type-member-init)
+    add_rows(sums, output_row, first_bin * pass_.factor, count * pass_.factor, bad);
+    pass_.checks ? join_columns<true>(bins.data(), sums, count)
+                 : join_columns<false>(bins.data(), sums, count);
     if (pass_.stores) {
       visit_output(pass_.output, [&]<class Stored>(Stored) {
         store(reinterpret_cast<Stored*>(output_) + output_row * pass_.output_columns() + first_bin,
@@ -125,16 +151,43 @@ class TileWorker {
   }
 
  private:
-  void add_rows(Real* sums, std::size_t output_row, std::size_t first_column, std::size_t count) const {
-    const Pixel* plane = input_ + output_row / pass_.output_rows() * pass_.rows * pass_.columns;
+  using Places = std::array<std::uint8_t, kTileColumns>;
+
+  template <bool Checks>
+  void join_columns(Real* bins, const ColumnSums<Real>& sums, std::size_t count) const {
+    if (pass_.factor == 1) return add_columns<1, Checks>(bins, sums, count, pass_);
+    if (pass_.factor == 2) return add_columns<2, Checks>(bins, sums, count, pass_);
+    add_columns<0, Checks>(bins, sums, count, pass_);
+  }
+
+  /// A byte for each of the pixels from `first` on, which may be put in `room`.
+  const std::uint8_t* by_place(std::size_t first, std::size_t count, Places& room) const {
+    if (!pass_.validity.has_places()) return kNoPlaces.data();
+    for (std::size_t i = 0; i < count; i += 8) {
+      const std::uint64_t bits = pass_.validity.by_place(static_cast<std::uint32_t>(first + i), 8);
+      const std::uint64_t bytes = bits * 0x0101010101010101 & 0x8040201008040201;
+      std::memcpy(&room[i], &bytes, sizeof bytes);
+    }
+    return room.data();
+  }
+
+  void add_rows(ColumnSums<Real>& sums, std::size_t output_row, std::size_t first_column, std::size_t count,
+                unsigned& bad) const {
+    const std::size_t plane = output_row / pass_.output_rows() * pass_.rows * pass_.columns;
     std::size_t at = output_row % pass_.output_rows() * pass_.factor * pass_.columns + first_column;
-    std::fill_n(sums, count, Real{0});
+    std::fill_n(sums.valid.data(), count, Real{0});
+    if (pass_.checks) std::fill_n(sums.invalid.data(), count, Real{0});
+    Places room;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     for (std::uint32_t row = 0; row < pass_.factor; ++row, at += pass_.columns) {
+      const Pixel* raw = input_ + plane + at;
       if (pass_.corrects) {
-        add_corrected_row(sums, plane + at, pass_.dark != nullptr ? pass_.dark + at : kNoDark.data(),
-                          pass_.gain != nullptr ? pass_.gain + at : kNoGain.data(), count, pass_);
+        bad += add_corrected_row(sums, raw, by_place(plane + at, count, room),
+                                 pass_.dark != nullptr ? pass_.dark + at : kNoDark.data(),
+                                 pass_.gain != nullptr ? pass_.gain + at : kNoGain.data(), count, pass_);
+      } else if (pass_.checks) {
+        add_checked_row(sums, raw, by_place(plane + at, count, room), count, pass_.validity);
       } else {
-        add_row(sums, plane + at, count);
+        add_row(sums.valid.data(), raw, count);
       }
     }
   }
@@ -156,10 +209,13 @@ void run_tiles(const ImagePass& pass, const Launch& launch) {
   auto* partial = launch.scratch.at<Moments>(launch.frame.place);
   parallel_for(tasks, [&](std::size_t task) {
     Moments moments;
+    unsigned bad =
+        pass.corrects ? pass.bad_at_edges(launch.input.at<const Pixel>(launch.frame.place), task, tasks) : 0;
     for (std::size_t tile = worker.tiles() * task / tasks; tile < worker.tiles() * (task + 1) / tasks;
          ++tile) {
-      moments.merge(worker.run(tile));
+      moments.merge(worker.run(tile, bad));
     }
+    pass.bad_pixels.add(task, bad);
     if (pass.measures) partial[task] = moments;
   });
   if (!pass.measures) return;

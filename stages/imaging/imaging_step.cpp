@@ -3,6 +3,7 @@
 #include "stages/builtin_steps.h"
 #include "stages/compute/fusion.h"
 #include "stages/compute/transforms.h"
+#include "stages/imaging/bad_pixel_count.h"
 #include "stages/imaging/region.h"
 
 namespace framewire::imaging {
@@ -14,10 +15,14 @@ namespace {
 
 class PassTransform final : public Transform {
  public:
-  PassTransform(const PassDraft& draft, Device& device)
-      : pass_(draft.pass), dark_(upload(draft.dark, device)), gain_(upload(draft.gain, device)) {
+  PassTransform(const PassDraft& draft, const FrameFormat& input, Device& device)
+      : pass_(draft.pass),
+        validity_(draft.attributes, input, device),
+        dark_(upload(draft.dark, device)),
+        gain_(upload(draft.gain, device)) {
     pass_.dark = dark_.as<float>();
     pass_.gain = gain_.as<float>();
+    if (pass_.corrects) pass_.bad_pixels = bad_pixels_.emplace(draft.dark, draft.gain, device).counters();
 #if FRAMEWIRE_WITH_CUDA
     if (Gpu* gpu = device.gpu()) {
       gpu->select();
@@ -32,16 +37,24 @@ class PassTransform final : public Transform {
   }
 
   void launch(const Launch& launch) override {
+    ImagePass pass = pass_;
+    pass.validity = validity_.in_frame(launch.frame.missing_bands);
 #if FRAMEWIRE_WITH_CUDA
-    if (launch.stream != nullptr) return run_on_gpu(kernel_, pass_, launch);
+    if (launch.stream != nullptr) return run_on_gpu(kernel_, pass, launch);
 #endif
-    run_on_cpu(pass_, launch);
+    run_on_cpu(pass, launch);
+  }
+
+  void describe(StepReport& report) const override {
+    if (bad_pixels_) bad_pixels_->describe(report);
   }
 
  private:
   ImagePass pass_;
+  StreamValidity validity_;
   Buffer dark_;
   Buffer gain_;
+  std::optional<BadPixelCount> bad_pixels_;
   [[maybe_unused]] GpuKernel kernel_;
 };
 
@@ -57,13 +70,16 @@ bool can_follow(const StepGroup& steps, const StepConfig& step) {
 
 PassDraft ImagingStep::draft_for(const StepGroup& steps, const FrameFormat& input, bool loads_maps) {
   require_real(input);
-  PassDraft draft{{}, input, 0, loads_maps};
+  PassDraft draft{{}, input, steps.front()->attributes, 0, loads_maps};
   draft.pass.input = input.dtype;
   draft.pass.planes = static_cast<std::uint32_t>(input.planes());
   draft.pass.rows = static_cast<std::uint32_t>(input.rows());
   draft.pass.columns = static_cast<std::uint32_t>(input.columns());
   for (const StepConfig* step : steps) static_cast<const ImagingStep&>(*step->type).extend(draft, *step);
   draft.pass.output = draft.format.dtype;
+  // Statistics pass over NaN in any case.
+  draft.pass.checks =
+      draft.pass.corrects || (draft.pass.stores ? may_be_invalid : may_be_invalid_numbers)(draft.attributes);
   // Without bins rows mean nothing, and one long row suits wide loads whatever the frame's width.
   if (draft.pass.factor == 1) draft.pass.columns *= std::exchange(draft.pass.rows, 1);
   return draft;
@@ -78,7 +94,7 @@ Binding ImagingStep::bind(const StepGroup& steps, const FrameFormat& input) cons
 
 std::unique_ptr<Transform> ImagingStep::make(const StepGroup& steps, const FrameFormat& input,
                                              Device& device) const {
-  return std::make_unique<PassTransform>(draft_for(steps, input, true), device);
+  return std::make_unique<PassTransform>(draft_for(steps, input, true), input, device);
 }
 
 }  // namespace framewire::imaging

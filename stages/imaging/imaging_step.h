@@ -12,6 +12,8 @@ struct PassDraft {
   ImagePass pass;
   /// The frame after the steps so far.
   FrameFormat format;
+  /// The input's, with what the steps add to its invalid pixels.
+  TextMap attributes;
   std::size_t map_bytes = 0;
   /// Whether to load the maps, or only to check them.
   bool loads_maps = false;

@@ -9,11 +9,12 @@
 #include "stages/compute/transforms.h"
 #include "stages/imaging/reduce.h"
 #include "stages/imaging/region.h"
+#include "stages/imaging/scan_checks.h"
 
 namespace framewire::imaging {
 namespace {
 
-using Launcher = FunctionTransform::Function;
+using Launcher = std::function<void(const Scan&, const Launch&)>;
 
 constexpr std::size_t kMostRegions = 256;
 
@@ -70,9 +71,9 @@ void count_on_cpu(const Histogram& histogram, const Scan& scan, const Launch& la
 }
 
 template <class Pixel>
-Launcher counter_for(Histogram histogram, const Scan& scan, unsigned multiprocessors) {
+Launcher counter_for(Histogram histogram, unsigned multiprocessors) {
   if constexpr (sizeof(Pixel) <= 2) histogram = with_shortcut<Pixel>(histogram);
-  return [=](Launch launch) {
+  return [=](const Scan& scan, Launch launch) {
     if (launch.stream == nullptr) return count_on_cpu<Pixel>(histogram, scan, launch);
     launch.scratch = launch.scratch.after(kReductionScratchBytes);
     if constexpr (FRAMEWIRE_WITH_CUDA != 0) count_on_gpu<Pixel>(histogram, scan, multiprocessors, launch);
@@ -137,21 +138,22 @@ Binding Measurement::bind(const FrameFormat& input) const {
           .obeys_doorbell = true};
 }
 
-std::unique_ptr<Transform> Measurement::make(const FrameFormat& input, Device& device) const {
+std::unique_ptr<Transform> Measurement::make(const StepConfig& step, Device& device) const {
   const unsigned multiprocessors = multiprocessors_of(device);
-  std::vector<Launcher> launchers;
-  visit_component(input.dtype, [&]<class Pixel>(Pixel) {
-    for (const Scan& scan : scans_for(*this, input)) {
-      launchers.push_back(
-          centroid ? Launcher(Reduction<Pixel, MeasurePart<Pixel, true>>{scan, {}, multiprocessors})
-                   : Launcher(Reduction<Pixel, MeasurePart<Pixel, false>>{scan, {}, multiprocessors}));
+  std::vector<std::pair<Scan, Launcher>> launchers;
+  visit_component(step.input.dtype, [&]<class Pixel>(Pixel) {
+    for (const Scan& scan : scans_for(*this, step.input)) {
+      launchers.emplace_back(
+          scan, centroid ? Launcher(Reduction<Pixel, MeasurePart<Pixel, true>>{{}, multiprocessors})
+                         : Launcher(Reduction<Pixel, MeasurePart<Pixel, false>>{{}, multiprocessors}));
     }
     if (histogram)
-      launchers.push_back(counter_for<Pixel>(*histogram, Scan::flat(input.elements()), multiprocessors));
+      launchers.emplace_back(Scan::flat(step.input.elements()),
+                             counter_for<Pixel>(*histogram, multiprocessors));
   });
-  return std::make_unique<FunctionTransform>([launchers](Launch launch) {
-    for (const Launcher& launcher : launchers) {
-      launcher(launch);
+  return std::make_unique<FunctionTransform>([launchers, checks = ScanChecks(step, device)](Launch launch) {
+    for (const auto& [scan, launcher] : launchers) {
+      launcher(checks.for_frame(scan, launch), launch);
       launch.result = launch.result.after(sizeof(RegionSums));
     }
   });

@@ -26,7 +26,7 @@ struct Measurement {
   bool is_plain() const { return regions.empty() && !centroid && !histogram; }
 
   Binding bind(const FrameFormat& input) const;
-  std::unique_ptr<Transform> make(const FrameFormat& input, Device& device) const;
+  std::unique_ptr<Transform> make(const StepConfig& step, Device& device) const;
 
   /// The whole frame's, and then each region's.
   std::span<const RegionSums> sums_in(const std::byte* result) const {

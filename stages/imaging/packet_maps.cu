@@ -4,6 +4,7 @@
 #include "stages/imaging/convert.h"
 #include "stages/imaging/crop.h"
 #include "stages/imaging/fill_neighbours.h"
+#include "stages/imaging/mark.h"
 #include "stages/imaging/unpack.h"
 
 namespace framewire {
@@ -16,6 +17,7 @@ template void map_on_gpu(const imaging::UnpackWork<12>&, const Launch&);
 #define FRAMEWIRE_INSTANTIATE(T)                                              \
   template void map_on_gpu(const imaging::AccumulateWork<T>&, const Launch&); \
   template void map_on_gpu(const imaging::ConvertWork<T>&, const Launch&);    \
+  template void map_on_gpu(const imaging::MarkWork<T>&, const Launch&);       \
   template void map_on_gpu(const imaging::FillNeighboursWork<T>&, const Launch&);
 FRAMEWIRE_EACH_COMPONENT(FRAMEWIRE_INSTANTIATE)
 

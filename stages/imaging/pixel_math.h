@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "pipeline/step/launch.h"
+#include "pipeline/step/validity.h"
 
 namespace framewire::imaging {
 
@@ -13,19 +13,40 @@ namespace framewire::imaging {
 template <class Pixel>
 using Exact = std::conditional_t<sizeof(Pixel) <= 2 || std::is_same_v<Pixel, float>, float, double>;
 
-/// A `gain` of NaN marks a bad pixel, which saves reading a mask. A `saturation` of NaN is none.
-template <class Real>
-FRAMEWIRE_ANY_DEVICE inline bool is_bad_pixel(Real raw, float gain, Real saturation) {
-  // Both tests, without a branch, so that the CPU's loops vectorise.
-  return static_cast<bool>(static_cast<int>(std::isnan(gain)) | static_cast<int>(raw >= saturation));
+/// NaN for a bad pixel. The maps have NaN at theirs, which saves reading a mask.
+template <class Pixel>
+FRAMEWIRE_ANY_DEVICE inline float correct_pixel(Pixel raw, bool invalid, float dark, float gain) {
+  const float value =
+      static_cast<float>(static_cast<Exact<Pixel>>(raw) - static_cast<Exact<Pixel>>(dark)) * gain;
+  return invalid ? NAN : value;
 }
 
-template <class Real>
-FRAMEWIRE_ANY_DEVICE inline float correct_pixel(Real raw, float dark, float gain, Real saturation,
-                                                float fill) {
-  const float value = static_cast<float>(raw - static_cast<Real>(dark)) * gain;
-  return is_bad_pixel(raw, gain, saturation) ? fill : value;
+/// A pixel as it is stored, where NaN stands for an invalid one.
+template <class Stored, class Real>
+FRAMEWIRE_ANY_DEVICE inline Stored stored_as(Real value) {
+  if constexpr (std::is_integral_v<Stored>) {
+    return std::isnan(value) ? kInvalidMark<Stored> : static_cast<Stored>(value);
+  } else {
+    return static_cast<Stored>(value);
+  }
 }
+
+/// Many, so that threads seldom meet at one.
+struct BadPixelCounters {
+  using Count = unsigned long long;  // NOLINT(google-runtime-int): atomicAdd takes no other.
+  static constexpr unsigned kCounters = 2048;
+
+  Count* counters = nullptr;
+
+  FRAMEWIRE_ANY_DEVICE void add(unsigned any_number, unsigned pixels) const {
+    if (pixels == 0) return;
+#ifdef __CUDA_ARCH__
+    atomicAdd(counters + any_number % kCounters, pixels);
+#else
+    __atomic_fetch_add(counters + any_number % kCounters, pixels, __ATOMIC_RELAXED);
+#endif
+  }
+};
 
 /// Sums over the values that are not NaN. They are taken about `pivot`, one of those values, since the
 /// spread of a large, steady signal would vanish in the rounding of plain sums of squares.

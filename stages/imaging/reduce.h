@@ -13,36 +13,37 @@ inline constexpr std::size_t kReductionScratchBytes = sizeof(GridScratch<RegionS
 /// Each thread begins with a copy of `blank`. With no multiprocessors, it runs on the CPU.
 template <class Pixel, class Part>
 struct Reduction {
-  Scan scan;
   Part blank;
   unsigned multiprocessors = 0;
 
   /// Leaves a Part::Result at the start of the launch's result.
-  void operator()(const Launch& launch) const;
+  void operator()(const Scan& scan, const Launch& launch) const;
 };
 
 template <class Pixel, class Part>
-void reduce_on_gpu(const Reduction<Pixel, Part>& reduction, const Launch& launch);
+void reduce_on_gpu(const Reduction<Pixel, Part>& reduction, const Scan& scan, const Launch& launch);
 
 /// Gives the packets of task `task` of `tasks` to `part`.
 template <class Pixel, class Part>
 void scan_on_cpu(const Scan scan, const std::byte* frame, std::size_t task, std::size_t tasks, Part& part) {
   const std::size_t packets = scan.packets<Pixel>();
   const std::size_t end = packets * (task + 1) / tasks;
-  ScanItem<Pixel> item{};
-  for (auto index = static_cast<std::uint32_t>(packets * task / tasks); index < end; ++index) {
-    item.load(scan, frame, index);
-    item.add_to(part, scan);
-  }
+  const auto walk = [&](auto item) {
+    for (auto index = static_cast<std::uint32_t>(packets * task / tasks); index < end; ++index) {
+      item.load(scan, frame, index);
+      item.add_to(part, scan);
+    }
+  };
+  scan.checks ? walk(ScanItem<Pixel, true>{}) : walk(ScanItem<Pixel, false>{});
 }
 
 /// The split depends on the frame alone, so results do not change with the number of cores.
 inline std::size_t scan_tasks(std::size_t packets) { return std::clamp<std::size_t>(packets >> 14, 1, 256); }
 
 template <class Pixel, class Part>
-void Reduction<Pixel, Part>::operator()(const Launch& launch) const {
+void Reduction<Pixel, Part>::operator()(const Scan& scan, const Launch& launch) const {
   if constexpr (FRAMEWIRE_WITH_CUDA != 0) {
-    if (launch.stream != nullptr) return reduce_on_gpu(*this, launch);
+    if (launch.stream != nullptr) return reduce_on_gpu(*this, scan, launch);
   }
   const FramePlace place = launch.frame.place;
   const std::size_t tasks = scan_tasks(scan.packets<Pixel>());

@@ -17,13 +17,13 @@ unsigned blocks_for(const Scan& scan, unsigned multiprocessors) {
                    kBlocksEach * multiprocessors, kMaxBlocks});
 }
 
-template <class Pixel, class Part>
+template <class Pixel, bool Checks, class Part>
 __device__ void scan_on_gpu(const Scan& scan, const std::byte* frame, Part& part) {
   const unsigned packets = scan.packets<Pixel>();
 #pragma unroll 1
   for (unsigned first = blockIdx.x * kBlockThreads * kItemsAtOnce + threadIdx.x; first < packets;
        first += gridDim.x * kBlockThreads * kItemsAtOnce) {
-    ScanItem<Pixel> items[kItemsAtOnce];
+    ScanItem<Pixel, Checks> items[kItemsAtOnce];
 #pragma unroll
     for (unsigned i = 0; i < kItemsAtOnce; ++i)
       items[i].load(scan, frame, min(first + i * kBlockThreads, packets - 1));
@@ -34,18 +34,18 @@ __device__ void scan_on_gpu(const Scan& scan, const std::byte* frame, Part& part
   }
 }
 
-template <class Pixel, class Part>
+template <class Pixel, bool Checks, class Part>
 __global__ void __launch_bounds__(kBlockThreads, 4)
     reduce_kernel(const Scan scan, Part part, const Launch launch) {
   const FramePlace place = place_of(launch);
   if (place.skip()) return;
-  scan_on_gpu<Pixel>(scan, launch.input.at<std::byte>(place), part);
+  scan_on_gpu<Pixel, Checks>(scan, launch.input.at<std::byte>(place), part);
   typename Part::Total total = part.total();
   if (merge_grid(total, launch.scratch.at<GridScratch<typename Part::Total>>(place)))
     *launch.result.at<typename Part::Result>(place) = part.finish(total);
 }
 
-template <class Pixel>
+template <class Pixel, bool Checks>
 __global__ void __launch_bounds__(kBlockThreads, 4)
     histogram_kernel(const Histogram histogram, const Scan scan, const Launch launch) {
   const FramePlace place = place_of(launch);
@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
   for (unsigned i = threadIdx.x; i < histogram.counters(); i += kBlockThreads) own[i] = 0;
   __syncthreads();
   HistogramPart<Pixel> part{histogram, own};
-  scan_on_gpu<Pixel>(scan, launch.input.at<std::byte>(place), part);
+  scan_on_gpu<Pixel, Checks>(scan, launch.input.at<std::byte>(place), part);
   __syncthreads();
 
   auto* all = launch.scratch.at<unsigned>(place);
@@ -70,25 +70,26 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
 }  // namespace
 
 template <class Pixel, class Part>
-void reduce_on_gpu(const Reduction<Pixel, Part>& reduction, const Launch& launch) {
-  reduce_kernel<Pixel><<<blocks_for<Pixel>(reduction.scan, reduction.multiprocessors), kBlockThreads, 0,
-                         static_cast<cudaStream_t>(launch.stream)>>>(reduction.scan, reduction.blank, launch);
+void reduce_on_gpu(const Reduction<Pixel, Part>& reduction, const Scan& scan, const Launch& launch) {
+  const auto kernel = scan.checks ? reduce_kernel<Pixel, true, Part> : reduce_kernel<Pixel, false, Part>;
+  kernel<<<blocks_for<Pixel>(scan, reduction.multiprocessors), kBlockThreads, 0,
+           static_cast<cudaStream_t>(launch.stream)>>>(scan, reduction.blank, launch);
   check_cuda(cudaGetLastError(), "launching a reduction");
 }
 
 template <class Pixel>
 void count_on_gpu(const Histogram& histogram, const Scan& scan, unsigned multiprocessors,
                   const Launch& launch) {
-  histogram_kernel<Pixel>
-      <<<blocks_for<Pixel>(scan, multiprocessors), kBlockThreads, histogram.counters() * sizeof(unsigned),
-         static_cast<cudaStream_t>(launch.stream)>>>(histogram, scan, launch);
+  const auto kernel = scan.checks ? histogram_kernel<Pixel, true> : histogram_kernel<Pixel, false>;
+  kernel<<<blocks_for<Pixel>(scan, multiprocessors), kBlockThreads, histogram.counters() * sizeof(unsigned),
+           static_cast<cudaStream_t>(launch.stream)>>>(histogram, scan, launch);
   check_cuda(cudaGetLastError(), "launching a histogram");
 }
 
-#define FRAMEWIRE_INSTANTIATE(T)                                                          \
-  template void reduce_on_gpu(const Reduction<T, MeasurePart<T, false>>&, const Launch&); \
-  template void reduce_on_gpu(const Reduction<T, MeasurePart<T, true>>&, const Launch&);  \
-  template void reduce_on_gpu(const Reduction<T, VetoPart<T>>&, const Launch&);           \
+#define FRAMEWIRE_INSTANTIATE(T)                                                                       \
+  template void reduce_on_gpu(const Reduction<T, MeasurePart<T, false>>&, const Scan&, const Launch&); \
+  template void reduce_on_gpu(const Reduction<T, MeasurePart<T, true>>&, const Scan&, const Launch&);  \
+  template void reduce_on_gpu(const Reduction<T, VetoPart<T>>&, const Scan&, const Launch&);           \
   template void count_on_gpu<T>(const Histogram&, const Scan&, unsigned, const Launch&);
 FRAMEWIRE_EACH_COMPONENT(FRAMEWIRE_INSTANTIATE)
 

@@ -1,9 +1,10 @@
 // Walks a rectangle of a frame in aligned packets, to reduce it to a few numbers. CUDA code includes this.
 //
 // A `Part` is what one thread has gathered. It has `add(packet, row, column)` for a packet that lies wholly
-// inside, and `add(pixel, row, column)` for the rest.
+// inside and is all valid, and `add(pixel, row, column)` for the valid pixels of the rest.
 #pragma once
 
+#include "pipeline/step/validity.h"
 #include "stages/compute/packet.h"
 
 namespace framewire::imaging {
@@ -21,6 +22,9 @@ struct Scan {
   std::uint32_t rows = 1;
   std::uint32_t first_column = 0;
   std::uint32_t columns = 1;
+  /// Else all pixels are given to the Part, which must pass over NaN.
+  bool checks = false;
+  Validity validity{};
 
   /// A frame as one long row, for work to which places mean nothing.
   static Scan flat(std::size_t pixels) {
@@ -42,7 +46,7 @@ struct Scan {
 };
 
 /// One packet of a scan.
-template <class Pixel>
+template <class Pixel, bool Checks>
 struct ScanItem {
   static constexpr int kPixels = kScanPixels<Pixel>;
 
@@ -50,6 +54,8 @@ struct ScanItem {
   int row;
   /// Of its first pixel, which may lie left of the rectangle.
   int column;
+  /// Of that pixel in the frame.
+  std::uint32_t place;
 
   FRAMEWIRE_ANY_DEVICE void load(const Scan& scan, const std::byte* frame, std::uint32_t index) {
     std::uint32_t line = 0;
@@ -59,7 +65,8 @@ struct ScanItem {
     const std::uint32_t row_start = (plane * scan.frame_rows + row) * scan.frame_columns;
     const std::uint32_t packet =
         (row_start + scan.first_column) / kPixels + index - line * scan.packets_per_row<Pixel>();
-    column = static_cast<int>(packet * kPixels - row_start);
+    place = packet * kPixels;
+    column = static_cast<int>(place - row_start);
     if (column < static_cast<int>(scan.first_column + scan.columns))
       pixels = load_packet<Pixel, kPixels>(frame, packet);
   }
@@ -68,10 +75,12 @@ struct ScanItem {
   FRAMEWIRE_ANY_DEVICE void add_to(Part& part, const Scan& scan) const {
     const auto first = static_cast<int>(scan.first_column);
     const auto end = static_cast<int>(scan.first_column + scan.columns);
-    if (column >= first && column + kPixels <= end) return part.add(pixels, row, column);
+    const unsigned invalid = Checks && column < end ? scan.validity.invalid_among(pixels.at, place) : 0;
+    if (invalid == 0 && column >= first && column + kPixels <= end) return part.add(pixels, row, column);
     FRAMEWIRE_UNROLL
     for (int i = 0; i < kPixels; ++i) {
-      if (column + i >= first && column + i < end) part.add(pixels.at[i], row, column + i);
+      if (column + i >= first && column + i < end && (invalid >> i & 1U) == 0)
+        part.add(pixels.at[i], row, column + i);
     }
   }
 };

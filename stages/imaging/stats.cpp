@@ -59,8 +59,9 @@ class Stats final : public TableStep<ImagingStep> {
  public:
   std::string name() const override { return "stats"; }
   std::string summary() const override {
-    return "A row for each frame: frame, time_ns, count, min, max, sum, mean, std (of the population). NaN "
-           "is skipped.";
+    return "A row for each frame: frame, time_ns, count, min, max, sum, mean, std (of the population). "
+           "Invalid pixels and NaN "
+           "are skipped.";
   }
   Part part() const override { return Part::measure; }
   bool fuses(const StepConfig& config) const override { return Measurement::from(config.options).is_plain(); }
@@ -85,7 +86,7 @@ class Stats final : public TableStep<ImagingStep> {
     const Measurement measurement = Measurement::from(steps.front()->options);
     // The pass has the CPU's widest vectors.
     if (measurement.is_plain() && device.gpu() == nullptr) return ImagingStep::make(steps, input, device);
-    return measurement.make(input, device);
+    return measurement.make(*steps.front(), device);
   }
 
   std::unique_ptr<Sink> make_result_sink(const StepConfig& config, const StreamInfo& stream,

@@ -6,15 +6,62 @@
 namespace framewire::imaging {
 
 /// A strip is the rows of one row of bins, cut to the columns that a block can sum at once.
-template <class Pixel, bool Corrects>
+template <class Pixel, Treatment How>
 struct Strips {
+  static constexpr bool kChecks = How != Treatment::plain;
+  static constexpr bool kCorrects = How == Treatment::corrected;
   /// Maps and 64-bit pixels are loaded one by one, a block's width apart. Others are loaded 16 bytes at a
   /// time.
-  static constexpr bool kIsWide = !Corrects && sizeof(Pixel) < 8;
+  static constexpr bool kIsWide = !kCorrects && sizeof(Pixel) < 8;
   static constexpr unsigned kColumnsEach = kIsWide ? 16 / sizeof(Pixel) : 4;
   static constexpr unsigned kColumns = kColumnsEach * kBlockThreads;
-  using Sum = std::conditional_t<!Corrects && sizeof(Pixel) <= 2, int, double>;
-  using Sums = Packet<Sum, kColumnsEach>;
+  using Sum = std::conditional_t<!kCorrects && sizeof(Pixel) <= 2, int, double>;
+
+  /// For each of a thread's columns, the sum of its valid pixels and the number of the others.
+  struct Sums {
+    Packet<Sum, kColumnsEach> valid;
+    Packet<std::uint16_t, kColumnsEach> invalid;
+
+    template <class Value>
+    __device__ void add(unsigned column, Value value, bool is_invalid) {
+      valid.at[column] += is_invalid ? 0 : static_cast<Sum>(value);
+      invalid.at[column] += is_invalid ? 1 : 0;
+    }
+  };
+
+  /// Those of a whole block, in the order of the columns.
+  struct Shared {
+    Packet<Sum, kColumnsEach> valid[kBlockThreads];
+    Packet<std::uint16_t, kColumnsEach> invalid[kChecks ? kBlockThreads : 1];
+
+    __device__ void put(const Sums& sums) {
+      put(sums.valid, valid);
+      if constexpr (kChecks) put(sums.invalid, invalid);
+    }
+
+    template <class T>
+    __device__ static void put(const Packet<T, kColumnsEach>& own, Packet<T, kColumnsEach>* block) {
+      if constexpr (kIsWide) {
+        block[threadIdx.x] = own;
+      } else {
+#pragma unroll
+        for (unsigned i = 0; i < kColumnsEach; ++i)
+          reinterpret_cast<T*>(block)[threadIdx.x + i * kBlockThreads] = own.at[i];
+      }
+    }
+
+    __device__ Sum sum_of(unsigned column) const { return reinterpret_cast<const Sum*>(valid)[column]; }
+
+    __device__ unsigned invalid_in(unsigned first, unsigned columns) const {
+      unsigned count = 0;
+      if constexpr (kChecks) {
+#pragma unroll 1
+        for (unsigned i = 0; i < columns; ++i)
+          count += reinterpret_cast<const std::uint16_t*>(invalid)[first + i];
+      }
+      return count;
+    }
+  };
 
   unsigned per_row;
   unsigned bins_each;
@@ -59,7 +106,7 @@ struct Strips {
 
   /// This thread's columns of the strip whose corner is at `corner` in the plane that begins at `plane`.
   __device__ static Sums sum_down(const ImagePass& pass, const Pixel* frame, unsigned plane, unsigned corner,
-                                  unsigned width) {
+                                  unsigned width, unsigned& bad) {
     constexpr unsigned kRowsAtOnce = kIsWide ? 4 : 2;
     Sums sums{};
 #pragma unroll 1
@@ -69,7 +116,7 @@ struct Strips {
         if (threadIdx.x * kColumnsEach < width)
           add_packets<kRowsAtOnce>(sums, pass, frame, plane + corner + row * pass.columns, rows);
       } else {
-        add_pixels<kRowsAtOnce>(sums, pass, frame + plane, corner + row * pass.columns, rows, width);
+        add_pixels<kRowsAtOnce>(sums, pass, frame, plane, corner + row * pass.columns, rows, width, bad);
       }
     }
     return sums;
@@ -86,15 +133,20 @@ struct Strips {
                                   (first + row * pass.columns + threadIdx.x * kColumnsEach) * sizeof(Pixel),
                                   pass.planes * pass.rows * pass.columns * sizeof(Pixel));
     }
-    Pixel raw[Rows * kColumnsEach];
+    Pixel raw[Rows][kColumnsEach];
     memcpy(raw, words, sizeof raw);
 #pragma unroll
-    for (unsigned i = 0; i < Rows * kColumnsEach; ++i) sums.at[i % kColumnsEach] += static_cast<Sum>(raw[i]);
+    for (unsigned row = 0; row < Rows; ++row) {
+      const unsigned place = first + row * pass.columns + threadIdx.x * kColumnsEach;
+      const unsigned invalid = kChecks && row < rows ? pass.validity.invalid_among(raw[row], place) : 0;
+#pragma unroll
+      for (unsigned i = 0; i < kColumnsEach; ++i) sums.add(i, raw[row][i], (invalid >> i & 1U) != 0);
+    }
   }
 
   template <unsigned Rows>
-  __device__ static void add_pixels(Sums& sums, const ImagePass& pass, const Pixel* plane, unsigned first,
-                                    unsigned rows, unsigned width) {
+  __device__ static void add_pixels(Sums& sums, const ImagePass& pass, const Pixel* frame, unsigned plane,
+                                    unsigned first, unsigned rows, unsigned width, unsigned& bad) {
     constexpr unsigned kCount = Rows * kColumnsEach;
     Pixel raw[kCount];
     float dark[kCount];
@@ -102,31 +154,32 @@ struct Strips {
     const auto is_inside = [&](unsigned i) {
       return i / kColumnsEach < rows && threadIdx.x + i % kColumnsEach * kBlockThreads < width;
     };
+    const auto place_of = [&](unsigned i) {
+      return std::size_t{first + i / kColumnsEach * pass.columns + threadIdx.x} +
+             i % kColumnsEach * kBlockThreads;
+    };
 #pragma unroll
     for (unsigned i = 0; i < kCount; ++i) {
-      const std::size_t at = std::size_t{first + i / kColumnsEach * pass.columns + threadIdx.x} +
-                             i % kColumnsEach * kBlockThreads;
-      raw[i] = is_inside(i) ? plane[at] : 0;
-      dark[i] = Corrects && is_inside(i) && pass.dark != nullptr ? pass.dark[at] : 0;
-      gain[i] = Corrects && is_inside(i) && pass.gain != nullptr ? pass.gain[at] : 1;
+      raw[i] = is_inside(i) ? (frame + plane)[place_of(i)] : 0;
+      dark[i] = kCorrects && is_inside(i) && pass.dark != nullptr ? pass.dark[place_of(i)] : 0;
+      gain[i] = kCorrects && is_inside(i) && pass.gain != nullptr ? pass.gain[place_of(i)] : 1;
+    }
+    unsigned by_place = 0;
+    if (kChecks && pass.validity.has_places()) {
+#pragma unroll 1
+      for (unsigned i = 0; i < kCount; ++i)
+        by_place |= is_inside(i) ? pass.validity.by_place(plane + place_of(i), 1) << i : 0;
     }
 #pragma unroll
     for (unsigned i = 0; i < kCount; ++i) {
-      const auto value = static_cast<Exact<Pixel>>(raw[i]);
-      if (is_inside(i))
-        sums.at[i % kColumnsEach] +=
-            Corrects ? correct_pixel(value, dark[i], gain[i], pass.saturation_as<Exact<Pixel>>(), pass.fill)
-                     : value;
-    }
-  }
-
-  __device__ static void put(const Sums& sums, Sums* block) {
-    if constexpr (kIsWide) {
-      block[threadIdx.x] = sums;
-    } else {
-#pragma unroll
-      for (unsigned i = 0; i < kColumnsEach; ++i)
-        reinterpret_cast<Sum*>(block)[threadIdx.x + i * kBlockThreads] = sums.at[i];
+      if (!is_inside(i)) continue;
+      const bool invalid = kChecks && (pass.validity.rejects(raw[i]) | (by_place >> i & 1U));
+      if constexpr (kCorrects) {
+        const float value = pass.corrected(raw[i], invalid, dark[i], gain[i], bad);
+        sums.add(i % kColumnsEach, value, std::isnan(value));
+      } else {
+        sums.add(i % kColumnsEach, raw[i], invalid);
+      }
     }
   }
 };

@@ -74,6 +74,25 @@ class Unpack final : public TransformType {
     return {.output = output, .obeys_doorbell = true};
   }
 
+  void change_invalid(const StepConfig& config, const FrameFormat& output,
+                      TextMap& attributes) const override {
+    // A rule is meant for pixels, which the bytes of another type were not.
+    if (output.dtype != config.input.dtype) InvalidRule::usual_for(output.dtype).store(attributes);
+    if (output.elements() == config.input.elements() && output.rows() == config.input.rows()) return;
+    // Whole rows of bytes that are invalid, as between bands, are rows of pixels.
+    const PixelMask bytes = find_mask(attributes, config.input);
+    PixelMask pixels(bytes.empty() ? 0 : output.elements());
+    for (std::size_t i = 0; i < pixels.size(); ++i) pixels[i] = bytes[i * bytes.size() / pixels.size()];
+    store_mask(attributes, pixels);
+    std::vector<BandRows> bands = output.planes() == 1 ? find_band_rows(attributes) : std::vector<BandRows>();
+    const std::size_t before = config.input.rows();
+    for (BandRows& band : bands) {
+      const std::uint64_t first = band.rows.first * output.rows() / before;
+      band.rows = {first, (band.rows.end() * output.rows() + before - 1) / before - first};
+    }
+    store_band_rows(attributes, bands);
+  }
+
   std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
                                   Device& /*device*/) const override {
     const Packing packing = steps.front()->options.get<Packing>("format");

@@ -6,6 +6,7 @@
 #include "stages/compute/transforms.h"
 #include "stages/imaging/reduce.h"
 #include "stages/imaging/region.h"
+#include "stages/imaging/scan_checks.h"
 #include "stages/sinks/table_step.h"
 
 namespace framewire::imaging {
@@ -57,7 +58,7 @@ class Veto final : public TableStep<TransformType> {
 
   std::vector<Key> keys() const override {
     return with_table_keys(
-        {{"threshold", kinds::number(), "A pixel counts if it is above this.", "", true},
+        {{"threshold", kinds::number(), "A valid pixel counts if it is above this.", "", true},
          {"min_pixels", kinds::integer(0), "A frame is kept with at least so many.", "1"},
          {"max_pixels", kinds::integer(0), "And with at most so many. By default, any number."}});
   }
@@ -87,7 +88,9 @@ class Veto final : public TableStep<TransformType> {
           static_cast<double>(options.get<std::int64_t>("min_pixels")),
           static_cast<double>(options.find<std::int64_t>("max_pixels").value_or(kinds::kLargest))};
       return std::make_unique<FunctionTransform>(
-          Reduction<Pixel, VetoPart<Pixel>>{Scan::flat(input.elements()), part, multiprocessors_of(device)});
+          [reduce = Reduction<Pixel, VetoPart<Pixel>>{part, multiprocessors_of(device)},
+           scan = Scan::flat(input.elements()), checks = ScanChecks(*steps.front(), device)](
+              const Launch& launch) { reduce(checks.for_frame(scan, launch), launch); });
     });
   }
 

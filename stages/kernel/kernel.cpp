@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
 #include "pipeline/core/log.h"
+#include "pipeline/frame/invalid_pixels.h"
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
 #include "stages/formats/input_file.h"
+#include "stages/imaging/shield.h"
 #include "stages/kernel/loaded_kernel.h"
 
 namespace framewire::kernel {
@@ -55,6 +57,15 @@ Geometry geometry_of(const Options& keys, const FrameFormat& output) {
           static_cast<unsigned>(keys.get<std::int64_t>("shared_bytes"))};
 }
 
+bool keeps_places(const StepConfig& config, const FrameFormat& output) {
+  return config.options.get<std::string>("invalid") == "auto" && output.shape == config.input.shape &&
+         traits_of(output.dtype).complex == traits_of(config.input.dtype).complex;
+}
+
+bool marks_output(const StepConfig& config, const FrameFormat& output) {
+  return keeps_places(config, output) && InvalidRule::find(config.attributes).has_numbers();
+}
+
 class KernelStep final : public TransformType {
  public:
   std::string name() const override { return "kernel"; }
@@ -68,6 +79,10 @@ class KernelStep final : public TransformType {
         {"function", kinds::text(), "The kernel's name.", "process"},
         {"shape", kinds::shape(), "The output's shape. By default the input's."},
         {"dtype", kinds::dtype(), "The output's element type. By default the input's."},
+        {"invalid", kinds::one_of({"auto", "none"}),
+         "auto keeps invalid pixels so in an output of the same shape. none is for a kernel that moves or "
+         "mends them.",
+         "auto"},
         {"parameters", parameters_kind(), "Constants, which the kernel finds in `fw::parameters`."},
         {"block", extent_kind(kLargestBlock),
          "Threads in a block. By default [32, 8], or [256] for one row."},
@@ -104,6 +119,14 @@ class KernelStep final : public TransformType {
     return {.output = output};
   }
 
+  void change_invalid(const StepConfig& config, const FrameFormat& output,
+                      TextMap& attributes) const override {
+    if (marks_output(config, output)) return InvalidRule::marks_of(output.dtype).store(attributes);
+    if (config.options.get<std::string>("invalid") == "none")
+      replace_invalid(attributes, {.nan = may_be_invalid(attributes)});
+    TransformType::change_invalid(config, output, attributes);
+  }
+
   void change_attributes(const StepConfig& config, const FrameFormat& input,
                          TextMap& attributes) const override {
     const FrameFormat output = output_format_of(config.options, input);
@@ -128,7 +151,9 @@ class KernelStep final : public TransformType {
     const CompiledKernel compiled =
         compile(read_kernel_source(config.options, input, output), gpu.properties().compute_capability);
     for (const std::string& warning : compiled.warnings) log::warning("{}: {}", config.name, warning);
-    return load_kernel(compiled, geometry_of(config.options, output), gpu);
+    auto loaded = load_kernel(compiled, geometry_of(config.options, output), gpu);
+    return marks_output(config, output) ? imaging::mark_output(std::move(loaded), config, output.dtype, gpu)
+                                        : std::move(loaded);
   }
 };
 

@@ -1,5 +1,6 @@
 #include "stages/radar/radar_step.h"
 
+#include "pipeline/frame/invalid_pixels.h"
 #include "stages/attribute_names.h"
 #include "stages/builtin_steps.h"
 #include "stages/compute/fusion.h"
@@ -24,6 +25,18 @@ RadarPass RadarStep::pass_for(const StepGroup& steps, const FrameFormat& input) 
   RadarPass pass(input);
   for (const StepConfig* step : steps) static_cast<const RadarStep&>(*step->type).extend(pass, *step);
   return pass;
+}
+
+std::unique_ptr<Transform> RadarStep::make(const StepGroup& steps, const FrameFormat& input,
+                                           Device& device) const {
+  const RadarPass pass = pass_for(steps, input);
+  // As silence they cost a little signal. As NaN they would cost the whole map.
+  return imaging::shield_input(pass.make(device), pass.bind(), *steps.front(), pass.layout.zero, device);
+}
+
+void RadarStep::change_invalid(const StepConfig& /*config*/, const FrameFormat& /*output*/,
+                               TextMap& attributes) const {
+  replace_invalid(attributes, {.nan = InvalidRule::find(attributes).nan});
 }
 
 void RadarStep::set_range_axis(TextMap& attributes, std::optional<double> metres) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "stages/imaging/shield.h"
 #include "stages/radar/radar_pass.h"
 
 namespace framewire::radar {
@@ -16,12 +17,11 @@ class RadarStep : public TransformType {
   virtual void extend(RadarPass& pass, const StepConfig& config) const = 0;
 
   Binding bind(const StepGroup& steps, const FrameFormat& input) const final {
-    return pass_for(steps, input).bind();
+    return imaging::with_room_to_shield(pass_for(steps, input).bind(), *steps.front());
   }
   std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
-                                  Device& device) const final {
-    return pass_for(steps, input).make(device);
-  }
+                                  Device& device) const final;
+  void change_invalid(const StepConfig& config, const FrameFormat& output, TextMap& attributes) const final;
 
  protected:
   static RadarPass pass_for(const StepGroup& steps, const FrameFormat& input);

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 
-def correct(raw, dark=0.0, flat=None, gain=1.0, mask=None, saturation=np.inf, scale=1.0, fill=0.0):
+def correct(raw, dark=0.0, flat=None, gain=1.0, mask=None, saturation=np.inf, scale=1.0, fill=np.nan):
     raw, dark = np.asarray(raw, np.float64), np.asarray(dark, np.float64)
     bad = np.zeros(raw.shape[-2:], bool) if mask is None else mask != 0
     if flat is not None:

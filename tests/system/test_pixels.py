@@ -59,13 +59,14 @@ def test_convert_rounds_to_even_and_saturates(rig, device, given, wanted):
     frames = random_frames((2, 23, 31), given)
     values = frames.astype(np.float64) * -2.5 + 300
     if frames.dtype.kind == "f":
-        frames[0, 0, :3], values[0, 0, :3] = [np.nan, np.inf, -np.inf], [0, -np.inf, np.inf]
+        frames[0, 0, :3], values[0, 0, :3] = [np.nan, np.inf, -np.inf], [np.nan, -np.inf, np.inf]
     output = process(
         rig, device, frames, [{"type": "convert", "dtype": np.dtype(wanted).name, "scale": -2.5, "offset": 300}]
     )
     if wanted[0] in "iu":
         limits = np.iinfo(wanted)
-        values = np.clip(np.rint(values), limits.min, np.nextafter(limits.max, 0) if limits.bits == 64 else limits.max)
+        highest = np.nextafter(limits.max, 0) if limits.bits == 64 else limits.max - (given in ("u4", "f4", "f8"))
+        values = np.nan_to_num(np.clip(np.rint(values), limits.min, highest), nan=limits.max)
     assert output.dtype == wanted
     assert np.array_equal(output, values.astype(wanted))
 

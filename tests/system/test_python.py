@@ -75,6 +75,8 @@ def test_both_ends_in_one_process(shm, dtype, array_type, pair):
         for index, frame in enumerate(receiver):
             assert (frame.id, frame.time_ns, frame.device) == (5 + index, 1000 + index, "cpu")
             assert (frame.stream_name, frame.metadata) == ("[a: #é]", {"kind": "${HOME}"})
+            usual = {"uint32": "= 4294967295", "float32": "nan", "float64": "nan"}
+            assert frame.attributes["invalid"] == usual.get(np.dtype(frame.dtype).name, "none")
             for array in (np.from_dlpack(frame), np.asarray(frame)):
                 assert array.ctypes.data == frame.address and array.dtype == array_type
                 assert np.array_equal(array, frames[index]) and not array.flags.writeable

@@ -1,10 +1,12 @@
 """A sender written from docs/protocol.md alone. It pins the bytes on the wire."""
 
+import base64
 import contextlib
 import hashlib
 import hmac
 import socket
 import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from harness import PATIENCE, free_port, random_frames, receive, recorded_ids, w
 EPOCH = 0x1122334455667788
 HELLO, ACCEPT, REFUSE, CREDITS, ACK, GAP, HEARTBEAT, STOP, END, TOTALS, ABORT = range(1, 12)
 RESEND, RETURN, CHALLENGE, PROOF, SETTLED, FLOOR, BYE = range(12, 19)
+ATTRIBUTE = 0x8016
 CHECKSUMS, RESUME, BANDS, FAST_CHECKSUMS = 1, 2, 4, 8
 FRAMES = random_frames((6, 20, 30), np.uint16)
 LENGTH = FRAMES[0].nbytes
@@ -130,6 +133,23 @@ def test_stream_with_a_gap(rig, listening):
     assert frames == {"offered": 10, "completed": 6, "dropped": {"sensor_overrun": 4}, "in_flight": 0}
     assert np.array_equal(np.load(rig / "out.npy"), FRAMES)
     assert (rig / "out.npy.frames.csv").read_text().endswith("9,1009\n")
+
+
+def test_invalid_pixels(rig):
+    port = free_port()
+    receiver = rig.start([receive(f"tcp://127.0.0.1:{port}"), {"type": "stats"}]).await_log("listening on")
+    mask = FRAMES[0] % 3 == 0
+    packed = f"{mask.size}:{base64.b64encode(zlib.compress(np.packbits(mask, bitorder='little'))).decode()}"
+    sender = Sender(port)
+    for name, piece in [("invalid.mask", packed[:9]), ("invalid", "< 1000, >= 60000"), ("invalid.mask", packed[9:])]:
+        sender.send(ATTRIBUTE, text(name) + text(piece))
+    sender.send(HELLO, hello())
+    sender.expect(ACCEPT)
+    sender.frame(0, FRAMES[1])
+    end_stream(sender, 1)
+    valid = FRAMES[1][~mask & (FRAMES[1] >= 1000) & (FRAMES[1] < 60000)]
+    summary = receiver.finish().step("stats")["summary"]
+    assert (summary["count"], summary["sum"]) == (valid.size, valid.sum())
 
 
 @pytest.mark.parametrize(("expected", "offered"), [(2**64 - 1, 6), (10, 10)], ids=["endless", "of ten frames"])

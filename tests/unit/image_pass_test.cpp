@@ -9,6 +9,7 @@
 #include "config/load_config.h"
 #include "pipeline/device/gpu.h"
 #include "pipeline/engine/assembly.h"
+#include "pipeline/frame/invalid_pixels.h"
 #include "pipeline/plan/planner.h"
 #include "stages/builtin_steps.h"
 #include "stages/imaging/statistics.h"
@@ -22,6 +23,14 @@ std::vector<double> as_doubles(const std::vector<std::byte>& bytes, const FrameF
     const auto* values = reinterpret_cast<const T*>(bytes.data());
     return std::vector<double>(values, values + format.elements());
   });
+}
+
+void put_nan(std::vector<double>& values, const InvalidRule& rule) {
+  for (double& value : values) {
+    if (value == rule.equal || value < rule.below.value_or(-HUGE_VAL) ||
+        value >= rule.at_least.value_or(HUGE_VAL))
+      value = NAN;
+  }
 }
 
 /// A random chain of the three steps on a random frame, and the same in plain loops.
@@ -39,6 +48,8 @@ class RandomPass {
     format_ = {{1 + random_() % 2, 7 + random_() % 60, columns}, kTypes.at(seed % kTypes.size())};
     frame_.resize(format_.bytes());
     TestPattern{.format = format_, .seed = seed}.draw(0, frame_.data());
+    raw_ = as_doubles(frame_, format_);
+    if (random_() % 3 != 0) make_some_invalid();
   }
 
   void check() {
@@ -46,30 +57,56 @@ class RandomPass {
     const std::string text = config_text();
     SCOPED_TRACE(text);
     const PipelineConfig config = parse_config(text, folder_ / "c.yaml", registry);
-    Assembly assembly(make_plan(config, format_, device_.gpu() != nullptr), device_);
+    Assembly assembly(make_plan(config, format_, device_.gpu() != nullptr, nullptr, attributes_), device_);
     const Plan::Operation& operation = assembly.plan.operations.at(0);
     const Ring& output = assembly.rings[operation.output.value_or(0)];
     device_.copy_now(assembly.rings[0].slot(1), frame_.data(), frame_.size());
     const auto stream = device_.make_stream();
     if (device_.gpu() != nullptr) assembly.segments[0].warm_up();
     // Twice, as the scratch must be left ready for the next frame.
-    for (int pass = 0; pass < 2; ++pass) assembly.segments[0].enqueue(*stream, {{1, 1}, 0});
+    for (int pass = 0; pass < 2; ++pass) assembly.segments[0].enqueue(*stream, {{1, 1}, 0, kMissingBands});
     stream->synchronize();
 
     std::vector<std::byte> bytes(3 * output.stride());
     device_.copy_now(bytes.data(), output.slot(0), bytes.size());
     const auto first = bytes.begin() + static_cast<std::ptrdiff_t>(output.stride());
     const auto end = first + static_cast<std::ptrdiff_t>(output.frame_bytes());
-    const std::vector<double> actual =
-        as_doubles({first, end}, assembly.plan.values[operation.output.value_or(0)].format);
+    std::vector<double> actual = raw_;
+    if (operation.output) {
+      actual = as_doubles({first, end}, assembly.plan.values[*operation.output].format);
+      put_nan(actual, InvalidRule::find(assembly.plan.config->steps.back().attributes));
+    }
     std::fill(first, end, std::byte{});
     EXPECT_EQ(std::ranges::count(bytes, std::byte{}), std::ssize(bytes)) << "it wrote outside its lane";
     check_pixels(actual);
+    std::erase_if(actual, [](double value) { return std::isnan(value); });
     check_statistics(actual, *reinterpret_cast<const imaging::Moments*>(
                                  assembly.rings[operation.result.value_or(0)].slot(1)));
   }
 
  private:
+  static constexpr std::uint32_t kMissingBands = 2;
+
+  void make_some_invalid() {
+    std::vector<double> sorted = raw_;
+    std::ranges::sort(sorted);
+    InvalidRule rule;
+    if (random_() % 2 == 0) rule.below = sorted[sorted.size() / 100] + 0.25;
+    if (random_() % 2 == 0) rule.equal = sorted[sorted.size() / 2];
+    if (random_() % 2 == 0) rule.at_least = sorted[sorted.size() * 99 / 100];
+    rule.store(attributes_);
+    put_nan(raw_, rule);
+    PixelMask mask(random_() % 2 * raw_.size());
+    for (std::size_t i = 0; i < mask.size(); ++i) {
+      mask[i] = random_() % 50 == 0 ? 1 : 0;
+      if (mask[i] != 0) raw_[i] = NAN;
+    }
+    store_mask(attributes_, mask);
+    if (format_.planes() > 1 || random_() % 2 == 0) return;
+    store_band_rows(attributes_, std::array<BandRows, 2>{{{{0, 3}, 1}, {{3, 2}, kMissingBands}}});
+    std::fill_n(&raw_[3 * format_.columns()], 2 * format_.columns(), NAN);
+  }
+
   std::string map_key(const char* name, std::vector<float>& map) {
     map.resize(format_.rows() * format_.columns());
     for (float& value : map) value = std::uniform_real_distribution<float>(0.5F, 2)(random_);
@@ -90,22 +127,26 @@ class RandomPass {
   }
 
   void check_pixels(const std::vector<double>& actual) const {
-    const std::vector<double> raw = as_doubles(frame_, format_);
     const std::size_t rows = format_.rows() / factor_;
     const std::size_t columns = format_.columns() / factor_;
     ASSERT_EQ(actual.size(), format_.planes() * rows * columns);
     for (std::size_t bin = 0; bin < actual.size(); ++bin) {
       double sum = 0;
       double magnitude = 0;
+      double valid = 0;
       for (std::size_t i = 0; i < factor_ * factor_; ++i) {
         const std::size_t at = (bin / columns % rows * factor_ + i / factor_) * format_.columns() +
                                bin % columns * factor_ + i % factor_;
-        double value = raw[bin / (rows * columns) * format_.rows() * format_.columns() + at];
+        double value = raw_[bin / (rows * columns) * format_.rows() * format_.columns() + at];
         if (corrects_) value = (value - dark_[at]) * gain_[at];
+        if (mean_ && std::isnan(value)) continue;
+        ++valid;
         sum += value;
         magnitude += std::abs(value);
       }
-      const double scale = mean_ ? factor_ * factor_ : 1;
+      const double scale = mean_ ? valid : 1;
+      ASSERT_EQ(std::isnan(actual[bin]), std::isnan(sum / scale)) << "bin " << bin;
+      if (std::isnan(actual[bin])) continue;
       const bool exact = !corrects_ && !mean_ && traits_of(format_.dtype).kind != NumberKind::floating;
       ASSERT_NEAR(actual[bin], sum / scale, exact ? 0 : 1e-6 * magnitude / scale) << "bin " << bin;
     }
@@ -114,11 +155,12 @@ class RandomPass {
   static void check_statistics(const std::vector<double>& values, const imaging::Moments& moments) {
     const auto found = imaging::Statistics::from(moments);
     const auto count = static_cast<double>(values.size());
+    ASSERT_EQ(found.count, count);
+    if (values.empty()) return;
     double mean = 0;
     double variance = 0;
     for (const double value : values) mean += value / count;
     for (const double value : values) variance += (value - mean) * (value - mean) / count;
-    EXPECT_EQ(found.count, count);
     EXPECT_EQ(found.min, std::ranges::min(values));
     EXPECT_EQ(found.max, std::ranges::max(values));
     EXPECT_NEAR(found.mean, mean, 1e-9 * (std::abs(mean) + std::sqrt(variance)));
@@ -133,6 +175,9 @@ class RandomPass {
   bool corrects_ = false;
   bool mean_ = false;
   std::vector<std::byte> frame_;
+  /// With NaN for the invalid.
+  std::vector<double> raw_;
+  TextMap attributes_;
   std::vector<float> dark_;
   std::vector<float> gain_;
 };

@@ -45,7 +45,8 @@ std::vector<Message> one_of_each() {
                                  Bye{},
                                  Account{7, {1, {{"vetoed", 2}}}},
                                  Doubts{{{1, 2}}, 3, Doubt::blank},
-                                 Lost{"why"}};
+                                 Lost{"why"},
+                                 Attribute{"name", "piece"}};
   std::vector<Message> messages;
   messages.reserve(bodies.size());
   for (const Body& body : bodies) messages.push_back({kEpoch, body});

@@ -109,10 +109,12 @@ class Frame(_Loan):
 
     _READ_ONLY = True
 
-    def __init__(self, handle: "_native.Loan", layout: Layout, labels: tuple[str, dict[str, str]]) -> None:
+    def __init__(
+        self, handle: "_native.Loan", layout: Layout, labels: tuple[str, dict[str, str], dict[str, str]]
+    ) -> None:
         super().__init__(handle, _native.frame_address(handle), layout)
         self.id, self.time_ns, self.missing_bands = _native.stamp(handle)
-        self.stream_name, self.metadata = labels
+        self.stream_name, self.metadata, self.attributes = labels
 
     def release(self) -> None:
         """Gives up this object's own hold on the slot. Arrays keep theirs."""

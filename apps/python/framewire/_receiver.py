@@ -12,7 +12,7 @@ class Receiver(Stream):
     """One stream's frames, from a sender that connects to `address`. `keys` are receive's, or a config's top's."""
 
     _GIVE_UP = _native.abort
-    _known: tuple[Layout, tuple[str, dict[str, str]]] | None = None
+    _known: tuple[Layout, tuple[str, dict[str, str], dict[str, str]]] | None = None
 
     def __init__(self, address: str, **keys: object) -> None:
         self._adopt(_native.start_receiver(address, texts_of(keys)))

@@ -21,14 +21,8 @@ bool covers(const ShrinkAxis& axis, std::uint64_t index) {
   return index >= axis.first && index - axis.first < axis.count;
 }
 
-TextMap attributes_after(const PipelineConfig& config, std::size_t index) {
-  // The planner notes only what steps take, and the one after the source takes what that gives.
-  if (index == 0) return config.steps.size() > 1 ? config.steps[1].attributes : TextMap();
-  const StepConfig& step = config.steps[index];
-  TextMap attributes = step.attributes;
-  if (step.type->role() == Role::transform)
-    static_cast<const TransformType&>(*step.type).change_attributes(step, step.input, attributes);
-  return attributes;
+double zero_of(const TextMap& attributes, DType dtype) {
+  return number_in(attributes, kSampleZeroAttribute).value_or(dtype == DType::cu8 ? 127.5 : 0);
 }
 
 }  // namespace
@@ -40,9 +34,13 @@ Photographer::Photographer(const Assembly& assembly, Device& device)
       pixels_(device.allocate(sizeof(float) * kLargestPictureSide * kLargestPictureSide,
                               device.gpu() != nullptr ? Memory::pinned : Memory::host, false)),
       stream_(device.make_stream()) {
-  for (const Plan::Step& step : plan_.steps) {
+  for (std::size_t step = 0; step < plan_.steps.size(); ++step) {
+    const std::size_t value = plan_.steps[step].output;
+    if (!plan_.values[value].stored) continue;
+    validities_.try_emplace(value, plan_.config->steps[step].output_attributes, plan_.values[value].format,
+                            device, plan_.values[value].memory);
     Picture one_pixel;
-    if (plan_.values[step.output].stored) shrink(one_pixel, step.output, {0, 0});
+    shrink(one_pixel, step, {0, 0});
   }
 }
 
@@ -54,10 +52,12 @@ std::optional<std::size_t> Photographer::find_step(const std::string& name) cons
   return step;
 }
 
-Picture Photographer::expose(const PictureView& view, std::size_t step, FramePlace place) {
+Picture Photographer::expose(const PictureView& view, std::size_t step, const FrameStamp& frame,
+                             FramePlace place) {
   const std::size_t value = plan_.steps[step].output;
-  const TextMap attributes = attributes_after(*plan_.config, step);
+  const TextMap& attributes = plan_.config->steps[step].output_attributes;
   Picture picture;
+  picture.frame = frame;
   picture.format = plan_.values[value].format;
   picture.plane = std::min<std::uint64_t>(view.plane, picture.format.planes() - 1);
   picture.rows = fit_axis(view.rows, picture.format.rows());
@@ -66,7 +66,7 @@ Picture Photographer::expose(const PictureView& view, std::size_t step, FramePla
   picture.column_axis = Axis::find(attributes, Axis::Of::columns);
   picture.takes_peak = view.takes_peak.value_or(picture.column_axis.has_value());
   picture.marks = marks_on(picture, step, place.lane);
-  shrink(picture, value, place);
+  shrink(picture, step, place);
   return picture;
 }
 
@@ -75,17 +75,20 @@ void Photographer::develop(Picture& picture) const {
   picture.pixels.assign(pixels, pixels + std::size_t{picture.rows.pixels()} * picture.columns.pixels());
 }
 
-void Photographer::shrink(Picture& picture, std::size_t value, FramePlace place) {
+void Photographer::shrink(Picture& picture, std::size_t step, FramePlace place) {
+  const std::size_t value = plan_.steps[step].output;
   const FrameFormat& format = plan_.values[value].format;
   const Ring& ring = assembly_.rings[value];
-  const std::size_t plane_bytes = format.bytes() / format.planes();
-  const Shrink work{ring.slot(value == 0 ? place.slot : place.lane) + picture.plane * plane_bytes,
+  const Shrink work{ring.slot(value == 0 ? place.slot : place.lane),
+                    picture.plane * format.rows() * format.columns(),
                     format.columns(),
                     picture.rows,
                     picture.columns,
                     traits_of(format.dtype).complex,
                     picture.takes_peak,
-                    pixels_.as<float>()};
+                    pixels_.as<float>(),
+                    validities_.at(value).in_frame(picture.frame.missing_bands),
+                    zero_of(plan_.config->steps[step].output_attributes, format.dtype)};
   picture.made_on_gpu = ring.memory() == Memory::gpu;
   if (!picture.made_on_gpu) return shrink_on_cpu(work, format.dtype);
   device_.gpu()->select();

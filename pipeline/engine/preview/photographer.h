@@ -2,6 +2,7 @@
 
 #include "pipeline/engine/assembly.h"
 #include "pipeline/engine/preview/picture.h"
+#include "pipeline/step/stream_validity.h"
 
 namespace framewire {
 
@@ -15,18 +16,20 @@ class Photographer {
   std::optional<std::size_t> find_step(const std::string& name) const;
 
   /// Reads the frame, and returns a picture that lacks only its pixels.
-  Picture expose(const PictureView& view, std::size_t step, FramePlace place);
+  Picture expose(const PictureView& view, std::size_t step, const FrameStamp& frame, FramePlace place);
   /// Gives the last exposure its pixels. The frame is no longer needed for that.
   void develop(Picture& picture) const;
 
  private:
-  void shrink(Picture& picture, std::size_t value, FramePlace place);
+  void shrink(Picture& picture, std::size_t step, FramePlace place);
   std::vector<Mark> marks_on(const Picture& picture, std::size_t step, std::uint32_t lane) const;
 
   const Assembly& assembly_;
   const Plan& plan_;
   Device& device_;
   Buffer pixels_;
+  /// By value.
+  std::map<std::size_t, StreamValidity> validities_;
   std::unique_ptr<Stream> stream_;
 };
 

@@ -60,7 +60,8 @@ void Previewer::run() {
 Duration Previewer::take_picture() {
   std::shared_ptr<Picture> picture;
   try {
-    picture = std::make_shared<Picture>(photographer_.expose(sitting_.view, sitting_.step, sitting_.place));
+    picture = std::make_shared<Picture>(
+        photographer_.expose(sitting_.view, sitting_.step, sitting_.frame, sitting_.place));
   } catch (const std::exception& error) {
     log::sparingly(fmt::format("no picture of '{}': {}", sitting_.view.step, error.what()));
   }
@@ -68,7 +69,6 @@ Duration Previewer::take_picture() {
   const Duration borrowed_for = Clock::now() - sitting_.start;
   if (picture) {
     photographer_.develop(*picture);
-    picture->frame = sitting_.frame;
     picture->borrowed_for = borrowed_for;
     desk_.deliver(sitting_.view, std::move(picture));
   }

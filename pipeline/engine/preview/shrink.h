@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include "pipeline/frame/dtype.h"
-#include "pipeline/step/launch.h"
+#include "pipeline/step/validity.h"
 
 namespace framewire {
 
@@ -28,7 +28,9 @@ struct ShrinkAxis {
 };
 
 struct Shrink {
-  const std::byte* plane = nullptr;
+  const std::byte* frame = nullptr;
+  /// The plane's first element.
+  std::size_t plane = 0;
   std::size_t row_length = 1;
   ShrinkAxis rows;
   ShrinkAxis columns;
@@ -37,19 +39,26 @@ struct Shrink {
   bool takes_peak = false;
   /// In host memory that the device can write.
   float* pixels = nullptr;
+  Validity validity;
+  /// Of each part of a complex value.
+  double zero = 0;
+
+  template <class Component>
+  FRAMEWIRE_ANY_DEVICE double component_at(std::size_t index) const {
+    const Component value = reinterpret_cast<const Component*>(frame)[index];
+    return validity.is_invalid(value, static_cast<std::uint32_t>(index)) ? NAN : static_cast<double>(value);
+  }
 
   template <class Component>
   FRAMEWIRE_ANY_DEVICE double value_at(std::size_t index) const {
-    const auto* components = reinterpret_cast<const Component*>(plane);
-    if (!is_complex) return static_cast<double>(components[index]);
-    // Of the complex types only cu8 is unsigned, and its zero is in the middle.
-    const double zero = std::is_unsigned_v<Component> ? 127.5 : 0;
-    const double real = static_cast<double>(components[2 * index]) - zero;
-    const double imaginary = static_cast<double>(components[2 * index + 1]) - zero;
+    if (!is_complex) return component_at<Component>(plane + index);
+    const double real = component_at<Component>(2 * (plane + index)) - zero;
+    const double imaginary = component_at<Component>(2 * (plane + index) + 1) - zero;
     return ::sqrt(real * real + imaginary * imaginary);
   }
 
-  /// Values that a float cannot hold as a finite number are left out. A pixel with no others is NaN.
+  /// Invalid values are left out, and those that a float cannot hold as a finite number. A pixel with no
+  /// others is NaN.
   template <class Component>
   FRAMEWIRE_ANY_DEVICE void make_pixel(std::uint32_t y, std::uint32_t x) const {
     const std::uint32_t row_end = rows.end_of(y);

@@ -161,6 +161,8 @@ class Frame : public Loan {
   std::uint32_t missing_bands() const { return missing_bands_; }
   const std::string& stream_name() const;
   const TextMap& metadata() const;
+  /// What is known of the stream, such as its axes and which pixels are invalid. docs/protocol.md lists them.
+  const TextMap& attributes() const;
 
   const std::byte* data() const { return memory(); }
   /// Throws unless a T is as large as an element.

@@ -8,3 +8,4 @@
 #include "pipeline/step/plugin_entry.h"
 #include "pipeline/step/recording_sink.h"
 #include "pipeline/step/registry.h"
+#include "pipeline/step/stream_validity.h"
