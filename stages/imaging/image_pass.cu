@@ -65,11 +65,13 @@ struct Patch {
         gain[row] = load_map(pass, pass.gain, quad, 1);
       }
     }
-    if (!kChecks || !pass.validity.has_places()) return;
+    if constexpr (kChecks) {
+      if (!pass.validity.has_places()) return;
 #pragma unroll
-    for (unsigned row = 0; row < Factor; ++row)
-      by_place |= pass.validity.by_place(((plane * pass.rows + row) * quads + first) * kQuad, kQuad)
-                  << row * kQuad;
+      for (unsigned row = 0; row < Factor; ++row)
+        by_place |= pass.validity.by_place(((plane * pass.rows + row) * quads + first) * kQuad, kQuad)
+                    << row * kQuad;
+    }
   }
 
   __device__ static MapQuad load_map(const ImagePass& pass, const float* map, unsigned quad, float absent) {
