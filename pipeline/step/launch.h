@@ -10,6 +10,12 @@
 #define FRAMEWIRE_ANY_DEVICE
 #endif
 
+#ifdef __CUDA_ARCH__
+#define FRAMEWIRE_UNROLL _Pragma("unroll")
+#else
+#define FRAMEWIRE_UNROLL
+#endif
+
 namespace framewire {
 
 /// A transform is launched on at most so many streams: enough for a copy in, a kernel and a copy out to

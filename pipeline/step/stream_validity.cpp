@@ -25,7 +25,7 @@ Validity validity_by(const InvalidRule& rule) {
   using Limits = std::numeric_limits<Pixel>;
   constexpr Pixel kLeast = Limits::is_integer ? Limits::lowest() : -Limits::infinity();
   constexpr Pixel kMost = Limits::is_integer ? Limits::max() : Limits::infinity();
-  const std::optional<Pixel> lowest = rule.below ? lowest_from<Pixel>(*rule.below) : kLeast;
+  std::optional<Pixel> lowest = rule.below ? lowest_from<Pixel>(*rule.below) : kLeast;
   const std::optional<Pixel> end = rule.at_least ? lowest_from<Pixel>(*rule.at_least) : std::nullopt;
   if (!lowest || end == kLeast) return {AnyPixel::of(kMost), AnyPixel::of(kLeast)};
   Pixel highest = kMost;
@@ -33,7 +33,12 @@ Validity validity_by(const InvalidRule& rule) {
   // As a double, a 64-bit maximum is rounded up.
   const auto excluded =
       static_cast<Pixel>(std::clamp<long double>(rule.equal.value_or(0), Limits::lowest(), Limits::max()));
-  return {AnyPixel::of(*lowest), AnyPixel::of(highest), AnyPixel::of(excluded), rule.equal.has_value()};
+  bool excludes = rule.equal && excluded >= *lowest && excluded <= highest;
+  if (Limits::is_integer && excludes && *lowest < highest && (excluded == *lowest || excluded == highest)) {
+    excluded == highest ? --highest : ++*lowest;
+    excludes = false;
+  }
+  return {AnyPixel::of(*lowest), AnyPixel::of(highest), AnyPixel::of(excluded), excludes};
 }
 
 std::size_t parts_of(DType dtype) { return traits_of(dtype).complex ? 2 : 1; }

@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <limits>
+#include <type_traits>
 
 #include "pipeline/step/launch.h"
 
@@ -55,14 +56,14 @@ struct Validity {
   std::uint32_t missing_bands = 0;
 
   template <class Pixel>
-  FRAMEWIRE_ANY_DEVICE bool rejects(Pixel pixel) const {
+  FRAMEWIRE_ANY_DEVICE bool is_outside(Pixel pixel) const {
     // Without a branch, so that the CPU's loops vectorise.
-    const int inside =
-        static_cast<int>(pixel >= lowest.as<Pixel>()) & static_cast<int>(pixel <= highest.as<Pixel>());
-    return static_cast<bool>((inside ^ 1) |
-                             (static_cast<int>(excludes) & static_cast<int>(pixel == excluded.as<Pixel>())));
+    return (static_cast<int>(pixel >= lowest.as<Pixel>()) & static_cast<int>(pixel <= highest.as<Pixel>())) ==
+           0;
   }
 
+  /// Else is_outside() tells all, as it does for most streams.
+  FRAMEWIRE_ANY_DEVICE bool has_exceptions() const { return excludes || has_places(); }
   FRAMEWIRE_ANY_DEVICE bool has_places() const { return mask != nullptr || span_count != 0; }
 
   /// A bit for each of up to 16 pixels from `first` on, set if it is invalid whatever its value.
@@ -85,20 +86,44 @@ struct Validity {
   }
 
   template <class Pixel>
+  FRAMEWIRE_ANY_DEVICE bool is_excluded(Pixel pixel) const {
+    return excludes && pixel == excluded.as<Pixel>();
+  }
+
+  template <class Pixel>
   FRAMEWIRE_ANY_DEVICE bool is_invalid(Pixel pixel, std::uint32_t place) const {
-    return rejects(pixel) || by_place(place, 1) != 0;
+    return is_outside(pixel) || is_excluded(pixel) || by_place(place, 1) != 0;
   }
 
   /// A bit for each of `pixels`, whose first is at `first` in the frame.
   template <class Pixel, unsigned Count>
   // NOLINTNEXTLINE(*-avoid-c-arrays): std::array has no device functions
   FRAMEWIRE_ANY_DEVICE unsigned invalid_among(const Pixel (&pixels)[Count], std::uint32_t first) const {
+    if (!has_exceptions() && !any_outside(pixels)) return 0;
     unsigned bits = by_place(first, Count);
-#ifdef __CUDA_ARCH__
-#pragma unroll
-#endif
-    for (unsigned i = 0; i < Count; ++i) bits |= rejects(pixels[i]) ? 1U << i : 0;
+    FRAMEWIRE_UNROLL
+    for (unsigned i = 0; i < Count; ++i)
+      bits |= is_outside(pixels[i]) || is_excluded(pixels[i]) ? 1U << i : 0;
     return bits;
+  }
+
+  template <class Pixel, unsigned Count>
+  // NOLINTNEXTLINE(*-avoid-c-arrays)
+  FRAMEWIRE_ANY_DEVICE bool any_outside(const Pixel (&pixels)[Count]) const {
+#ifdef __CUDA_ARCH__
+    if constexpr (std::is_same_v<Pixel, std::uint16_t> && Count == 8) {
+      unsigned pairs[4];
+      memcpy(pairs, pixels, sizeof pairs);
+      const unsigned lows = __vminu2(__vminu2(pairs[0], pairs[1]), __vminu2(pairs[2], pairs[3]));
+      const unsigned highs = __vmaxu2(__vmaxu2(pairs[0], pairs[1]), __vmaxu2(pairs[2], pairs[3]));
+      return min(lows & 0xffff, lows >> 16) < lowest.as<Pixel>() ||
+             max(highs & 0xffff, highs >> 16) > highest.as<Pixel>();
+    }
+#endif
+    int any = 0;
+    FRAMEWIRE_UNROLL
+    for (const Pixel pixel : pixels) any |= static_cast<int>(is_outside(pixel));
+    return any != 0;
   }
 };
 

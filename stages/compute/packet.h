@@ -10,12 +10,6 @@
 
 #include "pipeline/step/launch.h"
 
-#ifdef __CUDA_ARCH__
-#define FRAMEWIRE_UNROLL _Pragma("unroll")
-#else
-#define FRAMEWIRE_UNROLL
-#endif
-
 /// Calls the macro `EACH` with every type that visit_component() can give.
 #define FRAMEWIRE_EACH_COMPONENT(EACH) \
   EACH(std::uint8_t)                   \

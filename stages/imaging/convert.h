@@ -33,19 +33,21 @@ struct ConvertWork {
 
   FRAMEWIRE_ANY_DEVICE void store(const Loaded& values, const std::byte* /*input*/, std::byte* output,
                                   std::uint32_t index) const {
+    const unsigned invalid = marks ? validity.invalid_among(values.at, index * kValues) : 0;
     if (kind == NumberKind::floating)
-      return output_bytes == 4 ? store_as<float>(values, output, index)
-                               : store_as<double>(values, output, index);
+      return output_bytes == 4 ? store_as<float>(values, invalid, output, index)
+                               : store_as<double>(values, invalid, output, index);
     // Up to 32 bits, the signed types have the same low bits.
-    if (output_bytes == 1) return store_as<std::uint8_t>(values, output, index);
-    if (output_bytes == 2) return store_as<std::uint16_t>(values, output, index);
-    if (output_bytes == 4) return store_as<std::uint32_t>(values, output, index);
-    if (kind == NumberKind::signed_integer) return store_as<std::int64_t>(values, output, index);
-    store_as<std::uint64_t>(values, output, index);
+    if (output_bytes == 1) return store_as<std::uint8_t>(values, invalid, output, index);
+    if (output_bytes == 2) return store_as<std::uint16_t>(values, invalid, output, index);
+    if (output_bytes == 4) return store_as<std::uint32_t>(values, invalid, output, index);
+    if (kind == NumberKind::signed_integer) return store_as<std::int64_t>(values, invalid, output, index);
+    store_as<std::uint64_t>(values, invalid, output, index);
   }
 
   template <class Output>
-  FRAMEWIRE_ANY_DEVICE void store_as(const Loaded& values, std::byte* output, std::uint32_t index) const {
+  FRAMEWIRE_ANY_DEVICE void store_as(const Loaded& values, unsigned invalid, std::byte* output,
+                                     std::uint32_t index) const {
     Packet<Output, kValues> converted{};
     FRAMEWIRE_UNROLL
     for (unsigned i = 0; i < kValues; ++i) {
@@ -55,8 +57,7 @@ struct ConvertWork {
       value = value < lowest ? lowest : value;
       converted.at[i] = nearest<Output>(value > highest ? highest : value);
     }
-    if (const unsigned invalid = marks ? validity.invalid_among(values.at, index * kValues) : 0;
-        invalid != 0) {
+    if (invalid != 0) {
       FRAMEWIRE_UNROLL
       for (unsigned i = 0; i < kValues; ++i)
         converted.at[i] = (invalid >> i & 1U) != 0 ? mark.as<Output>() : converted.at[i];

@@ -50,7 +50,7 @@ struct FillNeighboursWork {
     unsigned bad = validity.invalid_among(loaded.raw.at, index * kPixels);
     FRAMEWIRE_UNROLL
     for (unsigned i = 0; i < kPixels; ++i) {
-      values.at[i] = correct_pixel(loaded.raw.at[i], false, loaded.dark.at[i], loaded.gain.at[i]);
+      values.at[i] = correct_pixel(loaded.raw.at[i], loaded.dark.at[i], loaded.gain.at[i]);
       bad |= std::isnan(values.at[i]) ? 1U << i : 0;
     }
     store_packet(output, index, values);
@@ -75,10 +75,11 @@ struct FillNeighboursWork {
       const std::uint32_t row = centre / columns + i / 3 - 1;
       const std::uint32_t column = centre % columns + i % 3 - 1;
       const std::uint32_t other = row < rows && column < columns ? row * columns + column : centre;
-      const float value = correct_pixel(plane[other], validity.is_invalid(plane[other], at - centre + other),
-                                        dark != nullptr ? dark[other] : 0, gain != nullptr ? gain[other] : 1);
-      sum += std::isnan(value) ? 0 : value;
-      count += std::isnan(value) ? 0 : 1;
+      const float value =
+          correct_pixel(plane[other], dark != nullptr ? dark[other] : 0, gain != nullptr ? gain[other] : 1);
+      const bool bad = std::isnan(value) || validity.is_invalid(plane[other], at - centre + other);
+      sum += bad ? 0 : value;
+      count += bad ? 0 : 1;
     }
     return count > 0 ? sum / count : 0;
   }

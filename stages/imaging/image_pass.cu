@@ -42,6 +42,7 @@ struct Patch {
   static constexpr bool kCorrects = How == Treatment::corrected;
   using Real = std::conditional_t<kCorrects, float, Exact<Pixel>>;
   using MapQuad = Packet<float, kQuad>;
+  static constexpr unsigned kPixels = Factor * kQuad;
   static constexpr unsigned kBins = kQuad / Factor;
 
   Packet<Pixel, kQuad> raw[Factor];
@@ -80,38 +81,55 @@ struct Patch {
     return quad < pass.cached_map_pixels / kQuad ? *address : load_once(address);
   }
 
-  /// NaN if it is invalid.
-  __device__ Real pixel(const ImagePass& pass, unsigned i, unsigned& bad) const {
-    const Pixel value = raw[i / kQuad].at[i % kQuad];
-    const bool invalid = kChecks && (pass.validity.rejects(value) | (by_place >> i & 1U));
-    if constexpr (kCorrects) {
-      return pass.corrected(value, invalid, dark[i / kQuad].at[i % kQuad], gain[i / kQuad].at[i % kQuad],
-                            bad);
-    } else {
-      return invalid ? static_cast<Real>(NAN) : static_cast<Real>(value);
+  __device__ Pixel raw_at(unsigned i) const { return raw[i / kQuad].at[i % kQuad]; }
+
+  /// With NaN for the invalid.
+  __device__ void treat(const ImagePass& pass, Real (&pixels)[kPixels], unsigned& bad) const {
+#pragma unroll
+    for (unsigned i = 0; i < kPixels; ++i) {
+      if constexpr (kCorrects) {
+        pixels[i] = correct_pixel(raw_at(i), dark[i / kQuad].at[i % kQuad], gain[i / kQuad].at[i % kQuad]);
+      } else {
+        pixels[i] = kChecks && pass.validity.is_outside(raw_at(i)) ? static_cast<Real>(NAN)
+                                                                   : static_cast<Real>(raw_at(i));
+      }
     }
+    if (kChecks && pass.validity.has_exceptions()) {
+#pragma unroll
+      for (unsigned i = 0; i < kPixels; ++i) {
+        if (pass.validity.is_excluded(raw_at(i)) || (by_place >> i & 1U) != 0) pixels[i] = NAN;
+      }
+    }
+    if constexpr (kCorrects) {
+#pragma unroll
+      for (unsigned i = 0; i < kPixels; ++i) pixels[i] = pass.filled(pixels[i], raw_at(i), bad);
+    }
+  }
+
+  __device__ static Real mean_of_valid(const ImagePass& pass, const Real (&pixels)[kPixels], unsigned bin) {
+    Real sum = 0;
+    Real invalid = 0;
+#pragma unroll
+    for (unsigned i = 0; i < Factor * Factor; ++i) {
+      const Real value = pixels[i / Factor * kQuad + bin * Factor + i % Factor];
+      invalid += std::isnan(value) ? 1 : 0;
+      sum += std::isnan(value) ? 0 : value;
+    }
+    return pass.finish_bin(sum, invalid);
   }
 
   __device__ void finish(const ImagePass& pass, std::byte* output, unsigned patch,
                          RunningMoments<Real>& moments, unsigned& bad) const {
-    Real pixels[Factor * kQuad];
+    Real pixels[kPixels];
+    treat(pass, pixels, bad);
     Real bins[kBins] = {};
 #pragma unroll
-    for (unsigned i = 0; i < Factor * kQuad; ++i) bins[i % kQuad / Factor] += pixels[i] = pixel(pass, i, bad);
+    for (unsigned i = 0; i < kPixels; ++i) bins[i % kQuad / Factor] += pixels[i];
 #pragma unroll
     for (unsigned bin = 0; bin < kBins; ++bin) {
-      Real invalid = 0;
       // A sum with an invalid pixel is NaN as it stands.
-      if (kChecks && Factor > 1 && pass.averages && std::isnan(bins[bin])) {
-        bins[bin] = 0;
-#pragma unroll
-        for (unsigned i = 0; i < Factor * Factor; ++i) {
-          const Real value = pixels[i / Factor * kQuad + bin * Factor + i % Factor];
-          invalid += std::isnan(value) ? 1 : 0;
-          bins[bin] += std::isnan(value) ? 0 : value;
-        }
-      }
-      bins[bin] = pass.finish_bin(bins[bin], invalid);
+      const bool is_partial = kChecks && Factor > 1 && pass.averages && std::isnan(bins[bin]);
+      bins[bin] = is_partial ? mean_of_valid(pass, pixels, bin) : pass.finish_bin(bins[bin]);
       if (pass.measures) moments.add(bins[bin]);
     }
     const auto store = [&]<class Stored>(Stored) {
@@ -177,10 +195,11 @@ __global__ void __launch_bounds__(kBlockThreads, How == Treatment::plain ? 5 : 4
       Cut::prefetch(pass, frame, strips.at(pass, strip + gridDim.x));
     const auto sums = Cut::sum_down(pass, frame, plane, corner, bins * pass.factor, bad);
     __syncthreads();
-    columns.put(sums);
+    columns.put(sums, Cut::counts_invalid(pass));
     __syncthreads();
     for (unsigned bin = threadIdx.x; bin < bins; bin += kBlockThreads) {
-      const unsigned invalid = columns.invalid_in(bin * pass.factor, pass.factor);
+      const unsigned invalid =
+          Cut::counts_invalid(pass) ? columns.invalid_in(bin * pass.factor, pass.factor) : 0;
       if constexpr (std::is_integral_v<typename Cut::Sum>) {
         // The usual sums need no floating point, whose conversions would outweigh the loads.
         if (invalid == 0 && !pass.measures && (pass.output == DType::u32 || pass.output == DType::i32)) {

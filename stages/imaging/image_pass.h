@@ -26,7 +26,7 @@ struct ImagePass {
   const float* gain = nullptr;
   /// On a GPU, how much of each map is to stay in the cache from one frame to the next.
   std::uint32_t cached_map_pixels = 0;
-  float fill = 0;
+  float fill = NAN;
   BadPixelCounters bad_pixels;
 
   std::uint32_t factor = 1;
@@ -42,13 +42,13 @@ struct ImagePass {
   FRAMEWIRE_ANY_DEVICE std::uint32_t output_rows() const { return rows / factor; }
   FRAMEWIRE_ANY_DEVICE std::uint32_t output_columns() const { return columns / factor; }
 
-  /// The corrected pixel, or `fill`. Counts it in `bad` if it is that.
+  /// `corrected`, or `fill` if that is NaN or `raw` is outside the valid range. Then it counts in `bad`.
   template <class Pixel>
-  FRAMEWIRE_ANY_DEVICE float corrected(Pixel raw, bool invalid, float own_dark, float own_gain,
-                                       unsigned& bad) const {
-    const float value = correct_pixel(raw, invalid, own_dark, own_gain);
-    bad += std::isnan(value) ? 1 : 0;
-    return std::isnan(value) ? fill : value;
+  FRAMEWIRE_ANY_DEVICE float filled(float corrected, Pixel raw, unsigned& bad) const {
+    const bool is_bad =
+        (static_cast<int>(std::isnan(corrected)) | static_cast<int>(validity.is_outside(raw))) != 0;
+    bad += is_bad ? 1 : 0;
+    return is_bad ? fill : corrected;
   }
 
   /// Of the pixels that are in no bin, counts the bad among those from `first` on, `step` apart.
@@ -63,8 +63,9 @@ struct ImagePass {
       const unsigned at =
           n < beside ? (n / right + 1) * columns - 1 - n % right : rows * columns - 1 - (n - beside);
       const unsigned place = i / each_plane * rows * columns + at;
-      corrected(frame[place], validity.is_invalid(frame[place], place), dark != nullptr ? dark[at] : 0,
-                gain != nullptr ? gain[at] : 1, bad);
+      const float value =
+          correct_pixel(frame[place], dark != nullptr ? dark[at] : 0, gain != nullptr ? gain[at] : 1);
+      bad += std::isnan(value) || validity.is_invalid(frame[place], place) ? 1 : 0;
     }
     return bad;
   }

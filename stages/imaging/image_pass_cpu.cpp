@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "pipeline/core/parallel.h"
 #include "stages/imaging/image_pass.h"
@@ -30,9 +31,8 @@ constexpr std::array<Value, kTileColumns> filled_tile(Value value) {
 }
 constexpr auto kNoDark = filled_tile(0.0F);
 constexpr auto kNoGain = filled_tile(1.0F);
-constexpr auto kNoPlaces = filled_tile(std::uint8_t{0});
 
-/// For each column of a tile, the sum of its valid pixels and the number of the others.
+/// For each column of a tile. A mean needs the number of its invalid pixels, and leaves those out of the sum.
 template <class Real>
 struct ColumnSums {
   alignas(64) std::array<Real, kTileColumns> valid;
@@ -44,37 +44,60 @@ FRAMEWIRE_VECTORISED void add_row(Real* __restrict sums, const Pixel* __restrict
   for (std::size_t i = 0; i < count; ++i) sums[i] += static_cast<Real>(raw[i]);
 }
 
+/// With NaN for those outside the valid range.
 template <class Pixel, class Real>
-FRAMEWIRE_VECTORISED void add_checked_row(ColumnSums<Real>& __restrict sums, const Pixel* __restrict raw,
-                                          const std::uint8_t* __restrict by_place, std::size_t count,
-                                          const Validity validity) {
+FRAMEWIRE_VECTORISED void check_row(Real* __restrict values, const Pixel* __restrict raw, std::size_t count,
+                                    const Validity validity) {
   for (std::size_t i = 0; i < count; ++i) {
-    const bool invalid = (static_cast<int>(validity.rejects(raw[i])) | by_place[i]) != 0;
     const auto value = static_cast<Real>(raw[i]);
-    sums.valid[i] += invalid ? 0 : value;
-    sums.invalid[i] += invalid ? 1 : 0;
+    values[i] = validity.is_outside(raw[i]) ? static_cast<Real>(NAN) : value;
   }
 }
 
-/// Returns how many were bad.
 template <class Pixel, class Real>
-FRAMEWIRE_VECTORISED unsigned add_corrected_row(ColumnSums<Real>& __restrict sums,
-                                                const Pixel* __restrict raw,
-                                                const std::uint8_t* __restrict by_place,
-                                                const float* __restrict dark, const float* __restrict gain,
-                                                std::size_t count, const ImagePass pass) {
-  unsigned bad = 0;
+FRAMEWIRE_VECTORISED void correct_row(Real* __restrict values, const Pixel* __restrict raw,
+                                      const float* __restrict dark, const float* __restrict gain,
+                                      std::size_t count, const Validity validity) {
   for (std::size_t i = 0; i < count; ++i) {
-    const bool invalid = (static_cast<int>(pass.validity.rejects(raw[i])) | by_place[i]) != 0;
-    const float value = pass.corrected(raw[i], invalid, dark[i], gain[i], bad);
-    sums.valid[i] += std::isnan(value) ? 0 : value;
-    sums.invalid[i] += std::isnan(value) ? 1 : 0;
+    const Real value = correct_pixel(raw[i], dark[i], gain[i]);
+    values[i] = validity.is_outside(raw[i]) ? static_cast<Real>(NAN) : value;
   }
-  return bad;
+}
+
+template <class Pixel, class Real>
+void check_exceptions(Real* values, const Pixel* raw, std::size_t first, std::size_t count,
+                      const Validity validity) {
+  constexpr unsigned kAtOnce = 16;
+  for (std::size_t i = 0; validity.excludes && i < count; ++i)
+    values[i] = raw[i] == validity.excluded.as<Pixel>() ? static_cast<Real>(NAN) : values[i];
+  for (std::size_t i = 0; validity.has_places() && i < count; i += kAtOnce) {
+    for (unsigned bits = validity.by_place(static_cast<std::uint32_t>(first + i), kAtOnce); bits != 0;
+         bits &= bits - 1)
+      values[i + std::countr_zero(bits)] = NAN;
+  }
+}
+
+/// Adds `fill` in place of NaN, and returns how often.
+template <class Real>
+FRAMEWIRE_VECTORISED unsigned add_filled_row(Real* __restrict sums, const Real* __restrict values,
+                                             std::size_t count, Real fill) {
+  Real bad = 0;
+#pragma omp simd reduction(+ : bad)
+  for (std::size_t i = 0; i < count; ++i) {
+    bad += std::isnan(values[i]) ? 1 : 0;
+    sums[i] += std::isnan(values[i]) ? fill : values[i];
+  }
+  return static_cast<unsigned>(bad);
+}
+
+template <class Real>
+FRAMEWIRE_VECTORISED void count_nan(Real* __restrict counts, const Real* __restrict values,
+                                    std::size_t count) {
+  for (std::size_t i = 0; i < count; ++i) counts[i] += std::isnan(values[i]) ? 1 : 0;
 }
 
 /// With a `Factor` of 0, the pass's own.
-template <std::size_t Factor, bool Checks, class Real>
+template <std::size_t Factor, bool Counts, class Real>
 FRAMEWIRE_VECTORISED void add_columns(Real* __restrict bins, const ColumnSums<Real>& __restrict sums,
                                       std::size_t count, const ImagePass pass) {
   const std::size_t factor = Factor != 0 ? Factor : pass.factor;
@@ -85,7 +108,7 @@ FRAMEWIRE_VECTORISED void add_columns(Real* __restrict bins, const ColumnSums<Re
   };
   for (std::size_t i = 0; i < count; ++i)
     bins[i] =
-        pass.finish_bin(across(&sums.valid[i * factor]), Checks ? across(&sums.invalid[i * factor]) : 0);
+        pass.finish_bin(across(&sums.valid[i * factor]), Counts ? across(&sums.invalid[i * factor]) : 0);
 }
 
 template <class Real, class Stored>
@@ -123,6 +146,7 @@ class TileWorker {
  public:
   TileWorker(const ImagePass& pass, const Launch& launch)
       : pass_(pass),
+        counts_invalid_(pass.checks && pass.averages && std::isnan(pass.fill)),
         input_(launch.input.at<const Pixel>(launch.frame.place)),
         output_(launch.output.at<std::byte>(launch.frame.place)),
         bins_per_tile_(kTileColumns / pass.factor),
@@ -139,8 +163,8 @@ class TileWorker {
     alignas(64) std::array<Real, kTileColumns> bins;
     // NOLINTEND(cppcoreguidelines-pro-type-member-init)
     add_rows(sums, output_row, first_bin * pass_.factor, count * pass_.factor, bad);
-    pass_.checks ? join_columns<true>(bins.data(), sums, count)
-                 : join_columns<false>(bins.data(), sums, count);
+    counts_invalid_ ? join_columns<true>(bins.data(), sums, count)
+                    : join_columns<false>(bins.data(), sums, count);
     if (pass_.stores) {
       visit_output(pass_.output, [&]<class Stored>(Stored) {
         store(reinterpret_cast<Stored*>(output_) + output_row * pass_.output_columns() + first_bin,
@@ -151,24 +175,11 @@ class TileWorker {
   }
 
  private:
-  using Places = std::array<std::uint8_t, kTileColumns>;
-
-  template <bool Checks>
+  template <bool Counts>
   void join_columns(Real* bins, const ColumnSums<Real>& sums, std::size_t count) const {
-    if (pass_.factor == 1) return add_columns<1, Checks>(bins, sums, count, pass_);
-    if (pass_.factor == 2) return add_columns<2, Checks>(bins, sums, count, pass_);
-    add_columns<0, Checks>(bins, sums, count, pass_);
-  }
-
-  /// A byte for each of the pixels from `first` on, which may be put in `room`.
-  const std::uint8_t* by_place(std::size_t first, std::size_t count, Places& room) const {
-    if (!pass_.validity.has_places()) return kNoPlaces.data();
-    for (std::size_t i = 0; i < count; i += 8) {
-      const std::uint64_t bits = pass_.validity.by_place(static_cast<std::uint32_t>(first + i), 8);
-      const std::uint64_t bytes = bits * 0x0101010101010101 & 0x8040201008040201;
-      std::memcpy(&room[i], &bytes, sizeof bytes);
-    }
-    return room.data();
+    if (pass_.factor == 1) return add_columns<1, Counts>(bins, sums, count, pass_);
+    if (pass_.factor == 2) return add_columns<2, Counts>(bins, sums, count, pass_);
+    add_columns<0, Counts>(bins, sums, count, pass_);
   }
 
   void add_rows(ColumnSums<Real>& sums, std::size_t output_row, std::size_t first_column, std::size_t count,
@@ -176,23 +187,30 @@ class TileWorker {
     const std::size_t plane = output_row / pass_.output_rows() * pass_.rows * pass_.columns;
     std::size_t at = output_row % pass_.output_rows() * pass_.factor * pass_.columns + first_column;
     std::fill_n(sums.valid.data(), count, Real{0});
-    if (pass_.checks) std::fill_n(sums.invalid.data(), count, Real{0});
-    Places room;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    if (counts_invalid_) std::fill_n(sums.invalid.data(), count, Real{0});
+    alignas(64) std::array<Real, kTileColumns> values;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     for (std::uint32_t row = 0; row < pass_.factor; ++row, at += pass_.columns) {
       const Pixel* raw = input_ + plane + at;
-      if (pass_.corrects) {
-        bad += add_corrected_row(sums, raw, by_place(plane + at, count, room),
-                                 pass_.dark != nullptr ? pass_.dark + at : kNoDark.data(),
-                                 pass_.gain != nullptr ? pass_.gain + at : kNoGain.data(), count, pass_);
-      } else if (pass_.checks) {
-        add_checked_row(sums, raw, by_place(plane + at, count, room), count, pass_.validity);
-      } else {
+      if (!pass_.checks) {
         add_row(sums.valid.data(), raw, count);
+        continue;
       }
+      if (pass_.corrects) {
+        correct_row(values.data(), raw, pass_.dark != nullptr ? pass_.dark + at : kNoDark.data(),
+                    pass_.gain != nullptr ? pass_.gain + at : kNoGain.data(), count, pass_.validity);
+      } else {
+        check_row(values.data(), raw, count, pass_.validity);
+      }
+      check_exceptions(values.data(), raw, plane + at, count, pass_.validity);
+      const unsigned found =
+          add_filled_row<Real>(sums.valid.data(), values.data(), count, counts_invalid_ ? 0 : pass_.fill);
+      if (counts_invalid_ && found > 0) count_nan(sums.invalid.data(), values.data(), count);
+      if (pass_.corrects) bad += found;
     }
   }
 
   const ImagePass& pass_;
+  bool counts_invalid_;
   const Pixel* input_;
   std::byte* output_;
   std::size_t bins_per_tile_;

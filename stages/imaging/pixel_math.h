@@ -13,12 +13,10 @@ namespace framewire::imaging {
 template <class Pixel>
 using Exact = std::conditional_t<sizeof(Pixel) <= 2 || std::is_same_v<Pixel, float>, float, double>;
 
-/// NaN for a bad pixel. The maps have NaN at theirs, which saves reading a mask.
+/// The maps have NaN at their bad pixels, which saves reading a mask.
 template <class Pixel>
-FRAMEWIRE_ANY_DEVICE inline float correct_pixel(Pixel raw, bool invalid, float dark, float gain) {
-  const float value =
-      static_cast<float>(static_cast<Exact<Pixel>>(raw) - static_cast<Exact<Pixel>>(dark)) * gain;
-  return invalid ? NAN : value;
+FRAMEWIRE_ANY_DEVICE inline float correct_pixel(Pixel raw, float dark, float gain) {
+  return static_cast<float>(static_cast<Exact<Pixel>>(raw) - static_cast<Exact<Pixel>>(dark)) * gain;
 }
 
 /// A pixel as it is stored, where NaN stands for an invalid one.
@@ -77,28 +75,40 @@ class RunningMoments {
  public:
   /// Returns the value's weight in a centroid.
   FRAMEWIRE_ANY_DEVICE double add(Real value) {
-    if (std::isnan(value)) return 0;
     const auto wide = static_cast<double>(value);
-    if (count_++ == 0) pivot_ = Moments::pivot_for(wide);
+    if constexpr (std::is_integral_v<Real>) {
+      if (count_++ == 0) pivot_ = wide;
+      min_ = value < min_ ? value : min_;
+      max_ = value > max_ ? value : max_;
+    } else {
+      if (std::isnan(value)) return 0;
+      if (count_++ == 0) pivot_ = Moments::pivot_for(wide);
+      min_ = std::fmin(min_, value);
+      max_ = std::fmax(max_, value);
+    }
     const double offset = wide - pivot_;
     sum_ += offset;
     squares_ += offset * offset;
-    min_ = std::fmin(min_, value);
-    max_ = std::fmax(max_, value);
     return wide;
   }
 
   FRAMEWIRE_ANY_DEVICE Moments total() const {
-    return {static_cast<double>(count_), pivot_, sum_, squares_, min_, max_};
+    if (count_ == 0) return {};
+    return {static_cast<double>(count_), pivot_, sum_, squares_, static_cast<double>(min_),
+            static_cast<double>(max_)};
   }
 
  private:
+  using Limits = std::numeric_limits<Real>;
+  static constexpr Real kLeast = Limits::is_integer ? Limits::lowest() : -Limits::infinity();
+  static constexpr Real kMost = Limits::is_integer ? Limits::max() : Limits::infinity();
+
   unsigned count_ = 0;
   double pivot_ = 0;
   double sum_ = 0;
   double squares_ = 0;
-  Real min_ = HUGE_VALF;
-  Real max_ = -HUGE_VALF;
+  Real min_ = kMost;
+  Real max_ = kLeast;
 };
 
 }  // namespace framewire::imaging

@@ -112,10 +112,10 @@ class MeasurePart {
 
  private:
   static constexpr bool kIsSmallInteger = sizeof(Pixel) <= 2;
-  using Value = std::conditional_t<kIsSmallInteger, int, Exact<Pixel>>;
+  using Value = std::conditional_t<kIsSmallInteger, int, Pixel>;
   using Weight = std::conditional_t<kIsSmallInteger, int, double>;
 
-  std::conditional_t<kIsSmallInteger, IntegerMoments, RunningMoments<Exact<Pixel>>> moments_;
+  std::conditional_t<kIsSmallInteger, IntegerMoments, RunningMoments<Pixel>> moments_;
   double by_row_ = 0;
   double by_column_ = 0;
 };

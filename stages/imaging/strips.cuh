@@ -34,9 +34,9 @@ struct Strips {
     Packet<Sum, kColumnsEach> valid[kBlockThreads];
     Packet<std::uint16_t, kColumnsEach> invalid[kChecks ? kBlockThreads : 1];
 
-    __device__ void put(const Sums& sums) {
+    __device__ void put(const Sums& sums, bool with_counts) {
       put(sums.valid, valid);
-      if constexpr (kChecks) put(sums.invalid, invalid);
+      if (with_counts) put(sums.invalid, invalid);
     }
 
     template <class T>
@@ -54,11 +54,9 @@ struct Strips {
 
     __device__ unsigned invalid_in(unsigned first, unsigned columns) const {
       unsigned count = 0;
-      if constexpr (kChecks) {
 #pragma unroll 1
-        for (unsigned i = 0; i < columns; ++i)
-          count += reinterpret_cast<const std::uint16_t*>(invalid)[first + i];
-      }
+      for (unsigned i = 0; i < columns; ++i)
+        count += reinterpret_cast<const std::uint16_t*>(invalid)[first + i];
       return count;
     }
   };
@@ -66,6 +64,9 @@ struct Strips {
   unsigned per_row;
   unsigned bins_each;
   unsigned count;
+
+  /// Sums of corrected pixels need no count, as an invalid one makes them NaN.
+  __device__ static bool counts_invalid(const ImagePass& pass) { return kCorrects ? pass.averages : kChecks; }
 
   __host__ __device__ explicit Strips(const ImagePass& pass) {
     const unsigned most_bins = kColumns / pass.factor;
@@ -164,23 +165,30 @@ struct Strips {
       dark[i] = kCorrects && is_inside(i) && pass.dark != nullptr ? pass.dark[place_of(i)] : 0;
       gain[i] = kCorrects && is_inside(i) && pass.gain != nullptr ? pass.gain[place_of(i)] : 1;
     }
-    unsigned by_place = 0;
-    if (kChecks && pass.validity.has_places()) {
+    unsigned exceptions = 0;
+    if (kChecks && pass.validity.has_exceptions()) {
+#pragma unroll
+      for (unsigned i = 0; i < kCount; ++i) exceptions |= pass.validity.is_excluded(raw[i]) ? 1U << i : 0;
 #pragma unroll 1
       for (unsigned i = 0; i < kCount; ++i)
-        by_place |= is_inside(i) ? pass.validity.by_place(plane + place_of(i), 1) << i : 0;
-    }
+        exceptions |= is_inside(i) ? pass.validity.by_place(plane + place_of(i), 1) << i : 0;
 #pragma unroll
-    for (unsigned i = 0; i < kCount; ++i) {
-      if (!is_inside(i)) continue;
-      const bool invalid = kChecks && (pass.validity.rejects(raw[i]) | (by_place >> i & 1U));
-      if constexpr (kCorrects) {
-        const float value = pass.corrected(raw[i], invalid, dark[i], gain[i], bad);
-        sums.add(i % kColumnsEach, value, std::isnan(value));
-      } else {
-        sums.add(i % kColumnsEach, raw[i], invalid);
-      }
+      for (unsigned i = 0; i < kCount; ++i) gain[i] = (exceptions >> i & 1U) != 0 ? NAN : gain[i];
     }
+    const auto add_all = [&](bool counts) {
+#pragma unroll
+      for (unsigned i = 0; i < kCount; ++i) {
+        if (!is_inside(i)) continue;
+        if constexpr (kCorrects) {
+          const float value = pass.filled(correct_pixel(raw[i], dark[i], gain[i]), raw[i], bad);
+          sums.add(i % kColumnsEach, value, counts && std::isnan(value));
+        } else {
+          sums.add(i % kColumnsEach, raw[i],
+                   counts && (pass.validity.is_outside(raw[i]) || (exceptions >> i & 1U) != 0));
+        }
+      }
+    };
+    counts_invalid(pass) ? add_all(true) : add_all(false);
   }
 };
 

@@ -90,7 +90,8 @@ TEST(Codec, BodiesHaveTheirDocumentedSizes) {
                                           1,
                                           16 + 2 + 8 + 8,
                                           8 + 16 + 8 + 1,
-                                          5};
+                                          5,
+                                          13};
   std::vector<std::size_t> sizes;
   for (const Message& message : one_of_each()) {
     std::vector<std::byte> bytes;
