@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "pipeline/step/options.h"
+#include "stages/formats/axis_order.h"
+#include "stages/formats/file_format.h"
+
+namespace framewire {
+
+/// Frames `first` up to but not including `end`.
+struct FrameSelection {
+  std::uint64_t first = 0;
+  std::optional<std::uint64_t> end;
+};
+
+/// A file, a glob or a folder, and how to read it, as `read` and a calibration map both give them.
+struct FrameFileSpec {
+  std::filesystem::path path;
+  std::optional<Shape> shape;
+  std::optional<DType> dtype;
+  std::uint64_t offset = 0;
+  FrameSelection frames;
+  /// Empty if it is to be found.
+  std::string dataset{};
+  Axes axes{};
+  bool fills_unwritten = false;
+
+  /// The keys other than `path`.
+  static std::vector<Key> keys();
+  static FrameFileSpec from(const Options& options);
+
+  /// How `file`, one of those that `path` names, is to be read.
+  FileFormat format_of(const std::filesystem::path& file) const;
+  bool is_raw() const { return format_of(path) == FileFormat::raw; }
+  /// The format of raw frames as they are stored. Throws unless both shape and type are given.
+  FrameFormat raw_format() const;
+  /// Every file that the frames come from, linked ones too, as far as they can be found. Never throws.
+  std::vector<std::filesystem::path> files() const;
+};
+
+}  // namespace framewire
