@@ -48,4 +48,23 @@ bool PipeReader::read(std::span<std::byte> bytes) {
   return true;
 }
 
+FrameFormat piped_format(const FrameFileSpec& spec) {
+  return AxisOrder(spec.raw_format(), spec.axes).format();
+}
+
+std::function<bool(std::uint64_t, std::byte*)> from_pipe(const FrameFileSpec& spec, RunControl& control) {
+  const std::size_t frame_bytes = spec.raw_format().bytes();
+  return [pipe = std::make_shared<PipeReader>(spec.path, control), frame_bytes,
+          order = AxisOrder(spec.raw_format(), spec.axes),
+          to_skip = spec.offset + spec.frames.first * frame_bytes](std::uint64_t /*index*/,
+                                                                   std::byte* frame) mutable {
+    for (; to_skip > 0; to_skip -= std::min(to_skip, frame_bytes)) {
+      if (!pipe->read({frame, std::min(to_skip, frame_bytes)})) return false;
+    }
+    if (!pipe->read(order.begin(frame))) return false;
+    order.end(frame);
+    return true;
+  };
+}
+
 }  // namespace framewire

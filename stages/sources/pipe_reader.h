@@ -1,9 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <span>
 
 #include "pipeline/core/run_control.h"
+#include "stages/formats/frame_file_spec.h"
 
 namespace framewire {
 
@@ -24,5 +26,9 @@ class PipeReader {
   RunControl& control_;
   std::shared_ptr<Waker> waker_;
 };
+
+FrameFormat piped_format(const FrameFileSpec& spec);
+/// Each call puts the pipe's next frame in host memory, or returns false. The number is the frame's index.
+std::function<bool(std::uint64_t, std::byte*)> from_pipe(const FrameFileSpec& spec, RunControl& control);
 
 }  // namespace framewire

@@ -36,25 +36,6 @@ class Reader final : public Filler {
   std::unique_ptr<SlotWriter> writer_;
 };
 
-FrameFormat piped_format(const FrameFileSpec& spec) {
-  return AxisOrder(spec.raw_format(), spec.axes).format();
-}
-
-Reader::ReadFrame from_pipe(const FrameFileSpec& spec, RunControl& control) {
-  const std::size_t frame_bytes = spec.raw_format().bytes();
-  return [pipe = std::make_shared<PipeReader>(spec.path, control), frame_bytes,
-          order = AxisOrder(spec.raw_format(), spec.axes),
-          to_skip = spec.offset + spec.frames.first * frame_bytes](std::uint64_t /*index*/,
-                                                                   std::byte* frame) mutable {
-    for (; to_skip > 0; to_skip -= std::min(to_skip, frame_bytes)) {
-      if (!pipe->read({frame, std::min(to_skip, frame_bytes)})) return false;
-    }
-    if (!pipe->read(order.begin(frame))) return false;
-    order.end(frame);
-    return true;
-  };
-}
-
 /// The same for as long as the same frames would be read, so that a new process can continue the stream.
 StreamIdentity identity_of(const FrameFileSpec& spec, const StreamInfo& stream) {
   Fingerprint facts;
