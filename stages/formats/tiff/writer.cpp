@@ -4,8 +4,8 @@
 
 #include "pipeline/core/error.h"
 #include "pipeline/core/limits.h"
-#include "stages/formats/libtiff.h"
 #include "stages/formats/tiff.h"
+#include "stages/formats/tiff/libtiff.h"
 
 namespace framewire {
 namespace {

@@ -7,7 +7,7 @@
 #include "pipeline/core/limits.h"
 #include "pipeline/core/text.h"
 #include "stages/formats/tiff.h"
-#include "stages/formats/tiff_input.h"
+#include "stages/formats/tiff/input.h"
 
 namespace framewire {
 namespace {

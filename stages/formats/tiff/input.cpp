@@ -1,4 +1,4 @@
-#include "stages/formats/tiff_input.h"
+#include "stages/formats/tiff/input.h"
 
 #include <algorithm>
 

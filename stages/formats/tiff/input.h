@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "stages/formats/input_file.h"
-#include "stages/formats/libtiff.h"
+#include "stages/formats/tiff/libtiff.h"
 
 namespace framewire {
 

@@ -1,4 +1,4 @@
-#include "stages/formats/libtiff.h"
+#include "stages/formats/tiff/libtiff.h"
 
 #include <array>
 #include <cstdio>
