@@ -15,10 +15,15 @@ if(FRAMEWIRE_WITH_CUDA)
   file(GLOB kernels CONFIGURE_DEPENDS */*.cu)
 endif()
 
+find_package(pugixml REQUIRED)
+# For the MD5 in CBF files.
+pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
+
 add_library(framewire_stages STATIC ${sources} ${kernels})
 target_link_libraries(framewire_stages PUBLIC framewire_pipeline
   PRIVATE framewire::aravis framewire::archive framewire::hdf5 PkgConfig::kissfft PkgConfig::lz4
   $<$<BOOL:${FRAMEWIRE_TIFF}>:TIFF::TIFF>)
+target_link_libraries(framewire_stages PRIVATE PkgConfig::crypto pugixml::pugixml ZLIB::ZLIB)
 # Without contraction, results are the same on every processor.
 target_compile_options(framewire_stages PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd;-ffp-contract=off>")
 if(NOT FRAMEWIRE_SANITIZE)

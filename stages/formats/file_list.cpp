@@ -1,8 +1,10 @@
 #include "stages/formats/file_list.h"
 
+#include <fmt/core.h>
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "pipeline/core/error.h"
@@ -11,16 +13,25 @@
 #include "stages/formats/input_file.h"
 #include "stages/formats/recording_status.h"
 #include "stages/formats/sigmf.h"
+#include "stages/formats/tiff.h"
 
 namespace framewire {
 namespace {
 
 namespace fs = std::filesystem;
 
+/// What ends a name sorts before anything that makes it longer.
+int rank_of_first(std::string_view text) {
+  const auto at = [&](std::size_t index) { return static_cast<unsigned char>(text[index]); };
+  if (at(0) == '/') return -3;
+  if (at(0) != '.' || text.size() == 1 || std::isalpha(at(1)) == 0) return std::tolower(at(0));
+  return text.find_first_of("./", 1) == std::string_view::npos ? -2 : -1;
+}
+
 /// Removes the first character of `text`, or all the digits that it begins with, and returns what sorts so.
 std::tuple<int, std::size_t, std::string_view> take_token(std::string_view& text) {
   const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
-  const int first = std::tolower(static_cast<unsigned char>(text.front()));
+  const int first = rank_of_first(text);
   text.remove_prefix(std::max<std::size_t>(digits.size(), 1));
   if (digits.empty()) return {first, 0, {}};
   const std::string_view number = digits.substr(std::min(digits.find_first_not_of('0'), digits.size()));
@@ -82,6 +93,41 @@ void keep_recordings(std::vector<fs::path>& paths, const fs::path& glob) {
   });
 }
 
+/// TIFFs may have a few other images beside them, such as masks.
+void keep_images(std::vector<fs::path>& paths, const fs::path& folder) {
+  std::map<FileFormat, std::size_t> counts;
+  for (const fs::path& file : paths) ++counts[format_named_by(file)];
+  const std::size_t tiff = counts[FileFormat::tiff];
+  const std::size_t cbf = counts[FileFormat::cbf];
+  const std::size_t edf = counts[FileFormat::edf];
+  FileFormat kept = FileFormat::tiff;
+  if (tiff <= cbf + edf && cbf + edf > 0) {
+    if (tiff > 0 || (cbf > 0 && edf > 0)) {
+      throw_bad_file(folder, fmt::format("is a folder with {} TIFF, {} CBF and {} EDF files; choose with a "
+                                         "glob, such as *.{}",
+                                         tiff, cbf, edf, cbf > edf ? "cbf" : "edf"));
+    }
+    kept = cbf > 0 ? FileFormat::cbf : FileFormat::edf;
+  }
+  std::erase_if(paths, [&](const fs::path& file) { return format_named_by(file) != kept; });
+}
+
+void keep_one_of_each_set(std::vector<fs::path>& paths) {
+  // For each file of a set, the file that stands for it.
+  std::map<fs::path, fs::path> heads;
+  for (const fs::path& file : paths) {
+    if (format_named_by(file) != FileFormat::tiff || heads.contains(file.lexically_normal())) continue;
+    const std::vector<fs::path> set = tiff_files(file);
+    if (set.size() == 1) continue;
+    for (const fs::path& member : set) heads[member.lexically_normal()] = file;
+  }
+  if (heads.empty()) return;
+  std::erase_if(paths, [&](const fs::path& file) {
+    const auto head = heads.find(file.lexically_normal());
+    return head != heads.end() && head->second != file;
+  });
+}
+
 }  // namespace
 
 bool has_wildcards(std::string_view text) { return text.find_first_of("*?[") != std::string_view::npos; }
@@ -96,23 +142,22 @@ bool naturally_before(std::string_view one, std::string_view other) {
   return left.empty() && right.empty() ? one < other : left.empty();
 }
 
-std::vector<fs::path> files_named_by(const fs::path& path) {
+std::vector<fs::path> files_named_by(const fs::path& path, bool ome_sets) {
   std::error_code error;
   const bool is_folder = fs::is_directory(path, error);
   if (!is_folder && (fs::exists(path, error) || !has_wildcards(path.native()))) return {path};
   std::vector<fs::path> paths = expand_glob(is_folder ? path / "*" : path);
-  if (is_folder) {
-    std::erase_if(paths, [](const fs::path& file) {
-      return format_of_extension(extension_of(file)) != FileFormat::tiff;
-    });
-  }
   std::ranges::sort(paths, naturally_before,
                     [](const fs::path& file) -> std::string_view { return file.native(); });
   keep_recordings(paths, path);
+  if (is_folder) keep_images(paths, path);
+  if (ome_sets) keep_one_of_each_set(paths);
   if (!paths.empty()) return paths;
-  throw_bad_file(path, is_folder ? "is a folder with no TIFF files; name a file in it, or a glob such as *.h5"
-                                 : "does not exist, and as a glob matches no file; a path in a config starts "
-                                   "from the config's folder");
+  throw_bad_file(path,
+                 is_folder
+                     ? "is a folder with no TIFF, CBF or EDF files; name a file in it, or a glob such as *.h5"
+                     : "does not exist, and as a glob matches no file; a path in a config starts "
+                       "from the config's folder");
 }
 
 }  // namespace framewire

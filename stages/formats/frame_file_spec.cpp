@@ -1,13 +1,15 @@
+#include "stages/formats/frame_file_spec.h"
+
 #include <algorithm>
 #include <numeric>
 
 #include "pipeline/core/limits.h"
 #include "pipeline/step/kinds.h"
 #include "stages/formats/file_list.h"
-#include "stages/formats/frame_file.h"
 #include "stages/formats/hdf5/hdf5.h"
-#include "stages/formats/mrc.h"
 #include "stages/formats/sigmf.h"
+#include "stages/formats/signature.h"
+#include "stages/formats/tiff.h"
 
 namespace framewire {
 namespace {
@@ -54,10 +56,15 @@ std::vector<Key> FrameFileSpec::keys() {
           {"dtype", kinds::dtype(),
            "The element type. Needed for raw data; for other formats it must match the file's."},
           {"offset", kinds::integer(0), "Bytes to skip at the start of raw data.", "0"},
+          {"frame_header", kinds::integer(0, kMaxFrameBytes), "Bytes to skip before each frame of raw data.",
+           "0"},
           {"axes", axes_kind(), "Puts each frame's axes in this order, as numpy.transpose does."},
           {"frames", selection_kind(), "Which frames to take. All by default."},
           {"unwritten", kinds::one_of({"error", "fill"}),
-           "In HDF5, chunks that were never written are an error, or read as the fill value.", "error"}};
+           "In HDF5, chunks that were never written are an error, or read as the fill value.", "error"},
+          {"ome", kinds::one_of({"set", "file"}),
+           "An OME-TIFF file stands for its whole set, in the order of its OME-XML, or for its own pages.",
+           "set"}};
 }
 
 FrameFileSpec FrameFileSpec::from(const Options& options) {
@@ -68,28 +75,33 @@ FrameFileSpec FrameFileSpec::from(const Options& options) {
           options.find<FrameSelection>("frames").value_or(FrameSelection{}),
           options.find<std::string>("dataset").value_or(""),
           options.find<Axes>("axes").value_or(Axes{}),
-          options.get<std::string>("unwritten") == "fill"};
+          options.get<std::string>("unwritten") == "fill",
+          static_cast<std::uint64_t>(options.get<std::int64_t>("frame_header")),
+          options.given("offset"),
+          options.get<std::string>("ome") == "set"};
 }
 
 FileFormat FrameFileSpec::format_of(const std::filesystem::path& file) const {
-  const FileFormat named = format_of_extension(extension_of(file));
+  const FileFormat named = format_named_by(file);
+  const std::string extension = extension_of(file);
   if (!dataset.empty()) return named == FileFormat::raw ? FileFormat::hdf5 : named;
-  if (!shape || !dtype || named == FileFormat::npy || named == FileFormat::tiff) return named;
-  // Whoever gives all of these knows where the frames are, whatever the header says.
-  if (offset != 0 && extension_of(file) != ".sigmf-meta") return FileFormat::raw;
-  std::error_code error;
-  const bool undescribed = extension_of(file) == ".sigmf-data" && !exists(sigmf_meta_path(file), error);
-  // Others use some of MRC's extensions for bare data.
-  if (named == FileFormat::mrc && !has_mrc_stamp(file)) return FileFormat::raw;
-  return undescribed ? FileFormat::raw : named;
+  if (!shape || !dtype || named == FileFormat::raw || named == FileFormat::npy || extension == ".gz" ||
+      extension == ".sigmf-meta" || format_of_extension(extension) == FileFormat::tiff)
+    return named;
+  if (offset != 0 || frame_header != 0) return FileFormat::raw;
+  if (named == FileFormat::hdf5 || extension == ".ome") return named;
+  if (named == FileFormat::sigmf) {
+    std::error_code error;
+    return extension == ".sigmf-data" && !exists(sigmf_meta_path(file), error) ? FileFormat::raw : named;
+  }
+  // Others use some of the remaining extensions for bare data.
+  const auto found = signature_of_file(file);
+  return found && found->format == named ? named : FileFormat::raw;
 }
 
 FrameFormat FrameFileSpec::raw_format() const {
   if (!shape || !dtype) {
-    throw_bad_file(
-        path,
-        "has no extension of .npy, TIFF, HDF5, MRC or SigMF; to read it as raw frames, give 'shape' "
-        "and 'dtype'");
+    throw_bad_file(path, "does not say what it holds; if that is raw frames, give 'shape' and 'dtype'");
   }
   FrameFormat format{*shape, *dtype};
   format.validate();
@@ -106,10 +118,11 @@ std::vector<std::filesystem::path> FrameFileSpec::files() const {
     }
   };
   std::vector<std::filesystem::path> all;
-  for (const std::filesystem::path& file : or_itself(path, [&] { return files_named_by(path); })) {
+  for (const std::filesystem::path& file : or_itself(path, [&] { return files_named_by(path, ome_sets); })) {
     const auto own = or_itself(file, [&] {
       const FileFormat format = format_of(file);
       if (format == FileFormat::hdf5) return hdf5::files_of(file, dataset);
+      if (format == FileFormat::tiff && ome_sets) return tiff_files(file);
       return format == FileFormat::sigmf ? sigmf_files(file) : std::vector{file};
     });
     all.insert(all.end(), own.begin(), own.end());

@@ -26,6 +26,12 @@ struct FrameFileSpec {
   std::string dataset{};
   Axes axes{};
   bool fills_unwritten = false;
+  /// Bytes before each raw frame.
+  std::uint64_t frame_header = 0;
+  /// `offset` was given, if only as 0.
+  bool has_offset = false;
+  /// An OME-TIFF file stands for its whole set.
+  bool ome_sets = true;
 
   /// The keys other than `path`.
   static std::vector<Key> keys();
@@ -34,6 +40,8 @@ struct FrameFileSpec {
   /// How `file`, one of those that `path` names, is to be read.
   FileFormat format_of(const std::filesystem::path& file) const;
   bool is_raw() const { return format_of(path) == FileFormat::raw; }
+  /// Whoever gives these keys knows where the frames are, whatever a header says.
+  bool places_frames() const { return shape && dtype && (has_offset || frame_header != 0); }
   /// The format of raw frames as they are stored. Throws unless both shape and type are given.
   FrameFormat raw_format() const;
   /// Every file that the frames come from, linked ones too, as far as they can be found. Never throws.

@@ -2,11 +2,18 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/mman.h>
+#include <zlib.h>
 
-#include "pipeline/core/error.h"
+#include <memory>
+
+#include "pipeline/core/limits.h"
 #include "pipeline/core/text.h"
 
 namespace framewire {
+
+FileCutShort::FileCutShort(const std::filesystem::path& path, const std::string& how)
+    : InputError(fmt::format("'{}' is truncated: {}; copy or export it again", path.string(), how)) {}
 
 InputFile::InputFile(std::filesystem::path path)
     : path_(std::move(path)), fd_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
@@ -27,19 +34,50 @@ void InputFile::read(std::uint64_t offset, std::span<std::byte> bytes) const {
     const ssize_t count = ::pread(fd_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) throw_bad_file(path_, "cannot be read: " + errno_text(errno));
-    if (count == 0)
-      throw_bad_file(path_, fmt::format("is truncated: it ends at byte {}; copy or export it again", offset));
+    if (count == 0) throw FileCutShort(path_, fmt::format("it ends at byte {}", std::min(offset, size_)));
     offset += static_cast<std::uint64_t>(count);
     bytes = bytes.subspan(static_cast<std::size_t>(count));
   }
 }
 
+std::string InputFile::text(std::uint64_t offset, std::size_t most) const {
+  std::string bytes(std::min<std::uint64_t>(most, rest(offset)), '\0');
+  read(offset, std::as_writable_bytes(std::span(bytes)));
+  return bytes;
+}
+
+std::string InputFile::text_through(std::uint64_t offset, std::string_view mark, std::size_t most) const {
+  for (std::size_t count = 2 * kKiB;; count *= 4) {
+    std::string bytes = text(offset, count);
+    if (const std::size_t at = bytes.find(mark); at != std::string::npos)
+      return bytes.erase(at + mark.size());
+    if (bytes.size() < count || count >= most) return bytes;
+  }
+}
+
 void InputFile::require(std::uint64_t offset, std::uint64_t bytes) const {
   if (offset <= size_ && bytes <= size_ - offset) return;
-  throw_bad_file(path_,
-                 fmt::format("is truncated: it has {} bytes, and should have {} from byte {} on; copy or "
-                             "export it again",
-                             size_, bytes, offset));
+  throw FileCutShort(
+      path_, fmt::format("it has {} bytes, and should have {} from byte {} on", size_, bytes, offset));
+}
+
+void InputFile::gunzip() {
+  const std::unique_ptr<gzFile_s, decltype(&gzclose)> packed(gzopen(path_.c_str(), "rbe"), gzclose);
+  UniqueFd unpacked(::memfd_create("gunzipped", MFD_CLOEXEC));
+  if (!packed || !unpacked) throw_bad_file(path_, "cannot be unpacked: " + errno_text(errno));
+  std::vector<std::byte> piece(256 * kKiB);
+  size_ = 0;
+  for (int count = 0; (count = gzread(packed.get(), piece.data(), piece.size())) > 0; size_ += count) {
+    if (size_ + count > kMaxFrameBytes)
+      throw_bad_file(path_, fmt::format("holds over {}; unpack it with gunzip", human_bytes(kMaxFrameBytes)));
+    if (::write(unpacked.get(), piece.data(), count) != count)
+      throw_bad_file(path_, "does not fit in memory; unpack it with gunzip");
+  }
+  int error = Z_OK;
+  gzerror(packed.get(), &error);
+  if (error == Z_BUF_ERROR) throw FileCutShort(path_, "its gzip stream has no end");
+  if (error != Z_OK) throw_bad_file(path_, "has a damaged gzip stream; copy it again");
+  fd_ = std::move(unpacked);
 }
 
 void throw_bad_file(const std::filesystem::path& path, const std::string& what) {

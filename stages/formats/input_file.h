@@ -4,9 +4,16 @@
 #include <filesystem>
 #include <span>
 
+#include "pipeline/core/error.h"
 #include "pipeline/core/unique_fd.h"
 
 namespace framewire {
+
+/// A file ends before something that it should hold.
+class FileCutShort : public InputError {
+ public:
+  FileCutShort(const std::filesystem::path& path, const std::string& how);
+};
 
 /// A file that can be read at any offset. Every failure is an InputError that names it.
 class InputFile {
@@ -16,8 +23,16 @@ class InputFile {
   const std::filesystem::path& path() const { return path_; }
   std::uint64_t size() const { return size_; }
   void read(std::uint64_t offset, std::span<std::byte> bytes) const;
+  /// `most` bytes from `offset` on, or as many as there are.
+  std::string text(std::uint64_t offset, std::size_t most) const;
+  /// The bytes from `offset` on, up to and with `mark`. Without it, if it is not among about `most`.
+  std::string text_through(std::uint64_t offset, std::string_view mark, std::size_t most) const;
+  /// How many bytes there are from `offset` on.
+  std::uint64_t rest(std::uint64_t offset) const { return offset < size_ ? size_ - offset : 0; }
   /// Throws unless the file has `bytes` bytes from `offset` on.
   void require(std::uint64_t offset, std::uint64_t bytes) const;
+  /// From now on, gives what the file holds in gzip's packing. That is kept in memory.
+  void gunzip();
 
  private:
   std::filesystem::path path_;

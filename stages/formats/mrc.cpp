@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
-#include <fstream>
+
+#include "stages/formats/half_float.h"
+#include "stages/formats/raw.h"
 
 namespace framewire {
 namespace {
@@ -19,10 +20,14 @@ enum MrcWord : std::uint8_t {
   kSections = 2,
   kMode = 3,
   kColumnAxis = 16,
+  kMinimum = 19,
+  kMaximum = 20,
   kExtendedHeaderBytes = 23,
   kImodStamp = 38,
   kImodFlags = 39,
   kMachineStamp = 53,
+  kLabelCount = 55,
+  kLabels = 56,
 };
 
 constexpr std::int32_t kHalfFloatMode = 12;
@@ -46,14 +51,37 @@ bool is_big_endian(const MrcHeader& header) {
   return stamp == 0x11 || (stamp != 0x44 && smaller(kColumns));
 }
 
-std::optional<DType> mrc_dtype(const MrcHeader& header) {
+enum ImodFlag : std::uint8_t { kSignedBytes = 1, kNibblesInBytes = 16 };
+
+/// Nothing unless IMOD, or a program that follows it, wrote the header.
+std::optional<std::int32_t> imod_flags(const MrcHeader& header) {
   constexpr std::int32_t kImod = 1146047817;
+  return header[kImodStamp] == kImod ? std::optional(header[kImodFlags]) : std::nullopt;
+}
+
+/// The standard's integers are signed, but older programs wrote unsigned ones in the same modes.
+bool has_unsigned_range(const MrcHeader& header, float signed_end) {
+  const auto minimum = std::bit_cast<float>(header[kMinimum]);
+  const auto maximum = std::bit_cast<float>(header[kMaximum]);
+  return minimum >= 0 && minimum <= maximum && maximum >= signed_end && maximum <= 2 * signed_end;
+}
+
+/// Mode 0 with two pixels in each byte, and a width that counts bytes.
+bool has_nibbles_in_bytes(const MrcHeader& header, std::string_view first_label) {
+  if (header[kMode] != 0) return false;
+  if ((imod_flags(header).value_or(0) & kNibblesInBytes) != 0) return true;
+  // Before there was a flag, SerialEM said so in the only label of its near-square frames.
+  return header[kLabelCount] == 1 && first_label.find("4 bits packed") != std::string_view::npos &&
+         header[kRows] / 3 > header[kColumns] / 2;
+}
+
+std::optional<DType> mrc_dtype(const MrcHeader& header) {
   switch (header[kMode]) {
     case 0:
-      // The standard's bytes are signed, and IMOD's only if it says so.
-      return header[kImodStamp] == kImod && (header[kImodFlags] & 1) == 0 ? DType::u8 : DType::i8;
+      if (const auto flags = imod_flags(header)) return (*flags & kSignedBytes) != 0 ? DType::i8 : DType::u8;
+      return has_unsigned_range(header, 128) ? DType::u8 : DType::i8;
     case 1:
-      return DType::i16;
+      return !imod_flags(header) && has_unsigned_range(header, 32768) ? DType::u16 : DType::i16;
     case 2:
       return DType::f32;
     case 3:
@@ -64,24 +92,6 @@ std::optional<DType> mrc_dtype(const MrcHeader& header) {
       return DType::u16;
     default:
       return std::nullopt;
-  }
-}
-
-float from_half(std::uint16_t half) {
-  constexpr std::uint32_t kInfinity = 0x7c00;
-  const std::uint32_t magnitude = half & 0x7fffU;
-  // Moved into a float's fields, it differs only by the bias of the exponent.
-  const float value = magnitude >= kInfinity ? std::bit_cast<float>(magnitude << 13 | 0x7f800000U)
-                                             : std::bit_cast<float>(magnitude << 13) * 0x1p112F;
-  return half == magnitude ? value : -value;
-}
-
-void widen_halves(std::span<const std::byte> stored, std::span<std::byte> wide) {
-  for (std::size_t at = 0; at < stored.size(); at += 2) {
-    std::uint16_t half = 0;
-    std::memcpy(&half, &stored[at], sizeof half);
-    const float value = from_half(half);
-    std::memcpy(&wide[2 * at], &value, sizeof value);
   }
 }
 
@@ -97,15 +107,6 @@ Widening nibble_widening(std::size_t columns) {
 }
 
 }  // namespace
-
-bool has_mrc_stamp(const std::filesystem::path& path) {
-  constexpr std::streamoff kStampOffset = 208;
-  std::string stamp(3, '\0');
-  // Reading a pipe would take its frames.
-  if (std::error_code error; is_regular_file(path, error))
-    std::ifstream(path, std::ios::binary).seekg(kStampOffset).read(stamp.data(), 3);
-  return stamp == "MAP";
-}
 
 std::unique_ptr<ArrayReader> read_mrc(InputFile file) {
   MrcHeader header{};
@@ -123,17 +124,21 @@ std::unique_ptr<ArrayReader> read_mrc(InputFile file) {
                                mode, header[kSections], header[kRows], header[kColumns]));
   }
   const auto length = [&](MrcWord word) { return static_cast<std::uint64_t>(header[word]); };
-  const Shape shape{length(kSections), length(kRows), length(kColumns)};
+  Shape shape{length(kSections), length(kRows), length(kColumns)};
   const std::uint64_t start = sizeof header + length(kExtendedHeaderBytes);
-  if (dtype) return read_contiguous(std::move(file), start, *dtype, shape, big_endian);
-  if (mode == kHalfFloatMode) {
-    return read_widened(read_contiguous(std::move(file), start, DType::u16, shape, big_endian), shape,
-                        {DType::f32, 2, 4, widen_halves});
-  }
+  if (mode == kHalfFloatMode)
+    return read_halves(read_what_is_whole(std::move(file), start, DType::u16, shape, big_endian));
+  const bool in_bytes = has_nibbles_in_bytes(header, file.text(sizeof(std::int32_t) * kLabels, 80));
+  if (dtype && !in_bytes) return read_what_is_whole(std::move(file), start, *dtype, shape, big_endian);
+  if (in_bytes) shape[2] *= 2;
   Widening nibbles = nibble_widening(shape[2]);
   auto stored =
-      read_contiguous(std::move(file), start, DType::u8, {shape[0], shape[1], nibbles.stored_granule});
-  return read_widened(std::move(stored), shape, std::move(nibbles));
+      read_what_is_whole(std::move(file), start, DType::u8, {shape[0], shape[1], nibbles.stored_granule});
+  shape[0] = stored->shape[0];
+  const std::string shortfall = stored->shortfall;
+  auto pixels = read_widened(std::move(stored), shape, std::move(nibbles));
+  pixels->shortfall = shortfall;
+  return pixels;
 }
 
 }  // namespace framewire

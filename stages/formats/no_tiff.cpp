@@ -11,7 +11,12 @@ namespace {
 
 }  // namespace
 
-std::unique_ptr<ArrayReader> read_tiff(InputFile /*file*/) { refuse(); }
+std::unique_ptr<ArrayReader> read_tiff(InputFile /*file*/, bool /*ome_sets*/,
+                                       const std::shared_ptr<InputWatch>& /*watch*/) {
+  refuse();
+}
+
+std::vector<std::filesystem::path> tiff_files(const std::filesystem::path& path) { return {path}; }
 
 void check_tiff_can_hold(const FrameFormat& /*format*/) { refuse(); }
 

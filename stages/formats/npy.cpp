@@ -9,6 +9,8 @@
 #include "pipeline/core/error.h"
 #include "pipeline/core/limits.h"
 #include "pipeline/core/text.h"
+#include "stages/formats/half_float.h"
+#include "stages/formats/raw.h"
 
 namespace framewire {
 namespace {
@@ -43,6 +45,8 @@ std::optional<DType> parse_code(std::string_view code) {
 struct NpyHeader {
   DType dtype = DType::u8;
   bool big_endian = false;
+  /// Half floats, stored as `dtype`.
+  bool half = false;
   bool fortran_order = false;
   Shape shape;
 };
@@ -62,7 +66,8 @@ void parse_type(std::string_view value, NpyHeader& header) {
     }
   } else {
     described = enclosed(value, '\'', '\'', "descr");
-    dtype = parse_code(described);
+    header.half = described == "<f2" || described == ">f2";
+    dtype = header.half ? DType::u16 : parse_code(described);
     header.big_endian = described.starts_with('>');
   }
   if (!dtype) {
@@ -157,9 +162,11 @@ std::unique_ptr<ArrayReader> read_npy(InputFile file) {
   const bool reversed = header.fortran_order && element_count(header.shape) > 0 &&
                         std::ranges::count_if(header.shape, [](auto axis) { return axis > 1; }) > 1;
   if (reversed) std::ranges::reverse(header.shape);
-  auto array = read_contiguous(std::move(file), text_offset + length, header.dtype, std::move(header.shape),
-                               header.big_endian);
-  return reversed ? read_fortran_order(std::move(array)) : std::move(array);
+  // In Fortran order, no frame of a file that was cut is whole.
+  auto array = (reversed ? read_contiguous : read_what_is_whole)(
+      std::move(file), text_offset + length, header.dtype, std::move(header.shape), header.big_endian);
+  if (reversed) array = read_fortran_order(std::move(array));
+  return header.half ? read_halves(std::move(array)) : std::move(array);
 }
 
 std::unique_ptr<ArrayWriter> write_npy(OutputFile& file, const FrameFormat& format) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "stages/formats/frame_file.h"
+#include "stages/formats/frame_file_spec.h"
 #include "stages/formats/input_watch.h"
 
 namespace framewire {

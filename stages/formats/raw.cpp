@@ -1,6 +1,8 @@
-#include <algorithm>
+#include "stages/formats/raw.h"
 
-#include "stages/formats/array_io.h"
+#include <fmt/core.h>
+
+#include <algorithm>
 
 namespace framewire {
 namespace {
@@ -19,6 +21,22 @@ class ContiguousReader final : public ArrayReader {
   InputFile file_;
   std::uint64_t start_;
   bool big_endian_;
+};
+
+class HeadedFrameReader final : public ArrayReader {
+ public:
+  HeadedFrameReader(InputFile file, std::uint64_t first, std::uint64_t stride)
+      : file_(std::move(file)), first_(first), stride_(stride) {}
+
+  void read(std::uint64_t offset, std::span<std::byte> bytes) override {
+    for (std::size_t at = 0; at < bytes.size(); at += granule_bytes)
+      file_.read(first_ + (offset + at) / granule_bytes * stride_, bytes.subspan(at, granule_bytes));
+  }
+
+ private:
+  InputFile file_;
+  std::uint64_t first_;
+  std::uint64_t stride_;
 };
 
 class RawWriter final : public ArrayWriter {
@@ -40,6 +58,48 @@ std::unique_ptr<ArrayReader> read_contiguous(InputFile file, std::uint64_t offse
   reader->dtype = dtype;
   reader->shape = std::move(shape);
   reader->granule_bytes = size_of(dtype);
+  return reader;
+}
+
+std::unique_ptr<ArrayReader> read_what_is_whole(InputFile file, std::uint64_t offset, DType dtype,
+                                                Shape shape, bool big_endian) {
+  const ArrayFacts declared{.dtype = dtype, .shape = shape};
+  if (shape.empty() || declared.bytes() <= file.rest(offset))
+    return read_contiguous(std::move(file), offset, dtype, std::move(shape), big_endian);
+  const FileCutShort cut(file.path(), fmt::format("its header promises {}, and only {} bytes follow",
+                                                  to_string({shape, dtype}), file.rest(offset)));
+  shape[0] = 1;
+  shape[0] = file.rest(offset) / element_count({element_count(shape), size_of(dtype)});
+  auto reader = read_contiguous(std::move(file), offset, dtype, std::move(shape), big_endian);
+  // Part of an image is no smaller image.
+  if (declared.shape.size() <= 2) reader->stated_frame = declared.shape;
+  reader->shortfall = cut.what();
+  return reader;
+}
+
+std::unique_ptr<ArrayReader> read_raw(InputFile file, const FrameFormat& format, std::uint64_t offset,
+                                      std::uint64_t frame_header) {
+  file.require(offset, 0);
+  const std::uint64_t bytes = file.rest(offset);
+  const std::uint64_t stride = frame_header + format.bytes();
+  std::string shortfall;
+  if (bytes % stride != 0) {
+    shortfall = fmt::format(
+        "'{}' is no whole number of frames: its {} bytes are {} frames of {} ({} bytes each) and {} bytes "
+        "over; check 'shape', 'dtype', 'offset' and 'frame_header'",
+        file.path().string(), bytes, bytes / stride, to_string(format), stride, bytes % stride);
+  }
+  const Shape shape{bytes / stride * format.elements()};
+  std::unique_ptr<ArrayReader> reader;
+  if (frame_header == 0) {
+    reader = read_contiguous(std::move(file), offset, format.dtype, shape);
+  } else {
+    reader = std::make_unique<HeadedFrameReader>(std::move(file), offset + frame_header, stride);
+    reader->dtype = format.dtype;
+    reader->shape = shape;
+    reader->granule_bytes = format.bytes();
+  }
+  reader->shortfall = std::move(shortfall);
   return reader;
 }
 

@@ -3,11 +3,16 @@
 #include <optional>
 
 #include "stages/formats/array_io.h"
+#include "stages/formats/input_watch.h"
 
 namespace framewire {
 
-/// A stack of pages, which must all be alike and have one sample a pixel.
-std::unique_ptr<ArrayReader> read_tiff(InputFile file);
+/// Every grey plane that the file declares. With `ome_sets`, those of the OME-TIFF set that it belongs to
+/// or describes, whose other files are added to `watch`.
+std::unique_ptr<ArrayReader> read_tiff(InputFile file, bool ome_sets,
+                                       const std::shared_ptr<InputWatch>& watch);
+/// The file, and any others of its OME-TIFF set. What keeps them from being found is for read_tiff to report.
+std::vector<std::filesystem::path> tiff_files(const std::filesystem::path& path);
 
 /// Throws an InputError if TIFF cannot hold such frames.
 void check_tiff_can_hold(const FrameFormat& format);

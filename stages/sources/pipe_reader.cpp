@@ -3,9 +3,78 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include "pipeline/core/limits.h"
 #include "stages/formats/input_file.h"
+#include "stages/formats/signature.h"
 
 namespace framewire {
+namespace {
+
+class PipedFrames {
+ public:
+  PipedFrames(const FrameFileSpec& spec, RunControl& control)
+      : spec_(spec), control_(control), pipe_(spec.path, control), order_(spec.raw_format(), spec.axes) {}
+
+  bool next(std::byte* frame) {
+    const std::span<std::byte> stored = order_.begin(frame);
+    if (frames_ == 0 && skip(spec_.offset) < spec_.offset) return false;
+    do {
+      const std::uint64_t header = skip(spec_.frame_header);
+      const std::uint64_t count = header + (header == spec_.frame_header ? pipe_.read(stored) : 0);
+      if (frames_ == 0 && !spec_.places_frames()) refuse_known_format(stored.first(count - header));
+      if (count < spec_.frame_header + stored.size()) {
+        if (count == 0 || control_.stopping()) return false;
+        throw_cut_short(count, spec_.frame_header + stored.size());
+      }
+    } while (++frames_ <= spec_.frames.first);
+    order_.end(frame);
+    return true;
+  }
+
+ private:
+  std::uint64_t skip(std::uint64_t bytes) {
+    std::uint64_t done = 0;
+    while (done < bytes) {
+      skipped_.resize(std::min<std::uint64_t>(bytes - done, 64 * kKiB));
+      const std::size_t count = pipe_.read(skipped_);
+      done += count;
+      if (count < skipped_.size()) break;
+    }
+    return done;
+  }
+
+  void refuse_known_format(std::span<const std::byte> start) const {
+    if (const auto found = signature_of({reinterpret_cast<const char*>(start.data()), start.size()})) {
+      throw_bad_file(spec_.path,
+                     fmt::format("carries {}, and a pipe is for bare frames; save it as a file, and {}",
+                                 found->name, found->remedy));
+    }
+  }
+
+  [[noreturn]] void throw_cut_short(std::uint64_t count, std::uint64_t frame_bytes) const {
+    std::string what = fmt::format(
+        "is no whole number of frames: it ended {} bytes into a frame of {}; check 'shape', 'dtype', "
+        "'offset' "
+        "and 'frame_header'",
+        count, frame_bytes);
+    const std::uint64_t first = spec_.frames.first;
+    if (frames_ > first) {
+      what += fmt::format("; or set 'frames: {}' to take those that are whole",
+                          first == 0 ? std::to_string(frames_) : fmt::format("[{}, {}]", first, frames_));
+    }
+    throw_bad_file(spec_.path, what);
+  }
+
+  FrameFileSpec spec_;
+  RunControl& control_;
+  PipeReader pipe_;
+  AxisOrder order_;
+  /// Whole frames so far, with those that were passed over.
+  std::uint64_t frames_ = 0;
+  std::vector<std::byte> skipped_;
+};
+
+}  // namespace
 
 bool PipeReader::is_pipe(const std::filesystem::path& path) {
   std::error_code error;
@@ -24,9 +93,9 @@ PipeReader::PipeReader(const std::filesystem::path& path, RunControl& control)
   ::fcntl(fd_.get(), F_SETPIPE_SZ, 1 << 20);
 }
 
-bool PipeReader::read(std::span<std::byte> bytes) {
+std::size_t PipeReader::read(std::span<std::byte> bytes) {
   for (std::size_t done = 0; done < bytes.size();) {
-    if (control_.stopping()) return false;
+    if (control_.stopping()) return 0;
     if (!is_ready(fd_.get(), POLLIN)) {
       SleepPlan plan;
       plan.watch(fd_.get());
@@ -36,16 +105,10 @@ bool PipeReader::read(std::span<std::byte> bytes) {
     const ssize_t count = ::read(fd_.get(), bytes.data() + done, bytes.size() - done);
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) continue;
     if (count < 0) throw_bad_file(path_, "cannot be read: " + errno_text(errno));
-    if (count == 0 && done == 0) return false;
-    if (count == 0) {
-      throw_bad_file(path_,
-                     fmt::format("is no whole number of frames: it ended {} bytes into a frame of {}; check "
-                                 "'shape', 'dtype' and 'offset'",
-                                 done, bytes.size()));
-    }
+    if (count == 0) return done;
     done += static_cast<std::size_t>(count);
   }
-  return true;
+  return bytes.size();
 }
 
 FrameFormat piped_format(const FrameFileSpec& spec) {
@@ -53,17 +116,8 @@ FrameFormat piped_format(const FrameFileSpec& spec) {
 }
 
 std::function<bool(std::uint64_t, std::byte*)> from_pipe(const FrameFileSpec& spec, RunControl& control) {
-  const std::size_t frame_bytes = spec.raw_format().bytes();
-  return [pipe = std::make_shared<PipeReader>(spec.path, control), frame_bytes,
-          order = AxisOrder(spec.raw_format(), spec.axes),
-          to_skip = spec.offset + spec.frames.first * frame_bytes](std::uint64_t /*index*/,
-                                                                   std::byte* frame) mutable {
-    for (; to_skip > 0; to_skip -= std::min(to_skip, frame_bytes)) {
-      if (!pipe->read({frame, std::min(to_skip, frame_bytes)})) return false;
-    }
-    if (!pipe->read(order.begin(frame))) return false;
-    order.end(frame);
-    return true;
+  return [frames = std::make_shared<PipedFrames>(spec, control)](std::uint64_t /*index*/, std::byte* frame) {
+    return frames->next(frame);
   };
 }
 

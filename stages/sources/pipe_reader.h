@@ -16,9 +16,8 @@ class PipeReader {
 
   PipeReader(const std::filesystem::path& path, RunControl& control);
 
-  /// Fills `bytes`, or returns false if the input had ended or the run is stopping. An input that ends
-  /// part of the way through is an InputError.
-  bool read(std::span<std::byte> bytes);
+  /// Returns how much of `bytes` was filled before the input ended, or 0 if the run is stopping.
+  std::size_t read(std::span<std::byte> bytes);
 
  private:
   std::filesystem::path path_;

@@ -12,17 +12,21 @@ bool TiffInput::open() {
   const auto write = [](thandle_t, void*, tmsize_t) { return tmsize_t{-1}; };
   const auto close = [](thandle_t) { return 0; };
   const auto size = [](thandle_t handle) { return toff_t{static_cast<TiffInput*>(handle)->file_.size()}; };
-  // Not mapped: a long file would stay resident, and one that shrinks would kill the process.
+  // Not mapped: a long file would stay resident, and one that shrinks would kill the process. And strips
+  // are not chopped, so that they are those that the directory lists.
   tiff_.reset(
-      TIFFClientOpen(file_.path().c_str(), "rm", this, &read, write, &seek, close, size, nullptr, nullptr));
+      TIFFClientOpen(file_.path().c_str(), "rmc", this, &read, write, &seek, close, size, nullptr, nullptr));
   return tiff_ != nullptr;
 }
 
 bool TiffInput::open_at(std::uint64_t directory) {
-  if (!tiff_) return false;
-  link_.resize(TIFFIsBigTIFF(get()) != 0 ? 8 : 4);
+  if (link_.empty()) {
+    if (!tiff_ && !open()) return false;
+    link_.resize(TIFFIsBigTIFF(get()) != 0 ? 8 : 4);
+    big_endian_ = TIFFIsBigEndian(get()) != 0;
+  }
   for (std::size_t i = 0; i < link_.size(); ++i) link_[i] = static_cast<std::byte>(directory >> (8 * i));
-  if (TIFFIsBigEndian(get()) != 0) std::ranges::reverse(link_);
+  if (big_endian_) std::ranges::reverse(link_);
   return open();
 }
 
