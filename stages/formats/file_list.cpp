@@ -85,6 +85,7 @@ void keep_recordings(std::vector<fs::path>& paths, const fs::path& glob) {
   std::set<fs::path> sigmf_recordings;
   std::erase_if(paths, [&](const fs::path& path) {
     if (std::error_code error; fs::is_directory(path, error) || path.native().ends_with(".frames.csv") ||
+                               path.native().ends_with(".gaps.csv") ||
                                path.native().ends_with(kStatusSuffix) ||
                                (is_replacement(path) && !wants_replacements))
       return true;

@@ -72,7 +72,7 @@ bool has_nibbles_in_bytes(const MrcHeader& header, std::string_view first_label)
   if ((imod_flags(header).value_or(0) & kNibblesInBytes) != 0) return true;
   // Before there was a flag, SerialEM said so in the only label of its near-square frames.
   return header[kLabelCount] == 1 && first_label.find("4 bits packed") != std::string_view::npos &&
-         header[kRows] / 3 > header[kColumns] / 2;
+         header[kRows] > 1.5 * header[kColumns];
 }
 
 std::optional<DType> mrc_dtype(const MrcHeader& header) {

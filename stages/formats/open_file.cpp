@@ -94,7 +94,7 @@ std::unique_ptr<ArrayReader> open_file(const FrameFileSpec& spec, const std::fil
   const FileFormat format = spec.format_of(path);
   if (format == FileFormat::raw) check_is_raw(spec, path);
   check_keys_fit(spec, path, format);
-  const bool packed = extension_of(path) == ".gz" && format != FileFormat::sigmf;
+  const bool packed = extension_of(path) == ".gz" && format_named_by(path) != FileFormat::raw;
   // Only a file that its reader refuses is suspected of a wrong extension.
   const auto suspect_extension = [&] {
     if (!packed && format != FileFormat::raw && format != FileFormat::sigmf)

@@ -1,5 +1,7 @@
 # Without FRAMEWIRE_FUZZ the targets are only compiled, so that they keep up with the code.
-foreach(parser message npy file config)
+file(GLOB parsers CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *_fuzzer.cpp)
+list(TRANSFORM parsers REPLACE "_fuzzer\\.cpp$" "")
+foreach(parser IN LISTS parsers)
   if(FRAMEWIRE_FUZZ)
     add_executable(${parser}_fuzzer ${parser}_fuzzer.cpp fmt_by_clang.cpp)
     target_link_options(${parser}_fuzzer PRIVATE -fsanitize=fuzzer)

@@ -15,7 +15,8 @@ void fuzz_npy(std::span<const std::byte> bytes) try {
   std::ofstream(path, std::ios::binary)
       .write(reinterpret_cast<const char*>(bytes.data()), static_cast<std::streamsize>(bytes.size()));
   FrameFile file({.path = path});
-  if (file.format().bytes() * file.frames() > bytes.size()) std::abort();
+  // Half floats come out twice as large.
+  if (file.format().bytes() * file.frames() > 2 * bytes.size()) std::abort();
   std::vector<std::byte> frame(file.format().bytes());
   file.read(file.frames() - 1, frame.data());
 } catch (const InputError&) {

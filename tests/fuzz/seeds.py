@@ -1,13 +1,21 @@
 """Writes inputs for each fuzzer to start from: seeds.py FOLDER."""
 
+import gzip
+import io
 import json
 import struct
 import sys
+import tarfile
+import zlib
 from pathlib import Path
 
 import numpy as np
+import tifffile
 
 CONFIGS = Path(__file__).resolve().parents[2] / "config"
+OME = """<OME UUID="a"><Image><Pixels DimensionOrder="XYCZT" SizeC="1" SizeZ="1" SizeT="3">
+<Channel SamplesPerPixel="1"/><TiffData FirstT="2" IFD="0"><UUID FileName="member.tif">a</UUID></TiffData>
+<TiffData IFD="1" PlaneCount="2"><UUID FileName="member.tif">a</UUID></TiffData></Pixels></Image></OME>"""
 
 
 def message(kind, layout="", *fields):
@@ -50,18 +58,85 @@ def files():
     yield b"\1" + json.dumps({"global": fields, "captures": captures}).encode()
     for choice in (2, 4, 5):
         yield struct.pack(">BQII", choice, 16, 16, 18) + b"\xf0\1" + bytes(16)
+    for choice, contents in enumerate([cbfs(), edfs(), map(gzip.compress, edfs()), wavs(), [archive()]], 128):
+        yield from (bytes([choice]) + content for content in contents)
+
+
+def cbfs():
+    deltas = b"\1\x80\0\1\x80\0\x80\0\0\1\0\xff"
+    for conversions, data in (("; conversions=x-CBF_BYTE_OFFSET", deltas), ("", bytes(16))):
+        sizes = {"": len(data), "-Fastest-Dimension": 2, "-Second-Dimension": 1, "-Third-Dimension": 2}
+        lines = ["--CIF-BINARY-FORMAT-SECTION--", f"Content-Type: application/octet-stream{conversions}"]
+        lines += ["Content-Transfer-Encoding: BINARY", 'X-Binary-Element-Type: "signed 32-bit integer"']
+        lines += [f"X-Binary-Size{name}: {size}" for name, size in sizes.items()]
+        section = "\n".join(lines).encode() + b"\n\n\x0c\x1a\x04\xd5" + data + b"\n--CIF-BINARY-FORMAT-SECTION----\n"
+        yield b"###CBF\n# Detector: PILATUS\n" + section * 2
+
+
+def edfs():
+    general = b"{\nEDF_DataFormatVersion = 2.42 ;\nEDF_DataBlocks = 2 ;\nDummy = -1 ;\nDDummy = 0.1 ;\n}\n"
+    keys = "ByteOrder = HighByteFirst ;\nDataType = SignedLong ;\nDim_1 = 3 ;\nDim_2 = 2 ;\nDim_3 = 2 ;\n"
+    for compression, data in (("None", bytes(48)), ("ZCompression", zlib.compress(bytes(48)))):
+        yield general + (f"{{\n{keys}Compression = {compression} ;\nSize = {len(data)} ;\n}}\n".encode() + data) * 2
+
+
+def wavs():
+    def chunk(name, body):
+        return struct.pack("<4sI", name, len(body)) + body
+
+    for coding, channels, bits in ((1, 2, 24), (3, 1, 32), (0xFFFE, 3, 16)):
+        form = struct.pack("<HHIIHH8xH14x", coding, channels, 8000, 0, channels * bits // 8, bits, 1)
+        for auxi in (struct.pack("<32xI", 7), b'<R><Definition RadioCenterFreq="7" /></R>\n'):
+            chunks = chunk(b"ds64", struct.pack("<3Q", 0, 24, 0)) + chunk(b"fmt ", form) + chunk(b"auxi", auxi)
+            yield b"RF64\xff\xff\xff\xffWAVE" + chunks + b"data\xff\xff\xff\xff" + bytes(24)
+
+
+def archive():
+    meta = json.dumps({"global": {"core:datatype": "ci16_le"}, "captures": [{"core:sample_start": 0}]}).encode()
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as tar:
+        for name, content in {"a/a.sigmf-meta": meta, "a/a.sigmf-data": bytes(64)}.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    return packed.getvalue()[:3072]
+
+
+def tiffs():
+    def saved(pixels, **options):
+        file = io.BytesIO()
+        tifffile.imwrite(file, pixels, photometric="minisblack", **options)
+        return b"\0" + file.getvalue()
+
+    planes = np.arange(60, dtype="u2").reshape(3, 4, 5)
+    for options in (
+        {"truncate": True},
+        {"imagej": True, "byteorder": ">"},
+        {"volumetric": True, "rowsperstrip": 3, "compression": "zlib"},
+        {"volumetric": True, "tile": (2, 16, 16), "compression": "zlib"},
+        {"planarconfig": "separate", "bigtiff": True},
+        {"planarconfig": "contig"},
+        {"truncate": True, "extratags": [(33629, 5, 3, [1] * 6, True)]},
+        {"description": OME, "metadata": None},
+    ):
+        yield saved(planes, **options)
+    yield saved(planes % 3 == 0, tile=(16, 16))
+    yield saved(planes.astype("f2"))
 
 
 def main(folder):
-    for name in ("message", "npy", "file", "config"):
+    for name in ("message", "npy", "file", "tiff", "config"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for features in range(8):
         for role, messages in enumerate(conversations(features)):
             (folder / "message" / f"{role}-{features}").write_bytes(bytes([8 * role + features]) + b"".join(messages))
-    for number, dtype in enumerate(["u1", ">i2", "c8", "?", [("re", "i2"), ("im", "i2")]]):
+    for number, dtype in enumerate(["u1", ">i2", "c8", "f2", "?", [("re", "i2"), ("im", "i2")]]):
         np.save(folder / "npy" / f"{number}.npy", np.ones((2, 3, 4), dtype))
     for number, content in enumerate(files()):
         (folder / "file" / str(number)).write_bytes(content)
+    for number, content in enumerate([*tiffs(), b"\1" + OME.encode()]):
+        (folder / "tiff" / str(number)).write_bytes(content)
+    tifffile.imwrite(folder / "member.tif", np.ones((3, 4, 5), "u2"), photometric="minisblack")
     for config in CONFIGS.glob("*.yaml"):
         (folder / "config" / config.name).write_text(
             config.read_text() + "\n!send.on_full=drop_oldest" * ("type: send" in config.read_text())

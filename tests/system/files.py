@@ -1,5 +1,6 @@
 """What the tests of file formats share. Others' modules are imported late, as that is slow in an emulated guest."""
 
+import json
 import os
 
 import numpy as np
@@ -21,6 +22,27 @@ def refusal(rig, path, **keys):
     log = rig.run([read(path, **keys), write("refused.npy")], status=2).log
     assert not (rig / "refused.npy").exists()
     return log
+
+
+def assert_reads(rig, path, expected, **keys):
+    got = read_back(rig, read(path, **keys))
+    assert (got.dtype, got.shape) == (expected.dtype.newbyteorder("="), expected.shape)
+    assert np.array_equal(got, expected)
+
+
+def assert_good_part(rig, path, frames, cause, **keys):
+    """The input is refused for `cause`, with the value of `frames` that then gives these."""
+    log = refusal(rig, path, **keys)
+    assert cause in log
+    assert f"'frames: {len(frames)}'" in log
+    assert_reads(rig, path, frames, frames=len(frames), **keys)
+
+
+def attributes_of(rig, path, **keys):
+    """Of the stream that is read from `path`, as a recording keeps them."""
+    rig.run([read(path, **keys), write("facts.h5", overwrite=True)])
+    with module("h5py").File(rig / "facts.h5") as file:
+        return json.loads(file["entry/framewire/attributes"][()])
 
 
 def frames_and_ids(path):

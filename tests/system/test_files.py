@@ -12,6 +12,7 @@ from harness import SANITIZED, generate, random_frames, read, recorded_ids, writ
 tifffile = pytest.importorskip("tifffile", reason="no tifffile")
 TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "f4", "f8", "c8", "c16"]
 FRAMES = random_frames((5, 37, 53), np.uint16)
+HALVES = random_frames((5, 37, 53), np.float16)
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -69,6 +70,8 @@ def test_imagej_stack_with_one_listed_page(rig):
         (np.asfortranarray(FRAMES.astype(">u2")), {}, FRAMES),
         (np.asfortranarray(FRAMES[0]), {}, FRAMES[:1]),
         (np.asfortranarray(FRAMES), {"shape": [53], "frames": [30, 90]}, FRAMES.reshape(-1, 53)[30:90]),
+        (HALVES.astype(">f2"), {"dtype": "f32"}, HALVES),
+        (np.asfortranarray(HALVES), {"dtype": "f32"}, HALVES),
         (FRAMES, {"axes": [1, 0]}, FRAMES.transpose(0, 2, 1)),
         (FRAMES, {"frames": 2}, FRAMES[:2]),
         (FRAMES, {"frames": [1, 3], "loop": 2}, FRAMES[[1, 2, 1, 2]]),
@@ -87,6 +90,15 @@ def test_raw_with_an_offset(rig, path):
     source = read(path, shape=[37, 53], dtype="<u2", offset=7, frames=[1, 4])
     with subprocess.Popen(["cat", rig / "in.raw"], stdout=subprocess.PIPE) as cat:
         assert np.array_equal(read_back(rig, source, stdin=cat.stdout), FRAMES[1:4])
+
+
+@pytest.mark.parametrize("path", ["in.raw", "-"])
+@pytest.mark.parametrize("header", [3, 70000])
+def test_raw_with_a_header_before_each_frame(rig, path, header):
+    (rig / "in.raw").write_bytes(b"first" + b"".join(b"h" * header + frame.tobytes() for frame in FRAMES))
+    source = read(path, shape=[37, 53], dtype="u16", offset=5, frame_header=header, frames=[1, 5], axes=[1, 0])
+    with subprocess.Popen(["cat", rig / "in.raw"], stdout=subprocess.PIPE) as cat:
+        assert np.array_equal(read_back(rig, source, stdin=cat.stdout), FRAMES[1:].transpose(0, 2, 1))
 
 
 @pytest.mark.parametrize(
@@ -132,6 +144,24 @@ def test_glob_or_folder_in_natural_order(rig, path):
     assert "is an input of step" in rig.run([read(path), write(folder / "img_100.tif", overwrite=True)], status=2).log
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["run.tif", "run-1.tif", "run-2.tif", "run-10.tif"],
+        ["run.tif", "run (2).tif", "run (10).tif"],
+        ["run.tif", "run.part2.tif", "run_1.tif"],
+        ["MMStack.ome.tif", "MMStack-1.ome.tif", "MMStack_2.ome.tif"],
+        ["run/b.tif", "run-1/a.tif"],
+    ],
+    ids=str,
+)
+def test_the_part_without_a_number_comes_first(rig, names):
+    for name, frame in zip(names, FRAMES, strict=False):
+        (rig / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        tifffile.imwrite(rig / "in" / name, frame)
+    assert np.array_equal(read_back(rig, read("in/*/*.tif" if "/" in names[0] else "in")), FRAMES[: len(names)])
+
+
 def test_glob_of_any_format(rig):
     np.save(rig / "a1.npy", FRAMES[0])
     tifffile.imwrite(rig / "a2.tif", FRAMES[1:3], photometric="minisblack")
@@ -141,7 +171,7 @@ def test_glob_of_any_format(rig):
     assert "a4.npy' has frames of 53 x 37 u16" in refusal(rig, "a?.*")
     assert "matches no file" in refusal(rig, "b*.tif")
     (rig / "empty").mkdir()
-    assert "no TIFF files" in refusal(rig, "empty")
+    assert "no TIFF, CBF or EDF files" in refusal(rig, "empty")
 
 
 def test_config_as_a_windows_editor_saves_it(rig):
@@ -218,7 +248,7 @@ BAD_FILES = {
     "colour.tif": (lambda path: tifffile.imwrite(path, random_frames((8, 8, 3), "u1"), photometric="rgb"), "colour"),
     "mixed.tif": (lambda path: (tiff_stack(path), tifffile.imwrite(path, FRAMES[0, :9], append=True)), "pages that"),
     "fortran.npy": (lambda path: (np.save(path, np.asfortranarray(FRAMES)), cut(path, -1)), "truncated"),
-    "half_float.npy": (lambda path: np.save(path, FRAMES[0, :2, :2].astype("u1").astype("f2")), "type <f2"),
+    "dates.npy": (lambda path: np.save(path, FRAMES[0, :2, :2].astype("M8[s]")), "type <M8[s]"),
     "unshaped.raw": (lambda path: path.write_bytes(b"1234"), "give 'shape' and 'dtype'"),
 }
 

@@ -43,6 +43,44 @@ def test_modes_that_mrcfile_lacks(rig):
     assert np.array_equal(read_back(rig, read("imod.mrc")), stored)
 
 
+def imod(flags):
+    return {"extra2": bytes(40) + struct.pack("<ii", 1146047817, flags) + bytes(36)}
+
+
+@pytest.mark.parametrize(
+    ("words", "dtype"),
+    [
+        ({"dmin": 0, "dmax": 255, "nversion": 0}, "u1"),
+        ({"dmin": 11, "dmax": 128}, "u1"),
+        ({"dmin": -128, "dmax": 127, "nversion": 0}, "i1"),
+        ({"dmin": 0, "dmax": -1}, "i1"),
+        ({"dmin": 0, "dmax": 255, **imod(1)}, "i1"),
+        ({"dmin": 0, "dmax": 100, **imod(8)}, "u1"),
+        ({"dmin": 3, "dmax": 60000}, "u2"),
+        ({"dmin": -5, "dmax": 32767}, "i2"),
+    ],
+)
+def test_flags_and_then_range_give_the_sign(rig, words, dtype):
+    frames = random_frames((2, 5, 4), dtype)
+    save(rig / "in.mrc", frames.view(dtype.replace("u", "i")), **words)
+    assert np.array_equal(read_back(rig, read("in.mrc")), frames)
+
+
+@pytest.mark.parametrize(
+    "words", [imod(16), {"label": [b"SerialEMCCD: 4 bits packed"] + [b""] * 9}], ids=["flag", "label"]
+)
+def test_two_pixels_in_each_byte(rig, words):
+    stored = random_frames((2, 8, 4), np.uint8)
+    save(rig / "in.mrc", stored.view("i1"), **words)
+    assert np.array_equal(read_back(rig, read("in.mrc")), np.stack([stored & 15, stored >> 4], -1).reshape(2, 8, 8))
+
+
+def test_gzipped_map(rig):
+    frames = random_frames((3, 5, 4), np.float32)
+    module("mrcfile").write(rig / "in.map.gz", frames)
+    assert np.array_equal(read_back(rig, read("in.map.gz")), frames)
+
+
 @pytest.mark.parametrize(
     ("words", "keep", "reason"),
     [

@@ -171,13 +171,14 @@ void TiffPage::read_piece(std::uint64_t piece, std::uint64_t repeat, std::span<s
     if (good) input_.file().read(extent(piece).offset + repeat * run_->bytes, decoded);
     if (TIFFIsBigEndian(tiff) != 0 && bits_ >= 16)
       swap_byte_order(decoded, bits_ == 8 * size_of(format_.dtype) ? format_.dtype : DType::u16);
-  } else if (!strip_offsets_.empty()) {
+  } else if (!strip_offsets_.empty() || piece_depth_ > 1) {
+    // libtiff's own reading gives only the first plane of a volume's strips, or of a deep tile.
     const auto [offset, bytes] = extent(piece);
     input_.file().require(offset, bytes);
     stored_.resize(bytes);
     input_.file().read(offset, stored_);
-    good = TIFFReadFromUserBuffer(tiff, piece % down(), stored_.data(), std::ssize(stored_), decoded.data(),
-                                  size) != 0;
+    good = TIFFReadFromUserBuffer(tiff, tiled_ ? piece : piece % down(), stored_.data(), std::ssize(stored_),
+                                  decoded.data(), size) != 0;
   } else {
     good = (tiled_ ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff, piece, decoded.data(), size) == size;
   }

@@ -1,0 +1,123 @@
+"""I/Q and real samples in WAV files, with SciPy as their writer or other reader."""
+
+import struct
+
+import numpy as np
+import pytest
+from files import assert_good_part, assert_reads, attributes_of, cut, refusal
+from harness import random_frames
+
+wavfile = pytest.importorskip("scipy.io.wavfile", reason="no SciPy")
+PAIRS = random_frames((600, 2), np.int16)
+
+
+def as_complex(pairs):
+    """As a frame of them is written to .npy."""
+    if pairs.dtype.kind == "f":
+        return pairs.view(f"c{2 * pairs.itemsize}").T
+    return pairs.view([("re", pairs.dtype), ("im", pairs.dtype)]).T
+
+
+def chunk(name, body, length=None):
+    return struct.pack("<4sI", name, len(body) if length is None else length) + body + bytes(len(body) % 2)
+
+
+def wav(*chunks, channels=2, bits=16, coding=1, extensible=False, start=b"RIFF", first=b""):
+    size = channels * bits // 8
+    form = struct.pack("<HHIIHH", 0xFFFE if extensible else coding, channels, 48000, 48000 * size, size, bits)
+    if extensible:
+        form += struct.pack("<HHII", 22, bits, 3, coding) + bytes.fromhex("000010008000 00aa00389b71")
+    return chunk(start, b"WAVE" + first + chunk(b"fmt ", form) + b"".join(chunks))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "i4", "f4", "f8"])
+def test_stereo_is_iq_and_mono_is_real(rig, dtype):
+    pairs = random_frames((600, 2), dtype)
+    wavfile.write(rig / "iq.WAV", 250000, pairs)
+    assert_reads(rig, "iq.WAV", as_complex(pairs.astype("f8") if dtype == "i4" else pairs).reshape(3, 200), shape=[200])
+    wavfile.write(rig / "real.wav", 250000, pairs[1:, 0])
+    assert_reads(rig, "real.wav", pairs[None, 1:, 0])
+
+
+def test_more_channels_are_real(rig):
+    samples = random_frames((60, 4), np.int16)
+    wavfile.write(rig / "in.wav", 8000, samples)
+    assert_reads(rig, "in.wav", samples.reshape(3, 20, 4).transpose(0, 2, 1), shape=[4, 20])
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_24_bits_in_the_extensible_format(rig, channels):
+    data = chunk(b"data", random_frames(1800, np.uint8).tobytes())
+    (rig / "in.wav").write_bytes(wav(chunk(b"LIST", b"odd"), data, channels=channels, bits=24, extensible=True))
+    # SciPy puts them at the top of 32 bits.
+    values = wavfile.read(rig / "in.wav")[1] >> 8
+    assert_reads(rig, "in.wav", values[None] if channels == 1 else as_complex(values.astype("f4")))
+
+
+@pytest.mark.parametrize("length", [0, 400, 0x7FFFFFFF, 0x7FFFF000, 0xFFFFFFFF])
+def test_length_that_was_never_brought_up_to_date(rig, length):
+    (rig / "in.wav").write_bytes(wav(chunk(b"data", PAIRS.tobytes(), length)))
+    assert_reads(rig, "in.wav", as_complex(PAIRS))
+
+
+@pytest.mark.parametrize("length", [0, PAIRS.nbytes])
+def test_rf64(rig, length):
+    sizes = chunk(b"ds64", struct.pack("<QQQI", 0, length, 0, 0))
+    after = [chunk(b"LIST", bytes(100))] if length else []
+    (rig / "in.wav").write_bytes(wav(chunk(b"data", PAIRS.tobytes(), 0xFFFFFFFF), *after, start=b"RF64", first=sizes))
+    assert_reads(rig, "in.wav", as_complex(PAIRS))
+
+
+def test_length_that_wrapped_past_4_gib(rig):
+    head = wav(chunk(b"data", b"", PAIRS.nbytes))
+    with (rig / "in.wav").open("wb") as file:
+        file.write(head)
+        file.seek(len(head) + 2**32)
+        file.write(PAIRS.tobytes() + chunk(b"LIST", bytes(1000)))
+    assert_reads(rig, "in.wav", as_complex(PAIRS).reshape(-1, 8), shape=[8], frames=[2**27, 2**27 + 75])
+    assert f"has {2**27 + 75} frames" in refusal(rig, "in.wav", shape=[8], frames=2**28)
+    (rig / "in.wav").unlink()
+
+
+@pytest.mark.parametrize(
+    "auxi",
+    [
+        struct.pack("<H30xII124x", 2024, 2_400_000_000, 48000),
+        '<?xml version="1.0"?><SDR-XML-Root><Definition RadioCenterFreq="2400000000"/></SDR-XML-Root>\0'.encode(
+            "utf-16-le"
+        ),
+    ],
+    ids=["binary", "xml"],
+)
+def test_rate_and_centre_frequency(rig, auxi):
+    chunks = [chunk(b"auxi", auxi), chunk(b"data", PAIRS.tobytes())]
+    for order in (chunks, chunks[::-1]):
+        (rig / "in.wav").write_bytes(wav(*order))
+        facts = attributes_of(rig, "in.wav")
+        assert (float(facts["sample_rate_hz"]), float(facts["carrier_hz"])) == (48000, 2.4e9)
+    assert_reads(rig, "in.wav", as_complex(PAIRS))
+
+
+def test_capture_that_ends_inside_a_frame_or_was_cut(rig):
+    wavfile.write(rig / "in.wav", 8000, PAIRS)
+    frames = as_complex(PAIRS[:512]).reshape(2, 256)
+    assert_good_part(rig, "in.wav", frames, "does not divide", shape=[256])
+    cut(rig / "in.wav", -5)
+    assert_good_part(rig, "in.wav", frames, "598 of its 600 samples", shape=[256])
+    assert_reads(rig, "in.wav", frames, shape=[256], dtype="ci16", offset=44, frames=2)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (wav(chunk(b"data", bytes(8)), coding=7, bits=8), "format 0x7"),
+        (wav(chunk(b"data", bytes(8)), channels=0), "damaged header"),
+        (wav(chunk(b"data", b"")), "0 of its 0 samples"),
+        (wav(), "ends before its samples"),
+        (b"these are not samples", "not a WAV file"),
+    ],
+    ids=range(5),
+)
+def test_bad_wav(rig, content, cause):
+    (rig / "in.wav").write_bytes(content)
+    assert cause in refusal(rig, "in.wav")
