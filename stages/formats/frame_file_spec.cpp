@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "pipeline/core/limits.h"
 #include "pipeline/step/kinds.h"
@@ -118,7 +119,9 @@ std::vector<std::filesystem::path> FrameFileSpec::files() const {
     }
   };
   std::vector<std::filesystem::path> all;
-  for (const std::filesystem::path& file : or_itself(path, [&] { return files_named_by(path, ome_sets); })) {
+  std::set<std::filesystem::path> in_sets;
+  for (const std::filesystem::path& file : or_itself(path, [&] { return files_named_by(path, false); })) {
+    if (in_sets.contains(file.lexically_normal())) continue;
     const auto own = or_itself(file, [&] {
       const FileFormat format = format_of(file);
       if (format == FileFormat::hdf5) return hdf5::files_of(file, dataset);
@@ -126,6 +129,7 @@ std::vector<std::filesystem::path> FrameFileSpec::files() const {
       return format == FileFormat::sigmf ? sigmf_files(file) : std::vector{file};
     });
     all.insert(all.end(), own.begin(), own.end());
+    if (own.size() > 1 && format_named_by(file) == FileFormat::tiff) in_sets.insert(own.begin(), own.end());
   }
   return all;
 }

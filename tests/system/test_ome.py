@@ -56,6 +56,16 @@ def test_any_name_for_a_set_gives_its_frames_once(rig, holder):
         assert_reads(rig, path, FRAMES)
 
 
+def test_uuids_find_a_renamed_file_unless_they_are_shared(rig):
+    save_set(rig / "set")
+    (rig / "set" / NAMES[1]).rename(rig / "set" / "new.tif")
+    assert_reads(rig, "set/new.tif", FRAMES)
+    body = image(entry(f"{t}.tif", "same", FirstT=t) for t in range(3))
+    for t, planes in enumerate(PLANES):
+        save(rig / f"{t}.tif", planes, ome(body, "same"))
+    assert_reads(rig, "1.tif", FRAMES)
+
+
 def test_a_file_alone(rig):
     save_set(rig / "set")
     assert_reads(rig, f"set/{NAMES[1]}", PLANES[:, 1], ome="file")

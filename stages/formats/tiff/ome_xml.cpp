@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "pipeline/core/limits.h"
 #include "pipeline/core/text.h"
@@ -80,6 +81,7 @@ class OmeParser {
     if (set_.images.empty() && is_bare_xml(named_))
       throw_bad_file(named_, "names no TIFF files; convert it to OME-TIFF");
     if (set_.images.empty()) return std::nullopt;
+    follow_renaming();
     if (is_bare_xml(named_) || numbers_.contains(named_)) return std::move(set_);
     // A file that is all of its set may have been renamed or copied.
     if (set_.files.size() > 1 || set_.described_in != named_)
@@ -102,7 +104,7 @@ class OmeParser {
     set_.described_in = file.path().lexically_normal();
     const pugi::xml_node root = child_named(document_, "OME");
     if (const std::string uuid = root.attribute("UUID").value(); !uuid.empty() && !is_bare_xml(file.path()))
-      by_uuid_.emplace(uuid, set_.described_in);
+      own_uuids_.emplace(uuid, set_.described_in);
     return root;
   }
 
@@ -147,25 +149,32 @@ class OmeParser {
     if (run.directories == 0U) run.directories.reset();
     if (!run.directories && first) run.directories = 1;
 
-    fs::path file = set_.described_in;
-    if (const pugi::xml_node link = child_named(entry, "UUID"); !link.empty()) {
-      const std::string uuid(trimmed(link.child_value()));
-      const auto known = by_uuid_.find(uuid);
-      file = known != by_uuid_.end()
-                 ? known->second
-                 : beside(set_.described_in, link.attribute("FileName").as_string(uuid.c_str()));
-    }
+    const pugi::xml_node link = child_named(entry, "UUID");
+    const std::string uuid(trimmed(link.child_value()));
+    fs::path file = link.empty()
+                        ? set_.described_in
+                        : beside(set_.described_in, link.attribute("FileName").as_string(uuid.c_str()));
     const auto [place, added] = numbers_.emplace(file, set_.files.size());
     if (added) set_.files.push_back(std::move(file));
     run.file = place->second;
+    if (own_uuids_.contains(uuid)) files_of_uuid_[uuid].insert(run.file);
+  }
+
+  /// A file whose own XML has been read is known under any name, unless others share its UUID.
+  void follow_renaming() {
+    for (const auto& [uuid, files] : files_of_uuid_) {
+      const fs::path& path = own_uuids_.at(uuid);
+      if (files.size() == 1 && numbers_.emplace(path, *files.begin()).second)
+        set_.files[*files.begin()] = path;
+    }
   }
 
   fs::path named_;
   std::string xml_;
   pugi::xml_document document_;
   OmeSet set_;
-  /// Files whose own XML has been read are known under any name.
-  std::map<std::string, fs::path> by_uuid_;
+  std::map<std::string, fs::path> own_uuids_;
+  std::map<std::string, std::set<std::size_t>> files_of_uuid_;
   std::map<fs::path, std::size_t> numbers_;
 };
 

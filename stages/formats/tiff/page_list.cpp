@@ -87,7 +87,7 @@ class PageLister {
     if (whole > 0) list_.pages.push_back({TIFFCurrentDirOffset(input_.get()), list_.directories, whole});
     series_.found += whole;
     if (whole < page.planes()) throw FileCutShort(file_.path(), fmt::format("page {} lacks pixels", number));
-    if (declared.one_page) end_series();
+    if (declared.one_page) add_unlisted();
   }
 
   DeclaredStack describe_file(const TiffPage& page) {
