@@ -1,9 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <span>
 
 #include "pipeline/core/run_control.h"
+#include "stages/formats/frame_file_spec.h"
 
 namespace framewire {
 
@@ -14,9 +16,8 @@ class PipeReader {
 
   PipeReader(const std::filesystem::path& path, RunControl& control);
 
-  /// Fills `bytes`, or returns false if the input had ended or the run is stopping. An input that ends
-  /// part of the way through is an InputError.
-  bool read(std::span<std::byte> bytes);
+  /// Returns how much of `bytes` was filled before the input ended, or 0 if the run is stopping.
+  std::size_t read(std::span<std::byte> bytes);
 
  private:
   std::filesystem::path path_;
@@ -24,5 +25,9 @@ class PipeReader {
   RunControl& control_;
   std::shared_ptr<Waker> waker_;
 };
+
+FrameFormat piped_format(const FrameFileSpec& spec);
+/// Each call puts the pipe's next frame in host memory, or returns false. The number is the frame's index.
+std::function<bool(std::uint64_t, std::byte*)> from_pipe(const FrameFileSpec& spec, RunControl& control);
 
 }  // namespace framewire
