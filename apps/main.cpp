@@ -10,6 +10,7 @@
 #include "apps/support/version.h"
 #include "pipeline/core/log.h"
 #include "pipeline/core/text.h"
+#include "pipeline/core/windows_path.h"
 
 namespace framewire {
 namespace {
@@ -23,6 +24,20 @@ CLI::Validator number_within(double lowest, double highest) {
   return CLI::Range(lowest, highest) &
          CLI::Validator(
              [](const std::string& text) { return parse_number(text) ? "" : "it is not a number"; }, "");
+}
+
+enum class FileRole : bool { input, output };
+
+/// Makes `option` one that names a file.
+CLI::Option* as_file(FileRole role, CLI::Option* option) {
+  return option->type_name("FILE")->check([role](const std::string& path) -> std::string {
+    try {
+      role == FileRole::output ? check_output_path(path) : check_input_path(path);
+      return "";
+    } catch (const WindowsPath& error) {
+      return error.what();
+    }
+  });
 }
 
 /// Adds a subcommand that sets `chosen` to call `run` with its parsed arguments.
@@ -55,8 +70,8 @@ CLI::Option* add_peer_options(CLI::App& command, PeerArguments& peer) {
   auto* listen =
       command.add_option("--listen", peer.listen, "Serves one peer, on this port and the two after it");
   connect->type_name("ADDRESS");
-  command.add_option("--token-file", peer.token_file, "A secret that the peer must prove to have too")
-      ->type_name("FILE");
+  as_file(FileRole::input, command.add_option("--token-file", peer.token_file,
+                                              "A secret that the peer must prove to have too"));
   command
       .add_option("--allow", peer.allow,
                   "Who may connect; beyond loopback, --listen needs this or --token-file")
@@ -69,24 +84,22 @@ CLI::Option* add_peer_options(CLI::App& command, PeerArguments& peer) {
 
 void add_http_options(CLI::App& command, HttpArguments& http, const char* help) {
   auto* address = command.add_option("--http", http.address, help)->type_name("HOST:PORT");
-  command
-      .add_option("--http-token-file", http.token_file,
-                  "A bearer token that --http asks for; needed beyond loopback")
-      ->type_name("FILE")
+  as_file(FileRole::input, command.add_option("--http-token-file", http.token_file,
+                                              "A bearer token that --http asks for; needed beyond loopback"))
       ->needs(address);
 }
 
 void add_report_option(CLI::App& command, std::string& path) {
-  command.add_option("--report", path, "Writes the result there as JSON")->type_name("FILE");
+  as_file(FileRole::output, command.add_option("--report", path, "Writes the result there as JSON"));
 }
 
 void add_stream_options(const std::pair<CLI::App*, RunArguments*>& added) {
   const auto [command, arguments] = added;
   add_config_options(*command, arguments->config);
-  command
-      ->add_option("--report", arguments->report,
-                   "Writes each stream's result there as JSON; may hold {stream}, {time}, {meta.KEY}")
-      ->type_name("FILE");
+  as_file(FileRole::output,
+          command->add_option(
+              "--report", arguments->report,
+              "Writes each stream's result there as JSON; may hold {stream}, {time}, {meta.KEY}"));
   command->add_option("--seconds", arguments->seconds, "Ends a stream this long after it has begun")
       ->check(number_within(1e-3, kLongestRunSeconds));
   add_http_options(*command, arguments->http,
@@ -112,8 +125,7 @@ void add_steps(CLI::App& app, Command& chosen) {
       add_command<StepsArguments>(app, "steps", "Lists every step and key", chosen, steps_command);
   steps->add_option("TYPE", arguments->type, "Only this step");
   steps->add_flag("--markdown", arguments->markdown, "Prints tables in Markdown");
-  steps->add_option("--plugin", arguments->plugins, "Lists this plugin's steps too")
-      ->type_name("FILE")
+  as_file(FileRole::input, steps->add_option("--plugin", arguments->plugins, "Lists this plugin's steps too"))
       ->allow_extra_args(false);
 }
 
@@ -150,8 +162,8 @@ void add_bench(CLI::App& app, Command& chosen) {
   bench->add_option("--min-gbit-s", arguments->min_gbit_s, "Exits with 1 if the first case is slower")
       ->check(number_within(0, 1e12));
   add_report_option(*bench, arguments->report);
-  bench->add_option("--html", arguments->html, "Writes the result there as a page with plots")
-      ->type_name("FILE");
+  as_file(FileRole::output,
+          bench->add_option("--html", arguments->html, "Writes the result there as a page with plots"));
   bench->add_flag("--quiet", arguments->quiet, "With --listen, prints nothing")->needs(listen);
   for (const char* option : {"--config", "--only", "--transport", "--min-gbit-s", "--report", "--html"})
     listen->excludes(option);

@@ -11,6 +11,7 @@
 #include "config/yaml_reader.h"
 #include "config/yaml_writer.h"
 #include "pipeline/core/text.h"
+#include "pipeline/core/windows_path.h"
 #include "pipeline/plan/planner.h"
 
 namespace framewire {
@@ -34,6 +35,7 @@ void add_plugins(PipelineConfig& config, Problems& problems) {
 }
 
 std::string read_config_file(const std::filesystem::path& file) {
+  check_input_path(file.native());
   std::ifstream stream(file, std::ios::binary);
   std::string text(kMaxConfigBytes + 1, '\0');
   stream.read(text.data(), static_cast<std::streamsize>(text.size()));

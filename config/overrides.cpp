@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "config/step_names.h"
+#include "config/unicode.h"
 #include "config/yaml_reader.h"
 #include "pipeline/core/text.h"
 
@@ -51,6 +52,8 @@ Node value_of(const std::string& text, const Location& location, Problems& probl
 }
 
 void apply(Node& root, const std::string& setting, const Location& location, Problems& problems) {
+  if (!decode_text(setting).is_valid)
+    throw InputError("this is not valid UTF-8; type it in a UTF-8 locale, or save its script as UTF-8");
   const std::size_t equals = setting.find('=');
   if (equals == std::string::npos)
     throw InputError("write it as STEP.KEY=VALUE, or KEY=VALUE for a key at the top");
@@ -69,7 +72,7 @@ void apply(Node& root, const std::string& setting, const Location& location, Pro
 
 void apply_overrides(Node& root, const std::vector<std::string>& overrides, Problems& problems) {
   for (const std::string& setting : overrides) {
-    const Location location{"--set " + setting.substr(0, setting.find('=')), 0, 0, {}};
+    const Location location{"--set " + decode_text(setting.substr(0, setting.find('='))).utf8, 0, 0, {}};
     try {
       apply(root, setting, location, problems);
     } catch (const ConfigError&) {

@@ -5,10 +5,12 @@
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <sstream>
 
+#include "config/unicode.h"
 #include "pipeline/core/limits.h"
 
 namespace framewire {
@@ -47,6 +49,9 @@ std::string substitute_environment(std::string_view text) {
     if (separator != std::string_view::npos && (value == nullptr || *value == '\0')) {
       result += substitute_environment(reference.substr(separator + 2));
     } else if (value != nullptr) {
+      if (!decode_text(value).is_valid)
+        throw InputError(
+            fmt::format("the environment variable '{}' is not valid UTF-8; set it in a UTF-8 locale", name));
       result += value;
     } else {
       throw InputError(
@@ -146,6 +151,10 @@ class Converter {
  private:
   std::string substituted(const std::string& text, const Location& location) {
     try {
+      // yaml-cpp makes single bytes of these two.
+      if (!decode_text(text).is_valid)
+        throw InputError(
+            R"(the escapes \_ and \N are not supported; write \u00a0 or \u0085, or \\ for a backslash)");
       return substitute_environment(text);
     } catch (const InputError& error) {
       problems_.add(location, error.what());
@@ -160,10 +169,33 @@ class Converter {
   std::size_t text_bytes_ = 0;
 };
 
+/// yaml-cpp would pass stray bytes on, and put U+FFFD for broken UTF-16.
+std::string as_utf8(const std::string& bytes, Converter& converter) {
+  const char* encoding = yaml_encoding(bytes);
+  DecodedText text = decode_text(bytes, encoding);
+  if (text.is_valid) return std::move(text.utf8);
+  YAML::Mark mark;
+  mark.line = static_cast<int>(std::ranges::count(text.utf8, '\n'));
+  mark.column = static_cast<int>(text.utf8.size() - (text.utf8.rfind('\n') + 1));
+  converter.give_up(mark, fmt::format("this is not valid {}; save the config as UTF-8", encoding));
+}
+
+const char* remedy_for(const YAML::Exception& error) {
+  const auto says = [&](const char* words) { return error.msg.find(words) != std::string::npos; };
+  if (says("invalid unicode")) return R"(write the character itself, or as \U and eight digits)";
+  if (says("escape") || says("hex number"))
+    return "in double quotes a backslash begins an escape; write a path with /, and put other text in single "
+           "quotes";
+  if (says("flow"))
+    return "close every bracket, and inside one put quotes around a value that holds { } [ ] or a comma";
+  return "indent with spaces, and put quotes around a value that holds ': '";
+}
+
 }  // namespace
 
-Node read_yaml(const std::string& text, const Location& origin, bool with_lines, Problems& problems) {
+Node read_yaml(const std::string& bytes, const Location& origin, bool with_lines, Problems& problems) {
   Converter converter(origin, with_lines, problems);
+  const std::string text = as_utf8(bytes, converter);
   try {
     ProgressCheck().read(text);
     std::vector<YAML::Node> documents = YAML::LoadAll(text);
@@ -174,13 +206,8 @@ Node read_yaml(const std::string& text, const Location& origin, bool with_lines,
   } catch (const YAML::DeepRecursion& error) {
     converter.give_up_on_depth(error.mark);
   } catch (const YAML::Exception& error) {
-    const bool braces = error.msg.find("flow") != std::string::npos;
-    converter.give_up(
-        error.mark,
-        fmt::format("this is not valid YAML: {}; {}", error.msg,
-                    braces ? "close every bracket, and inside one put quotes around a value "
-                             "that holds { } [ ] or a comma"
-                           : "indent with spaces, and put quotes around a value that holds ': '"));
+    converter.give_up(error.mark,
+                      fmt::format("this is not valid YAML: {}; {}", error.msg, remedy_for(error)));
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "pipeline/core/limits.h"
 #include "pipeline/core/text.h"
+#include "pipeline/core/windows_path.h"
 #include "pipeline/frame/stream_info.h"
 
 namespace framewire::kinds {
@@ -104,6 +105,7 @@ ValueKind path() {
   return {"a path", [](const Node& node) {
             const std::string& written = scalar_of(node, "a path");
             if (written.empty() || written.find('\0') != std::string::npos) throw_expected("a path", node);
+            check_input_path(written, node.location.folder);
             return std::any(node.location.folder / written);
           }};
 }
@@ -176,6 +178,8 @@ ValueKind described(ValueKind kind, const std::string& description) {
   return {description, [description, kind = std::move(kind)](const Node& node) {
             try {
               return kind.parse(node);
+            } catch (const WindowsPath&) {
+              throw;
             } catch (const InputError&) {
               throw_expected(description, node);
             }

@@ -1,9 +1,11 @@
 #include "stages/formats/bitshuffle.h"
 
 #include <lz4.h>
+#include <zstd.h>
 
 #include <algorithm>
 #include <bit>
+#include <memory>
 #include <utility>
 
 #include "pipeline/core/error.h"
@@ -56,11 +58,51 @@ void inflate_block(std::span<const std::byte> block, std::span<std::byte> bytes)
     throw_damaged_chunk();
 }
 
+class ZstdInflater {
+ public:
+  void operator()(std::span<const std::byte> block, std::span<std::byte> bytes) const {
+    if (!context_) throw std::bad_alloc();
+    if (::ZSTD_decompressDCtx(context_.get(), bytes.data(), bytes.size(), block.data(), block.size()) !=
+        bytes.size())
+      throw_damaged_chunk();
+  }
+
+ private:
+  std::unique_ptr<ZSTD_DCtx, decltype(&::ZSTD_freeDCtx)> context_{::ZSTD_createDCtx(), ::ZSTD_freeDCtx};
+};
+
 /// Elements are shuffled eight at a time. Any left over end the chunk as they are.
 std::size_t shuffled_bytes(std::size_t bytes, std::size_t element_bytes, std::size_t block_bytes) {
   if (!std::has_single_bit(element_bytes) || block_bytes == 0 || block_bytes % (8 * element_bytes) != 0)
     throw_damaged_chunk();
   return bytes - bytes % (8 * element_bytes);
+}
+
+/// `make_inflater` gives each task what decompresses its blocks.
+template <class MakeInflater>
+void decode_blocks(std::span<const std::byte> chunk, const Lz4ChunkHeader& header, std::size_t element_bytes,
+                   std::span<std::byte> bytes, MakeInflater make_inflater) {
+  const std::size_t block_bytes = header.block_bytes == 0 ? kUsualBlockBytes : header.block_bytes;
+  const auto shuffled = bytes.first(shuffled_bytes(bytes.size(), element_bytes, block_bytes));
+  const std::size_t task_bytes = round_up(kTaskBytes, block_bytes);
+  chunk = chunk.subspan(Lz4ChunkHeader::kBytes);
+  std::vector<std::span<const std::byte>> starts;
+  for (std::size_t at = 0; at < shuffled.size(); at += block_bytes) {
+    if (at % task_bytes == 0) starts.push_back(chunk);
+    take_block(chunk);
+  }
+  std::ranges::copy(take_bytes(chunk, bytes.size() - shuffled.size()),
+                    bytes.subspan(shuffled.size()).begin());
+  parallel_for(starts.size(), [&](std::size_t task) {
+    const auto own = up_to(shuffled, task * task_bytes, task_bytes);
+    const auto inflate = make_inflater();
+    BitTransposer transposer(element_bytes, std::min(block_bytes, own.size()));
+    for (std::size_t at = 0; at < own.size(); at += block_bytes) {
+      const auto block = up_to(own, at, block_bytes);
+      inflate(take_block(starts[task]), transposer.room_for(block.size()));
+      transposer.unshuffle(block);
+    }
+  });
 }
 
 }  // namespace
@@ -95,35 +137,19 @@ const std::vector<std::span<const std::byte>>& Bslz4Encoder::encode(std::span<co
   return pieces_;
 }
 
-Lz4ChunkHeader::Lz4ChunkHeader(std::span<const std::byte> chunk)
+Lz4ChunkHeader::Lz4ChunkHeader(std::span<const std::byte> chunk, std::size_t best_ratio)
     : chunk_bytes(take_big_endian(chunk, 8)), block_bytes(take_big_endian(chunk, kLengthBytes)) {
-  constexpr std::size_t kBestRatio = 255;
-  if (chunk_bytes == 0 || chunk_bytes > std::min(kMaxFrameBytes, chunk.size() * kBestRatio))
+  if (chunk_bytes == 0 || chunk_bytes > std::min(kMaxFrameBytes, chunk.size() * best_ratio))
     throw_damaged_chunk();
 }
 
 void decode_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, std::span<std::byte> bytes) {
-  const std::size_t stated = Lz4ChunkHeader(chunk).block_bytes;
-  const std::size_t block_bytes = stated == 0 ? kUsualBlockBytes : stated;
-  const auto shuffled = bytes.first(shuffled_bytes(bytes.size(), element_bytes, block_bytes));
-  const std::size_t task_bytes = round_up(kTaskBytes, block_bytes);
-  chunk = chunk.subspan(Lz4ChunkHeader::kBytes);
-  std::vector<std::span<const std::byte>> starts;
-  for (std::size_t at = 0; at < shuffled.size(); at += block_bytes) {
-    if (at % task_bytes == 0) starts.push_back(chunk);
-    take_block(chunk);
-  }
-  std::ranges::copy(take_bytes(chunk, bytes.size() - shuffled.size()),
-                    bytes.subspan(shuffled.size()).begin());
-  parallel_for(starts.size(), [&](std::size_t task) {
-    const auto own = up_to(shuffled, task * task_bytes, task_bytes);
-    BitTransposer transposer(element_bytes, std::min(block_bytes, own.size()));
-    for (std::size_t at = 0; at < own.size(); at += block_bytes) {
-      const auto block = up_to(own, at, block_bytes);
-      inflate_block(take_block(starts[task]), transposer.room_for(block.size()));
-      transposer.unshuffle(block);
-    }
-  });
+  decode_blocks(chunk, Lz4ChunkHeader(chunk), element_bytes, bytes, [] { return inflate_block; });
+}
+
+void decode_bszstd(std::span<const std::byte> chunk, std::size_t element_bytes, std::span<std::byte> bytes) {
+  decode_blocks(chunk, Lz4ChunkHeader(chunk, Lz4ChunkHeader::kBestZstdRatio), element_bytes, bytes,
+                [] { return ZstdInflater(); });
 }
 
 void decode_bitshuffle(std::span<const std::byte> chunk, std::size_t element_bytes,

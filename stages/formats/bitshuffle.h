@@ -1,5 +1,5 @@
 // Chunks as HDF5's filter 32008 holds them: blocks of elements with their bits transposed, each then
-// compressed by LZ4. Elements are 1, 2, 4, 8 or 16 bytes.
+// compressed by LZ4 or Zstandard. Elements are 1, 2, 4, 8 or 16 bytes.
 #pragma once
 
 #include <cstdint>
@@ -22,12 +22,14 @@ class Bslz4Encoder {
   std::vector<std::span<const std::byte>> pieces_;
 };
 
-/// Both filters that use LZ4 begin a chunk with these, and each block with its length. All are big-endian.
+/// Filters 32004 and 32008 begin a chunk with these, and each block with its length. All are big-endian.
 struct Lz4ChunkHeader {
   static constexpr std::size_t kBytes = 12;
+  static constexpr std::size_t kBestLz4Ratio = 255;
+  static constexpr std::size_t kBestZstdRatio = 32768;
 
-  /// Throws an InputError if `chunk` is too short, or claims more than LZ4 can pack into it.
-  explicit Lz4ChunkHeader(std::span<const std::byte> chunk);
+  /// Throws an InputError if `chunk` is too short, or claims more than can be packed into it.
+  explicit Lz4ChunkHeader(std::span<const std::byte> chunk, std::size_t best_ratio = kBestLz4Ratio);
 
   std::uint64_t chunk_bytes;
   std::uint64_t block_bytes;
@@ -35,6 +37,7 @@ struct Lz4ChunkHeader {
 
 // Each fills `bytes`, or throws an InputError.
 void decode_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, std::span<std::byte> bytes);
+void decode_bszstd(std::span<const std::byte> chunk, std::size_t element_bytes, std::span<std::byte> bytes);
 /// Shuffled, but not compressed. `block_elements` is 0 for the usual number.
 void decode_bitshuffle(std::span<const std::byte> chunk, std::size_t element_bytes,
                        std::size_t block_elements, std::span<std::byte> bytes);

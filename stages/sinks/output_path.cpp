@@ -11,6 +11,7 @@
 
 #include "pipeline/core/fingerprint.h"
 #include "pipeline/core/text.h"
+#include "pipeline/core/windows_path.h"
 #include "stages/formats/input_file.h"
 
 namespace framewire {
@@ -100,6 +101,7 @@ std::vector<std::filesystem::path> files_matching(const std::string& wildcards) 
 
 OutputPath::OutputPath(std::filesystem::path folder, std::string pattern)
     : folder_(std::move(folder)), pattern_(std::move(pattern)) {
+  check_output_path(pattern_);
   expand(pattern_, [](const std::string& name) {
     if (name != "stream" && name != "time" && name != "part" && !name.starts_with(kMetaPrefix)) {
       throw InputError(fmt::format("{{{}}} is no placeholder; {}", name,

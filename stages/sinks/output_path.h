@@ -13,7 +13,7 @@ class OutputPath {
  public:
   static constexpr std::string_view kAnyText = "\x02";
 
-  /// Throws an InputError for an unknown placeholder.
+  /// Throws an InputError for an unknown placeholder, or a Windows path.
   OutputPath(std::filesystem::path folder, std::string pattern);
 
   /// A peer's text becomes part of one name, and can never lead to another folder. Returns nothing if

@@ -69,11 +69,23 @@ std::optional<ElementType> complex_type(hid_t type) {
   return ElementType{*dtype, record_type(*dtype, names)};
 }
 
+#if H5_VERSION_GE(2, 0, 0)
+std::optional<ElementType> native_complex_type(hid_t type) {
+  const auto part = real_dtype(owned(H5Tget_super(type)).get());
+  const auto dtype = part ? find_dtype(NumberKind::floating, size_of(*part), true) : std::nullopt;
+  if (!dtype) return std::nullopt;
+  return ElementType{*dtype, owned(H5Tcomplex_create(component_type(*dtype).get()))};
+}
+#endif
+
 }  // namespace
 
 std::optional<ElementType> element_type_of(hid_t dataset) {
   const Id stored = owned(H5Dget_type(dataset));
   if (H5Tget_class(stored.get()) == H5T_COMPOUND) return complex_type(stored.get());
+#if H5_VERSION_GE(2, 0, 0)
+  if (H5Tget_class(stored.get()) == H5T_COMPLEX) return native_complex_type(stored.get());
+#endif
   const auto dtype = real_dtype(stored.get());
   if (!dtype) return std::nullopt;
   return ElementType{*dtype, component_type(*dtype)};

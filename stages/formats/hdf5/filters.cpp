@@ -1,14 +1,12 @@
 #include "stages/formats/hdf5/filters.h"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <array>
 #include <memory>
-#include <vector>
 
 #include "pipeline/core/limits.h"
 #include "stages/formats/bitshuffle.h"
+#include "stages/formats/hdf5/codecs.h"
 #include "stages/formats/hdf5/library.h"
 
 /// H5Zregister() refuses to replace one of the library's own filters.
@@ -18,7 +16,7 @@ namespace framewire::hdf5 {
 namespace {
 
 struct FilterState {
-  std::size_t smallest_chunk = 0;
+  ChunkBounds bounds{0, kMaxFrameBytes};
   std::string error;
 };
 
@@ -27,84 +25,98 @@ FilterState& filter_state() {
   return state;
 }
 
-/// Replaces the library's buffer by one of `size` bytes that `decode` has filled.
-template <class Decode>
-std::size_t replace_chunk(void** buffer, std::size_t* capacity, std::size_t size, Decode decode) {
-  if (size < filter_state().smallest_chunk) throw InputError("a compressed chunk is too short");
-  std::unique_ptr<void, decltype(&H5free_memory)> decoded(H5allocate_memory(size, false), H5free_memory);
-  if (!decoded) throw std::bad_alloc();
-  decode(std::span(static_cast<std::byte*>(decoded.get()), size));
-  H5free_memory(std::exchange(*buffer, decoded.release()));
-  return *capacity = size;
+/// A chunk as the library hands it to a filter.
+struct StoredChunk {
+  std::span<const unsigned> values;
+  std::span<const std::byte> bytes;
+
+  unsigned value(std::size_t place) const { return place < values.size() ? values[place] : 0; }
+};
+
+std::span<std::byte> first_of(std::span<std::byte> room, std::uint64_t bytes) {
+  if (bytes > room.size()) throw InputError("a compressed chunk is too long");
+  return room.first(bytes);
 }
 
-std::size_t undo_bitshuffle(std::span<const unsigned> values, std::span<const std::byte> chunk, void** buffer,
-                            std::size_t* capacity) {
-  const auto value = [&](std::size_t place) { return place < values.size() ? values[place] : 0; };
-  if (value(kCompressor) == 0) {
-    return replace_chunk(buffer, capacity, chunk.size(), [&](std::span<std::byte> bytes) {
-      decode_bitshuffle(chunk, value(kElementBytes), value(kBlockElements), bytes);
-    });
+std::size_t undo_bitshuffle(const StoredChunk& chunk, std::span<std::byte> room) {
+  const unsigned compressor = chunk.value(kCompressor);
+  if (compressor == 0) {
+    room = first_of(room, chunk.bytes.size());
+    decode_bitshuffle(chunk.bytes, chunk.value(kElementBytes), chunk.value(kBlockElements), room);
+  } else if (compressor == kZstdCompressor) {
+    room = first_of(room, Lz4ChunkHeader(chunk.bytes, Lz4ChunkHeader::kBestZstdRatio).chunk_bytes);
+    decode_bszstd(chunk.bytes, chunk.value(kElementBytes), room);
+  } else {
+    room = first_of(room, Lz4ChunkHeader(chunk.bytes).chunk_bytes);
+    decode_bslz4(chunk.bytes, chunk.value(kElementBytes), room);
   }
-  return replace_chunk(buffer, capacity, Lz4ChunkHeader(chunk).chunk_bytes,
-                       [&](std::span<std::byte> bytes) { decode_bslz4(chunk, value(kElementBytes), bytes); });
+  return room.size();
 }
 
-std::size_t undo_lz4(std::span<const unsigned> /*values*/, std::span<const std::byte> chunk, void** buffer,
-                     std::size_t* capacity) {
-  return replace_chunk(buffer, capacity, Lz4ChunkHeader(chunk).chunk_bytes,
-                       [&](std::span<std::byte> bytes) { decode_lz4(chunk, bytes); });
+std::size_t undo_lz4(const StoredChunk& chunk, std::span<std::byte> room) {
+  room = first_of(room, Lz4ChunkHeader(chunk.bytes).chunk_bytes);
+  decode_lz4(chunk.bytes, room);
+  return room.size();
 }
 
-/// The library's own takes any length that a chunk inflates to, and then reads past its end.
-std::size_t undo_deflate(std::span<const unsigned> /*values*/, std::span<const std::byte> chunk,
-                         void** buffer, std::size_t* capacity) {
-  constexpr std::size_t kChecksumBytes = 4;
-  std::vector<std::byte> inflated;
-  uLongf size = 0;
-  int status = Z_BUF_ERROR;
-  for (std::size_t room =
-           std::max(std::min(filter_state().smallest_chunk, kMaxFrameBytes), chunk.size()) + kChecksumBytes;
-       status == Z_BUF_ERROR && inflated.size() <= kMaxFrameBytes; room *= 2) {
-    inflated.resize(size = room);
-    status = ::uncompress(reinterpret_cast<Bytef*>(inflated.data()), &size,
-                          reinterpret_cast<const Bytef*>(chunk.data()), chunk.size());
-  }
-  if (status != Z_OK) throw InputError("a compressed chunk is damaged");
-  return replace_chunk(buffer, capacity, size, [&](std::span<std::byte> bytes) {
-    std::copy_n(inflated.begin(), size, bytes.begin());
-  });
+template <auto kDecode>
+std::size_t undo_with(const StoredChunk& chunk, std::span<std::byte> room) {
+  return kDecode(chunk.bytes, room);
 }
 
-/// Keeps exceptions from crossing the library's C frames.
+/// Replaces the library's buffer by one that `kUndo` has filled, and keeps exceptions from its C frames.
 template <auto kUndo>
 std::size_t as_filter(unsigned flags, std::size_t count, const unsigned* values, std::size_t bytes,
                       std::size_t* capacity, void** buffer) try {
   if ((flags & H5Z_FLAG_REVERSE) == 0) return 0;
-  return kUndo({values, count}, {static_cast<const std::byte*>(*buffer), bytes}, buffer, capacity);
+  const ChunkBounds bounds = filter_state().bounds;
+  std::unique_ptr<void, decltype(&H5free_memory)> room(H5allocate_memory(bounds.most, false), H5free_memory);
+  if (!room) throw std::bad_alloc();
+  const std::size_t size = kUndo({{values, count}, {static_cast<const std::byte*>(*buffer), bytes}},
+                                 {static_cast<std::byte*>(room.get()), bounds.most});
+  if (size == 0 || size < bounds.least) throw InputError("a compressed chunk is too short");
+  H5free_memory(std::exchange(*buffer, room.release()));
+  *capacity = bounds.most;
+  return size;
 } catch (const std::exception& error) {
   filter_state().error = error.what();
   return 0;
 }
 
+constexpr H5Z_class2_t filter_class(H5Z_filter_t number, const char* name, H5Z_func_t undo) {
+  return {H5Z_CLASS_T_VERS, number, 1, 1, name, nullptr, nullptr, undo};
+}
+
+constexpr std::array kAddedFilters{
+    filter_class(32000, "lzf", as_filter<undo_with<decode_lzf>>),
+    filter_class(32001, "blosc", as_filter<undo_with<decode_blosc>>),
+    filter_class(32004, "lz4", as_filter<undo_lz4>),
+    filter_class(kBitshuffleFilter, "bitshuffle", as_filter<undo_bitshuffle>),
+    filter_class(32015, "zstd", as_filter<undo_with<decode_zstd>>),
+};
+
 }  // namespace
 
+bool is_our_filter(int filter) {
+  return filter == H5Z_FILTER_DEFLATE ||
+         std::ranges::find(kAddedFilters, filter, &H5Z_class2_t::id) != kAddedFilters.end();
+}
+
 void register_filters() {
-  const std::array<H5Z_class2_t, 2> filters{{
-      {H5Z_CLASS_T_VERS, kBitshuffleFilter, 1, 1, "bitshuffle", nullptr, nullptr, as_filter<undo_bitshuffle>},
-      {H5Z_CLASS_T_VERS, kLz4Filter, 1, 1, "lz4", nullptr, nullptr, as_filter<undo_lz4>},
-  }};
-  for (const H5Z_class2_t& filter : filters) checked(H5Zregister(&filter));
-  // In a shared library it would also take the place of the one that others in this process write with.
-  [[maybe_unused]] const H5Z_class2_t deflate{
-      H5Z_CLASS_T_VERS, H5Z_FILTER_DEFLATE, 1, 1, "deflate", nullptr, nullptr, as_filter<undo_deflate>};
+  for (const H5Z_class2_t& filter : kAddedFilters) checked(H5Zregister(&filter));
+  // The library's own takes any length that a chunk inflates to, and then reads past its end. In a shared
+  // library ours would also take the place of the one that others in this process write with.
+  [[maybe_unused]] constexpr H5Z_class2_t kDeflate =
+      filter_class(H5Z_FILTER_DEFLATE, "deflate", as_filter<undo_with<decode_deflate>>);
 #ifdef FRAMEWIRE_OWN_HDF5
-  checked(H5Z_register(&deflate));
+  checked(H5Z_register(&kDeflate));
 #endif
 }
 
-void expect_chunks_of_at_least(std::size_t bytes) { filter_state().smallest_chunk = bytes; }
-
 std::string take_filter_error() { return std::exchange(filter_state().error, {}); }
+
+ExpectedChunks::ExpectedChunks(ChunkBounds bounds) : before_(std::exchange(filter_state().bounds, bounds)) {}
+
+ExpectedChunks::~ExpectedChunks() { filter_state().bounds = before_; }
 
 }  // namespace framewire::hdf5

@@ -1,14 +1,13 @@
-// The filters of detectors, which libhdf5 lacks, and a careful gzip. They only decode: chunks are written
-// directly.
+// The filters that libhdf5 lacks, and a careful gzip. They only decode: chunks are written directly.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 namespace framewire::hdf5 {
 
 inline constexpr int kBitshuffleFilter = 32008;
-inline constexpr int kLz4Filter = 32004;
 
 /// The places of bitshuffle's parameters, after two for its version.
 enum BitshuffleParameter : unsigned {
@@ -18,12 +17,32 @@ enum BitshuffleParameter : unsigned {
   kParameters = 5
 };
 inline constexpr unsigned kLz4Compressor = 2;
+inline constexpr unsigned kZstdCompressor = 3;
 
-// Each needs the Lock.
+/// What our filters may decode a chunk to. The library would read past the end of a shorter one.
+struct ChunkBounds {
+  std::size_t least = SIZE_MAX;
+  std::size_t most = 0;
+};
+
+/// Whether it is one of those that keep to ChunkBounds.
+bool is_our_filter(int filter);
+
+// All that follows needs the Lock.
 void register_filters();
-/// The library would read past the end of a chunk that decodes to less than this.
-void expect_chunks_of_at_least(std::size_t bytes);
 /// Returns and forgets why a filter has failed.
 std::string take_filter_error();
+
+/// Holds the filters to `bounds` while it lives.
+class ExpectedChunks {
+ public:
+  explicit ExpectedChunks(ChunkBounds bounds);
+  ExpectedChunks(const ExpectedChunks&) = delete;
+  ExpectedChunks& operator=(const ExpectedChunks&) = delete;
+  ~ExpectedChunks();
+
+ private:
+  ChunkBounds before_;
+};
 
 }  // namespace framewire::hdf5

@@ -11,6 +11,7 @@
 #include "stages/formats/file_list.h"
 #include "stages/formats/hdf5/element_type.h"
 #include "stages/formats/hdf5/objects.h"
+#include "stages/formats/hdf5/series.h"
 
 namespace framewire::hdf5 {
 namespace {
@@ -107,7 +108,6 @@ std::optional<std::string> nexus_default(hid_t file, std::string name) {
 }
 
 std::string only_dataset_in(hid_t file, const std::string& group) {
-  if (auto named = nexus_default(file, group)) return *named;
   const Search search(file, group);
   const auto& candidates = search.candidates;
   // What is missing may be the very frames.
@@ -131,13 +131,14 @@ std::vector<std::string> datasets_matching(hid_t file, const std::string& patter
   std::vector<std::string> names;
   for (const std::string& member : group ? members_of(group.get()) : std::vector<std::string>()) {
     const std::string name = pattern.substr(0, last) + member;
-    if (::fnmatch(&pattern[last], member.c_str(), 0) == 0 && is_dataset(find_object(file, name)))
-      names.push_back(name);
+    if (::fnmatch(&pattern[last], member.c_str(), 0) != 0) continue;
+    // A link that leads nowhere is where a series ends.
+    if (const Id object = find_if_readable(file, name); !object || is_dataset(object)) names.push_back(name);
   }
   return names;
 }
 
-/// A detector may call the first of data_000001, data_000002 and so on its signal.
+/// Unlike an Eiger's, numbered datasets may as well be channels or detectors.
 void warn_of_siblings(hid_t file, const std::string& chosen) {
   const std::string stem = chosen.substr(0, chosen.find_last_not_of("0123456789") + 1);
   if (stem == chosen || has_wildcards(stem) || datasets_matching(file, stem + "[0-9]*").size() < 2) return;
@@ -145,15 +146,26 @@ void warn_of_siblings(hid_t file, const std::string& chosen) {
                              file_of(file).string(), chosen, stem));
 }
 
+std::vector<std::string> frames_in_group(hid_t file, const std::string& group) {
+  auto chosen = nexus_default(file, group);
+  if (!chosen) {
+    if (auto series = find_series(file, group); !series.empty()) return series;
+    chosen = only_dataset_in(file, group);
+  }
+  // A detector may call the first of a series its signal.
+  if (is_numbered_data(member_of(*chosen))) {
+    if (auto series = find_series(file, group_of(*chosen)); !series.empty()) return series;
+  }
+  warn_of_siblings(file, *chosen);
+  return {*chosen};
+}
+
 }  // namespace
 
 std::vector<std::string> find_datasets(hid_t file, const std::string& wanted) {
   const std::string name = name_in("/", wanted);
-  if (find_object(file, name)) {
-    const std::string chosen = only_dataset_in(file, name);
-    if (chosen != name) warn_of_siblings(file, chosen);
-    return {chosen};
-  }
+  if (const Id object = find_object(file, name))
+    return is_dataset(object) ? std::vector{name} : frames_in_group(file, name);
   auto names = has_wildcards(name) ? datasets_matching(file, name) : std::vector<std::string>();
   if (names.empty())
     throw InputError(fmt::format("has no dataset '{}'; {}", name, Search(file, "/").listing()));

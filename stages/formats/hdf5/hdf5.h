@@ -12,7 +12,8 @@ inline constexpr const char* kFrameRankAttribute = "frame_rank";
 inline constexpr const char* kAttributesName = "/entry/framewire/attributes";
 
 /// `dataset` names a dataset, a group to look in, or with wildcards several to join. Empty is the root.
-/// `regrouped` is as for read_joined().
+/// `regrouped` is as for read_joined(). A file that is cut short or still open has no frames, and a
+/// shortfall.
 std::unique_ptr<ArrayReader> read(const std::filesystem::path& path, const std::string& dataset,
                                   bool regrouped = false, bool fills_unwritten = false,
                                   const std::shared_ptr<InputWatch>& watch = nullptr);
@@ -20,7 +21,7 @@ std::unique_ptr<ArrayReader> read(const std::filesystem::path& path, const std::
 /// Nothing unless framewire wrote it.
 std::optional<FoundStatus> read_status(const std::filesystem::path& recording);
 
-/// `path`, and every other file that read() would take data from. Throws as that does.
+/// `path`, and every other file that read() would take frames from. Throws if `dataset` chooses nothing.
 std::vector<std::filesystem::path> files_of(const std::filesystem::path& path, const std::string& dataset);
 
 }  // namespace framewire::hdf5

@@ -54,6 +54,10 @@ void throw_last_error() {
   throw InputError(fmt::format("is damaged (HDF5: {}); copy or export it again", last_error()));
 }
 
+std::string about_file(const std::filesystem::path& path, const std::string& what) {
+  return fmt::format("'{}' {}", path.string(), what);
+}
+
 Id open_file(const std::filesystem::path& path, unsigned intent) {
   const Id access = owned(H5Pcreate(H5P_FILE_ACCESS));
   fix_metadata_cache(access.get());
@@ -61,10 +65,12 @@ Id open_file(const std::filesystem::path& path, unsigned intent) {
   if (file) return file;
   const std::string reason = last_error();
   const auto says = [&](const char* words) { return reason.find(words) != std::string::npos; };
+  if (std::error_code error; file_size(path, error) == 0)
+    throw Unfinished("is empty; copy or export it again");
   if (says("signature not found"))
     throw InputError("is not an HDF5 file; convert it, or give it its format's extension");
   if (says("truncated"))
-    throw InputError(fmt::format("is truncated (HDF5: {}); copy or export it again", reason));
+    throw Unfinished(fmt::format("is truncated (HDF5: {}); copy or export it again", reason));
   if (says("open for write") || says("unable to lock")) {
     throw InUse(
         "is open for writing in another program; wait for that to close it, or if it has crashed run h5clear "
@@ -81,6 +87,16 @@ Id dataset_access(bool has_raw_files) {
 
 std::filesystem::path file_of(hid_t object) {
   return text_from([&](char* name, std::size_t size) { return H5Fget_name(object, name, size); });
+}
+
+std::string name_of_object(hid_t object) {
+  return text_from([&](char* name, std::size_t size) { return H5Iget_name(object, name, size); });
+}
+
+bool is_opened_for_swmr(hid_t object) {
+  unsigned intent = 0;
+  checked(H5Fget_intent(owned(H5Iget_file_id(object)).get(), &intent));
+  return (intent & H5F_ACC_SWMR_READ) != 0;
 }
 
 Shape shape_of(hid_t dataset) {

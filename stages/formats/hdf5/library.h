@@ -63,11 +63,20 @@ std::string text_from(Get get) {
   return text;
 }
 
-/// Another program has the file open for writing.
-class InUse : public InputError {
+/// A file is cut short, or was never closed.
+class Unfinished : public InputError {
  public:
   using InputError::InputError;
 };
+
+/// Another program has the file open for writing.
+class InUse : public Unfinished {
+ public:
+  using Unfinished::Unfinished;
+};
+
+/// An error's text with the file's name before it.
+std::string about_file(const std::filesystem::path& path, const std::string& what);
 
 /// `intent` is H5F_ACC_RDONLY or H5F_ACC_SWMR_READ.
 Id open_file(const std::filesystem::path& path, unsigned intent);
@@ -75,6 +84,10 @@ Id open_file(const std::filesystem::path& path, unsigned intent);
 /// file.
 Id dataset_access(bool has_raw_files);
 std::filesystem::path file_of(hid_t object);
+/// The name by which it was reached in its own file.
+std::string name_of_object(hid_t object);
+/// Whether its file was opened with H5F_ACC_SWMR_READ, which is the second and last try.
+bool is_opened_for_swmr(hid_t object);
 Shape shape_of(hid_t dataset);
 Id make_space(const Shape& shape);
 

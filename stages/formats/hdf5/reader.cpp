@@ -1,3 +1,5 @@
+#include "stages/formats/hdf5/reader.h"
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 #include <unistd.h>
@@ -7,11 +9,11 @@
 
 #include "pipeline/core/limits.h"
 #include "pipeline/core/text.h"
+#include "pipeline/frame/invalid_pixels.h"
 #include "stages/attribute_names.h"
 #include "stages/formats/axis_order.h"
 #include "stages/formats/hdf5/element_type.h"
 #include "stages/formats/hdf5/filters.h"
-#include "stages/formats/hdf5/find_datasets.h"
 #include "stages/formats/hdf5/hdf5.h"
 #include "stages/formats/hdf5/objects.h"
 #include "stages/formats/hdf5/status.h"
@@ -20,37 +22,23 @@
 namespace framewire::hdf5 {
 namespace {
 
-/// Runs `work` on the open file, and puts the file's name before any error.
-template <class Work>
-auto with_file(const std::filesystem::path& path, Work work) {
-  const Lock lock;
-  try {
-    try {
-      return work(open_file(path, H5F_ACC_RDONLY));
-    } catch (const InUse&) {
-      // A detector's software may allow that.
-      return work(open_file(path, H5F_ACC_SWMR_READ));
-    }
-  } catch (const InputError& error) {
-    throw_bad_file(path, error.what());
-  }
-}
-
 class DatasetReader final : public ArrayReader {
  public:
-  DatasetReader(std::filesystem::path path, Id file, std::string name)
-      : path_(std::move(path)), name_(std::move(name)), file_(std::move(file)) {
-    inspect();
+  DatasetReader(Id file, std::string name, bool fills_unwritten)
+      : path_(file_of(file.get())),
+        name_(std::move(name)),
+        file_(std::move(file)),
+        storage_{.fills_unwritten = fills_unwritten} {
+    Shortfall lack = inspect();
     granule_bytes = size_of(dtype);
-    // Sources that may grow can differ in length, and the library would fill the shorter ones up.
-    if (!storage_.sources.empty() && shape_of(open_dataset(H5D_VDS_FIRST_MISSING).get()) < shape)
-      throw InputError(
-          fmt::format("takes '{}' from sources of which some end early; they may be unfinished", name_));
-    dataset_ = open_dataset();
+    if (lack.whole > 0 && !storage_.sources.empty()) lack.keep_earlier(uneven_sources());
+    if (lack.whole > 0) dataset_ = open_dataset();
+    if (lack.why.empty() || shape.empty()) return;
+    shortfall = about_file(path_, lack.why);
+    // The first rows of an image are not a smaller image.
+    stated_frame = usual_frame();
+    shape[0] = std::min(shape[0], lack.whole);
   }
-
-  const std::vector<std::filesystem::path>& files() const { return storage_.files; }
-  const std::string& unwritten() const { return storage_.unwritten; }
 
   void watch_with(std::shared_ptr<InputWatch> watch) {
     watch_ = std::move(watch);
@@ -67,7 +55,7 @@ class DatasetReader final : public ArrayReader {
 
   void read(std::uint64_t offset, std::span<std::byte> bytes) override {
     const Lock lock;
-    expect_chunks_of_at_least(storage_.smallest_chunk);
+    const ExpectedChunks expected(storage_.chunks);
     for (std::size_t done = 0; done < bytes.size();) {
       try {
         done += granule_bytes * read_box((offset + done) / granule_bytes,
@@ -83,10 +71,7 @@ class DatasetReader final : public ArrayReader {
 
  private:
   bool is_being_written() const {
-    const Lock lock;
-    unsigned intent = 0;
-    checked(H5Fget_intent(file_.get(), &intent));
-    if ((intent & H5F_ACC_SWMR_READ) != 0) return true;
+    if (is_opened_for_swmr(file_.get())) return true;
     const Id status = is_ours_ ? find_object(file_.get(), kStatusName) : Id();
     return is_dataset(status) && dataset_text(status.get()) == kRunning;
   }
@@ -98,14 +83,14 @@ class DatasetReader final : public ArrayReader {
     }
   }
 
-  void inspect() {
+  Shortfall inspect() {
     const Id dataset = find_object(file_.get(), name_, &storage_.files);
     auto type = element_type_of(dataset.get());
     if (!type) {
       throw InputError(fmt::format("has elements of no known type in '{}'; save it as one of {}", name_,
                                    join(dtype_names(), ", ")));
     }
-    check_storage(dataset.get(), name_, storage_);
+    Shortfall lack = check_storage(dataset.get(), name_, storage_);
     dtype = type->dtype;
     type_ = std::move(type->in_memory);
     shape = shape_of(dataset.get());
@@ -116,6 +101,26 @@ class DatasetReader final : public ArrayReader {
       stated_frame = {shape[1]};
     is_ours_ = attribute_text(dataset.get(), kFrameRankAttribute).has_value();
     if (is_ours_) recall_radar_facts();
+    if (!is_ours_ && storage_.eiger_dtype) note_eiger_marks(*storage_.eiger_dtype);
+    return lack;
+  }
+
+  /// A virtual dataset's type may be wider than the detector's, or narrower, to which the library clips.
+  void note_eiger_marks(DType written) {
+    const auto mark = InvalidRule::marks_of(written).equal;
+    if (!mark || traits_of(dtype).complex) return;
+    InvalidRule rule = InvalidRule::marks_of(dtype);
+    rule.equal =
+        dtype == DType::f32 ? static_cast<float>(*mark) : std::min(*mark, rule.equal.value_or(*mark));
+    rule.store(attributes);
+  }
+
+  /// Sources that may grow can differ in length, and the library would fill the shorter ones up.
+  Shortfall uneven_sources() const {
+    const Shape even = shape_of(open_dataset(H5D_VDS_FIRST_MISSING).get());
+    if (even >= shape) return {};
+    return {std::equal(even.begin() + 1, even.end(), shape.begin() + 1) ? even[0] : 0,
+            fmt::format("takes '{}' from sources of which some end early; they may be unfinished", name_)};
   }
 
   void recall_radar_facts() {
@@ -189,44 +194,13 @@ class DatasetReader final : public ArrayReader {
   std::set<std::filesystem::path> fixed_files_;
 };
 
-std::vector<std::string> datasets_in(const std::filesystem::path& path, const std::string& wanted) {
-  return with_file(path, [&](Id file) { return find_datasets(file.get(), wanted); });
-}
-
-std::unique_ptr<DatasetReader> open_reader(const std::filesystem::path& path, const std::string& name) {
-  return with_file(path,
-                   [&](Id file) { return std::make_unique<DatasetReader>(path, std::move(file), name); });
-}
-
 }  // namespace
 
-std::unique_ptr<ArrayReader> read(const std::filesystem::path& path, const std::string& dataset,
-                                  bool regrouped, bool fills_unwritten,
-                                  const std::shared_ptr<InputWatch>& watch) {
-  if (watch) watch->add(path, InputWatch::Kind::hdf5);
-  const auto open = [path, fills_unwritten, watch](const std::string& name) {
-    auto reader = open_reader(path, name);
-    if (watch) reader->watch_with(watch);
-    if (reader->unwritten().empty() || fills_unwritten) return reader;
-    throw_bad_file(path,
-                   reader->unwritten() +
-                       "; it may be unfinished. To read the rest as its fill value, set 'unwritten: fill'");
-  };
-  std::vector<ArrayPart> parts;
-  for (const std::string& name : datasets_in(path, dataset))
-    parts.push_back({path.string() + ":" + name, [open, name] { return open(name); }});
-  return read_joined(std::move(parts), regrouped);
-}
-
-std::vector<std::filesystem::path> files_of(const std::filesystem::path& path, const std::string& dataset) {
-  std::vector files{path};
-  std::set seen{path};
-  for (const std::string& name : datasets_in(path, dataset)) {
-    const auto reader = open_reader(path, name);
-    std::ranges::copy_if(reader->files(), std::back_inserter(files),
-                         [&](const auto& file) { return seen.insert(file).second; });
-  }
-  return files;
+std::unique_ptr<ArrayReader> read_dataset(Id file, const std::string& name, bool fills_unwritten,
+                                          const std::shared_ptr<InputWatch>& watch) {
+  auto reader = std::make_unique<DatasetReader>(std::move(file), name, fills_unwritten);
+  if (watch) reader->watch_with(watch);
+  return reader;
 }
 
 }  // namespace framewire::hdf5

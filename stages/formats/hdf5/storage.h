@@ -1,9 +1,11 @@
 // Where the library would make up zeros or run out of memory, this refuses first.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "pipeline/core/range_set.h"
+#include "stages/formats/hdf5/filters.h"
 #include "stages/formats/hdf5/library.h"
 
 namespace framewire::hdf5 {
@@ -16,6 +18,8 @@ struct Storage {
     Range slices;
   };
 
+  /// Whether chunks that were never written count as data.
+  bool fills_unwritten = false;
   /// With repeats.
   std::vector<std::filesystem::path> files;
   std::vector<VirtualSource> sources;
@@ -24,17 +28,28 @@ struct Storage {
   /// What it takes to decode each chunk only once, when slices of the first axis are read in turn.
   std::size_t cache_bytes = 0;
   std::size_t cache_chunks = 0;
-  /// The least that one of our filters may decode a chunk to.
-  std::size_t smallest_chunk = SIZE_MAX;
-  /// Unless it is empty, it says which dataset has chunks that were never written.
-  std::string unwritten;
+  ChunkBounds chunks;
+  /// If the values are an Eiger's, the type that it wrote them as.
+  std::optional<DType> eiger_dtype;
+};
+
+/// Where a dataset first lacks values.
+struct Shortfall {
+  /// How many slices of the first axis come before that.
+  std::uint64_t whole = UINT64_MAX;
+  /// Empty if it lacks none.
+  std::string why;
+
+  void keep_earlier(Shortfall other) {
+    if (other.whole < whole) *this = std::move(other);
+  }
 };
 
 /// Throws unless the dataset can be read. Adds to `storage`. `depth` counts the virtual datasets above it.
-void check_storage(hid_t dataset, const std::string& name, Storage& storage, int depth = 0);
+Shortfall check_storage(hid_t dataset, const std::string& name, Storage& storage, int depth = 0);
 
 /// The part of check_storage() for a virtual dataset with the properties `creation`.
-void check_virtual_sources(hid_t dataset, hid_t creation, const std::string& name, Storage& storage,
-                           int depth);
+Shortfall check_virtual_sources(hid_t dataset, hid_t creation, const std::string& name, Storage& storage,
+                                int depth);
 
 }  // namespace framewire::hdf5

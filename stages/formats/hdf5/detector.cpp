@@ -1,0 +1,137 @@
+#include "stages/formats/hdf5/detector.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "pipeline/core/log.h"
+#include "pipeline/core/text.h"
+#include "pipeline/frame/invalid_pixels.h"
+#include "stages/formats/hdf5/find_detector.h"
+#include "stages/formats/hdf5/objects.h"
+#include "stages/formats/hdf5/pixel_mask.h"
+
+namespace framewire::hdf5 {
+namespace {
+
+/// NXmx allows pixel_mask_2 and so on as well.
+bool is_mask_name(std::string_view member) {
+  constexpr std::string_view kNumbered = "pixel_mask_";
+  return member == "pixel_mask" ||
+         (member.starts_with(kNumbered) && parse_integer(member.substr(kNumbered.size())));
+}
+
+/// The least value of that type above `value`.
+double next_above(double value, DType dtype) {
+  if (traits_of(dtype).kind != NumberKind::floating) return std::floor(value) + 1;
+  if (dtype == DType::f64) return std::nextafter(value, HUGE_VAL);
+  const auto nearest = static_cast<float>(value);
+  return nearest > value ? nearest : std::nextafter(nearest, HUGE_VALF);
+}
+
+}  // namespace
+
+Detector::Detector(Id file, const std::string& group) : file_(std::move(file)), groups_{group} {
+  if (const std::string more = name_in(group, "detectorSpecific");
+      is_group(find_if_readable(file_.get(), more)))
+    groups_.push_back(more);
+}
+
+std::optional<Detector> Detector::of(hid_t file, const std::string& name) {
+  if (const auto group = find_detector(file, name)) return Detector(owned(H5Iget_file_id(file)), *group);
+  // A link may lead into the detector's own file.
+  const Id frames = find_object(file, name);
+  if (file_of(frames.get()) == file_of(file)) return std::nullopt;
+  Id linked = owned(H5Iget_file_id(frames.get()));
+  const std::string there = name_of_object(frames.get());
+  if (!is_same_object(frames, find_if_readable(linked.get(), there))) return std::nullopt;
+  const auto group = find_detector(linked.get(), there);
+  return group ? std::optional(Detector(std::move(linked), *group)) : std::nullopt;
+}
+
+Id Detector::find_field(const char* field) const {
+  for (const std::string& group : groups_) {
+    try {
+      if (Id found = find_object(file_.get(), name_in(group, field)); is_dataset(found)) return found;
+    } catch (const InputError& error) {
+      warn_of_unused(field, error);
+    }
+  }
+  return {};
+}
+
+void Detector::warn_of_unused(const std::string& field, const InputError& error) const {
+  log::sparingly(fmt::format("the detector's {} is not used: {}", field,
+                             about_file(file_of(file_.get()), error.what())));
+}
+
+std::optional<double> Detector::number(const char* field) const {
+  const Id dataset = find_field(field);
+  return dataset ? dataset_number(dataset.get()) : std::nullopt;
+}
+
+std::string Detector::text(const char* field) const {
+  const Id dataset = find_field(field);
+  return dataset ? lowercase(dataset_text(dataset.get())) : "";
+}
+
+std::optional<std::uint64_t> Detector::planned_frames() const {
+  constexpr double kMostFrames = 1e18;
+  const auto images = number("nimages");
+  if (!images) return std::nullopt;
+  // In the modes in which a trigger's length is the exposure, each gives one image.
+  const std::string mode = text("trigger_mode");
+  const double frames = (mode == "exte" || mode == "inte" ? 1 : *images) * number("ntrigger").value_or(1);
+  return static_cast<std::uint64_t>(std::clamp(frames, 0.0, kMostFrames));
+}
+
+void Detector::describe_invalid(ArrayFacts& frames) const {
+  if (traits_of(frames.dtype).complex) return;
+  add_limits(frames);
+  add_masks(frames);
+}
+
+void Detector::add_limits(ArrayFacts& frames) const {
+  const auto [lowest, highest] = visit_component(frames.dtype, []<class T>(T) {
+    return std::pair<double, double>(std::numeric_limits<T>::lowest(), std::numeric_limits<T>::max());
+  });
+  const bool is_float = traits_of(frames.dtype).kind == NumberKind::floating;
+  const bool has_marks = frames.attributes.contains(kInvalidRuleAttribute);
+  InvalidRule rule = has_marks ? InvalidRule::find(frames.attributes) : InvalidRule::usual_for(frames.dtype);
+  if (!is_float && (has_marks || text("description").find("eiger") != std::string::npos)) {
+    // An Eiger sums readouts of fewer bits into an image, so their depth counts only for want of the other.
+    const double bits = number("bit_depth_image").value_or(number("bit_depth_readout").value_or(0));
+    rule.equal = rule.equal.value_or(highest);
+    if ((bits == 8 || bits == 16 || bits == 32) && std::exp2(bits) - 1 < *rule.equal)
+      rule.at_least = std::exchange(rule.equal, std::exp2(bits) - 1);
+  }
+  const auto underload = number("underload_value");
+  const auto saturation = number("saturation_value");
+  // Writers that do not know them leave zeros.
+  if (saturation && *saturation > std::max(0.0, underload.value_or(0)) && *saturation < highest)
+    rule.at_least = std::min(rule.at_least.value_or(highest), next_above(*saturation, frames.dtype));
+  if (underload && *underload > lowest && *underload < saturation.value_or(highest))
+    rule.below = is_float ? *underload : std::ceil(*underload);
+  if (rule != InvalidRule::usual_for(frames.dtype)) rule.store(frames.attributes);
+}
+
+void Detector::add_masks(ArrayFacts& frames) const {
+  PixelMask mask;
+  for (const std::string& group : groups_) {
+    for (const std::string& member : members_of(find_object(file_.get(), group).get())) {
+      if (!is_mask_name(member)) continue;
+      try {
+        add_pixel_mask(file_.get(), name_in(group, member), frames, mask);
+      } catch (const InputError& error) {
+        warn_of_unused(member, error);
+      }
+    }
+    // DECTRIS keeps the same one in both.
+    if (!mask.empty()) break;
+  }
+  store_mask(frames.attributes, mask);
+}
+
+}  // namespace framewire::hdf5

@@ -1,0 +1,37 @@
+// What NeXus says of the detector that took a dataset's frames.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "stages/formats/array_io.h"
+#include "stages/formats/hdf5/library.h"
+
+namespace framewire::hdf5 {
+
+class Detector {
+ public:
+  /// Nothing unless the dataset `name` holds frames, and the file leaves no doubt whose.
+  static std::optional<Detector> of(hid_t file, const std::string& name);
+
+  /// How many frames a DECTRIS detector was set to take.
+  std::optional<std::uint64_t> planned_frames() const;
+  /// Adds its limits and masks to what `frames` already says of invalid pixels.
+  void describe_invalid(ArrayFacts& frames) const;
+
+ private:
+  Detector(Id file, const std::string& group);
+
+  Id find_field(const char* field) const;
+  void warn_of_unused(const std::string& field, const InputError& error) const;
+  std::optional<double> number(const char* field) const;
+  std::string text(const char* field) const;
+  void add_limits(ArrayFacts& frames) const;
+  void add_masks(ArrayFacts& frames) const;
+
+  Id file_;
+  /// Its own group, and the one in it where DECTRIS keeps more.
+  std::vector<std::string> groups_;
+};
+
+}  // namespace framewire::hdf5

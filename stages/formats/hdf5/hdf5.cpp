@@ -1,0 +1,164 @@
+#include "stages/formats/hdf5/hdf5.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "pipeline/core/log.h"
+#include "pipeline/core/text.h"
+#include "stages/formats/hdf5/detector.h"
+#include "stages/formats/hdf5/find_datasets.h"
+#include "stages/formats/hdf5/objects.h"
+#include "stages/formats/hdf5/reader.h"
+#include "stages/formats/hdf5/series.h"
+#include "stages/formats/hdf5/storage.h"
+
+namespace framewire::hdf5 {
+namespace {
+
+/// Runs `work` on the open file, and puts the file's name before any error.
+template <class Work>
+auto with_file(const std::filesystem::path& path, Work work) {
+  const Lock lock;
+  try {
+    try {
+      return work(open_file(path, H5F_ACC_RDONLY));
+    } catch (const InUse&) {
+      // A detector's software may allow that.
+      return work(open_file(path, H5F_ACC_SWMR_READ));
+    }
+  } catch (const Unfinished& error) {
+    throw Unfinished(about_file(path, error.what()));
+  } catch (const InputError& error) {
+    throw_bad_file(path, error.what());
+  }
+}
+
+/// Ends a series, of which what came before can still be read.
+class NoFrames final : public ArrayReader {
+ public:
+  explicit NoFrames(std::string why) {
+    shape = {0};
+    shortfall = std::move(why);
+  }
+
+  void read(std::uint64_t /*offset*/, std::span<std::byte> /*bytes*/) override {
+    throw InputError(shortfall);
+  }
+};
+
+/// The datasets of one file that are read in turn.
+class Datasets {
+ public:
+  Datasets(std::filesystem::path path, const std::string& wanted, bool fills_unwritten,
+           std::shared_ptr<InputWatch> watch)
+      : path_(std::move(path)), fills_unwritten_(fills_unwritten), watch_(std::move(watch)) {
+    with_file(path_, [&](const Id& file) {
+      names_ = find_datasets(file.get(), wanted);
+      is_series_ = is_whole_series(file.get(), names_);
+    });
+  }
+
+  const std::vector<std::string>& names() const { return names_; }
+
+  std::unique_ptr<ArrayReader> open(std::size_t index) {
+    const bool is_new = index == opened_;
+    if (is_new) ++opened_;
+    try {
+      return with_file(path_, [&](Id file) {
+        if (is_new && is_series_) check_follows(file.get(), index);
+        auto array = read_dataset(std::move(file), names_[index], fills_unwritten_, watch_);
+        if (index > 0 && array->bytes() == 0 && array->shortfall.empty())
+          throw InputError(fmt::format("has no frames in '{}'", names_[index]));
+        if (is_new && next_image_ && !array->shape.empty()) *next_image_ += array->shape[0];
+        return array;
+      });
+    } catch (const InputError& error) {
+      if (index == 0 || !is_new) throw;
+      return std::make_unique<NoFrames>(error.what());
+    }
+  }
+
+  /// Adds what the file says once for all of them.
+  void describe(ArrayFacts& all) const {
+    with_file(path_, [&](const Id& file) {
+      if (attribute_text(find_object(file.get(), names_[0]).get(), kFrameRankAttribute)) return;
+      const auto detector = Detector::of(file.get(), names_[0]);
+      if (!detector) return;
+      detector->describe_invalid(all);
+      const auto planned = is_series_ && all.shape.size() > 2 ? detector->planned_frames() : std::nullopt;
+      if (all.shortfall.empty() && planned && *planned > all.shape[0]) {
+        all.shortfall = about_file(
+            path_, fmt::format("has {} of the {} frames that its detector was set to take; wait for the rest "
+                               "if they are still to come",
+                               all.shape[0], *planned));
+      }
+    });
+  }
+
+ private:
+  /// Throws if a data file, or the end of one, is missing before this one.
+  void check_follows(hid_t file, std::size_t index) {
+    const std::string& name = names_[index];
+    const auto first_image =
+        parse_integer(attribute_text(find_object(file, name).get(), kFirstImageAttribute).value_or(""));
+    if (index == 0 && first_image) next_image_ = static_cast<std::uint64_t>(*first_image);
+    if (index == 0) return;
+    if (number_of(name) > number_of(names_[index - 1]) + 1 ||
+        (first_image && next_image_ && std::cmp_greater(*first_image, *next_image_))) {
+      throw InputError(
+          fmt::format("lacks frames between '{}' and '{}'; name the datasets that you want in 'dataset'",
+                      names_[index - 1], name));
+    }
+  }
+
+  std::filesystem::path path_;
+  bool fills_unwritten_;
+  std::shared_ptr<InputWatch> watch_;
+  std::vector<std::string> names_;
+  bool is_series_ = false;
+  /// Each is first opened in its turn.
+  std::size_t opened_ = 0;
+  std::optional<std::uint64_t> next_image_;
+};
+
+}  // namespace
+
+std::unique_ptr<ArrayReader> read(const std::filesystem::path& path, const std::string& dataset,
+                                  bool regrouped, bool fills_unwritten,
+                                  const std::shared_ptr<InputWatch>& watch) try {
+  if (watch) watch->add(path, InputWatch::Kind::hdf5);
+  const auto datasets = std::make_shared<Datasets>(path, dataset, fills_unwritten, watch);
+  std::vector<ArrayPart> parts;
+  for (const std::string& name : datasets->names())
+    parts.push_back(
+        {path.string() + ":" + name, [datasets, index = parts.size()] { return datasets->open(index); }});
+  auto all = read_joined(std::move(parts), regrouped);
+  if (all->bytes() > 0 && !all->shape.empty()) datasets->describe(*all);
+  return all;
+} catch (const Unfinished& error) {
+  // It may be the last that a glob has matched.
+  return std::make_unique<NoFrames>(error.what());
+}
+
+std::vector<std::filesystem::path> files_of(const std::filesystem::path& path, const std::string& dataset) {
+  std::vector files{path};
+  std::set seen{path};
+  for (const std::string& name :
+       with_file(path, [&](const Id& file) { return find_datasets(file.get(), dataset); })) {
+    Storage storage{.fills_unwritten = true};
+    try {
+      with_file(path, [&](const Id& file) {
+        check_storage(find_object(file.get(), name, &storage.files).get(), name, storage);
+      });
+    } catch (const InputError& error) {
+      log::debug("{}", error.what());
+    }
+    std::ranges::copy_if(storage.files, std::back_inserter(files),
+                         [&](const auto& file) { return seen.insert(file).second; });
+  }
+  return files;
+}
+
+}  // namespace framewire::hdf5
