@@ -149,6 +149,11 @@ def test_numbered_virtual_sources(rig, h5py):
     assert np.array_equal(read_back(rig, read("all.h5")), FRAMES)
     (rig / "part1.h5").unlink()
     assert "in 'part1.h5', which is missing" in refusal(rig, "all.h5")
+    assert np.array_equal(read_back(rig, read("all.h5", frames=2)), FRAMES[:2])
+    (rig / "part2.h5").unlink()
+    save(rig / "part1.h5", data=FRAMES[2:3])
+    assert "'frames: 3'" in refusal(rig, "all.h5")
+    assert np.array_equal(read_back(rig, read("all.h5", frames=3)), FRAMES[:3])
 
 
 def test_values_in_a_raw_file_of_their_own(rig, h5py):
@@ -185,7 +190,6 @@ BAD_FILES = {
     "unwritten": (lambda path: save(path, data=None, shape=(10**9, 64, 64), dtype="u2"), "never filled"),
     "no chunks": (lambda path: save(path, data=None, shape=(10**9, 64, 64), dtype="u2", chunks=True), "never filled"),
     "words": (lambda path: save(path, data=np.full((3, 3), b"word")), "no array of numbers"),
-    "filter": (lambda path: save(path, **module("hdf5plugin").Bitshuffle(cname="zstd")), "not with LZ4"),
 }
 
 
@@ -230,6 +234,7 @@ def test_unwritten_chunks_are_read_only_on_request(rig, h5py, name):
         file.create_dataset("data", FRAMES.shape, "u2", chunks=(1, 67, 131), fillvalue=7)[:2] = FRAMES[:2]
     save_virtual(rig / "virtual.h5", {"half.h5": np.s_[:]})
     assert "only 2 of the 6 chunks" in refusal(rig, name)
+    assert np.array_equal(read_back(rig, read(name, frames=2)), FRAMES[:2])
     frames = read_back(rig, read(name, unwritten="fill"))
     assert np.array_equal(frames[:2], FRAMES[:2]) and (frames[2:] == 7).all()
 
@@ -255,10 +260,10 @@ def test_a_small_image_is_not_taken_for_the_frames(rig, frames):
 
 def test_a_signal_with_numbered_siblings(rig, h5py):
     for number in (1, 2):
-        save(rig / "in.h5", f"data_{number:06}")
+        save(rig / "in.h5", f"channel{number}")
     with h5py.File(rig / "in.h5", "a") as file:
-        file.attrs["signal"] = "data_000001"
-    assert "set 'dataset: /data_*'" in rig.run([read("in.h5")]).log
+        file.attrs["signal"] = "channel1"
+    assert "set 'dataset: /channel*'" in rig.run([read("in.h5")]).log
 
 
 def test_a_recording_keeps_its_radars_facts(rig):

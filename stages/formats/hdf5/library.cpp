@@ -71,7 +71,7 @@ Id open_file(const std::filesystem::path& path, unsigned intent) {
     throw InputError("is not an HDF5 file; convert it, or give it its format's extension");
   if (says("truncated"))
     throw Unfinished(fmt::format("is truncated (HDF5: {}); copy or export it again", reason));
-  if (says("open for write") || says("unable to lock")) {
+  if (says("open for write") || says("open for SWMR") || says("unable to lock")) {
     throw InUse(
         "is open for writing in another program; wait for that to close it, or if it has crashed run h5clear "
         "-s");

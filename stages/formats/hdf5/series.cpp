@@ -62,8 +62,12 @@ std::vector<std::string> find_series(hid_t file, const std::string& group) {
       return choose_frames(file, name, std::move(numbered));
     }
     const std::vector<std::string> members = members_of(find_object(file, name).get());
+    const bool has_signal = attribute_text(find_object(file, name).get(), "signal").has_value();
     name = name_in(name, members.size() == 1 ? members.front() : "data");
-    if (!is_group(find_if_readable(file, name))) break;
+    const Id next = find_if_readable(file, name);
+    if (name.ends_with("/data/data") && !has_signal && is_dataset(next) && is_virtual(next.get()))
+      return {name};
+    if (!is_group(next)) break;
   }
   return {};
 }
