@@ -219,7 +219,7 @@ def test_short_gzip_chunk(rig, h5py, shuffle, chunk):
     save(rig / "in.h5", chunks=(1, 67, 131), compression="gzip", shuffle=shuffle)
     with h5py.File(rig / "in.h5", "a") as file:
         file["data"].id.write_direct_chunk((2, 0, 0), chunk)
-    assert "a compressed chunk is" in rig.run([read("in.h5"), write("out.npy")], status=2).log
+    assert "is damaged" in rig.run([read("in.h5"), write("out.npy")], status=2).log
 
 
 @pytest.mark.parametrize("options", [{"fletcher32": True}, {"scaleoffset": 0}], ids=str)

@@ -107,16 +107,19 @@ Id follow_link(hid_t group, const std::string& name, std::vector<std::filesystem
 
 void throw_unreadable(hid_t neighbour, std::uint64_t address, const std::string& name,
                       const std::string& reason) {
-  const bool is_unknown_version =
-      reason.starts_with("bad version") && reason.find("header") == std::string::npos;
-  if (!is_unknown_version || !has_checksum(neighbour, address))
-    throw InputError(fmt::format("is damaged at '{}' (HDF5: {}); copy or export it again", name, reason));
+  const auto says = [&](const char* words) { return reason.find(words) != std::string::npos; };
+  const bool is_type = says("bad version number for datatype");
+  if (!says("bad version") || says("header") || !has_checksum(neighbour, address)) {
+    throw InputError(fmt::format("is damaged at '{}' (HDF5: {}); copy or export it again{}", name, reason,
+                                 is_type ? ". If it has HDF5 2.0's complex type, see docs/hdf5.md" : ""));
+  }
+  // h5repack keeps a type as it is.
   throw InputError(fmt::format(
       "has '{}' in a newer format than this build's libhdf5 {}.{}.{} can read, as HDF5 2.0 writes with "
-      "libver=\"latest\"; save it with libver=(\"earliest\", \"v110\"), convert it with HDF5 2.0's 'h5repack "
-      "--low=0 --high=2 IN OUT', "
-      "or build framewire with HDF5 2.0 as docs/hdf5.md says",
-      name, H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE));
+      "libver=\"latest\"; save it with libver=(\"earliest\", \"v110\"), {}or build framewire with HDF5 2.0 "
+      "as docs/hdf5.md says",
+      name, H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE,
+      is_type ? "" : "convert it with HDF5 2.0's 'h5repack --low=0 --high=2 -f GZIP=1 IN OUT', "));
 }
 
 std::optional<std::filesystem::path> locate_linked_file(const std::filesystem::path& owner,
