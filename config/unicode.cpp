@@ -1,6 +1,7 @@
 #include "config/unicode.h"
 
 #include <iconv.h>
+#include <nlohmann/json.hpp>
 
 #include <cstdint>
 #include <memory>
@@ -30,6 +31,21 @@ DecodedText decode_text(std::string_view bytes, const char* encoding) {
   ::iconv(converter.get(), &from, &unread, &to, &room);
   output.resize(output.size() - room);
   return {std::move(output), unread == 0};
+}
+
+std::string with_whole_characters(const std::string& text) {
+  constexpr std::size_t kPairLength = 12;
+  // Only in JSON does every backslash begin an escape.
+  if (!nlohmann::json::accept(text)) return text;
+  std::string result;
+  for (std::size_t at = 0; at < text.size();) {
+    const bool is_pair = text.compare(at, 2, "\\u") == 0 && (text[at + 2] == 'd' || text[at + 2] == 'D') &&
+                         text[at + 3] >= '8';
+    const std::string piece = text.substr(at, is_pair ? kPairLength : 1 + (text[at] == '\\' ? 1 : 0));
+    result += is_pair ? nlohmann::json::parse('"' + piece + '"').get<std::string>() : piece;
+    at += piece.size();
+  }
+  return result;
 }
 
 }  // namespace framewire

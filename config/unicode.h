@@ -16,4 +16,7 @@ const char* yaml_encoding(std::string_view bytes);
 
 DecodedText decode_text(std::string_view bytes, const char* encoding = "UTF-8");
 
+/// JSON escapes a character past U+FFFF as two halves, which yaml-cpp refuses. This writes it as it is.
+std::string with_whole_characters(const std::string& text);
+
 }  // namespace framewire

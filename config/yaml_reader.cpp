@@ -173,7 +173,11 @@ class Converter {
 std::string as_utf8(const std::string& bytes, Converter& converter) {
   const char* encoding = yaml_encoding(bytes);
   DecodedText text = decode_text(bytes, encoding);
-  if (text.is_valid) return std::move(text.utf8);
+  // A carriage return alone ends a line too, which yaml-cpp does not know.
+  for (std::size_t at = 0; at < text.utf8.size(); ++at) {
+    if (text.utf8[at] == '\r' && text.utf8[at + 1] != '\n') text.utf8[at] = '\n';
+  }
+  if (text.is_valid) return with_whole_characters(text.utf8);
   YAML::Mark mark;
   mark.line = static_cast<int>(std::ranges::count(text.utf8, '\n'));
   mark.column = static_cast<int>(text.utf8.size() - (text.utf8.rfind('\n') + 1));

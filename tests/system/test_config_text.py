@@ -1,5 +1,6 @@
 """Paths and text as they come from Windows."""
 
+import json
 import os
 
 import pytest
@@ -52,6 +53,15 @@ def run_bytes(rig, content, *arguments, **options):
 def test_unicode_keeps_its_labels(rig, encoding):
     assert run_bytes(rig, CONFIG.format(label="5 µm 🧪").encode(encoding)).returncode == 0
     assert status_of(rig / "out.npy")["metadata"] == {"sample": "5 µm 🧪"}
+
+
+def test_json_escapes_and_old_line_ends(rig):
+    labels = {"sample": "5 µm 🧪 \ud7a3", "plain": r"\ud83e\uddea"}
+    config = {"pipeline": [generate(1, metadata=labels), write("json.npy")]}
+    assert run_bytes(rig, json.dumps(config).encode()).returncode == 0
+    assert status_of(rig / "json.npy")["metadata"] == labels
+    assert run_bytes(rig, CONFIG.format(label="a").replace("\n", "\r").encode()).returncode == 0
+    assert status_of(rig / "out.npy")["metadata"] == {"sample": "a"}
 
 
 BROKEN_TEXT = {
