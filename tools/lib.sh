@@ -9,7 +9,7 @@ build_packages=(
   libconcurrentqueue-dev libyaml-cpp-dev libcli11-dev libspdlog-dev libfmt-dev nlohmann-json3-dev libtiff-dev
   libsodium-dev libxxhash-dev libcpp-httplib-dev prometheus-cpp-dev libhdf5-dev liblz4-dev libkissfft-dev
   python3-dev libdlpack-dev libaravis-dev libpng-dev libblosc-dev libzstd-dev liblzf-dev libpugixml-dev
-  libarchive-dev
+  libarchive-dev libssl-dev zlib1g-dev
 )
 test_packages=(
   libgtest-dev libgmock-dev libbenchmark-dev python3-pytest python3-numpy python3-tifffile python3-xxhash
