@@ -8,9 +8,10 @@
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
 #include "stages/compute/transforms.h"
-#include "stages/radar/detector.h"
+#include "stages/radar/factor_table.h"
 #include "stages/radar/radar_maps.h"
-#include "stages/radar/threshold.h"
+#include "stages/radar/search.h"
+#include "stages/radar/zero_level.h"
 #include "stages/sinks/table_step.h"
 
 namespace framewire::radar {
@@ -26,50 +27,6 @@ ValueKind rows_and_columns() {
             if (pair.size() != 2) kinds::throw_expected(description, node);
             return std::any(pair);
           }};
-}
-
-bool sums_planes(const Options& options) { return options.get<std::string>("combine") == "sum"; }
-
-std::uint64_t training_cells(const Detector& detector, int column) {
-  const auto box = [&](int down, int across) {
-    return std::int64_t{2 * down + 1} *
-           (std::min(column + across, detector.columns - 1) - std::max(column - across, 0) + 1);
-  };
-  return box(detector.down.both(), detector.across.both()) - box(detector.down.guard, detector.across.guard);
-}
-
-Detector detector_for(const Options& options, const FrameFormat& input) {
-  if (input.dtype != DType::f32 && input.dtype != DType::cf32) {
-    throw InputError(fmt::format(
-        "takes power as f32, or cf32, and its frames are {}; put 'doppler' or 'convert' before it",
-        name_of(input.dtype)));
-  }
-  const auto reach = [&](std::size_t axis) {
-    return Detector::Reach{static_cast<int>(options.get<Pair>("guard")[axis]),
-                           static_cast<int>(options.get<Pair>("train")[axis])};
-  };
-  const Detector detector{sums_planes(options) ? 1 : static_cast<int>(input.planes()),
-                          static_cast<int>(input.rows()),
-                          static_cast<int>(input.columns()),
-                          reach(0),
-                          reach(1),
-                          options.get<bool>("peaks"),
-                          static_cast<std::uint32_t>(options.get<std::int64_t>("max_detections"))};
-  if (2 * detector.down.both() + 1 > detector.rows) {
-    throw KeyError(
-        "train",
-        fmt::format(
-            "with 'guard' it spans {} rows, and the frames have {}; lower the two, to [0, N] for one row",
-            2 * detector.down.both() + 1, detector.rows));
-  }
-  if (detector.across.both() > static_cast<int>(kFarthestTrainingColumn)) {
-    throw KeyError("train",
-                   fmt::format("with 'guard' it reaches {} columns, and the limit is {}; lower the two",
-                               detector.across.both(), kFarthestTrainingColumn));
-  }
-  if (training_cells(detector, detector.columns / 2) == 0)
-    throw KeyError("train", "leaves a cell with nothing to train on; raise it, or lower 'guard'");
-  return detector;
 }
 
 std::size_t cells_of(const Detector& detector) {
@@ -90,23 +47,72 @@ std::optional<PowerWork> power_work(const Detector& detector, const FrameFormat&
   return work.planes > 1 || work.is_complex ? std::optional(work) : std::nullopt;
 }
 
-std::vector<float> factors_for(const Detector& detector, std::uint64_t looks, double pfa) {
-  std::map<std::uint64_t, float> by_cells;
-  std::vector<float> factors;
-  for (int column = 0; column < detector.columns; ++column) {
-    const auto [known, is_new] = by_cells.try_emplace(training_cells(detector, column));
-    if (is_new) known->second = static_cast<float>(threshold_factor(known->first, looks, pfa));
-    factors.push_back(known->second);
-  }
-  return factors;
+std::size_t factor_bytes(const Detector& detector) {
+  return Ring::stride_for(sizeof(float) * detector.column_kinds() *
+                          (detector.factors_per_row > 0 ? detector.rows : 1));
 }
+
+/// Its scratch has the candidates, room for factors, and then the power if that is not its input.
+class CfarTransform final : public Transform {
+ public:
+  CfarTransform(const StepConfig& config, const FrameFormat& input, Device& device)
+      : detector_(detector_for(config, input)),
+        power_(power_work(detector_, input)),
+        noise_(Noise::find(config.attributes)),
+        zero_(ZeroLevel::find(config.attributes, input.dtype)),
+        pfa_(config.options.get<double>("pfa")),
+        speeds_fall_(Axis::find(config.attributes, Axis::Of::rows).value_or(Axis{}).step < 0),
+        factors_(upload(factors_for(noise_.frames), device)) {}
+
+  void launch(const Launch& launch) override {
+    Detector detector = detector_;
+    const bool is_short = launch.frame.fullness < 1 && noise_.frames > 1;
+    detector.factors = is_short ? put_factors_of_short_sum(launch) : factors_.as<float>();
+    Launch search = launch;
+    if (std::optional<PowerWork> power = power_) {
+      power->zero = static_cast<float>(zero_.at(launch.frame.fullness));
+      search.output = launch.scratch.after(candidate_bytes(detector) + factor_bytes(detector));
+      map_packets(*power, search);
+      search.input = search.output;
+    }
+    if (launch.stream == nullptr) return detect_on_cpu(detector, search);
+    if constexpr (FRAMEWIRE_WITH_CUDA != 0) detect_on_gpu(detector, search);
+  }
+
+ private:
+  std::vector<float> factors_for(double frames) const {
+    return factor_table(detector_, noise_, frames * (power_ ? power_->planes : 1), pfa_, speeds_fall_);
+  }
+
+  const float* put_factors_of_short_sum(Launch launch) const {
+    // In a sum of sums, the last part may be one frame that outweighs all the rest.
+    const std::vector<float> factors =
+        factors_for(noise_.sums > 1 ? 1 : std::max(std::round(noise_.frames * launch.frame.fullness), 1.0));
+    const Operand table = launch.scratch.after(candidate_bytes(detector_));
+    for (std::size_t first = 0; first < factors.size(); first += PutWork::kMost) {
+      PutWork work{static_cast<std::uint32_t>(std::min<std::size_t>(factors.size() - first, PutWork::kMost))};
+      std::copy_n(&factors[first], work.packets, work.values.at);
+      launch.output = table.after(first * sizeof(float));
+      map_packets(work, launch);
+    }
+    return table.at<const float>(launch.frame.place);
+  }
+
+  Detector detector_;
+  std::optional<PowerWork> power_;
+  Noise noise_;
+  ZeroLevel zero_;
+  double pfa_;
+  bool speeds_fall_;
+  Buffer factors_;
+};
 
 class DetectionRecorder final : public TableRecorder {
  public:
   DetectionRecorder(std::unique_ptr<TableFile> table, const StepConfig& config, const FrameFormat& input)
       : TableRecorder(std::move(table)),
         name_(config.name),
-        detector_(detector_for(config.options, input)),
+        detector_(detector_for(config, input)),
         ranges_(Axis::find(config.attributes, Axis::Of::columns)),
         speeds_(Axis::find(config.attributes, Axis::Of::rows)) {}
 
@@ -136,7 +142,8 @@ class DetectionRecorder final : public TableRecorder {
     const std::uint64_t column = detection.cell % detector_.columns;
     const double power = detection.power;
     const double noise =
-        detection.training / static_cast<double>(training_cells(detector_, static_cast<int>(column)));
+        detection.training /
+        static_cast<double>(detector_.training_cells(static_cast<int>(column) - detector_.first_column));
     const auto place = [](const std::optional<Axis>& axis, const char* unit, std::uint64_t index) {
       return axis && axis->unit == unit ? axis->at(static_cast<double>(index)) : NAN;
     };
@@ -166,9 +173,12 @@ class Cfar final : public TableStep<TransformType> {
 
   std::vector<Key> keys() const override {
     return with_table_keys(
-        {{"guard", rows_and_columns(), "Cells on each side that are left out of the noise.", "2"},
+        {{"guard", rows_and_columns(),
+          "Cells on each side that are left out of the noise. The default shrinks to fit.", "2"},
          {"train", rows_and_columns(),
-          "Cells beyond those that give the noise. Rows wrap; at the column edges there are fewer.", "8"},
+          "Cells beyond those that give the noise. Rows wrap; at the column edges there are fewer. The "
+          "default shrinks to fit.",
+          "8"},
          {"pfa", kinds::number(1e-30, 0.5), "The chance that a cell of noise is above its threshold.",
           "1e-6"},
          {"combine", kinds::one_of({"none", "sum"}), "Searches each plane, or the sum of their power.",
@@ -179,32 +189,17 @@ class Cfar final : public TableStep<TransformType> {
   }
 
   Binding bind(const StepGroup& steps, const FrameFormat& input) const override {
-    const Detector detector = detector_for(steps.front()->options, input);
+    const Detector detector = detector_for(*steps.front(), input);
     return {.result_bytes =
                 DetectionList::bytes_for(std::min<std::size_t>(detector.max_detections, cells_of(detector))),
-            .scratch_bytes = candidate_bytes(detector) +
+            .scratch_bytes = candidate_bytes(detector) + factor_bytes(detector) +
                              (power_work(detector, input) ? cells_of(detector) * sizeof(float) : 0),
-            .constant_bytes = input.columns() * sizeof(float)};
+            .constant_bytes = factor_bytes(detector)};
   }
 
   std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
                                   Device& device) const override {
-    const Options& options = steps.front()->options;
-    Detector detector = detector_for(options, input);
-    std::vector<Buffer> constants;
-    constants.push_back(
-        upload(factors_for(detector, input.planes() / detector.planes, options.get<double>("pfa")), device));
-    detector.factors = constants.front().as<float>();
-    const auto detect = [detector, power = power_work(detector, input)](Launch launch) {
-      if (power) {
-        launch.output = launch.scratch.after(candidate_bytes(detector));
-        map_packets(*power, launch);
-        launch.input = launch.output;
-      }
-      if (launch.stream == nullptr) return detect_on_cpu(detector, launch);
-      if constexpr (FRAMEWIRE_WITH_CUDA != 0) detect_on_gpu(detector, launch);
-    };
-    return std::make_unique<FunctionTransform>(detect, std::move(constants));
+    return std::make_unique<CfarTransform>(*steps.front(), input, device);
   }
 
   std::unique_ptr<Sink> make_result_sink(const StepConfig& config, const StreamInfo& stream,
@@ -219,7 +214,7 @@ class Cfar final : public TableStep<TransformType> {
   }
 
   std::vector<Mark> marks(const StepConfig& config, const std::byte* result) const override {
-    const Detector detector = detector_for(config.options, config.input);
+    const Detector detector = detector_for(config, config.input);
     const auto& list = *reinterpret_cast<const DetectionList*>(result);
     std::vector<Mark> marks;
     for (const Detection& one : std::span(list.items(), std::min(list.found, detector.max_detections))) {

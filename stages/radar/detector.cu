@@ -63,7 +63,8 @@ struct Tile {
 #pragma unroll
       for (int run = 0; run < kRuns; ++run) {
         const int row = first_row + row_of(run) + offset;
-        const int column = min(max(first_column + static_cast<int>(column_of(run)), 0), detector.columns - 1);
+        const int column =
+            min(max(first_column + static_cast<int>(column_of(run)), 0), detector.searched_columns - 1);
         cells.at[run] = plane[(Wraps ? detector.wrapped(row) : row) * detector.columns + column];
       }
       return cells;
@@ -72,7 +73,7 @@ struct Tile {
 #pragma unroll
       for (int i = 0; i < kRuns * kRun; ++i) {
         const int run = i / kRun;
-        const bool inside = first_column + column_of(run) < static_cast<unsigned>(detector.columns);
+        const bool inside = first_column + column_of(run) < static_cast<unsigned>(detector.searched_columns);
         to[(row_of(run) + i % kRun) * kPitch + column_of(run)] = inside ? sums[i % kRun].at[run] : 0;
       }
     };
@@ -107,11 +108,12 @@ __global__ void __launch_bounds__(kThreads, 4)
   __shared__ Tile<Columns> tile;
   const int margin = detector.across.both();
   const int width = Columns - 2 * margin;
-  const int tiles_across = packets_for(detector.columns, width);
+  const int tiles_across = packets_for(detector.searched_columns, width);
   const int tiles_down = packets_for(detector.rows, tile.kRows);
   const int first_column = blockIdx.x % tiles_across * width;
   const int first_row = blockIdx.x / tiles_across % tiles_down * tile.kRows;
-  const int first_cell = blockIdx.x / tiles_across / tiles_down * detector.rows * detector.columns;
+  const int first_cell =
+      blockIdx.x / tiles_across / tiles_down * detector.rows * detector.columns + detector.first_column;
   const float* plane = power + first_cell;
 
   if (first_row >= detector.down.both() && first_row + tile.kRows + detector.down.both() <= detector.rows) {
@@ -121,7 +123,7 @@ __global__ void __launch_bounds__(kThreads, 4)
   }
   __syncthreads();
 
-  const int end_column = min(first_column + width, detector.columns);
+  const int end_column = min(first_column + width, detector.searched_columns);
   for (int item = threadIdx.x; item < kThreads * kRuns; item += kThreads) {
     const int tile_row = item / Columns * kRun + item % kRun;
     const int tile_column = item % Columns / kRun * kRun;
@@ -133,7 +135,7 @@ __global__ void __launch_bounds__(kThreads, 4)
 #pragma unroll
     for (int i = 0; i < kRun; ++i) {
       cells[i] = plane[row * detector.columns + min(column + i, end_column - 1)];
-      factors[i] = detector.factors[min(column + i, end_column - 1)];
+      factors[i] = detector.factor(row, min(column + i, end_column - 1));
     }
     float sums[kRun] = {};
     tile.sum_across(sums, detector.across, tile_row, tile_column + margin);
@@ -184,7 +186,7 @@ __global__ void keep_strongest(DetectionList* list, DetectionList* result, unsig
 template <int Columns>
 void launch_tiles(const Detector& detector, const float* power, DetectionList* list, cudaStream_t stream) {
   const unsigned tiles = detector.planes * packets_for(detector.rows, Tile<Columns>::kRows) *
-                         packets_for(detector.columns, Columns - 2 * detector.across.both());
+                         packets_for(detector.searched_columns, Columns - 2 * detector.across.both());
   detect_kernel<Columns><<<tiles, kThreads, 0, stream>>>(detector, power, list);
 }
 

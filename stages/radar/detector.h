@@ -4,6 +4,7 @@
 // rounding error of a strong target in the noise around it.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 
 #include "pipeline/step/launch.h"
@@ -50,12 +51,42 @@ struct Detector {
   int planes = 1;
   int rows = 1;
   int columns = 1;
+  /// Other columns are neither searched nor trained on. Below, `column` counts from the first of these, and
+  /// `plane` points to it.
+  int first_column = 0;
+  int searched_columns = 1;
   Reach down;
   Reach across;
   bool peaks = true;
+  /// For peaks: the frame's last column lies beside its first.
+  bool columns_wrap = false;
   std::uint32_t max_detections = 1;
-  /// By column: a cell is detected if it is above the sum of its training cells times this.
+  /// A cell is detected if it is above the sum of its training cells times one of these: that for its kind of
+  /// column, and unless `factors_per_row` is 0, for its row.
   const float* factors = nullptr;
+  int factors_per_row = 0;
+
+  /// Each column whose window an end cuts short is a kind, and those between are one more.
+  FRAMEWIRE_ANY_DEVICE int column_kinds() const {
+    return searched_columns < 2 * across.both() + 1 ? searched_columns : 2 * across.both() + 1;
+  }
+  int column_of_kind(int kind) const {
+    const int more = searched_columns - column_kinds();
+    return kind + (kind == across.both() ? more / 2 : 0) + (kind > across.both() ? more : 0);
+  }
+  FRAMEWIRE_ANY_DEVICE float factor(int row, int column) const {
+    const int near_start = column < across.both() ? column : across.both();
+    const int near_end = column - (searched_columns - column_kinds());
+    return factors[row * factors_per_row + (near_end > near_start ? near_end : near_start)];
+  }
+
+  int columns_within(int column, int reach) const {
+    return std::min(column + reach, searched_columns - 1) - std::max(column - reach, 0) + 1;
+  }
+  std::int64_t training_cells(int column) const {
+    return std::int64_t{2 * down.both() + 1} * columns_within(column, across.both()) -
+           std::int64_t{2 * down.guard + 1} * columns_within(column, across.guard);
+  }
 
   FRAMEWIRE_ANY_DEVICE int wrapped(int row) const { return (row % rows + rows) % rows; }
 
@@ -63,9 +94,12 @@ struct Detector {
   FRAMEWIRE_ANY_DEVICE bool is_peak(const float* plane, int row, int column) const {
     const int own = row * columns + column;
     for (int i = 0; i < 9; ++i) {
-      const int other_column = column + i % 3 - 1;
-      if (other_column < 0 || other_column >= columns) continue;
-      const int other = wrapped(row + i / 3 - 1) * columns + other_column;
+      int in_frame = first_column + column + i % 3 - 1;
+      if (in_frame < 0 || in_frame >= columns) {
+        if (!columns_wrap) continue;
+        in_frame += in_frame < 0 ? columns : -columns;
+      }
+      const int other = wrapped(row + i / 3 - 1) * columns + in_frame - first_column;
       if (plane[other] > plane[own] || (plane[other] == plane[own] && other < own)) return false;
     }
     return true;

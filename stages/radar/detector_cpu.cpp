@@ -20,17 +20,17 @@ class RowDetector {
       : detector_(detector),
         list_(list),
         margin_(detector.across.both()),
-        outside_guard_(detector.columns + 2 * margin_),
-        training_(detector.columns) {}
+        outside_guard_(detector.searched_columns + 2 * margin_),
+        training_(detector.searched_columns) {}
 
   void run(const float* power, int plane_index, int row) {
     const int columns = detector_.columns;
-    const int first_cell = plane_index * detector_.rows * columns;
+    const int first_cell = plane_index * detector_.rows * columns + detector_.first_column;
     const float* plane = power + first_cell;
     sum_training_cells(plane, row);
-    for (int column = 0; column < columns; ++column) {
+    for (int column = 0; column < detector_.searched_columns; ++column) {
       const float cell = plane[row * columns + column];
-      if (!(cell > detector_.factors[column] * training_[column])) continue;
+      if (!(cell > detector_.factor(row, column) * training_[column])) continue;
       if (detector_.peaks && !detector_.is_peak(plane, row, column)) continue;
       list_.items()[std::atomic_ref(list_.found)++] = {
           static_cast<std::uint32_t>(first_cell + row * columns + column), cell, training_[column]};
@@ -39,8 +39,10 @@ class RowDetector {
 
  private:
   void sum_training_cells(const float* plane, int row) {
-    const int columns = detector_.columns;
-    const auto row_at = [&](int offset) { return plane + detector_.wrapped(row + offset) * columns; };
+    const int columns = detector_.searched_columns;
+    const auto row_at = [&](int offset) {
+      return plane + detector_.wrapped(row + offset) * detector_.columns;
+    };
     const Detector::Reach down = detector_.down;
     std::ranges::fill(outside_guard_, 0);
     for (int offset = down.guard + 1; offset <= down.both(); ++offset) {

@@ -1,6 +1,9 @@
 #include "pipeline/step/kinds.h"
 #include "stages/attribute_names.h"
 #include "stages/builtin_steps.h"
+#include "stages/radar/noise.h"
+#include "stages/radar/noise_model.h"
+#include "stages/radar/plausible_facts.h"
 #include "stages/radar/radar_step.h"
 #include "stages/radar/window.h"
 
@@ -23,6 +26,7 @@ class Doppler final : public RadarStep {
   }
 
   void extend(RadarPass& pass, const StepConfig& config) const override {
+    pass.centre(config.attributes);
     pass.transforms_columns = true;
     pass.column_window = window_of(config.options, pass.output.rows());
     pass.shifts = config.options.get<bool>("shift");
@@ -32,6 +36,15 @@ class Doppler final : public RadarStep {
 
   void change_attributes(const StepConfig& config, const FrameFormat& input,
                          TextMap& attributes) const override {
+    if (attributes.contains(kPulseIntervalAttribute)) check_facts(attributes);
+    forget_zero(attributes);
+    Noise noise = Noise::of_samples(attributes, input);
+    if (input.rows() > 1) {
+      noise.transform(noise.rows, config.options.get<std::string>("window"), input.rows(),
+                      config.options.get<bool>("shift"));
+    }
+    noise.store(attributes);
+
     const auto ranged_by = attributes.find(kRangedByAttribute);
     const bool is_ranged = ranged_by != attributes.end();
     const bool is_fmcw = is_ranged ? ranged_by->second == "fft" : attributes.contains(kSlopeAttribute);

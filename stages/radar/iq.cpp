@@ -3,17 +3,12 @@
 #include "pipeline/step/kinds.h"
 #include "stages/attribute_names.h"
 #include "stages/builtin_steps.h"
+#include "stages/radar/noise.h"
+#include "stages/radar/noise_model.h"
 #include "stages/radar/radar_step.h"
 
 namespace framewire::radar {
 namespace {
-
-/// An RTL-SDR's zero lies between two codes; wider converters use offset binary proper.
-double usual_zero(const DTypeTraits& type) {
-  if (type.kind != NumberKind::unsigned_integer) return 0;
-  return type.component_bytes == 1 ? 127.5
-                                   : static_cast<double>(std::uint64_t{1} << (8 * type.component_bytes - 1));
-}
 
 class Iq final : public RadarStep {
  public:
@@ -30,12 +25,14 @@ class Iq final : public RadarStep {
              "iqiq"},
             {"swap", kinds::boolean(), "Q comes first.", "false"},
             {"offset", kinds::or_auto(kinds::number()),
-             "Is subtracted from I and Q. auto is 0 for signed words, 127.5 for unsigned bytes, and else "
+             "Is subtracted from I and Q. auto is the stream's zero: 0 for signed words, 127.5 for unsigned "
+             "bytes, and else "
              "half the range.",
              "auto"}};
   }
 
   void extend(RadarPass& pass, const StepConfig& config) const override {
+    pass.centre(config.attributes);
     SampleLayout& layout = pass.layout;
     const auto& order = config.options.get<std::string>("layout");
     const std::uint32_t group = order == "iiqq" ? 4 : 2;
@@ -49,14 +46,17 @@ class Iq final : public RadarStep {
     pass.output.shape.back() = layout.length = layout.row_components / 2;
     layout.run = order == "planar" ? layout.length : group / 2;
     layout.swapped = config.options.get<bool>("swap");
-    layout.zero = static_cast<float>(
-        config.options.find<double>("offset").value_or(usual_zero(traits_of(pass.input.dtype))));
+    if (const auto offset = config.options.find<double>("offset")) pass.zero = ZeroLevel{*offset};
   }
 
   void change_attributes(const StepConfig& /*config*/, const FrameFormat& input,
                          TextMap& attributes) const override {
     const auto words = number_in(attributes, kFirstColumnAttribute);
     if (words && !traits_of(input.dtype).complex) set_number(attributes, kFirstColumnAttribute, *words / 2);
+    forget_zero(attributes);
+    Noise noise = Noise::of_samples(attributes, input);
+    if (!traits_of(input.dtype).complex) noise.real = false;
+    noise.store(attributes);
   }
 };
 

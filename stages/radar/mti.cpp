@@ -2,6 +2,8 @@
 
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
+#include "stages/radar/noise.h"
+#include "stages/radar/noise_model.h"
 #include "stages/radar/radar_step.h"
 
 namespace framewire::radar {
@@ -21,6 +23,7 @@ class Mti final : public RadarStep {
   }
 
   void extend(RadarPass& pass, const StepConfig& config) const override {
+    pass.centre(config.attributes);
     const std::uint32_t differences = config.options.get<std::uint32_t>("mode");
     if (pass.layout.rows <= std::max(differences, 1U)) {
       throw KeyError("mode",
@@ -30,6 +33,17 @@ class Mti final : public RadarStep {
     pass.layout.differences = differences;
     pass.subtracts_mean = differences == 0;
     pass.output.shape[pass.output.shape.size() - 2] -= differences;
+  }
+
+  void change_attributes(const StepConfig& config, const FrameFormat& input,
+                         TextMap& attributes) const override {
+    forget_zero(attributes);
+    Noise noise = Noise::of_samples(attributes, input);
+    if (noise.rows.length > 0) noise.rows = {};
+    const std::uint32_t differences = config.options.get<std::uint32_t>("mode");
+    noise.rows.differences += differences;
+    if (differences == 0) noise.rows.mean_of = static_cast<std::int64_t>(input.rows());
+    noise.store(attributes);
   }
 };
 

@@ -1,10 +1,61 @@
 #include "stages/radar/noise.h"
 
-namespace framewire::radar {
+#include "stages/attribute_names.h"
+#include "stages/radar/noise_model.h"
+#include "stages/radar/zero_level.h"
 
-void note_frames_summed(TextMap&, const FrameFormat&, std::uint32_t, bool) {}
-void note_binned(TextMap&, const FrameFormat&, std::uint32_t, bool) {}
-void note_cropped(TextMap&, const FrameFormat&, Range, Range) {}
-void note_converted(TextMap&, const FrameFormat&, DType, double, double) {}
+namespace framewire::radar {
+namespace {
+
+/// A sum of unsigned integers is one too, and its zero is not half of its range. So that is always stated.
+void store_zero_of_sums(TextMap& attributes, const FrameFormat& input, ZeroLevel zero) {
+  zero.store(attributes, DType::f32);
+  if (traits_of(input.dtype).kind == NumberKind::unsigned_integer)
+    set_number(attributes, kSampleZeroAttribute, zero.whole);
+}
+
+}  // namespace
+
+double zero_of(const TextMap& attributes, DType dtype) { return ZeroLevel::find(attributes, dtype).whole; }
+
+void forget_zero(TextMap& attributes) { ZeroLevel{}.store(attributes, DType::f32); }
+
+void note_frames_summed(TextMap& attributes, const FrameFormat& input, std::uint32_t frames, bool mean) {
+  const double zero = zero_of(attributes, input.dtype);
+  store_zero_of_sums(attributes, input, mean ? ZeroLevel{zero} : ZeroLevel{zero * frames, zero * frames});
+  if (frames == 1) return;
+  Noise noise = Noise::find(attributes);
+  ++noise.sums;
+  // Complex samples add up to one sample.
+  if (!traits_of(input.dtype).complex) noise.frames *= frames;
+  noise.store(attributes);
+}
+
+void note_binned(TextMap& attributes, const FrameFormat& input, std::uint32_t factor, bool mean) {
+  const ZeroLevel zero = ZeroLevel::find(attributes, input.dtype);
+  const double gain = mean ? 1 : factor * factor;
+  store_zero_of_sums(attributes, input, {zero.whole * gain, zero.summed * gain});
+  Noise noise = Noise::find(attributes);
+  noise.rows.bin *= factor;
+  noise.columns.bin *= factor;
+  noise.store(attributes);
+}
+
+void note_cropped(TextMap& attributes, const FrameFormat& /*input*/, Range rows, Range columns) {
+  Noise noise = Noise::find(attributes);
+  noise.rows.first = noise.rows.frequency_of(static_cast<std::int64_t>(rows.first));
+  noise.columns.first = noise.columns.frequency_of(static_cast<std::int64_t>(columns.first));
+  noise.store(attributes);
+}
+
+void note_converted(TextMap& attributes, const FrameFormat& input, DType output, double scale,
+                    double offset) {
+  const ZeroLevel zero = ZeroLevel::find(attributes, input.dtype);
+  // Such an offset is the user's own centring, as of 12-bit samples in 16, and must not be done again.
+  const bool centres = offset != 0 && offset * zero.whole * scale <= 0 &&
+                       traits_of(output).kind != NumberKind::unsigned_integer;
+  (centres ? ZeroLevel{} : ZeroLevel{zero.whole * scale + offset, zero.summed * scale})
+      .store(attributes, output);
+}
 
 }  // namespace framewire::radar

@@ -7,9 +7,14 @@
 
 namespace framewire::radar {
 
+/// The value that stands for no signal, if the stream's values are samples. Pixels have no use for it.
+double zero_of(const TextMap& attributes, DType dtype);
+
 void note_frames_summed(TextMap& attributes, const FrameFormat& input, std::uint32_t frames, bool mean);
 void note_binned(TextMap& attributes, const FrameFormat& input, std::uint32_t factor, bool mean);
 void note_cropped(TextMap& attributes, const FrameFormat& input, Range rows, Range columns);
 void note_converted(TextMap& attributes, const FrameFormat& input, DType output, double scale, double offset);
+/// For a step after which the values' zero is their type's usual one, whatever it was before.
+void forget_zero(TextMap& attributes);
 
 }  // namespace framewire::radar

@@ -1,8 +1,13 @@
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "pipeline/step/kinds.h"
 #include "stages/attribute_names.h"
 #include "stages/builtin_steps.h"
+#include "stages/radar/covariance.h"
+#include "stages/radar/noise.h"
+#include "stages/radar/noise_model.h"
 #include "stages/radar/radar_step.h"
 #include "stages/radar/window.h"
 
@@ -11,6 +16,24 @@ namespace {
 
 double sample_rate_of(const TextMap& attributes) {
   return number_in(attributes, kSampleRateAttribute).value_or(1);
+}
+
+Noise noise_after(const RadarPass& pass, const StepConfig& config, Noise noise) {
+  const SampleLayout& layout = pass.layout;
+  const auto rows = static_cast<std::int64_t>(pass.input.rows());
+  noise.looks = AxisCovariance(std::exchange(noise.rows, {})).looks_of_places(rows);
+  noise.transform(noise.columns, config.options.get<std::string>("window"), layout.length, pass.shifts);
+  if (layout.hop == layout.length || layout.segments == 1) {
+    noise.looks =
+        layout.rows == 1 ? Looks::equal(layout.segments) : noise.looks * Looks::equal(layout.segments);
+    return noise;
+  }
+  noise.columns.segments = layout.segments;
+  noise.columns.hop = layout.hop;
+  // Rows that a canceller has made alike count for less when they are joined, too.
+  for (double& count : noise.looks.by_moment) count /= static_cast<double>(rows);
+  noise.looks = noise.looks * AxisCovariance(noise.columns).looks_of_segments();
+  return noise;
 }
 
 class Psd final : public RadarStep {
@@ -25,17 +48,26 @@ class Psd final : public RadarStep {
   std::vector<Key> keys() const override {
     return {{"length", kinds::integer(1),
              "The samples in a segment, and the frequencies in the result. By default, a whole row."},
-            {"overlap", kinds::integer(0), "How many of them the next segment shares.", "0"},
+            {"overlap", kinds::integer(0),
+             "How many of them the next segment shares. With any, a plane's rows are joined into one signal.",
+             "0"},
             window_key("Tapers each segment."),
             {"shift", kinds::boolean(), "Puts frequency 0 in the middle.", "true"}};
   }
 
   void extend(RadarPass& pass, const StepConfig& config) const override {
+    pass.centre(config.attributes);
     SampleLayout& layout = pass.layout;
     const std::int64_t length = config.options.find<std::int64_t>("length").value_or(layout.length);
     const std::int64_t overlap = config.options.get<std::int64_t>("overlap");
-    if (length > layout.length)
-      throw KeyError("length", fmt::format("is more than a row's {} samples; lower it", layout.length));
+    if (overlap > 0) {
+      layout.length *= layout.rows;
+      layout.row_components *= std::exchange(layout.rows, 1);
+    }
+    if (length > layout.length) {
+      throw KeyError("length", fmt::format("is more than a {}'s {} samples; lower it",
+                                           overlap > 0 ? "plane" : "row", layout.length));
+    }
     if (overlap >= length)
       throw KeyError("overlap", fmt::format("must be below a segment's {} samples; lower it", length));
     layout.hop = static_cast<std::uint32_t>(length - overlap);
@@ -62,6 +94,8 @@ class Psd final : public RadarStep {
     const double rate = sample_rate_of(attributes);
     const double step = rate / pass.layout.length;
     const std::uint32_t middle = pass.layout.length / 2;
+    forget_zero(attributes);
+    noise_after(pass, config, Noise::of_samples(attributes, input)).store(attributes);
     Axis::set(attributes, Axis::Of::rows, std::nullopt);
     Axis::set(attributes, Axis::Of::columns,
               pass.shifts ? Axis{"Hz", -step * middle, step} : Axis{"Hz", 0, step, rate});

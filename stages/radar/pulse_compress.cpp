@@ -1,6 +1,11 @@
+#include <algorithm>
+
 #include "stages/builtin_steps.h"
 #include "stages/imaging/calibration_map.h"
+#include "stages/radar/noise.h"
+#include "stages/radar/noise_model.h"
 #include "stages/radar/radar_step.h"
+#include "stages/radar/reflections.h"
 #include "stages/radar/waveform.h"
 #include "stages/radar/window.h"
 
@@ -36,6 +41,7 @@ class PulseCompress final : public RadarStep {
   }
 
   void extend(RadarPass& pass, const StepConfig& config) const override {
+    pass.centre(config.attributes);
     pass.transforms_rows = true;
     pass.waveform = blaming_key("waveform", [&] {
       return config.options.get<Waveform>("waveform").samples(config.attributes, pass.layout.length);
@@ -45,8 +51,16 @@ class PulseCompress final : public RadarStep {
     pass.output.shape.back() = pass.layout.length - pass.waveform.size() + 1;
   }
 
-  void change_attributes(const StepConfig& /*config*/, const FrameFormat& /*input*/,
+  void change_attributes(const StepConfig& config, const FrameFormat& input,
                          TextMap& attributes) const override {
+    const std::vector<Complex> waveform = pass_for({&config}, input).waveform;
+    forget_zero(attributes);
+    Noise noise = Noise::of_samples(attributes, input);
+    noise.real = noise.real && noise.columns.length == 0 &&
+                 std::ranges::all_of(waveform, [](Complex one) { return one.im == 0; });
+    noise.columns = {reflections_of(waveform)};
+    noise.store(attributes);
+
     set_delay_axis(attributes);
     attributes[kRangedByAttribute] = "correlation";
   }

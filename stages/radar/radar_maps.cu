@@ -8,6 +8,7 @@ template void map_on_gpu(const radar::ColumnSumWork&, const Launch&);
 template void map_on_gpu(const radar::SubtractWork&, const Launch&);
 template void map_on_gpu(const radar::StoreWork&, const Launch&);
 template void map_on_gpu(const radar::PowerWork&, const Launch&);
+template void map_on_gpu(const radar::PutWork&, const Launch&);
 
 #define FRAMEWIRE_INSTANTIATE(T)                                      \
   template void map_on_gpu(const radar::LoadWork<T>&, const Launch&); \

@@ -2,6 +2,8 @@
 // code includes this.
 #pragma once
 
+#include <type_traits>
+
 #include "stages/compute/packet.h"
 #include "stages/radar/complex.h"
 
@@ -66,7 +68,7 @@ struct SampleLayout {
   /// So many I are followed by as many Q. With 0, samples are real.
   std::uint32_t run = 1;
   bool swapped = false;
-  float zero = 0;
+  double zero = 0;
   /// Each row is cut into so many segments of `length`, which begin `hop` apart.
   std::uint32_t segments = 1;
   std::uint32_t length = 1;
@@ -91,9 +93,17 @@ struct Loading {
   const float* column_window = nullptr;
 
   template <class Component>
+  FRAMEWIRE_ANY_DEVICE float centred(Component value) const {
+    // A float would lose a weak signal beside the zero of a wide type.
+    using Exact =
+        std::conditional_t<sizeof(Component) <= 2 || std::is_same_v<Component, float>, float, double>;
+    return static_cast<float>(static_cast<Exact>(value) - static_cast<Exact>(layout.zero));
+  }
+
+  template <class Component>
   FRAMEWIRE_ANY_DEVICE Complex decode(Component first, Component second) const {
-    const float i = static_cast<float>(first) - layout.zero;
-    const float q = static_cast<float>(second) - layout.zero;
+    const float i = centred(first);
+    const float q = centred(second);
     return layout.swapped ? Complex{q, i} : Complex{i, q};
   }
 };
@@ -157,7 +167,7 @@ struct LoadWork : Loading {
                              (layout.run == 0 ? 0 : column / layout.run * layout.run);
     const auto sample = [&](std::uint32_t later) {
       const Component* parts = first + later * layout.row_components;
-      return decode(parts[0], layout.run == 0 ? Component{} : parts[layout.run]);
+      return layout.run == 0 ? Complex{centred(parts[0]), 0} : decode(parts[0], parts[layout.run]);
     };
     Complex value = sample(0);
     if (layout.differences > 0) value = sample(1) - value;
@@ -293,11 +303,13 @@ struct PowerWork {
   std::uint32_t packets = 0;
   std::uint32_t planes = 1;
   bool is_complex = false;
+  /// Of complex cells.
+  float zero = 0;
 
   FRAMEWIRE_ANY_DEVICE float load(const std::byte* input, std::uint32_t index) const {
     float sum = 0;
     for (std::uint32_t plane = 0; plane < planes; ++plane, index += packets)
-      sum += is_complex ? reinterpret_cast<const Complex*>(input)[index].power()
+      sum += is_complex ? (reinterpret_cast<const Complex*>(input)[index] - Complex{zero, zero}).power()
                         : reinterpret_cast<const float*>(input)[index];
     return sum;
   }
@@ -305,6 +317,24 @@ struct PowerWork {
   FRAMEWIRE_ANY_DEVICE static void store(float sum, const std::byte* /*input*/, std::byte* output,
                                          std::uint32_t index) {
     reinterpret_cast<float*>(output)[index] = sum;
+  }
+};
+
+/// Writes values that it carries itself, so that the host need not keep them until a GPU has run it.
+struct PutWork {
+  static constexpr unsigned kAtOnce = 1;
+  static constexpr std::uint32_t kMost = 256;
+
+  std::uint32_t packets = 0;
+  Packet<float, kMost> values{};
+
+  FRAMEWIRE_ANY_DEVICE float load(const std::byte* /*input*/, std::uint32_t index) const {
+    return values.at[index];
+  }
+
+  FRAMEWIRE_ANY_DEVICE static void store(float value, const std::byte* /*input*/, std::byte* output,
+                                         std::uint32_t index) {
+    reinterpret_cast<float*>(output)[index] = value;
   }
 };
 

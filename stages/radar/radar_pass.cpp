@@ -130,12 +130,19 @@ class RadarTransform final : public Transform {
     map_packets(work, launch);
   }
 
+  SampleLayout layout_for(const Launch& launch) const {
+    SampleLayout layout = pass_.layout;
+    layout.zero = pass_.zero.value_or(ZeroLevel{}).at(launch.frame.fullness);
+    return layout;
+  }
+
   void compress_long_rows(Launch launch, Operand work) const {
     launch.output = work;
-    [[maybe_unused]] const LongRows rows{{0, pass_.layout, space_.grid, nullptr, column_window_.as<float>()},
-                                         pass_.input.dtype,
-                                         narrow(pass_.waveform.size()),
-                                         filter_.as<LongRows::Tables>()};
+    [[maybe_unused]] const LongRows rows{
+        {0, layout_for(launch), space_.grid, nullptr, column_window_.as<float>()},
+        pass_.input.dtype,
+        narrow(pass_.waveform.size()),
+        filter_.as<LongRows::Tables>()};
     if constexpr (FRAMEWIRE_WITH_CUDA != 0) rows.run(launch);
   }
 
@@ -152,7 +159,7 @@ class RadarTransform final : public Transform {
   void load(const Launch& launch, Operand work) const {
     const Grid& grid = space_.grid;
     const float* column_window = column_window_.as<float>();
-    const SampleLayout& layout = pass_.layout;
+    const SampleLayout layout = layout_for(launch);
     const bool is_plain = loads_plainly(layout);
     const Loading loading{is_plain ? CellRun::count_in(grid) : grid.cells(), layout, grid,
                           row_window_.as<float>(), pass_.subtracts_mean ? nullptr : column_window};
@@ -216,10 +223,11 @@ Binding RadarPass::bind() const {
                                        ? 0
                                        : std::max(space.grid.columns * sizeof(Complex),
                                                   has_long_rows(*this) ? sizeof(LongRows::Tables) : 0);
-  return {.output = output,
-          .scratch_bytes = space.scratch_bytes,
-          .constant_bytes = (row_window.size() + column_window.size()) * sizeof(float) + filter_bytes,
-          .obeys_doorbell = !transforms_rows && !transforms_columns};
+  return {
+      .output = output,
+      .scratch_bytes = space.scratch_bytes,
+      .constant_bytes = (row_window.size() + column_window.size()) * sizeof(float) + filter_bytes,
+      .obeys_doorbell = !transforms_rows && !transforms_columns && zero.value_or(ZeroLevel{}).summed == 0};
 }
 
 std::unique_ptr<Transform> RadarPass::make(Device& device) const {

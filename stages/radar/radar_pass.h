@@ -7,6 +7,7 @@
 
 #include "pipeline/step/step_type.h"
 #include "stages/radar/radar_maps.h"
+#include "stages/radar/zero_level.h"
 
 namespace framewire::radar {
 
@@ -16,7 +17,9 @@ struct RadarPass {
   FrameFormat input;
   /// The frame after the steps so far.
   FrameFormat output;
+  /// Its zero is set for each launch, from `zero`.
   SampleLayout layout;
+  std::optional<ZeroLevel> zero;
   bool subtracts_mean = false;
   /// Empty for none.
   std::vector<float> row_window;
@@ -30,6 +33,11 @@ struct RadarPass {
   Stored stored = Stored::complex;
   /// Whether frequency 0 goes to the middle.
   bool shifts = false;
+
+  /// Takes the samples' zero from a step's attributes, if that step is the first.
+  void centre(const TextMap& attributes) {
+    if (!zero) zero = ZeroLevel::find(attributes, input.dtype);
+  }
 
   /// Throws an InputError if it needs more room than a frame may have.
   Binding bind() const;

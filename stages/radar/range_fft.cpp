@@ -1,5 +1,8 @@
 #include "stages/attribute_names.h"
 #include "stages/builtin_steps.h"
+#include "stages/radar/noise.h"
+#include "stages/radar/noise_model.h"
+#include "stages/radar/plausible_facts.h"
 #include "stages/radar/radar_step.h"
 #include "stages/radar/window.h"
 
@@ -16,12 +19,19 @@ class RangeFft final : public RadarStep {
   std::vector<Key> keys() const override { return {window_key("Tapers each row first.")}; }
 
   void extend(RadarPass& pass, const StepConfig& config) const override {
+    pass.centre(config.attributes);
     pass.transforms_rows = true;
     pass.row_window = window_of(config.options, pass.layout.length);
   }
 
-  void change_attributes(const StepConfig& /*config*/, const FrameFormat& input,
+  void change_attributes(const StepConfig& config, const FrameFormat& input,
                          TextMap& attributes) const override {
+    if (attributes.contains(kSlopeAttribute)) check_facts(attributes);
+    forget_zero(attributes);
+    Noise noise = Noise::of_samples(attributes, input);
+    noise.transform(noise.columns, config.options.get<std::string>("window"), input.columns(), false);
+    noise.store(attributes);
+
     const auto rate = number_in(attributes, kSampleRateAttribute);
     const auto slope = number_in(attributes, kSlopeAttribute);
     const auto length = static_cast<double>(input.columns());

@@ -8,6 +8,7 @@
 #include "pipeline/step/kinds.h"
 #include "stages/attribute_names.h"
 #include "stages/imaging/calibration_map.h"
+#include "stages/radar/noise.h"
 
 namespace framewire::radar {
 namespace {
@@ -51,14 +52,14 @@ std::vector<Complex> file_samples(const FrameFileSpec& spec, std::size_t limit) 
   }
   require_within_row(static_cast<double>(format.elements()), limit);
   std::vector<Complex> samples(format.elements());
+  const double zero = zero_of(file.attributes(), format.dtype);
   visit_component(format.dtype, [&]<class T>(T) {
     std::vector<T> parts(format.bytes() / sizeof(T));
     file.read(0, reinterpret_cast<std::byte*>(parts.data()));
     const bool complex = traits_of(format.dtype).complex;
-    for (std::size_t i = 0; i < samples.size(); ++i) {
-      samples[i] = complex ? Complex{static_cast<float>(parts[2 * i]), static_cast<float>(parts[2 * i + 1])}
-                           : Complex{static_cast<float>(parts[i]), 0};
-    }
+    const auto part = [&](std::size_t i) { return static_cast<float>(static_cast<double>(parts[i]) - zero); };
+    for (std::size_t i = 0; i < samples.size(); ++i)
+      samples[i] = complex ? Complex{part(2 * i), part(2 * i + 1)} : Complex{part(i), 0};
   });
   if (!std::ranges::all_of(samples, [](Complex one) { return std::isfinite(one.power()); }))
     throw_bad_file(spec.path, "holds NaN or infinity, which would spread to every result; mend it");

@@ -2,6 +2,7 @@
 
 #include "pipeline/step/kinds.h"
 #include "stages/attribute_names.h"
+#include "stages/radar/plausible_facts.h"
 
 namespace framewire {
 namespace {
@@ -14,22 +15,31 @@ std::vector<Key> radar_facts() {
           {kRangeOffsetAttribute, kinds::number(), ""}};
 }
 
-}  // namespace
-
-Key radar_key() {
-  return {"radar",
-          kinds::map_of("{sample_rate_hz, carrier_hz, pulse_interval_s, slope_hz_per_s, range_offset_m}",
-                        radar_facts()),
-          "Gives the radar steps their units, and travels with the stream. Each is optional."};
-}
-
-TextMap radar_attributes(const Options& source) {
+TextMap attributes_of(const Options& radar) {
   TextMap attributes;
-  const Options radar = source.find<Options>("radar").value_or(Options{});
   for (const Key& key : radar_facts()) {
     if (const auto value = radar.find<double>(key.name)) set_number(attributes, key.name, *value);
   }
   return attributes;
+}
+
+}  // namespace
+
+Key radar_key() {
+  const ValueKind facts = kinds::map_of(
+      "{sample_rate_hz, carrier_hz, pulse_interval_s, slope_hz_per_s, range_offset_m}", radar_facts());
+  const auto parse = [facts](const Node& node) {
+    std::any value = facts.parse(node);
+    radar::check_facts(attributes_of(std::any_cast<const Options&>(value)));
+    return value;
+  };
+  return {"radar",
+          {facts.description, parse},
+          "Gives the radar steps their units, and travels with the stream. Each is optional."};
+}
+
+TextMap radar_attributes(const Options& source) {
+  return attributes_of(source.find<Options>("radar").value_or(Options{}));
 }
 
 }  // namespace framewire

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "stages/radar/noise_model.h"
+
+namespace framewire::radar {
+
+/// The noise of a cell and its training cells, scaled so that the cell and the sum of the others both have a
+/// mean of 1.
+struct Neighbourhood {
+  /// Row by row, among the cell, which comes first, and its nearest training cells: `size` in all.
+  std::vector<std::complex<double>> covariance;
+  std::size_t size = 0;
+  /// The sum of the squared covariances among all the training cells.
+  double squares = 0;
+  /// From 0 for a cell whose phase is uniform, to 1 for a real one.
+  double realness = 0;
+};
+
+/// What the training cells' sum is multiplied by, so that the cell exceeds it with probability `pfa`.
+double correlated_threshold(Neighbourhood cells, const Looks& looks, double pfa);
+
+}  // namespace framewire::radar

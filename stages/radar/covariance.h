@@ -1,0 +1,49 @@
+// The covariance of noise between the cells of one axis. That of two cells of a plane is the product of their
+// rows' and their columns'.
+#pragma once
+
+#include <unordered_map>
+
+#include "stages/radar/noise_model.h"
+#include "stages/radar/window.h"
+
+namespace framewire::radar {
+
+/// Cells that are sums of powers, from `bin` or from segments that overlap, have no amplitude. They get the
+/// covariance that gives their powers the right correlation.
+class AxisCovariance {
+ public:
+  explicit AxisCovariance(AxisNoise axis);
+
+  /// In no particular unit.
+  std::complex<double> between(std::int64_t one, std::int64_t other) const;
+  double level(std::int64_t cell) const;
+  /// Cells that are further apart have next to none.
+  std::int64_t reach() const { return reach_ / axis_.bin + 1; }
+  /// The size of the correlation between a frequency and its negative.
+  double with_mirror(std::int64_t cell) const;
+
+  /// Those of a sum of the power of `count` successive places, as they were before any binning.
+  Looks looks_of_places(std::int64_t count) const;
+  Looks looks_of_segments() const;
+
+ private:
+  /// A place is a sample or a frequency.
+  std::complex<double> of_places(std::int64_t one, std::int64_t other) const;
+  std::complex<double> of_frequencies(std::int64_t one, std::int64_t other) const;
+  double of_overlapping_segments(std::int64_t apart) const;
+  std::complex<double> of_bins(std::int64_t one, std::int64_t other) const;
+  /// Of the places of two cells: the sum of their squared covariances, with the phase of their plain sum.
+  std::complex<double> squares_between(std::int64_t one, std::int64_t other) const;
+
+  AxisNoise axis_;
+  WindowSums window_;
+  /// Of the samples, from lag 0.
+  std::vector<std::complex<double>> correlation_;
+  std::int64_t reach_;
+  /// By how far apart two frequencies are: the window's overlap with itself, at each lag of the samples.
+  mutable std::unordered_map<std::int64_t, std::vector<std::complex<double>>> overlaps_;
+  mutable std::unordered_map<std::int64_t, std::complex<double>> known_;
+};
+
+}  // namespace framewire::radar

@@ -1,0 +1,141 @@
+#include "stages/radar/factor_table.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "stages/radar/correlated_threshold.h"
+#include "stages/radar/threshold.h"
+#include "stages/radar/training_window.h"
+
+namespace framewire::radar {
+namespace {
+
+/// In a canceller's notch, a cell's noise counts as at least this share of its training cells'. What is left
+/// there is rounding and clutter.
+constexpr double kDeepestNotch = 0.01;
+
+bool rows_mirror(const Noise& noise) {
+  return noise.real && noise.rows.length > 0 && noise.columns.length == 0;
+}
+
+bool is_twin(const AxisNoise& axis, int row, int rows, bool negative_half) {
+  const std::int64_t twice_middle = (2 * axis.frequency_of(row) + axis.bin - 1) % (2 * axis.length);
+  if (twice_middle % axis.length == 0 || (twice_middle > axis.length) == negative_half) return false;
+  const std::int64_t other = (2 * axis.length - twice_middle / 2 - axis.first % axis.length) % axis.length;
+  return other / axis.bin < rows && other / axis.bin != row;
+}
+
+/// The threshold over a cell's mean, for a training sum whose mean is 1.
+class Thresholds {
+ public:
+  Thresholds(const Looks& looks, bool is_white, double pfa)
+      : looks_(looks),
+        is_plain_(is_white && looks == Looks::equal(std::round(looks.by_moment[0])) &&
+                  looks.by_moment[0] <= 256),
+        pfa_(pfa),
+        steepness_(std::clamp(-std::log(pfa), 2.0, 16.0)) {}
+
+  double of(const TrainingWindow& window, double realness) {
+    const double cells = 1 / window.squares();
+    if (is_plain_ && realness < 1e-6) {
+      const auto [known, is_new] = plain_.try_emplace(std::llround(cells));
+      if (is_new)
+        known->second = cells * threshold_factor(known->first, std::llround(looks_.by_moment[0]), pfa_);
+      return known->second;
+    }
+    // Windows share a threshold if their rates would be within about 3% by it.
+    const auto level = [&](double effect) { return std::llround(30 * steepness_ * effect); };
+    const auto [known, is_new] =
+        known_.try_emplace({level(std::log1p(steepness_ / (2 * cells))),
+                            level(std::log1p(steepness_ * window.coupling())), level(realness)});
+    if (is_new) known->second = correlated_threshold(window.neighbourhood(realness), looks_, pfa_);
+    return known->second;
+  }
+
+ private:
+  Looks looks_;
+  bool is_plain_;
+  double pfa_;
+  /// About how much the rate's logarithm changes with the threshold's.
+  double steepness_;
+  std::map<std::uint64_t, double> plain_;
+  std::map<std::array<long long, 3>, double> known_;
+};
+
+/// How many rows on from `row` still have a window like its own. They change near a notch and near the ends.
+int rows_alike(const Detector& detector, const AxisNoise& axis, int row) {
+  std::int64_t clear = std::min(row, detector.rows - 1 - row);
+  if (axis.length > 0) {
+    const std::int64_t frequency = axis.frequency_of(row);
+    clear = std::min(clear, std::min(frequency, axis.length - frequency) / axis.bin);
+  }
+  return static_cast<int>(
+      std::max<std::int64_t>(detector.down.both() / 16, (clear - detector.down.both()) / 8));
+}
+
+}  // namespace
+
+bool rows_differ(const Noise& noise, int rows) {
+  const AxisNoise& axis = noise.rows;
+  return rows_mirror(noise) || axis.cancels() || (!axis.is_white() && !axis.is_circle(rows));
+}
+
+std::vector<float> factor_table(const Detector& detector, const Noise& noise, double maps, double pfa,
+                                bool negative_half) {
+  const AxisCovariance down(noise.rows);
+  const AxisCovariance across(noise.columns);
+  const bool stays_real = noise.real && noise.rows.length == 0 && noise.columns.length == 0;
+  const bool columns_mirror = noise.real && noise.rows.length == 0 && noise.columns.length > 0;
+  Thresholds thresholds(noise.looks * down.looks_of_places(noise.rows.bin) *
+                            across.looks_of_places(noise.columns.bin) *
+                            Looks::equal(stays_real ? maps / 2 : maps),
+                        noise.rows.is_white() && noise.columns.is_white(), pfa);
+
+  std::vector<std::shared_ptr<const AxisWindow>> column_windows;
+  std::vector<double> column_realness;
+  for (int kind = 0; kind < detector.column_kinds(); ++kind) {
+    const int column = detector.column_of_kind(kind);
+    const bool is_new = kind % (1 + detector.across.both() / 32) == 0;
+    column_windows.push_back(is_new ? std::make_shared<AxisWindow>(across, detector.across, column,
+                                                                   detector.searched_columns, false)
+                                    : column_windows.back());
+    column_realness.push_back(columns_mirror ? across.with_mirror(detector.first_column + column) : 0);
+  }
+
+  const int rows = detector.factors_per_row > 0 ? detector.rows : 1;
+  std::vector<double> levels(rows);
+  for (int row = 0; row < rows; ++row) levels[row] = down.level(row);
+  std::vector<float> factors;
+  std::optional<AxisWindow> row_window;
+  for (int row = 0, last_alike = -1; row < rows; ++row) {
+    if (row > last_alike) {
+      row_window.emplace(down, detector.down, row, detector.rows, true);
+      last_alike = row + rows_alike(detector, noise.rows, row);
+    }
+    double in_guard = 0;
+    double outside = 0;
+    for (int offset = -detector.down.both(); offset <= detector.down.both(); ++offset)
+      (std::abs(offset) <= detector.down.guard ? in_guard : outside) +=
+          levels[detector.wrapped(row + offset) % rows];
+    const bool is_searched = !rows_mirror(noise) || !is_twin(noise.rows, row, rows, negative_half);
+    const double row_realness = rows_mirror(noise) ? down.with_mirror(row) : 0;
+    for (int kind = 0; kind < detector.column_kinds(); ++kind) {
+      const int column = detector.column_of_kind(kind);
+      const int width = detector.columns_within(column, detector.across.both());
+      const double sum =
+          outside * width + in_guard * (width - detector.columns_within(column, detector.across.guard));
+      const double own =
+          std::max(levels[row] / sum, kDeepestNotch / static_cast<double>(detector.training_cells(column)));
+      const TrainingWindow window{*row_window, *column_windows[kind]};
+      factors.push_back(
+          is_searched ? static_cast<float>(own * thresholds.of(window, row_realness + column_realness[kind]))
+                      : INFINITY);
+    }
+  }
+  return factors;
+}
+
+}  // namespace framewire::radar

@@ -1,0 +1,65 @@
+// The noise in a cell's training window, which is a large box less a small one. Sums over a box are products
+// of sums along its two sides.
+#pragma once
+
+#include "stages/radar/correlated_threshold.h"
+#include "stages/radar/covariance.h"
+#include "stages/radar/detector.h"
+
+namespace framewire::radar {
+
+/// One side of the window around `cell`, on an axis of `cells`.
+class AxisWindow {
+ public:
+  AxisWindow(const AxisCovariance& covariance, Detector::Reach reach, int cell, int cells, bool wraps);
+
+ private:
+  friend struct TrainingWindow;
+
+  /// Over the cells within the guard, and over the rest.
+  struct Parts {
+    double guard = 0;
+    double train = 0;
+  };
+
+  struct Near {
+    int cell;
+    int distance;
+    bool in_guard;
+    /// Squared, with the window's own cell.
+    double correlation;
+  };
+
+  /// The sum over the window of a product of one value for each side.
+  static double over_window(Parts down, Parts across) {
+    return down.train * (across.guard + across.train) + down.guard * across.train;
+  }
+
+  const AxisCovariance* covariance_;
+  int cell_;
+  double own_level_;
+  Parts levels_;
+  /// Squared covariances: with the window's own cell, over its level; with the guard's cells; and with the
+  /// rest.
+  Parts with_own_;
+  Parts with_guard_;
+  Parts with_train_;
+  std::vector<Near> near_;
+};
+
+/// Both sides. Its figures are for a training sum whose mean is 1.
+struct TrainingWindow {
+  const AxisWindow& down;
+  const AxisWindow& across;
+
+  /// One over the number of independent cells that would vary as much.
+  double squares() const;
+  /// The share of the training sum that follows the cell itself.
+  double coupling() const;
+  Neighbourhood neighbourhood(double realness) const;
+
+ private:
+  double sum() const { return AxisWindow::over_window(down.levels_, across.levels_); }
+};
+
+}  // namespace framewire::radar
