@@ -1,6 +1,6 @@
 // A cell less t times its training sum is a quadratic form in Gaussian noise, whose moment generating
 // function is one over a determinant. The chance that it is positive is that function's inverse transform,
-// taken at its saddle point. Once the covariance is tridiagonal, each determinant is one short recurrence.
+// taken at its saddle point. Once the covariance is a band, each determinant is one short recurrence.
 #include "stages/radar/correlated_threshold.h"
 
 #include <algorithm>
@@ -8,77 +8,10 @@
 #include <numbers>
 #include <utility>
 
+#include "stages/radar/band_matrix.h"
+
 namespace framewire::radar {
 namespace {
-
-struct Tridiagonal {
-  std::vector<double> diagonal;
-  /// The squared sizes of the entries beside it, and a last 0.
-  std::vector<double> beside;
-
-  struct Elimination {
-    /// Of the identity plus u times the training cells' part.
-    double log_determinant;
-    /// What that leaves of the first cell's variance.
-    double variance;
-  };
-
-  /// The logarithm is NaN unless that matrix is positive definite.
-  Elimination eliminate(double u) const {
-    // Each of these is kept less 1, since a sum of many looks multiplies the rounding.
-    double pivot = 0;
-    double determinant = 0;
-    for (std::size_t i = diagonal.size() - 1; i > 0; --i) {
-      pivot = u * (diagonal[i] - u * beside[i] / (1 + pivot));
-      if (pivot <= -1) return {NAN, NAN};
-      determinant += pivot + determinant * pivot;
-    }
-    return {std::log1p(determinant), diagonal[0] - u * beside[0] / (1 + pivot)};
-  }
-
-  /// A model of sums of powers may have eigenvalues a little below 0, which no noise has.
-  void make_positive(double least) {
-    const auto is_positive_with = [&](double more) {
-      double pivot = 1;
-      for (std::size_t i = diagonal.size() - 1; i > 0 && pivot > 0; --i)
-        pivot = diagonal[i] + more - beside[i] / pivot;
-      return pivot > 0;
-    };
-    while (least < 1 && !is_positive_with(least / 2)) least *= 1.5;
-    for (std::size_t i = 1; i < diagonal.size(); ++i) diagonal[i] += least;
-  }
-};
-
-/// By Householder's reflections, which leave the first cell as it is and keep the others' sum of power.
-Tridiagonal tridiagonal_of(std::vector<std::complex<double>>& matrix, std::size_t size) {
-  Tridiagonal result;
-  std::vector<std::complex<double>> normal(size);
-  std::vector<std::complex<double>> image(size);
-  for (std::size_t k = 0; k < size; ++k) {
-    double squares = 0;
-    for (std::size_t i = k + 1; i < size; ++i) squares += std::norm(normal[i] = matrix[i * size + k]);
-    result.diagonal.push_back(matrix[k * size + k].real());
-    result.beside.push_back(squares);
-    if (squares < 1e-200) continue;
-    const double scale = 1 / (squares + std::sqrt(squares) * std::abs(normal[k + 1]));
-    normal[k + 1] += std::polar(std::sqrt(squares), std::arg(normal[k + 1]));
-    double along = 0;
-    for (std::size_t i = k + 1; i < size; ++i) {
-      std::complex<double> sum;
-      for (std::size_t j = k + 1; j < size; ++j) sum += matrix[i * size + j] * normal[j];
-      image[i] = scale * sum;
-      along += (std::conj(normal[i]) * image[i]).real() * scale / 2;
-    }
-    for (std::size_t i = k + 1; i < size; ++i) image[i] -= along * normal[i];
-    for (std::size_t i = k + 1; i < size; ++i) {
-      for (std::size_t j = k + 1; j <= i; ++j) {
-        matrix[i * size + j] -= normal[i] * std::conj(image[j]) + image[i] * std::conj(normal[j]);
-        matrix[j * size + i] = std::conj(matrix[i * size + j]);
-      }
-    }
-  }
-  return result;
-}
 
 struct EqualLooks {
   double weight;
@@ -100,20 +33,11 @@ std::vector<EqualLooks> kinds_of(const Looks& looks) {
 class FalseAlarms {
  public:
   FalseAlarms(Neighbourhood cells, const Looks& looks)
-      : near_(tridiagonal_of(cells.covariance, cells.size)),
+      : near_(std::move(cells.covariance), cells.size, cells.own),
         looks_(kinds_of(looks)),
-        realness_(cells.realness) {
-    near_.make_positive(1e-9 * *std::max_element(near_.diagonal.begin() + 1, near_.diagonal.end()) + 1e-100);
-    // All the training cells have the nearest ones' spread of eigenvalues, and their own mean and variance.
-    double sum = 0;
-    double squares = 0;
-    for (std::size_t i = 1; i < cells.size; ++i) {
-      sum += near_.diagonal[i];
-      squares += near_.diagonal[i] * near_.diagonal[i] + 2 * near_.beside[i];
-    }
-    stretch_ = cells.squares * sum / squares;
-    copies_ = 1 / (stretch_ * sum);
-  }
+        realness_(cells.realness),
+        stretch_(cells.squares * near_.sum() / near_.squares()),
+        copies_(1 / (stretch_ * near_.sum())) {}
 
   double log_rate(double factor) const {
     const double s = saddle_point(factor);
@@ -140,9 +64,8 @@ class FalseAlarms {
     double sum = -std::log(s);
     for (const auto [weight, count] : looks_) {
       const double u = s * weight * factor;
-      const double own = s * weight * near_.eliminate(u).variance;
-      sum -= count * (copies_ * near_.eliminate(stretch_ * u).log_determinant +
-                      (std::log1p(-own * (1 + realness_)) + std::log1p(-own * (1 - realness_))) / 2);
+      sum -= count * (copies_ * near_.log_determinant(stretch_ * u) +
+                      near_.own_log_determinant(u, s * weight, realness_));
     }
     return std::isfinite(sum) ? sum : HUGE_VAL;
   }
@@ -167,11 +90,12 @@ class FalseAlarms {
     return std::exp(best);
   }
 
-  Tridiagonal near_;
+  BandMatrix near_;
   std::vector<EqualLooks> looks_;
   double realness_;
-  double stretch_ = 1;
-  double copies_ = 1;
+  /// All the training cells have the nearest ones' spread of eigenvalues, and their own mean and variance.
+  double stretch_;
+  double copies_;
 };
 
 }  // namespace

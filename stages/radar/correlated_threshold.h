@@ -7,9 +7,10 @@ namespace framewire::radar {
 /// The noise of a cell and its training cells, scaled so that the cell and the sum of the others both have a
 /// mean of 1.
 struct Neighbourhood {
-  /// Row by row, among the cell, which comes first, and its nearest training cells: `size` in all.
+  /// Row by row, among `size` values: the cell's `own`, and then those of its nearest training cells.
   std::vector<std::complex<double>> covariance;
   std::size_t size = 0;
+  std::size_t own = 1;
   /// The sum of the squared covariances among all the training cells.
   double squares = 0;
   /// From 0 for a cell whose phase is uniform, to 1 for a real one.

@@ -105,7 +105,30 @@ Looks AxisCovariance::looks_of_places(std::int64_t count) const {
   return looks_among(count, [&](std::int64_t i, std::int64_t j) { return of_places(first + i, first + j); });
 }
 
+Looks AxisCovariance::looks() const { return looks_of_places(axis_.bin) * looks_of_segments(); }
+
+int AxisCovariance::parts() const {
+  if (axis_.segments == 1) return axis_.bin <= kMostParts ? static_cast<int>(axis_.bin) : 0;
+  const bool stands_alone = axis_.bin == 1 && axis_.length > 0;
+  return stands_alone ? static_cast<int>(std::min<std::int64_t>(axis_.segments, kMostParts)) : 0;
+}
+
+std::complex<double> AxisCovariance::between_parts(std::int64_t one, int its_part, std::int64_t other,
+                                                   int other_part) const {
+  if (parts() == 1) return between(one, other);
+  if (axis_.segments == 1)
+    return of_places(axis_.first + one * axis_.bin + its_part, axis_.first + other * axis_.bin + other_part);
+  // They are spread over the segments, but stay close enough to overlap as those do.
+  const std::int64_t span =
+      std::min(axis_.hop * axis_.segments, parts() * std::max(axis_.hop, axis_.length / 4));
+  const std::int64_t shift = its_part * span / parts() - other_part * span / parts();
+  const double turns =
+      static_cast<double>(shift % axis_.length * other % axis_.length) / static_cast<double>(axis_.length);
+  return window_.overlap(shift, one - other) * std::polar(1.0, 2 * std::numbers::pi * turns);
+}
+
 Looks AxisCovariance::looks_of_segments() const {
+  if (axis_.segments == 1) return {};
   const std::int64_t count = axis_.segments / segments_as_one(axis_);
   const double hop = static_cast<double>(axis_.hop * axis_.segments) / static_cast<double>(count);
   return looks_among(count, [&](std::int64_t i, std::int64_t j) {

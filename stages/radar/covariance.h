@@ -13,6 +13,8 @@ namespace framewire::radar {
 /// covariance that gives their powers the right correlation.
 class AxisCovariance {
  public:
+  static constexpr int kMostParts = 9;
+
   explicit AxisCovariance(AxisNoise axis);
 
   /// In no particular unit.
@@ -25,9 +27,17 @@ class AxisCovariance {
 
   /// Those of a sum of the power of `count` successive places, as they were before any binning.
   Looks looks_of_places(std::int64_t count) const;
-  Looks looks_of_segments() const;
+  /// Those that binning and overlapping segments give a cell.
+  Looks looks() const;
+
+  /// How many amplitudes stand for a cell: its places, or some of its segments. 0 if they would be too many.
+  int parts() const;
+  bool has_segments() const { return axis_.segments > 1; }
+  std::complex<double> between_parts(std::int64_t one, int its_part, std::int64_t other,
+                                     int other_part) const;
 
  private:
+  Looks looks_of_segments() const;
   /// A place is a sample or a frequency.
   std::complex<double> of_places(std::int64_t one, std::int64_t other) const;
   std::complex<double> of_frequencies(std::int64_t one, std::int64_t other) const;

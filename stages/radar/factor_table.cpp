@@ -6,7 +6,6 @@
 #include <memory>
 #include <optional>
 
-#include "stages/radar/correlated_threshold.h"
 #include "stages/radar/threshold.h"
 #include "stages/radar/training_window.h"
 
@@ -28,22 +27,30 @@ bool is_twin(const AxisNoise& axis, int row, int rows, bool negative_half) {
   return other / axis.bin < rows && other / axis.bin != row;
 }
 
+/// If the threshold has a closed form that is quick to solve.
+std::optional<std::uint64_t> plain_looks_of(const Noise& noise, const Looks& looks) {
+  const double count = looks.by_moment[0] * static_cast<double>(noise.rows.bin * noise.columns.bin);
+  const bool is_plain =
+      noise.rows.is_white() && noise.columns.is_white() && looks == Looks::equal(looks.by_moment[0]);
+  return is_plain && count == std::round(count) && count <= 256 ? std::optional<std::uint64_t>(count)
+                                                                : std::nullopt;
+}
+
 /// The threshold over a cell's mean, for a training sum whose mean is 1.
 class Thresholds {
  public:
-  Thresholds(const Looks& looks, bool is_white, double pfa)
+  /// With `plain_looks`, cells are independent, and each is the sum of so many equal looks.
+  Thresholds(const Looks& looks, std::optional<std::uint64_t> plain_looks, double pfa)
       : looks_(looks),
-        is_plain_(is_white && looks == Looks::equal(std::round(looks.by_moment[0])) &&
-                  looks.by_moment[0] <= 256),
+        plain_looks_(plain_looks),
         pfa_(pfa),
         steepness_(std::clamp(-std::log(pfa), 2.0, 16.0)) {}
 
   double of(const TrainingWindow& window, double realness) {
     const double cells = 1 / window.squares();
-    if (is_plain_ && realness < 1e-6) {
+    if (plain_looks_ && realness < 1e-6) {
       const auto [known, is_new] = plain_.try_emplace(std::llround(cells));
-      if (is_new)
-        known->second = cells * threshold_factor(known->first, std::llround(looks_.by_moment[0]), pfa_);
+      if (is_new) known->second = cells * threshold_factor(known->first, *plain_looks_, pfa_);
       return known->second;
     }
     // Windows share a threshold if their rates would be within about 3% by it.
@@ -51,13 +58,13 @@ class Thresholds {
     const auto [known, is_new] =
         known_.try_emplace({level(std::log1p(steepness_ / (2 * cells))),
                             level(std::log1p(steepness_ * window.coupling())), level(realness)});
-    if (is_new) known->second = correlated_threshold(window.neighbourhood(realness), looks_, pfa_);
+    if (is_new) known->second = window.threshold(looks_, realness, pfa_);
     return known->second;
   }
 
  private:
   Looks looks_;
-  bool is_plain_;
+  std::optional<std::uint64_t> plain_looks_;
   double pfa_;
   /// About how much the rate's logarithm changes with the threshold's.
   double steepness_;
@@ -89,10 +96,8 @@ std::vector<float> factor_table(const Detector& detector, const Noise& noise, do
   const AxisCovariance across(noise.columns);
   const bool stays_real = noise.real && noise.rows.length == 0 && noise.columns.length == 0;
   const bool columns_mirror = noise.real && noise.rows.length == 0 && noise.columns.length > 0;
-  Thresholds thresholds(noise.looks * down.looks_of_places(noise.rows.bin) *
-                            across.looks_of_places(noise.columns.bin) *
-                            Looks::equal(stays_real ? maps / 2 : maps),
-                        noise.rows.is_white() && noise.columns.is_white(), pfa);
+  const Looks looks = noise.looks * Looks::equal(stays_real ? maps / 2 : maps);
+  Thresholds thresholds(looks, plain_looks_of(noise, looks), pfa);
 
   std::vector<std::shared_ptr<const AxisWindow>> column_windows;
   std::vector<double> column_realness;

@@ -81,7 +81,7 @@ Noise Noise::find(const TextMap& attributes) {
               facts.contains("real")};
   const auto looks = list_in(facts, "looks", noise.looks.by_moment.size());
   for (std::size_t i = 0; i < noise.looks.by_moment.size() && !looks.empty(); ++i)
-    noise.looks.by_moment.at(i) = std::clamp(looks[std::min(i, looks.size() - 1)].real(), 1.0, kMostLooks);
+    noise.looks.by_moment.at(i) = std::clamp(looks[std::min(i, looks.size() - 1)].real(), 0.25, kMostLooks);
   return noise;
 }
 

@@ -53,7 +53,7 @@ struct AxisNoise {
 struct Noise {
   AxisNoise rows;
   AxisNoise columns;
-  /// Of one frame, before any binning.
+  /// Of one frame, without those that the axes give.
   Looks looks;
   /// The power of so many frames was added up, and frames were added by so many steps.
   double frames = 1;

@@ -21,18 +21,16 @@ double sample_rate_of(const TextMap& attributes) {
 Noise noise_after(const RadarPass& pass, const StepConfig& config, Noise noise) {
   const SampleLayout& layout = pass.layout;
   const auto rows = static_cast<std::int64_t>(pass.input.rows());
-  noise.looks = AxisCovariance(std::exchange(noise.rows, {})).looks_of_places(rows);
+  const Looks of_rows = AxisCovariance(std::exchange(noise.rows, {})).looks_of_places(rows);
   noise.transform(noise.columns, config.options.get<std::string>("window"), layout.length, pass.shifts);
-  if (layout.hop == layout.length || layout.segments == 1) {
-    noise.looks =
-        layout.rows == 1 ? Looks::equal(layout.segments) : noise.looks * Looks::equal(layout.segments);
-    return noise;
+  if (layout.hop == layout.length) {
+    noise.looks = of_rows * Looks::equal(layout.segments);
+  } else {
+    noise.columns.segments = layout.segments;
+    noise.columns.hop = layout.hop;
+    // Rows that a canceller has made alike count for less when they are joined, too.
+    noise.looks = Looks::equal(of_rows.by_moment[0] / static_cast<double>(rows));
   }
-  noise.columns.segments = layout.segments;
-  noise.columns.hop = layout.hop;
-  // Rows that a canceller has made alike count for less when they are joined, too.
-  for (double& count : noise.looks.by_moment) count /= static_cast<double>(rows);
-  noise.looks = noise.looks * AxisCovariance(noise.columns).looks_of_segments();
   return noise;
 }
 

@@ -29,8 +29,8 @@ AxisWindow::AxisWindow(const AxisCovariance& covariance, Detector::Reach reach, 
     levels_.*part += level;
     with_own_.*part += with_own;
     for (int other = std::max(first, offset - span); other <= std::min(last, offset + span); ++other) {
-      (std::abs(other) <= reach.guard ? with_guard_ : with_train_).*part +=
-          std::norm(covariance.between(one, cell_at(other)));
+      Parts& with_other = std::abs(other) <= reach.guard ? with_guard_ : with_train_;
+      with_other.*part += std::norm(covariance.between(one, cell_at(other)));
     }
     if (std::abs(offset) <= (in_guard ? kExactCells / 8 : reach.guard + kExactCells))
       near_.push_back({one, std::abs(offset), in_guard, with_own / level});
@@ -49,8 +49,23 @@ double TrainingWindow::coupling() const {
   return AxisWindow::over_window(down.with_own_, across.with_own_) / sum();
 }
 
-Neighbourhood TrainingWindow::neighbourhood(double realness) const {
-  // Those most like the cell come first, and then the nearest.
+double TrainingWindow::threshold(const Looks& looks, double realness, double pfa) const {
+  const Looks of_axes = down.covariance_->looks() * across.covariance_->looks();
+  const int parts = down.covariance_->parts() * across.covariance_->parts();
+  if (parts <= 1 || parts > AxisCovariance::kMostParts)
+    return correlated_threshold(neighbourhood(false, realness), looks * of_axes, pfa);
+
+  Neighbourhood cells = neighbourhood(true, realness);
+  double own_squares = 0;
+  for (int i = 0; i < parts * parts; ++i)
+    own_squares += std::norm(cells.covariance[i / parts * cells.size + i % parts]);
+  cells.squares *= own_squares;
+  // A few segments may stand for many.
+  const double more = across.covariance_->has_segments() ? of_axes.by_moment[0] * own_squares : 1;
+  return correlated_threshold(std::move(cells), looks * Looks::equal(more), pfa);
+}
+
+std::vector<std::pair<int, int>> TrainingWindow::nearest(std::size_t count) const {
   std::vector<std::tuple<double, double, int, int>> cells{{-HUGE_VAL, 0, down.cell_, across.cell_}};
   for (const AxisWindow::Near& row : down.near_) {
     for (const AxisWindow::Near& column : across.near_) {
@@ -59,23 +74,40 @@ Neighbourhood TrainingWindow::neighbourhood(double realness) const {
                          std::hypot(row.distance, column.distance), row.cell, column.cell);
     }
   }
-  const std::size_t size = std::min<std::size_t>(cells.size(), 1 + kExactCells);
-  std::ranges::partial_sort(cells, cells.begin() + static_cast<std::ptrdiff_t>(size));
+  std::vector<std::pair<int, int>> places(std::min(cells.size(), 1 + count));
+  std::ranges::partial_sort(cells, cells.begin() + std::ssize(places));
+  for (std::size_t i = 0; i < places.size(); ++i) places[i] = {std::get<2>(cells[i]), std::get<3>(cells[i])};
+  return places;
+}
 
-  const auto scale = [&](std::size_t i) {
-    return std::sqrt(i == 0 ? down.own_level_ * across.own_level_ : sum());
+Neighbourhood TrainingWindow::neighbourhood(bool in_parts, double realness) const {
+  const AxisCovariance& rows = *down.covariance_;
+  const AxisCovariance& columns = *across.covariance_;
+  const int wide = in_parts ? columns.parts() : 1;
+  const int parts = in_parts ? rows.parts() * wide : 1;
+  const auto cells = nearest(std::max(kExactCells / parts, 12));
+  const auto between = [&](int i, int j) {
+    const auto [row, column] = cells[i / parts];
+    const auto [other_row, other_column] = cells[j / parts];
+    if (!in_parts) return rows.between(row, other_row) * columns.between(column, other_column);
+    return rows.between_parts(row, i % parts / wide, other_row, j % parts / wide) *
+           columns.between_parts(column, i % wide, other_column, j % wide);
   };
-  Neighbourhood result{std::vector<std::complex<double>>(size * size), size, squares(), realness};
-  for (std::size_t i = 0; i < size; ++i) {
-    for (std::size_t j = 0; j <= i; ++j) {
-      const std::complex<double> value =
-          down.covariance_->between(std::get<2>(cells[i]), std::get<2>(cells[j])) *
-          across.covariance_->between(std::get<3>(cells[i]), std::get<3>(cells[j])) / (scale(i) * scale(j));
-      result.covariance[i * size + j] = value;
-      result.covariance[j * size + i] = std::conj(value);
+
+  double own = 0;
+  for (int i = 0; i < parts; ++i) own += between(i, i).real();
+  const double training = sum() * own / (down.own_level_ * across.own_level_);
+  const auto scale = [&](int i) { return std::sqrt(i < parts ? own : training); };
+  const int size = static_cast<int>(cells.size()) * parts;
+  std::vector<std::complex<double>> covariance(size * size);
+  for (int i = 0; i < size; ++i) {
+    for (int j = 0; j <= i; ++j) {
+      covariance[i * size + j] = between(i, j) / (scale(i) * scale(j));
+      covariance[j * size + i] = std::conj(covariance[i * size + j]);
     }
   }
-  return result;
+  return {std::move(covariance), static_cast<std::size_t>(size), static_cast<std::size_t>(parts), squares(),
+          realness};
 }
 
 }  // namespace framewire::radar

@@ -56,9 +56,14 @@ struct TrainingWindow {
   double squares() const;
   /// The share of the training sum that follows the cell itself.
   double coupling() const;
-  Neighbourhood neighbourhood(double realness) const;
+  /// What the training sum is multiplied by, for cells that have `looks` besides those of the axes.
+  double threshold(const Looks& looks, double realness, double pfa) const;
 
  private:
+  /// The cell itself, and then `count` training cells: those most like it, and then the nearest.
+  std::vector<std::pair<int, int>> nearest(std::size_t count) const;
+  /// With each cell as its `parts`, or else as one value.
+  Neighbourhood neighbourhood(bool in_parts, double realness) const;
   double sum() const { return AxisWindow::over_window(down.levels_, across.levels_); }
 };
 
