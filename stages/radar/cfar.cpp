@@ -8,8 +8,8 @@
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
 #include "stages/compute/transforms.h"
+#include "stages/radar/cfar_maps.h"
 #include "stages/radar/factor_table.h"
-#include "stages/radar/radar_maps.h"
 #include "stages/radar/search.h"
 #include "stages/radar/zero_level.h"
 #include "stages/sinks/table_step.h"
@@ -81,7 +81,8 @@ class CfarTransform final : public Transform {
 
  private:
   std::vector<float> factors_for(double frames) const {
-    return factor_table(detector_, noise_, frames * (power_ ? power_->planes : 1), pfa_, speeds_fall_);
+    const Looks maps = noise_.looks_of_frames(frames) * Looks::equal(power_ ? power_->planes : 1);
+    return factor_table(detector_, noise_, maps, pfa_, speeds_fall_);
   }
 
   const float* put_factors_of_short_sum(Launch launch) const {

@@ -75,22 +75,30 @@ AxisCovariance::AxisCovariance(AxisNoise axis)
       correlation_(correlation_of_samples(axis_)) {
   while (correlation_.size() > 1 && std::abs(correlation_.back()) < 1e-6) correlation_.pop_back();
   reach_ = axis_.length > 0 ? 24 : std::ssize(correlation_) - 1;
+  looks_ = looks_of_places(axis_.bin) * looks_of_segments();
 }
 
 std::complex<double> AxisCovariance::between(std::int64_t one, std::int64_t other) const {
-  if (one < other) return std::conj(between(other, one));
-  const bool is_even = axis_.length == 0 || !axis_.cancels();
-  const auto [known, is_new] = known_.try_emplace(is_even ? one - other : one << 32 | other);
+  const auto [low, high] = std::minmax(one, other);
+  const auto [known, is_new] = known_.try_emplace(is_even() ? high - low : high << 32 | low);
   if (is_new)
-    known->second = axis_.bin > 1 ? of_bins(one, other) : of_places(axis_.first + one, axis_.first + other);
-  return known->second;
+    known->second = axis_.bin > 1 ? of_bins(high, low) : of_places(axis_.first + high, axis_.first + low);
+  return one < other ? std::conj(known->second) : known->second;
 }
 
 double AxisCovariance::level(std::int64_t cell) const {
+  const std::int64_t taken = places_taken(axis_.bin);
   double sum = 0;
-  for (std::int64_t i = 0, place = axis_.first + cell * axis_.bin; i < axis_.bin; ++i, ++place)
+  for (std::int64_t i = 0; i < taken; ++i) {
+    const std::int64_t place = axis_.first + cell * axis_.bin + (2 * i + 1) * axis_.bin / (2 * taken);
     sum += of_places(place, place).real();
-  return sum;
+  }
+  return sum * static_cast<double>(axis_.bin) / static_cast<double>(taken);
+}
+
+double AxisCovariance::share_of_looks(std::int64_t cell) const {
+  if (is_even() || axis_.bin == 1) return 1;
+  return std::pow(level(cell), 2) / std::abs(squares_between(cell, cell)) / looks_.by_moment[0];
 }
 
 double AxisCovariance::with_mirror(std::int64_t cell) const {
@@ -104,8 +112,6 @@ Looks AxisCovariance::looks_of_places(std::int64_t count) const {
   const std::int64_t first = (axis_.length - count) / 2;
   return looks_among(count, [&](std::int64_t i, std::int64_t j) { return of_places(first + i, first + j); });
 }
-
-Looks AxisCovariance::looks() const { return looks_of_places(axis_.bin) * looks_of_segments(); }
 
 int AxisCovariance::parts() const {
   if (axis_.segments == 1) return axis_.bin <= kMostParts ? static_cast<int>(axis_.bin) : 0;
@@ -185,19 +191,17 @@ std::complex<double> AxisCovariance::of_bins(std::int64_t one, std::int64_t othe
 }
 
 std::complex<double> AxisCovariance::squares_between(std::int64_t one, std::int64_t other) const {
-  const bool is_even = axis_.length == 0 || !axis_.cancels();
   double squares = 0;
   std::complex<double> sum;
   for (std::int64_t shift = 1 - axis_.bin; shift < axis_.bin; ++shift) {
     const std::int64_t apart = (one - other) * axis_.bin + shift;
     if (std::abs(apart) > reach_ && std::abs(axis_.length - std::abs(apart)) > reach_) continue;
     const std::int64_t pairs = axis_.bin - std::abs(shift);
-    // The middle pair stands for them all, unless they differ and are few.
-    const std::int64_t taken = is_even || pairs > 8 ? 1 : pairs;
-    const std::int64_t first =
-        axis_.first + other * axis_.bin + std::max<std::int64_t>(-shift, 0) + (pairs - taken) / 2;
+    const std::int64_t taken = places_taken(pairs);
+    const std::int64_t first = axis_.first + other * axis_.bin + std::max<std::int64_t>(-shift, 0);
     const double weight = static_cast<double>(pairs) / static_cast<double>(taken);
-    for (std::int64_t place = first; place < first + taken; ++place) {
+    for (std::int64_t i = 0; i < taken; ++i) {
+      const std::int64_t place = first + (2 * i + 1) * pairs / (2 * taken);
       const std::complex<double> value = of_places(place + apart, place);
       squares += weight * std::norm(value);
       sum += weight * value;

@@ -2,6 +2,7 @@
 // rows' and their columns'.
 #pragma once
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "stages/radar/noise_model.h"
@@ -28,7 +29,9 @@ class AxisCovariance {
   /// Those of a sum of the power of `count` successive places, as they were before any binning.
   Looks looks_of_places(std::int64_t count) const;
   /// Those that binning and overlapping segments give a cell.
-  Looks looks() const;
+  const Looks& looks() const { return looks_; }
+  /// How much of those a cell has. One that is binned across a canceller's notch has fewer.
+  double share_of_looks(std::int64_t cell) const;
 
   /// How many amplitudes stand for a cell: its places, or some of its segments. 0 if they would be too many.
   int parts() const;
@@ -37,6 +40,12 @@ class AxisCovariance {
                                      int other_part) const;
 
  private:
+  /// Whether a covariance depends only on how far apart its places are.
+  bool is_even() const { return axis_.length == 0 || !axis_.cancels(); }
+  /// So many, evenly spread, stand for `count` places.
+  std::int64_t places_taken(std::int64_t count) const {
+    return is_even() ? 1 : std::min<std::int64_t>(count, 16);
+  }
   Looks looks_of_segments() const;
   /// A place is a sample or a frequency.
   std::complex<double> of_places(std::int64_t one, std::int64_t other) const;
@@ -51,6 +60,7 @@ class AxisCovariance {
   /// Of the samples, from lag 0.
   std::vector<std::complex<double>> correlation_;
   std::int64_t reach_;
+  Looks looks_;
   /// By how far apart two frequencies are: the window's overlap with itself, at each lag of the samples.
   mutable std::unordered_map<std::int64_t, std::vector<std::complex<double>>> overlaps_;
   mutable std::unordered_map<std::int64_t, std::complex<double>> known_;

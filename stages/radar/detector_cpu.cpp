@@ -28,9 +28,12 @@ class RowDetector {
     const int first_cell = plane_index * detector_.rows * columns + detector_.first_column;
     const float* plane = power + first_cell;
     sum_training_cells(plane, row);
+    if (detector_.factors_per_row > 0) factors_.clear();
+    for (auto column = static_cast<int>(factors_.size()); column < detector_.searched_columns; ++column)
+      factors_.push_back(detector_.factor(row, column));
     for (int column = 0; column < detector_.searched_columns; ++column) {
       const float cell = plane[row * columns + column];
-      if (!(cell > detector_.factor(row, column) * training_[column])) continue;
+      if (!(cell > factors_[column] * training_[column])) continue;
       if (detector_.peaks && !detector_.is_peak(plane, row, column)) continue;
       list_.items()[std::atomic_ref(list_.found)++] = {
           static_cast<std::uint32_t>(first_cell + row * columns + column), cell, training_[column]};
@@ -66,6 +69,7 @@ class RowDetector {
   std::vector<float> outside_guard_;
   std::vector<float> whole_;
   std::vector<float> training_;
+  std::vector<float> factors_;
 };
 
 }  // namespace

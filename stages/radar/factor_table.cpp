@@ -55,9 +55,9 @@ class Thresholds {
     }
     // Windows share a threshold if their rates would be within about 3% by it.
     const auto level = [&](double effect) { return std::llround(30 * steepness_ * effect); };
-    const auto [known, is_new] =
-        known_.try_emplace({level(std::log1p(steepness_ / (2 * cells))),
-                            level(std::log1p(steepness_ * window.coupling())), level(realness)});
+    const auto [known, is_new] = known_.try_emplace(
+        {level(std::log1p(steepness_ / (2 * cells))), level(std::log1p(steepness_ * window.coupling())),
+         level(realness), level(std::log(window.share_of_looks()) / 2)});
     if (is_new) known->second = window.threshold(looks_, realness, pfa_);
     return known->second;
   }
@@ -69,7 +69,7 @@ class Thresholds {
   /// About how much the rate's logarithm changes with the threshold's.
   double steepness_;
   std::map<std::uint64_t, double> plain_;
-  std::map<std::array<long long, 3>, double> known_;
+  std::map<std::array<long long, 4>, double> known_;
 };
 
 /// How many rows on from `row` still have a window like its own. They change near a notch and near the ends.
@@ -83,6 +83,30 @@ int rows_alike(const Detector& detector, const AxisNoise& axis, int row) {
       std::max<std::int64_t>(detector.down.both() / 16, (clear - detector.down.both()) / 8));
 }
 
+/// The noise of a row, and of the rows in its window. With one level, all rows have that.
+class RowLevels {
+ public:
+  RowLevels(const Detector& detector, const std::vector<double>& levels, int row) : own_(levels[row]) {
+    for (int offset = -detector.down.both(); offset <= detector.down.both(); ++offset) {
+      double& sum = std::abs(offset) <= detector.down.guard ? in_guard_ : outside_;
+      sum += levels[detector.wrapped(row + offset) % levels.size()];
+    }
+  }
+
+  /// A cell's mean over that of its training sum.
+  double share(const Detector& detector, int column) const {
+    const int width = detector.columns_within(column, detector.across.both());
+    const double sum =
+        outside_ * width + in_guard_ * (width - detector.columns_within(column, detector.across.guard));
+    return std::max(own_ / sum, kDeepestNotch / static_cast<double>(detector.training_cells(column)));
+  }
+
+ private:
+  double own_;
+  double in_guard_ = 0;
+  double outside_ = 0;
+};
+
 }  // namespace
 
 bool rows_differ(const Noise& noise, int rows) {
@@ -90,13 +114,13 @@ bool rows_differ(const Noise& noise, int rows) {
   return rows_mirror(noise) || axis.cancels() || (!axis.is_white() && !axis.is_circle(rows));
 }
 
-std::vector<float> factor_table(const Detector& detector, const Noise& noise, double maps, double pfa,
+std::vector<float> factor_table(const Detector& detector, const Noise& noise, const Looks& maps, double pfa,
                                 bool negative_half) {
   const AxisCovariance down(noise.rows);
   const AxisCovariance across(noise.columns);
   const bool stays_real = noise.real && noise.rows.length == 0 && noise.columns.length == 0;
   const bool columns_mirror = noise.real && noise.rows.length == 0 && noise.columns.length > 0;
-  const Looks looks = noise.looks * Looks::equal(stays_real ? maps / 2 : maps);
+  const Looks looks = noise.looks * maps * Looks::equal(stays_real ? 0.5 : 1);
   Thresholds thresholds(looks, plain_looks_of(noise, looks), pfa);
 
   std::vector<std::shared_ptr<const AxisWindow>> column_windows;
@@ -120,24 +144,17 @@ std::vector<float> factor_table(const Detector& detector, const Noise& noise, do
       row_window.emplace(down, detector.down, row, detector.rows, true);
       last_alike = row + rows_alike(detector, noise.rows, row);
     }
-    double in_guard = 0;
-    double outside = 0;
-    for (int offset = -detector.down.both(); offset <= detector.down.both(); ++offset)
-      (std::abs(offset) <= detector.down.guard ? in_guard : outside) +=
-          levels[detector.wrapped(row + offset) % rows];
-    const bool is_searched = !rows_mirror(noise) || !is_twin(noise.rows, row, rows, negative_half);
+    if (rows_mirror(noise) && is_twin(noise.rows, row, rows, negative_half)) {
+      factors.insert(factors.end(), column_windows.size(), INFINITY);
+      continue;
+    }
+    const RowLevels around(detector, levels, row);
     const double row_realness = rows_mirror(noise) ? down.with_mirror(row) : 0;
     for (int kind = 0; kind < detector.column_kinds(); ++kind) {
-      const int column = detector.column_of_kind(kind);
-      const int width = detector.columns_within(column, detector.across.both());
-      const double sum =
-          outside * width + in_guard * (width - detector.columns_within(column, detector.across.guard));
-      const double own =
-          std::max(levels[row] / sum, kDeepestNotch / static_cast<double>(detector.training_cells(column)));
-      const TrainingWindow window{*row_window, *column_windows[kind]};
+      const double threshold =
+          thresholds.of({*row_window, *column_windows[kind]}, row_realness + column_realness[kind]);
       factors.push_back(
-          is_searched ? static_cast<float>(own * thresholds.of(window, row_realness + column_realness[kind]))
-                      : INFINITY);
+          static_cast<float>(threshold * around.share(detector, detector.column_of_kind(kind))));
     }
   }
   return factors;

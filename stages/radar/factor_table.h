@@ -12,7 +12,7 @@ bool rows_differ(const Noise& noise, int rows);
 
 /// Detector::factors, for cells that are each the sum of `maps` with such noise. Of two rows that mirror each
 /// other, that of the positive frequency is searched, or with `negative_half` the other.
-std::vector<float> factor_table(const Detector& detector, const Noise& noise, double maps, double pfa,
+std::vector<float> factor_table(const Detector& detector, const Noise& noise, const Looks& maps, double pfa,
                                 bool negative_half);
 
 }  // namespace framewire::radar

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <sstream>
 
 #include "pipeline/core/limits.h"
@@ -78,7 +79,8 @@ Noise Noise::find(const TextMap& attributes) {
               {},
               number_within(facts, "frames", 1, kMostLooks),
               static_cast<std::int64_t>(number_within(facts, "sums", 0, kMaxSteps)),
-              facts.contains("real")};
+              facts.contains("real"),
+              static_cast<std::int64_t>(number_within(facts, "period", 0, kMaxSlots))};
   const auto looks = list_in(facts, "looks", noise.looks.by_moment.size());
   for (std::size_t i = 0; i < noise.looks.by_moment.size() && !looks.empty(); ++i)
     noise.looks.by_moment.at(i) = std::clamp(looks[std::min(i, looks.size() - 1)].real(), 0.25, kMostLooks);
@@ -87,7 +89,22 @@ Noise Noise::find(const TextMap& attributes) {
 
 Noise Noise::of_samples(const TextMap& attributes, const FrameFormat& input) {
   Noise noise = find(attributes);
-  return traits_of(input.dtype).complex ? noise : Noise{{}, {}, {}, 1, noise.sums, true};
+  return traits_of(input.dtype).complex ? noise : Noise{{}, {}, {}, 1, noise.sums, true, noise.period};
+}
+
+Looks Noise::looks_of_frames(double count) const {
+  const auto distinct = static_cast<double>(period);
+  if (period == 0 || count <= distinct) return Looks::equal(count);
+  const double turns = std::floor(count / distinct);
+  const double once_more = count - turns * distinct;
+  Looks result;
+  for (std::size_t i = 0; i < result.by_moment.size(); ++i) {
+    const auto power = static_cast<double>(i + 2);
+    const double sum = once_more * std::pow((turns + 1) / count, power) +
+                       (distinct - once_more) * std::pow(turns / count, power);
+    result.by_moment.at(i) = std::pow(sum, -1 / (power - 1));
+  }
+  return result;
 }
 
 void Noise::transform(AxisNoise& axis, const std::string& window, std::size_t length, bool shifts) {
@@ -111,6 +128,7 @@ void Noise::store(TextMap& attributes) const {
   }
   if (frames != 1) set_number(facts, "frames", frames);
   if (sums != 0) facts["sums"] = std::to_string(sums);
+  if (period != 0) facts["period"] = std::to_string(period);
   if (real) facts["real"] = "1";
   std::erase_if(attributes, [](const auto& entry) { return entry.first.starts_with(kNoisePrefix); });
   for (const auto& [name, value] : facts) attributes[kNoisePrefix + name] = value;

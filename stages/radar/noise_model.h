@@ -60,12 +60,16 @@ struct Noise {
   std::int64_t sums = 0;
   /// The samples were real, so their spectrum is its own mirror image.
   bool real = false;
+  /// If not 0, the noise comes round again after so many frames, as the test sensor's does.
+  std::int64_t period = 0;
 
   static Noise find(const TextMap& attributes);
   /// For a step that takes its input as samples. Real ones begin afresh, even if they were powers.
   static Noise of_samples(const TextMap& attributes, const FrameFormat& input);
   void store(TextMap& attributes) const;
 
+  /// Those of a sum of the power of `count` frames.
+  Looks looks_of_frames(double count) const;
   /// Notes an FFT along `axis`, which is `rows` or `columns`.
   void transform(AxisNoise& axis, const std::string& window, std::size_t length, bool shifts);
 };

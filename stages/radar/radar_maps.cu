@@ -1,4 +1,5 @@
 #include "stages/compute/packet_map.cuh"
+#include "stages/radar/cfar_maps.h"
 #include "stages/radar/radar_maps.h"
 
 namespace framewire {

@@ -296,46 +296,4 @@ struct StoreWork {
   }
 };
 
-/// The power of f32 or cf32 cells, summed over `planes` that lie `packets` apart.
-struct PowerWork {
-  static constexpr unsigned kAtOnce = 4;
-
-  std::uint32_t packets = 0;
-  std::uint32_t planes = 1;
-  bool is_complex = false;
-  /// Of complex cells.
-  float zero = 0;
-
-  FRAMEWIRE_ANY_DEVICE float load(const std::byte* input, std::uint32_t index) const {
-    float sum = 0;
-    for (std::uint32_t plane = 0; plane < planes; ++plane, index += packets)
-      sum += is_complex ? (reinterpret_cast<const Complex*>(input)[index] - Complex{zero, zero}).power()
-                        : reinterpret_cast<const float*>(input)[index];
-    return sum;
-  }
-
-  FRAMEWIRE_ANY_DEVICE static void store(float sum, const std::byte* /*input*/, std::byte* output,
-                                         std::uint32_t index) {
-    reinterpret_cast<float*>(output)[index] = sum;
-  }
-};
-
-/// Writes values that it carries itself, so that the host need not keep them until a GPU has run it.
-struct PutWork {
-  static constexpr unsigned kAtOnce = 1;
-  static constexpr std::uint32_t kMost = 256;
-
-  std::uint32_t packets = 0;
-  Packet<float, kMost> values{};
-
-  FRAMEWIRE_ANY_DEVICE float load(const std::byte* /*input*/, std::uint32_t index) const {
-    return values.at[index];
-  }
-
-  FRAMEWIRE_ANY_DEVICE static void store(float value, const std::byte* /*input*/, std::byte* output,
-                                         std::uint32_t index) {
-    reinterpret_cast<float*>(output)[index] = value;
-  }
-};
-
 }  // namespace framewire::radar

@@ -14,7 +14,10 @@ constexpr int kExactCells = 64;
 
 AxisWindow::AxisWindow(const AxisCovariance& covariance, Detector::Reach reach, int cell, int cells,
                        bool wraps)
-    : covariance_(&covariance), cell_(cell), own_level_(covariance.between(cell, cell).real()) {
+    : covariance_(&covariance),
+      cell_(cell),
+      own_level_(covariance.between(cell, cell).real()),
+      share_of_looks_(covariance.share_of_looks(cell)) {
   const int first = wraps ? -reach.both() : std::max(-reach.both(), -cell);
   const int last = wraps ? reach.both() : std::min(reach.both(), cells - 1 - cell);
   // The two ends of a short window may meet around the axis.
@@ -53,7 +56,8 @@ double TrainingWindow::threshold(const Looks& looks, double realness, double pfa
   const Looks of_axes = down.covariance_->looks() * across.covariance_->looks();
   const int parts = down.covariance_->parts() * across.covariance_->parts();
   if (parts <= 1 || parts > AxisCovariance::kMostParts)
-    return correlated_threshold(neighbourhood(false, realness), looks * of_axes, pfa);
+    return correlated_threshold(neighbourhood(false, realness),
+                                looks * of_axes * Looks::equal(share_of_looks()), pfa);
 
   Neighbourhood cells = neighbourhood(true, realness);
   double own_squares = 0;

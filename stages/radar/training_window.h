@@ -38,6 +38,7 @@ class AxisWindow {
   const AxisCovariance* covariance_;
   int cell_;
   double own_level_;
+  double share_of_looks_;
   Parts levels_;
   /// Squared covariances: with the window's own cell, over its level; with the guard's cells; and with the
   /// rest.
@@ -56,6 +57,7 @@ struct TrainingWindow {
   double squares() const;
   /// The share of the training sum that follows the cell itself.
   double coupling() const;
+  double share_of_looks() const { return down.share_of_looks_; }
   /// What the training sum is multiplied by, for cells that have `looks` besides those of the axes.
   double threshold(const Looks& looks, double realness, double pfa) const;
 

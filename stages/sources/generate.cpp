@@ -1,6 +1,7 @@
 #include "pipeline/step/filling_source.h"
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
+#include "stages/radar/noise_model.h"
 #include "stages/radar/waveform.h"
 #include "stages/sources/local_source.h"
 #include "stages/sources/radar_scene.h"
@@ -94,8 +95,12 @@ class Generate final : public LocalSourceType {
   }
 
   TextMap attributes(const StepConfig& config) const override {
-    const TextMap given = LocalSourceType::attributes(config);
-    return is_radar(config) ? RadarScene::completed(given, config.options) : given;
+    TextMap attributes = LocalSourceType::attributes(config);
+    if (!is_radar(config)) return attributes;
+    radar::Noise noise;
+    noise.period = config.options.get<std::int64_t>("distinct");
+    noise.store(attributes);
+    return RadarScene::completed(std::move(attributes), config.options);
   }
 
   std::optional<FrameFormat> format(const StepConfig& config) const override {

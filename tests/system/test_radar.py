@@ -15,7 +15,7 @@ def through(rig, device, shape, steps, dtype="ci16", **settings):
     """Random complex integers, and what `steps` make of them."""
     parts = random_frames((2, *shape, 2), {"ci16": "i2", "ci8": "i1", "cu8": "u1"}[dtype])
     output = process(rig, device, parts, steps, {"shape": list(shape), "dtype": dtype, "radar": RADAR}, **settings)
-    return parts @ [1, 1j], output
+    return (parts - (127.5 if dtype == "cu8" else 0)) @ [1, 1j], output
 
 
 @pytest.mark.parametrize(
@@ -135,15 +135,26 @@ def test_whole_chains(rig, device, shape, mode, fuse):
     [
         ((20000,), {"length": 128, "overlap": 50, "window": "hann"}),
         ((2, 3, 101), {}),
+        ((2, 5, 64), {"overlap": 32, "window": "hann"}),
+        ((7, 30), {"length": 47, "overlap": 9}),
         ((4, 90), {"length": 41, "shift": False}),
     ],
 )
 def test_psd_is_scipys_welch(rig, device, shape, keys):
     samples, output = through(rig, device, shape, [{"type": "iq"}, {"type": "psd", **keys}], "cu8")
     window = reference.window(keys.get("window", "none"), keys.get("length", shape[-1]))
-    density = signal.welch(samples - 127.5 - 127.5j, 5e6, window, None, keys.get("overlap", 0), None, False, False)[1]
+    if "overlap" in keys and len(shape) > 1:
+        samples = samples.reshape(*samples.shape[:-2], 1, -1)
+    density = signal.welch(samples, 5e6, window, None, keys.get("overlap", 0), None, False, False)[1]
     density = density.mean(axis=-2) if len(shape) > 1 else density
     reference.assert_close(output, np.fft.fftshift(density, axes=-1) if keys.get("shift", True) else density)
+
+
+@pytest.mark.parametrize("layout", ["iiqq", "planar"])
+def test_overlap_joins_rows_of_any_layout(rig, device, layout):
+    words = random_frames((2, 5, 24), "i2")
+    steps = [{"type": "iq", "layout": layout}, {"type": "psd", "overlap": 7}]
+    reference.assert_close(process(rig, device, words, steps), process(rig, device, words, steps, fuse=False))
 
 
 @pytest.mark.parametrize(
@@ -163,7 +174,8 @@ def test_psd_is_scipys_welch(rig, device, shape, keys):
         ({}, {"type": "psd", "length": 65}, "more than a row's 64 samples"),
         ({}, {"type": "psd", "length": 8, "overlap": 8}, "must be below"),
         ({}, {"type": "cfar"}, "put 'doppler' or 'convert' before it"),
-        ({"dtype": "f32", "shape": [8, 64]}, {"type": "cfar"}, "spans 21 rows, and the frames have 8"),
+        ({"dtype": "f32", "shape": [8, 64]}, {"type": "cfar", "train": 8}, "spans 17 rows, and the frames have 8"),
+        ({"dtype": "f32", "shape": [8, 64]}, {"type": "cfar", "guard": 4}, "spans 9 rows, and the frames have 8"),
         ({"dtype": "f32"}, {"type": "cfar", "train": 0}, "nothing to train on"),
         ({"pattern": "radar", "targets": [{"range_m": 51}]}, {"type": "doppler"}, "out of this radar's sight"),
         ({"radar": {"carrier": 1}}, {"type": "doppler"}, "unknown key 'carrier'"),
