@@ -1,0 +1,117 @@
+#include "stages/radar/training_window.h"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+namespace framewire::radar {
+namespace {
+
+/// So many training cells are treated exactly. The work grows as the cube of this.
+constexpr int kExactCells = 64;
+
+}  // namespace
+
+AxisWindow::AxisWindow(const AxisCovariance& covariance, Detector::Reach reach, int cell, int cells,
+                       bool wraps)
+    : covariance_(&covariance),
+      cell_(cell),
+      own_level_(covariance.between(cell, cell).real()),
+      share_of_looks_(covariance.share_of_looks(cell)) {
+  const int first = wraps ? -reach.both() : std::max(-reach.both(), -cell);
+  const int last = wraps ? reach.both() : std::min(reach.both(), cells - 1 - cell);
+  // The two ends of a short window may meet around the axis.
+  const auto span = static_cast<int>(last - first < kExactCells ? kExactCells : covariance.reach());
+  const auto cell_at = [&](int offset) { return (cell + offset + cells) % cells; };
+  for (int offset = first; offset <= last; ++offset) {
+    const bool in_guard = std::abs(offset) <= reach.guard;
+    const auto part = in_guard ? &Parts::guard : &Parts::train;
+    const int one = cell_at(offset);
+    const double level = covariance.between(one, one).real();
+    const double with_own = std::norm(covariance.between(one, cell)) / own_level_;
+    levels_.*part += level;
+    with_own_.*part += with_own;
+    for (int other = std::max(first, offset - span); other <= std::min(last, offset + span); ++other) {
+      Parts& with_other = std::abs(other) <= reach.guard ? with_guard_ : with_train_;
+      with_other.*part += std::norm(covariance.between(one, cell_at(other)));
+    }
+    if (std::abs(offset) <= (in_guard ? kExactCells / 8 : reach.guard + kExactCells))
+      near_.push_back({one, std::abs(offset), in_guard, with_own / level});
+  }
+}
+
+double TrainingWindow::squares() const {
+  const AxisWindow::Parts whole_across{across.with_guard_.guard + across.with_train_.guard,
+                                       across.with_guard_.train + across.with_train_.train};
+  const double with_training_rows = AxisWindow::over_window(down.with_train_, whole_across);
+  const double with_guard_rows = AxisWindow::over_window(down.with_guard_, across.with_train_);
+  return (with_training_rows + with_guard_rows) / (sum() * sum());
+}
+
+double TrainingWindow::coupling() const {
+  return AxisWindow::over_window(down.with_own_, across.with_own_) / sum();
+}
+
+double TrainingWindow::threshold(const Looks& looks, double realness, double pfa) const {
+  const Looks of_axes = down.covariance_->looks() * across.covariance_->looks();
+  const int parts = down.covariance_->parts() * across.covariance_->parts();
+  if (parts <= 1 || parts > AxisCovariance::kMostParts)
+    return correlated_threshold(neighbourhood(false, realness),
+                                looks * of_axes * Looks::equal(share_of_looks()), pfa);
+
+  Neighbourhood cells = neighbourhood(true, realness);
+  double own_squares = 0;
+  for (int i = 0; i < parts * parts; ++i)
+    own_squares += std::norm(cells.covariance[i / parts * cells.size + i % parts]);
+  cells.squares *= own_squares;
+  // A few segments may stand for many.
+  const double more = across.covariance_->has_segments() ? of_axes.by_moment[0] * own_squares : 1;
+  return correlated_threshold(std::move(cells), looks * Looks::equal(more), pfa);
+}
+
+std::vector<std::pair<int, int>> TrainingWindow::nearest(std::size_t count) const {
+  std::vector<std::tuple<double, double, int, int>> cells{{-HUGE_VAL, 0, down.cell_, across.cell_}};
+  for (const AxisWindow::Near& row : down.near_) {
+    for (const AxisWindow::Near& column : across.near_) {
+      if (row.in_guard && column.in_guard) continue;
+      cells.emplace_back(-std::max(row.correlation * column.correlation, 1e-3),
+                         std::hypot(row.distance, column.distance), row.cell, column.cell);
+    }
+  }
+  std::vector<std::pair<int, int>> places(std::min(cells.size(), 1 + count));
+  std::ranges::partial_sort(cells, cells.begin() + std::ssize(places));
+  for (std::size_t i = 0; i < places.size(); ++i) places[i] = {std::get<2>(cells[i]), std::get<3>(cells[i])};
+  return places;
+}
+
+Neighbourhood TrainingWindow::neighbourhood(bool in_parts, double realness) const {
+  const AxisCovariance& rows = *down.covariance_;
+  const AxisCovariance& columns = *across.covariance_;
+  const int wide = in_parts ? columns.parts() : 1;
+  const int parts = in_parts ? rows.parts() * wide : 1;
+  const auto cells = nearest(std::max(kExactCells / parts, 12));
+  const auto between = [&](int i, int j) {
+    const auto [row, column] = cells[i / parts];
+    const auto [other_row, other_column] = cells[j / parts];
+    if (!in_parts) return rows.between(row, other_row) * columns.between(column, other_column);
+    return rows.between_parts(row, i % parts / wide, other_row, j % parts / wide) *
+           columns.between_parts(column, i % wide, other_column, j % wide);
+  };
+
+  double own = 0;
+  for (int i = 0; i < parts; ++i) own += between(i, i).real();
+  const double training = sum() * own / (down.own_level_ * across.own_level_);
+  const auto scale = [&](int i) { return std::sqrt(i < parts ? own : training); };
+  const int size = static_cast<int>(cells.size()) * parts;
+  std::vector<std::complex<double>> covariance(size * size);
+  for (int i = 0; i < size; ++i) {
+    for (int j = 0; j <= i; ++j) {
+      covariance[i * size + j] = between(i, j) / (scale(i) * scale(j));
+      covariance[j * size + i] = std::conj(covariance[i * size + j]);
+    }
+  }
+  return {std::move(covariance), static_cast<std::size_t>(size), static_cast<std::size_t>(parts), squares(),
+          realness};
+}
+
+}  // namespace framewire::radar
