@@ -15,7 +15,5 @@ inline constexpr std::array kRadarFacts{kSampleRateAttribute, kCarrierAttribute,
                                         kSlopeAttribute, kRangeOffsetAttribute};
 /// How many columns were cropped off the left while they had no axis yet.
 inline constexpr const char* kFirstColumnAttribute = "first_column";
-/// The value of a sample that stands for no signal, where that is not its type's usual one.
-inline constexpr const char* kSampleZeroAttribute = "sample_zero";
 
 }  // namespace framewire

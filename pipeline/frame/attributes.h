@@ -18,7 +18,7 @@ inline constexpr const char* kDealtAttribute = "dealt";
 inline constexpr const char* kBandPrefix = "band.";
 /// Before STEP.KEY: the hash of a map that the frames were processed with, on this node or an earlier one.
 inline constexpr const char* kMapPrefix = "map.";
-/// The value of a sample with no signal, where that is not its type's usual one.
+/// The value of a sample that stands for no signal, where that is not its type's usual one.
 inline constexpr const char* kSampleZeroAttribute = "sample_zero";
 
 /// The attributes whose names begin with `prefix`, without it.

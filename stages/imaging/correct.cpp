@@ -8,6 +8,7 @@
 #include "stages/imaging/calibration_map.h"
 #include "stages/imaging/fill_neighbours.h"
 #include "stages/imaging/imaging_step.h"
+#include "stages/radar/noise.h"
 
 namespace framewire::imaging {
 namespace {
@@ -134,6 +135,11 @@ class Correct final : public ImagingStep {
     return visit_component(input.dtype, [&]<class Pixel>(Pixel) -> std::unique_ptr<Transform> {
       return std::make_unique<NeighbourFill<Pixel>>(draft, input, device);
     });
+  }
+
+  void change_attributes(const StepConfig& /*config*/, const FrameFormat& /*input*/,
+                         TextMap& attributes) const override {
+    radar::forget_zero(attributes);
   }
 
   void change_invalid(const StepConfig& config, const FrameFormat& /*output*/,

@@ -6,6 +6,7 @@
 #include "pipeline/step/step_type.h"
 #include "stages/builtin_steps.h"
 #include "stages/compute/transforms.h"
+#include "stages/radar/noise.h"
 
 namespace framewire::imaging {
 namespace {
@@ -72,6 +73,11 @@ class Unpack final : public TransformType {
       output.shape.back() = row_bytes * 8 / bits;
     }
     return {.output = output, .obeys_doorbell = true};
+  }
+
+  void change_attributes(const StepConfig& /*config*/, const FrameFormat& /*input*/,
+                         TextMap& attributes) const override {
+    radar::forget_zero(attributes);
   }
 
   void change_invalid(const StepConfig& config, const FrameFormat& output,

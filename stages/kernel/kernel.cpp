@@ -7,6 +7,7 @@
 #include "stages/formats/input_file.h"
 #include "stages/imaging/shield.h"
 #include "stages/kernel/loaded_kernel.h"
+#include "stages/radar/noise.h"
 
 namespace framewire::kernel {
 namespace {
@@ -130,6 +131,7 @@ class KernelStep final : public TransformType {
   void change_attributes(const StepConfig& config, const FrameFormat& input,
                          TextMap& attributes) const override {
     const FrameFormat output = output_format_of(config.options, input);
+    radar::forget_zero(attributes);
     if (output.rows() != input.rows()) Axis::set(attributes, Axis::Of::rows, std::nullopt);
     if (output.columns() != input.columns()) Axis::set(attributes, Axis::Of::columns, std::nullopt);
   }

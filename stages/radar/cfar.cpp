@@ -8,6 +8,7 @@
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
 #include "stages/compute/transforms.h"
+#include "stages/imaging/shield.h"
 #include "stages/radar/cfar_maps.h"
 #include "stages/radar/factor_table.h"
 #include "stages/radar/search.h"
@@ -190,7 +191,11 @@ class Cfar final : public TableStep<TransformType> {
   }
 
   Binding bind(const StepGroup& steps, const FrameFormat& input) const override {
-    const Detector detector = detector_for(*steps.front(), input);
+    return imaging::with_room_to_shield(bind_search(*steps.front(), input), *steps.front());
+  }
+
+  static Binding bind_search(const StepConfig& config, const FrameFormat& input) {
+    const Detector detector = detector_for(config, input);
     return {.result_bytes =
                 DetectionList::bytes_for(std::min<std::size_t>(detector.max_detections, cells_of(detector))),
             .scratch_bytes = candidate_bytes(detector) + factor_bytes(detector) +
@@ -200,7 +205,9 @@ class Cfar final : public TableStep<TransformType> {
 
   std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
                                   Device& device) const override {
-    return std::make_unique<CfarTransform>(*steps.front(), input, device);
+    const StepConfig& config = *steps.front();
+    return imaging::shield_input(std::make_unique<CfarTransform>(config, input, device),
+                                 bind_search(config, input), config, NAN, device);
   }
 
   std::unique_ptr<Sink> make_result_sink(const StepConfig& config, const StreamInfo& stream,

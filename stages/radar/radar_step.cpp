@@ -31,7 +31,8 @@ std::unique_ptr<Transform> RadarStep::make(const StepGroup& steps, const FrameFo
                                            Device& device) const {
   const RadarPass pass = pass_for(steps, input);
   // As silence they cost a little signal. As NaN they would cost the whole map.
-  return imaging::shield_input(pass.make(device), pass.bind(), *steps.front(), pass.layout.zero, device);
+  return imaging::shield_input(pass.make(device), pass.bind(), *steps.front(),
+                               pass.zero.value_or(ZeroLevel{}).whole, device);
 }
 
 void RadarStep::change_invalid(const StepConfig& /*config*/, const FrameFormat& /*output*/,

@@ -191,6 +191,14 @@ def test_radar_steps_take_invalid_samples_for_silence(rig, device):
     reference.assert_close(output, np.abs(np.fft.fft(np.where(invalid, 0, samples), axis=1)) ** 2)
 
 
+def test_cfar_detects_no_invalid_cell(rig, device):
+    power = np.random.default_rng(1).exponential(1, (1, 64, 128)).astype(np.float32)
+    power[0, 10, 20], power[0, 40, 90] = 9999, 500
+    np.save(rig / "in.npy", power)
+    rig.run([read("in.npy", invalid=9999), {"type": "cfar", "path": "found.jsonl"}], settings={"device": device})
+    assert [(row["row"], row["column"]) for row in read_rows(rig / "found.jsonl")] == [(40, 90)]
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("dtype", ["u8", "f32"])
 def test_a_users_kernel_keeps_them_invalid(rig, dtype):
