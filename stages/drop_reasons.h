@@ -11,10 +11,15 @@ inline constexpr const char* kCameraIncomplete = "camera_incomplete";
 inline constexpr const char* kCameraMissing = "camera_missing";
 inline constexpr const char* kNoFreeSlot = "no_free_slot";
 inline constexpr const char* kNotTaken = "not_taken";
+// Those of a file that is read.
+inline constexpr const char* kSamplesLost = "samples_lost";
+inline constexpr const char* kNotRecorded = "not_recorded";
+inline constexpr const char* kMissingPart = "missing_part";
+inline constexpr const char* kOtherReceiver = "other_receiver";
 
 /// With the engine's own.
 inline constexpr std::array kDropReasons{
-    kReceiverFull, kReceiverLost,     kLate,          kIncomplete, kMissing,
-    kStreamFailed, kCameraIncomplete, kCameraMissing, kNoFreeSlot, kNotTaken};
+    kReceiverFull,  kReceiverLost, kLate,     kIncomplete,  kMissing,     kStreamFailed, kCameraIncomplete,
+    kCameraMissing, kNoFreeSlot,   kNotTaken, kSamplesLost, kNotRecorded, kMissingPart,  kOtherReceiver};
 
 }  // namespace framewire

@@ -50,6 +50,7 @@ class FillingSource final : public Source {
 
   void finish() override {
     if (thread_.joinable()) thread_.join();
+    if (filler_) summary_ = filler_->summary();
     filler_.reset();
   }
 
@@ -59,29 +60,58 @@ class FillingSource final : public Source {
                                                                        : Ending::confirmed;
   }
 
-  void describe(StepReport& report) const override { report.busy_s = busy_.seconds(); }
+  void describe(StepReport& report) const override {
+    report.busy_s = busy_.seconds();
+    report.summary = summary_;
+  }
+
   double busy_seconds() const override { return busy_.seconds(); }
 
  private:
   void run(SourcePort& port) {
     TimePoint due = Clock::now();
     takes_any_slot_ = port.downstream().shed_load || port.downstream().keeps_slots;
-    for (std::uint64_t index = resume(port); index < stream_.expected_frames.value_or(UINT64_MAX); ++index) {
-      const auto found = await_turn(index, due);
-      if (!found) return;
-      const std::uint32_t slot = *found;
-      const FrameStamp frame{stream_.first_id + index, utc_now_ns()};
-      const TimePoint start = Clock::now();
-      {
-        const SharedBusyClock::Work work(busy_, start);
-        const TraceRange trace(name_, frame.id);
-        if (!filler_->fill(index, slot)) return check_ended_whole(index);
+    for (std::uint64_t index = resume(port); index < length() && !context_.control.stopping();) {
+      const Filler::Stretch stretch = stretch_at(index);
+      const std::uint64_t end = index + stretch.count;
+      if (!stretch.gap.empty())
+        port.skip({stream_.first_id + std::exchange(index, end), stretch.count}, stretch.gap);
+      for (; index < end; ++index) {
+        if (!play(port, index, due)) return;
       }
-      slot_taken_[slot] = true;
-      ++slots_filled_;
-      port.publish(frame, slot);
-      due = std::max(due, start - kLongestCatchUp) + period_;
     }
+  }
+
+  /// Says whether the stream goes on.
+  bool play(SourcePort& port, std::uint64_t index, TimePoint& due) {
+    const auto found = await_turn(index, due);
+    if (!found) return false;
+    const std::uint32_t slot = *found;
+    FrameStamp frame{stream_.first_id + index, utc_now_ns()};
+    const TimePoint start = Clock::now();
+    {
+      const SharedBusyClock::Work work(busy_, start);
+      const TraceRange trace(name_, frame.id);
+      if (!filler_->fill(index, slot)) {
+        check_ended_whole(index);
+        return false;
+      }
+      frame = filler_->stamped(frame);
+    }
+    slot_taken_[slot] = true;
+    ++slots_filled_;
+    port.publish(frame, slot);
+    due = std::max(due, start - kLongestCatchUp) + period_;
+    return true;
+  }
+
+  /// An endless stream ends where IDs do.
+  std::uint64_t length() const { return stream_.expected_frames.value_or(INT64_MAX - stream_.first_id); }
+
+  Filler::Stretch stretch_at(std::uint64_t index) const {
+    Filler::Stretch stretch = filler_->stretch_at(index);
+    stretch.count = std::min(stretch.count, length() - index);
+    return stretch;
   }
 
   void check_ended_whole(std::uint64_t frames) const {
@@ -91,16 +121,47 @@ class FillingSource final : public Source {
         *stream_.expected_frames));
   }
 
-  /// Passes over the frames that every sink has already, and returns how many.
+  /// Passes over what every sink has already, and returns the index after that.
   std::uint64_t resume(SourcePort& port) const {
-    if (!stream_.resumable) return 0;
-    Earlier earlier = settled_start(port.downstream().earlier.value_or(Earlier{}), stream_.first_id,
-                                    stream_.expected_frames.value_or(UINT64_MAX));
-    const std::uint64_t frames = earlier.tally.total();
-    if (frames == 0) return 0;
-    log::info("{}: takes the stream up again at frame {}", name_, stream_.first_id + frames);
-    port.take_over(std::move(earlier));
-    return frames;
+    if (!stream_.resumable || !port.downstream().earlier) return 0;
+    const Earlier& sinks_have = *port.downstream().earlier;
+    Earlier start = settled_start({sinks_have.floor, with_own_drops(sinks_have)}, stream_.first_id, length());
+    std::uint64_t index = start.tally.total();
+    if (index > 0) port.take_over(std::move(start));
+    // A sink's floor is at its first gap. The gaps are told again, as one may not have been stored.
+    std::uint64_t recorded = 0;
+    while (index < length() && stream_.first_id + index < sinks_have.recorded.ids.end()) {
+      const std::uint64_t id = stream_.first_id + index;
+      const Filler::Stretch stretch = stretch_at(index);
+      if (!stretch.gap.empty()) {
+        port.skip({id, stretch.count}, stretch.gap);
+        index += stretch.count;
+        continue;
+      }
+      const std::uint64_t frames = std::min(stretch.count, sinks_have.recorded.ids.first_missing(id) - id);
+      if (frames == 0) break;
+      recorded += frames;
+      index += frames;
+    }
+    if (recorded > 0) port.take_over({.tally = {.completed = recorded}, .next_id = stream_.first_id + index});
+    if (index > 0) log::info("{}: takes the stream up again at frame {}", name_, stream_.first_id + index);
+    return index;
+  }
+
+  /// The sinks' tally below their floor. They may not have heard of all the gaps there.
+  Tally with_own_drops(const Earlier& sinks_have) const {
+    const std::uint64_t end =
+        std::min(length(), sinks_have.floor - std::min(sinks_have.floor, stream_.first_id));
+    Tally own;
+    for (std::uint64_t index = 0; index < end;) {
+      const Filler::Stretch stretch = stretch_at(index);
+      if (!stretch.gap.empty()) own.add(stretch.gap, std::min(stretch.count, end - index));
+      index += stretch.count;
+    }
+    Tally tally = sinks_have.tally;
+    for (const auto& [reason, frames] : own.dropped)
+      tally.add(reason, frames - std::min(frames, tally.of(reason)));
+    return tally;
   }
 
   std::optional<std::uint32_t> free_slot_for(std::uint64_t index) const {
@@ -146,6 +207,7 @@ class FillingSource final : public Source {
   std::atomic<bool> starved_{false};
   bool takes_any_slot_ = false;
   SharedBusyClock busy_;
+  std::map<std::string, double> summary_;
   std::jthread thread_;
 };
 

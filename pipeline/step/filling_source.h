@@ -10,6 +10,13 @@ namespace framewire {
 /// A source that makes one frame at a time and may block, as on a disk. One thread calls it.
 class Filler {
  public:
+  /// IDs that follow each other, and are all of frames or all of one gap.
+  struct Stretch {
+    std::uint64_t count = UINT64_MAX;
+    /// Why they have no frames, or empty.
+    std::string gap{};
+  };
+
   virtual ~Filler() = default;
 
   /// Called once, before any frame.
@@ -19,6 +26,13 @@ class Filler {
   virtual bool fill(std::uint64_t index, std::uint32_t slot) = 0;
   /// Whether `slot` costs that frame no more than its usual one, which is `index` modulo the ring's slots.
   virtual bool suits(std::uint64_t /*index*/, std::uint32_t /*slot*/) const { return true; }
+
+  /// What comes from `index` on. An index is an ID less the stream's first, so it counts gaps too.
+  virtual Stretch stretch_at(std::uint64_t /*index*/) const { return {}; }
+  /// The stamp of the frame that was just filled. `frame` has its ID, which must stay, and the time now.
+  virtual FrameStamp stamped(FrameStamp frame) { return frame; }
+  /// For the step's report, after the last frame.
+  virtual std::map<std::string, double> summary() const { return {}; }
 };
 
 /// Runs `filler` on a thread of its own, for the stream's expected frames if it has such a count, and

@@ -39,7 +39,7 @@ class RecordingSink final : public Sink {
   void take(FrameRef frame) override { work_.post(std::move(frame)); }
 
   void skip(Range ids, const std::string& reason) override {
-    if (held_ && !is_withheld(reason)) work_.post(Drop{ids, reason});
+    if (held_) work_.post(Gap{ids, reason});
   }
 
   void take_over(const Earlier& earlier) override {
@@ -80,11 +80,11 @@ class RecordingSink final : public Sink {
   std::vector<StepReport::Output> outputs() const override { return recorder_->outputs(); }
 
  private:
-  struct Drop {
+  struct Gap {
     Range ids;
     std::string reason;
   };
-  using Work = std::variant<FrameRef, Drop, std::uint64_t>;
+  using Work = std::variant<FrameRef, Gap, std::uint64_t>;
 
   void run() {
     while (true) {
@@ -107,10 +107,11 @@ class RecordingSink final : public Sink {
   void handle(Work item) {
     if (auto* frame = std::get_if<FrameRef>(&item)) return record(std::move(*frame));
     if (failed_) return;
-    const auto* drop = std::get_if<Drop>(&item);
+    const auto* gap = std::get_if<Gap>(&item);
     guarded([&] {
-      drop != nullptr ? recorder_->note_drop(drop->ids, drop->reason)
-                      : recorder_->check_earlier(std::get<std::uint64_t>(item));
+      if (gap == nullptr) return recorder_->check_earlier(std::get<std::uint64_t>(item));
+      if (!is_withheld(gap->reason)) recorder_->note_drop(gap->ids, gap->reason);
+      recorder_->note_gap(gap->ids, gap->reason);
     });
   }
 

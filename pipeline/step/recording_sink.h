@@ -19,6 +19,9 @@ class Recorder {
   virtual void check_earlier(std::uint64_t /*completed*/) {}
   /// These frames were dropped before they came.
   virtual void note_drop(Range /*ids*/, const std::string& /*reason*/) {}
+  /// These frames will not come: they were dropped, vetoed or summed. They may be told of in any order, and
+  /// again after a restart.
+  virtual void note_gap(Range /*ids*/, const std::string& /*reason*/) {}
   virtual void record(const FrameStamp& frame, const std::byte* data) = 0;
   /// Whether commit() must come before the next record().
   virtual bool wants_commit() const { return false; }

@@ -13,6 +13,8 @@
 
 namespace framewire {
 
+struct SampleMarks;
+
 /// All that is known of an array once its file is open.
 struct ArrayFacts {
   DType dtype = DType::u8;
@@ -22,7 +24,11 @@ struct ArrayFacts {
   std::optional<Shape> stated_frame;
   /// Not 0 for a run of samples, which may end anywhere. More than one channel are the last axis.
   std::uint64_t channels = 0;
+  /// For a run of samples, where the file gives their times, gaps or frequencies.
+  std::shared_ptr<const SampleMarks> marks;
   TextMap attributes;
+  /// For each attribute that cannot be told, the error if the user does not give it either.
+  TextMap doubts;
   /// Not empty if the file lacks frames that it was meant to have, as when a series was stopped: a sentence
   /// that names the file and says what is wrong. `shape` then covers only what comes before, which may be
   /// nothing.

@@ -4,44 +4,54 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "pipeline/core/error.h"
 #include "pipeline/frame/invalid_pixels.h"
+#include "stages/attribute_names.h"
 #include "stages/formats/file_list.h"
+#include "stages/formats/frame_attributes.h"
 #include "stages/formats/open_file.h"
-#include "stages/formats/recording_status.h"
+#include "stages/formats/provenance.h"
 #include "stages/formats/sigmf.h"
 
 namespace framewire {
 namespace {
 
-std::unique_ptr<ArrayReader> open_watched(const FrameFileSpec& spec, const std::filesystem::path& path,
+std::unique_ptr<ArrayReader> open_watched(const FrameFileSpec& spec, const Origin& origin,
                                           const std::shared_ptr<InputWatch>& watch) {
-  const FileFormat format = spec.format_of(path);
-  if (std::error_code error; format == FileFormat::hdf5 || !exists(path, error))
+  const std::filesystem::path& path = origin.path;
+  if (std::error_code error; origin.format == FileFormat::hdf5 || !exists(path, error))
     return open_file(spec, path, watch);
-  std::vector files = format == FileFormat::sigmf ? sigmf_files(path) : std::vector{path};
-  const bool growing = std::ranges::any_of(files, [](const std::filesystem::path& file) {
-    const auto status = read_status_file(file);
-    return status && status->status == kRunning;
-  });
+  std::vector files = origin.format == FileFormat::sigmf ? sigmf_files(path) : std::vector{path};
   // SigMF's metadata is read once, and a recorder rewrites its end.
-  if (format == FileFormat::sigmf) std::erase(files, sigmf_meta_path(path));
+  if (origin.format == FileFormat::sigmf) std::erase(files, sigmf_meta_path(path));
   for (const std::filesystem::path& file : files) {
     watch->add(file, InputWatch::Kind::plain);
-    if (growing) watch->expect_growth(file);
+    if (origin.status && origin.status->status == kRunning) watch->expect_growth(file);
   }
-  return read_watched(open_file(spec, path, watch), watch, std::move(files));
+  auto array = origin.open_array(spec);
+  return read_watched(array ? std::move(array) : open_file(spec, path, watch), watch, std::move(files));
 }
 
-std::unique_ptr<ArrayReader> open_array(const FrameFileSpec& spec) {
+/// Adds each file to `origins`.
+std::unique_ptr<ArrayReader> open_array(const FrameFileSpec& spec, std::vector<Origin>& origins) {
   const auto watch = std::make_shared<InputWatch>();
   const auto shared = std::make_shared<const FrameFileSpec>(spec);
+  // Each is opened in turn at first, and again when it is read.
+  const auto found = std::make_shared<std::vector<Origin>*>(&origins);
   std::vector<ArrayPart> parts;
-  for (const std::filesystem::path& path : files_named_by(spec.path))
-    parts.push_back({path.string(),
-                     [shared, watch, name = path.string()] { return open_watched(*shared, name, watch); }});
+  for (const std::filesystem::path& path : files_named_by(spec.path)) {
+    parts.push_back({path.string(), [shared, watch, found, name = path.string()] {
+                       Origin origin = Origin::find(*shared, name);
+                       auto array = open_watched(*shared, origin, watch);
+                       origin.apply_to(*array, *shared);
+                       if (*found != nullptr) (*found)->push_back(std::move(origin));
+                       return array;
+                     }});
+  }
   auto array = read_joined(std::move(parts), spec.shape.has_value());
+  *found = nullptr;
   if (array->bytes() == 0 && !array->shortfall.empty()) throw InputError(array->shortfall);
   if (array->bytes() == 0 || array->shape.empty()) throw_bad_file(spec.path, "holds no frames");
   if (spec.dtype && *spec.dtype != array->dtype) {
@@ -74,7 +84,8 @@ void place_channels(const FrameFileSpec& spec, std::uint64_t channels, Shape& st
   axes.front() = axes.size() - 1;
 }
 
-AxisOrder frame_layout(const FrameFileSpec& spec, const ArrayFacts& array) {
+/// Also leaves `array` with the attributes that are true of such frames.
+AxisOrder frame_layout(const FrameFileSpec& spec, ArrayFacts& array, const std::vector<Origin>& origins) {
   FrameFormat stored{spec.shape.value_or(array.usual_frame()), array.dtype};
   try {
     stored.validate();
@@ -84,11 +95,50 @@ AxisOrder frame_layout(const FrameFileSpec& spec, const ArrayFacts& array) {
   }
   Axes axes = spec.axes;
   if (array.channels > 1) place_channels(spec, array.channels, stored.shape, axes);
-  return {stored, axes};
+  AxisOrder order(stored, axes);
+  if (origins.front().status && array.stated_frame) {
+    const bool had_band_rows = array.attributes.contains(kInvalidRowsAttribute);
+    reshape_attributes(array, *array.stated_frame, stored.shape, axes);
+    const auto lacks_bands = [](const Origin& one) {
+      return one.status && (one.status->incomplete > 0 || one.is_open_ended);
+    };
+    if (had_band_rows && !array.attributes.contains(kInvalidRowsAttribute) &&
+        std::ranges::any_of(origins, lacks_bands)) {
+      array.doubts.try_emplace(
+          kInvalidRowsAttribute,
+          fmt::format(
+              "'{}' has frames that lack a band, whose rows cannot be told in another shape or order; leave "
+              "'shape' and 'axes' out, or set 'invalid: none'",
+              spec.path.string()));
+    }
+  }
+  if (!std::ranges::is_sorted(axes)) reorder_mask(array, order);
+  array.attributes.erase(kInterleavedAttribute);
+  if (array.channels > 1 && order.format().columns() == array.channels && std::ranges::is_sorted(spec.axes))
+    array.attributes[kInterleavedAttribute] = std::to_string(array.channels);
+  return order;
 }
 
-std::uint64_t count_frames(const FrameFileSpec& spec, const ArrayFacts& array, const FrameFormat& format) {
-  const std::uint64_t available = element_count(array.shape) / format.elements();
+std::uint64_t count_frames(const FrameFileSpec& spec, const ArrayFacts& array, const FrameFormat& format,
+                           const SampleRuns* samples) {
+  const auto refuse_shape = [&](const std::string& otherwise) {
+    throw_bad_file(
+        spec.path,
+        fmt::format("holds an array of {}, which does not divide into frames of {}; change 'shape' or {}",
+                    to_string(array.shape), to_string(format.shape), otherwise));
+  };
+  if (format.bytes() % array.granule_bytes != 0) refuse_shape("leave it out");
+  const std::uint64_t available =
+      samples != nullptr ? samples->frames() : element_count(array.shape) / format.elements();
+  if (available == 0 && samples != nullptr && samples->runs().size() > 1) {
+    const auto length = [](const SampleRuns::Run& run) { return run.samples.count; };
+    const std::uint64_t longest = std::ranges::max(samples->runs() | std::views::transform(length));
+    throw_bad_file(
+        spec.path,
+        fmt::format("has gaps or retunes, which no frame may span, and at most {} samples between "
+                    "them; set 'shape: [{}{}]' or a shorter one",
+                    longest, longest, array.channels > 1 ? fmt::format(", {}", array.channels) : ""));
+  }
   const std::string selection = spec.frames.first > 0 && spec.frames.first < available
                                     ? fmt::format("'frames: [{}, {}]'", spec.frames.first, available)
                                     : fmt::format("'frames: {}'", available);
@@ -99,15 +149,11 @@ std::uint64_t count_frames(const FrameFileSpec& spec, const ArrayFacts& array, c
   }
   // A radio stops where it is told to, but samples are left out only on request.
   const bool may_leave_some = (array.channels > 0 || !array.shortfall.empty()) && available > 0;
-  const bool some_over = element_count(array.shape) % format.elements() != 0;
-  if ((some_over && !(may_leave_some && spec.frames.end)) || format.bytes() % array.granule_bytes != 0) {
-    throw_bad_file(
-        spec.path,
-        fmt::format(
-            "holds an array of {}, which does not divide into frames of {}; change 'shape' or {}",
-            to_string(array.shape), to_string(format.shape),
-            may_leave_some ? fmt::format("set {} to leave the rest out", selection) : "leave it out"));
-  }
+  const bool some_over = samples != nullptr
+                             ? samples->runs().size() == 1 && samples->left_over(samples->runs()[0]) != 0
+                             : element_count(array.shape) % format.elements() != 0;
+  if (some_over && !(may_leave_some && spec.frames.end))
+    refuse_shape(may_leave_some ? fmt::format("set {} to leave the rest out", selection) : "leave it out");
   const std::uint64_t end = spec.frames.end.value_or(available);
   if (end > available) {
     throw_bad_file(spec.path,
@@ -117,25 +163,42 @@ std::uint64_t count_frames(const FrameFileSpec& spec, const ArrayFacts& array, c
   return end - spec.frames.first;
 }
 
-void reorder_mask(TextMap& attributes, const AxisOrder& order) {
-  const PixelMask stored = find_mask(attributes, order.format());
-  if (!stored.empty()) store_mask(attributes, order.of_bytes(stored));
-}
-
 }  // namespace
 
-FrameFile::FrameFile(const FrameFileSpec& spec)
-    : array_(open_array(spec)),
-      order_(frame_layout(spec, *array_)),
+FrameFile::FrameFile(const FrameFileSpec& spec) : FrameFile(spec, {}) {}
+
+FrameFile::FrameFile(const FrameFileSpec& spec, std::vector<Origin> origins)
+    : array_(open_array(spec, origins)),
+      order_(frame_layout(spec, *array_, origins)),
+      provenance_(std::make_shared<Provenance>(std::move(origins), format().elements(), array_->channels)),
       first_(spec.frames.first),
-      frames_(count_frames(spec, *array_, format())) {
-  if (array_->channels > 1 && format().columns() == array_->channels && std::ranges::is_sorted(spec.axes))
-    array_->attributes[kInterleavedAttribute] = std::to_string(array_->channels);
-  if (!std::ranges::is_sorted(spec.axes)) reorder_mask(array_->attributes, order_);
+      frames_(count_frames(spec, *array_, format(), provenance_->samples())) {
+  provenance_->choose({first_, frames_});
+  // Of a recording that was retuned, the chosen frames may still have one carrier.
+  if (const SampleRuns* samples = provenance_->samples()) {
+    if (const auto carrier = samples->frequency_of({first_, frames_}); carrier > 0)
+      set_number(array_->attributes, kCarrierAttribute, *carrier);
+  }
+}
+
+TextMap FrameFile::attributes(TextMap given) const {
+  for (const auto& [name, doubt] : array_->doubts) {
+    if (!given.contains(name)) throw InputError(doubt);
+  }
+  given.insert(array_->attributes.begin(), array_->attributes.end());
+  return given;
+}
+
+std::uint32_t FrameFile::missing_bands(std::uint64_t index) {
+  return provenance_->stamped(index, {}).missing_bands;
 }
 
 void FrameFile::read(std::uint64_t index, std::byte* frame) {
-  array_->read((first_ + index) * format().bytes(), order_.begin(frame));
+  const SampleRuns* samples = provenance_->samples();
+  const std::uint64_t offset = samples != nullptr ? samples->first_sample_of(first_ + index) *
+                                                        array_->channels * size_of(format().dtype)
+                                                  : (first_ + index) * format().bytes();
+  array_->read(offset, order_.begin(frame));
   order_.end(frame);
 }
 

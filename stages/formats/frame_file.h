@@ -40,6 +40,9 @@ struct FrameFileSpec {
   std::vector<std::filesystem::path> files() const;
 };
 
+struct Origin;
+class Provenance;
+
 /// The frames of a file in any format that we read. Opening checks all that can be checked without
 /// reading pixels.
 class FrameFile {
@@ -48,13 +51,21 @@ class FrameFile {
 
   const FrameFormat& format() const { return order_.format(); }
   std::uint64_t frames() const { return frames_; }
-  /// What the file says of its frames, such as their sample rate.
-  const TextMap& attributes() const { return array_->attributes; }
+  /// `given`, and what else the files say of their frames, such as their sample rate. Throws an InputError if
+  /// they leave in doubt one that matters, such as which pixels are invalid.
+  TextMap attributes(TextMap given = {}) const;
+  /// What they say of the stream that the frames came from, and of each frame's stamp.
+  Provenance& provenance() const { return *provenance_; }
+  /// As in a FrameStamp; 0 unless framewire recorded the frame.
+  std::uint32_t missing_bands(std::uint64_t index);
   void read(std::uint64_t index, std::byte* frame);
 
  private:
+  FrameFile(const FrameFileSpec& spec, std::vector<Origin> origins);
+
   std::unique_ptr<ArrayReader> array_;
   AxisOrder order_;
+  std::shared_ptr<Provenance> provenance_;
   std::uint64_t first_ = 0;
   std::uint64_t frames_ = 0;
 };

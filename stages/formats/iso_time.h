@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <ctime>
+#include <optional>
 #include <string>
 #include <tuple>
 
@@ -20,5 +21,8 @@ inline std::string iso_time(std::int64_t time_ns) {
                      parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec,
                      (time_ns % kBillion + kBillion) % kBillion);
 }
+
+/// Such a time with any number of decimals, in UTC unless it gives an offset. Nothing if it is no such time.
+std::optional<std::int64_t> parse_iso_time(std::string_view written);
 
 }  // namespace framewire

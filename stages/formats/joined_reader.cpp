@@ -4,6 +4,7 @@
 
 #include "pipeline/core/error.h"
 #include "stages/formats/array_io.h"
+#include "stages/formats/frame_attributes.h"
 
 namespace framewire {
 namespace {
@@ -16,6 +17,7 @@ class JoinedReader final : public ArrayReader {
  public:
   JoinedReader(std::vector<ArrayPart> parts, bool regrouped) : parts_(std::move(parts)) {
     std::uint64_t total = 0;
+    AttributeJoiner attributes_joiner;
     for (const ArrayPart& part : parts_) {
       const auto array = part.open();
       if (!array->shortfall.empty() && array->bytes() == 0) {
@@ -26,10 +28,7 @@ class JoinedReader final : public ArrayReader {
       if (ends_.empty()) take_facts(*array);
       check_alike(part, *array, regrouped);
       granule_bytes = std::max(granule_bytes, array->granule_bytes);
-      // What the parts disagree on is not true of the whole.
-      std::erase_if(attributes, [&](const auto& entry) {
-        return !array->attributes.contains(entry.first) || array->attributes.at(entry.first) != entry.second;
-      });
+      attributes_joiner.add(*this, parts_.front().name, *array, part.name);
       if (__builtin_add_overflow(total, array->bytes(), &total)) throw_bad_file(part.name, "is too large");
       ends_.push_back(total);
       shortfall = array->shortfall;
@@ -55,6 +54,7 @@ class JoinedReader final : public ArrayReader {
   void take_facts(const ArrayFacts& first) {
     static_cast<ArrayFacts&>(*this) = first;
     stated_frame = first.usual_frame();
+    marks.reset();
   }
 
   void check_alike(const ArrayPart& part, const ArrayFacts& array, bool regrouped) const {

@@ -4,6 +4,7 @@
 
 #include <fstream>
 
+#include "pipeline/core/error.h"
 #include "pipeline/core/fingerprint.h"
 #include "pipeline/core/limits.h"
 #include "stages/formats/file_format.h"
@@ -15,10 +16,26 @@ namespace framewire {
 namespace {
 
 constexpr int kStatusVersion = 1;
+constexpr std::size_t kMaxStatusBytes = kMaxMaskTextBytes + kMaxConfigBytes;
 
 template <class Value>
 nlohmann::ordered_json or_null(const std::optional<Value>& value) {
   return value ? nlohmann::ordered_json(*value) : nlohmann::ordered_json();
+}
+
+template <class Value>
+std::optional<Value> unless_null(const nlohmann::json& json, const char* field) {
+  const auto value = json.find(field);
+  return value == json.end() || value->is_null() ? std::nullopt : std::optional(value->get<Value>());
+}
+
+std::optional<FrameFormat> stored_format(const nlohmann::json& json) {
+  if (!json.contains("shape")) return std::nullopt;
+  const auto dtype = parse_dtype(json.at("dtype").get<std::string>());
+  if (!dtype) throw InputError("has no known type");
+  FrameFormat format{json["shape"].get<Shape>(), *dtype};
+  format.validate();
+  return format;
 }
 
 }  // namespace
@@ -36,8 +53,9 @@ std::filesystem::path status_path(const std::filesystem::path& recording) {
 }
 
 void write_status_file(const std::filesystem::path& recording, const StreamInfo& stream,
-                       const RecordingStatus& status, const std::optional<FileSample>& sample) {
-  const nlohmann::ordered_json json{
+                       const RecordingStatus& status, const std::optional<FileSample>& sample,
+                       const std::optional<FramesFacts>& frames) {
+  nlohmann::ordered_json json{
       {"version", kStatusVersion},
       {"status", status.status},
       {"finished", status.finished},
@@ -51,6 +69,14 @@ void write_status_file(const std::filesystem::path& recording, const StreamInfo&
       {"dropped", or_null(status.dropped)},
       {"maps", attributes_under(stream.attributes, kMapPrefix)},
       {"sample", or_null(sample)}};
+  if (frames) {
+    json["part"] = frames->part;
+    json["first_id"] = stream.first_id;
+    json["first_time_ns"] = or_null(frames->first_time_ns);
+    json["shape"] = stream.format.shape;
+    json["dtype"] = name_of(stream.format.dtype);
+    json["attributes"] = stream.attributes;
+  }
   replace_small_file(status_path(recording),
                      json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n",
                      status.dropped.has_value());
@@ -62,7 +88,7 @@ std::optional<FoundStatus> read_status_file(const std::filesystem::path& recordi
   const std::uintmax_t bytes = file_size(path, error);
   if (error) return std::nullopt;
   try {
-    const auto json = bytes > kMaxConfigBytes ? nlohmann::json() : nlohmann::json::parse(std::ifstream(path));
+    const auto json = bytes > kMaxStatusBytes ? nlohmann::json() : nlohmann::json::parse(std::ifstream(path));
     const bool is_sigmf = format_of_extension(extension_of(recording)) == FileFormat::sigmf;
     if (const auto sample = json.value("sample", nlohmann::json());
         !sample.is_null() && !has_sample(is_sigmf ? sigmf_data_path(recording) : recording, sample))
@@ -71,11 +97,20 @@ std::optional<FoundStatus> read_status_file(const std::filesystem::path& recordi
                       json.value("stream", ""),
                       json.value("metadata", TextMap())};
     found.incomplete = json.value("incomplete", std::uint64_t{0});
-    if (json.contains("frames") && !json["frames"].is_null()) found.frames = json["frames"];
+    found.frames = unless_null<std::uint64_t>(json, "frames").value_or(0);
+    found.dropped = unless_null<std::map<std::string, std::uint64_t>>(json, "dropped");
+    found.start_time = json.value("start_time", "");
+    found.expected_frames = unless_null<std::uint64_t>(json, "expected_frames");
+    found.format = stored_format(json);
+    found.attributes = json.value("attributes", TextMap());
+    for (const auto& [name, hash] : json.value("maps", TextMap())) found.attributes[kMapPrefix + name] = hash;
+    found.first_id = unless_null<std::uint64_t>(json, "first_id");
+    found.part = unless_null<std::uint64_t>(json, "part");
+    found.first_time_ns = unless_null<std::int64_t>(json, "first_time_ns");
     return found;
-  } catch (const nlohmann::json::exception&) {
+  } catch (const std::exception&) {
     // A loss of power can leave that of a running recording empty.
-    return FoundStatus{{"unreadable"}};
+    return FoundStatus{{kUnreadable}};
   }
 }
 

@@ -13,6 +13,8 @@ inline constexpr std::string_view kStatusSuffix = ".framewire.json";
 /// Besides the report's statuses: it is being written or its writer was killed, and it is a full part.
 inline constexpr const char* kRunning = "running";
 inline constexpr const char* kContinued = "continued";
+/// What is found in place of a status that cannot be parsed.
+inline constexpr const char* kUnreadable = "unreadable";
 
 /// The offset, length and hash of bytes that never change once they are written, by which a file is known.
 using FileSample = std::array<std::uint64_t, 3>;
@@ -37,12 +39,29 @@ struct RecordingStatus {
 struct FoundStatus : RecordingStatus {
   std::string stream_name;
   TextMap metadata;
+  /// The same in all parts of one recording.
+  std::string start_time{};
+  std::optional<std::uint64_t> expected_frames{};
+  // Earlier releases stored these in HDF5 alone, or not at all.
+  std::optional<FrameFormat> format{};
+  TextMap attributes{};
+  std::optional<std::uint64_t> first_id{};
+  std::optional<std::uint64_t> part{};
+  std::optional<std::int64_t> first_time_ns{};
+};
+
+/// What the status of a file of frames has, and a table's has not.
+struct FramesFacts {
+  std::uint64_t part = 0;
+  /// Of the file's first frame. It shows whether the list of times has been rounded or sorted since.
+  std::optional<std::int64_t> first_time_ns{};
 };
 
 std::filesystem::path status_path(const std::filesystem::path& recording);
 /// With a `sample` of the file of frames, the status no longer counts once another file is saved there.
 void write_status_file(const std::filesystem::path& recording, const StreamInfo& stream,
-                       const RecordingStatus& status, const std::optional<FileSample>& sample);
+                       const RecordingStatus& status, const std::optional<FileSample>& sample,
+                       const std::optional<FramesFacts>& frames = std::nullopt);
 std::optional<FoundStatus> read_status_file(const std::filesystem::path& recording);
 /// From wherever it is. Nothing if the file does not say, and then it counts as finished.
 std::optional<FoundStatus> find_status(const std::filesystem::path& recording);

@@ -8,15 +8,24 @@ namespace framewire {
 
 /// The stream's frames have so many channels side by side, as their last axis.
 inline constexpr const char* kInterleavedAttribute = "interleaved_channels";
+/// The value that stands for no signal, in unsigned samples that have been widened to floats.
+inline constexpr const char* kSigmfZeroAttribute = "sample_zero";
 
 // Global fields of our own extension.
 inline constexpr const char* kSigmfShapeField = "framewire:frame_shape";
 inline constexpr const char* kSigmfRadarField = "framewire:radar";
+inline constexpr const char* kSigmfLabelsField = "framewire:metadata";
+inline constexpr const char* kSigmfAttributesField = "framewire:attributes";
+
+inline constexpr std::string_view kSigmfArchiveExtension = ".sigmf";
+inline bool is_sigmf_archive(const std::filesystem::path& path) {
+  return extension_of(path) == kSigmfArchiveExtension;
+}
 
 // Each takes either file's path.
 std::filesystem::path sigmf_meta_path(const std::filesystem::path& path);
 std::filesystem::path sigmf_data_path(const std::filesystem::path& path);
-/// The metadata, and the samples wherever that says they are.
+/// The metadata, and the samples wherever that says they are; or the archive.
 std::vector<std::filesystem::path> sigmf_files(const std::filesystem::path& path);
 std::unique_ptr<ArrayReader> read_sigmf(const std::filesystem::path& path);
 

@@ -3,15 +3,19 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <fstream>
 #include <set>
+#include <sstream>
 
 #include "pipeline/core/error.h"
 #include "pipeline/core/limits.h"
 #include "pipeline/core/text.h"
 #include "stages/attribute_names.h"
+#include "stages/formats/iso_time.h"
 #include "stages/formats/sigmf.h"
+#include "stages/formats/sigmf_archive.h"
 
 namespace framewire {
 namespace {
@@ -87,6 +91,7 @@ void parse_global(const Json& global, SigmfMetadata& metadata) {
     for (const Json& axis : global[kSigmfShapeField])
       metadata.frame->push_back(json_count(axis, kSigmfShapeField));
   }
+  metadata.attributes = global.value(kSigmfAttributesField, TextMap());
   for (const char* fact : kRadarFacts) {
     const auto value =
         global.contains(kSigmfRadarField) ? number_field(global[kSigmfRadarField], fact) : std::nullopt;
@@ -97,6 +102,32 @@ void parse_global(const Json& global, SigmfMetadata& metadata) {
     set_number(metadata.attributes, kSampleRateAttribute, *rate);
 }
 
+/// The stream that framewire recorded, if it did.
+std::optional<FoundStatus> recorded_stream(const Json& global, const SigmfMetadata& metadata) {
+  if (!metadata.frame) return std::nullopt;
+  FoundStatus recorded{{.status = "ok", .finished = true},
+                       global.value("core:description", "stream"),
+                       global.value(kSigmfLabelsField, TextMap())};
+  recorded.format = FrameFormat{*metadata.frame};
+  return recorded;
+}
+
+std::optional<std::uint64_t> optional_count(const Json& object, const char* field) {
+  if (!object.contains(field) || object[field].is_null()) return std::nullopt;
+  const std::uint64_t count = json_count(object[field], field);
+  if (count > INT64_MAX) throw InputError(fmt::format("has a '{}' of 2^63 or more; correct it", field));
+  return count;
+}
+
+std::optional<std::int64_t> capture_time(const Json& capture) {
+  const Json written = capture.value("core:datetime", Json());
+  if (written.is_null() || written == "") return std::nullopt;
+  if (const auto time = written.is_string() ? parse_iso_time(written.get<std::string>()) : std::nullopt)
+    return time;
+  throw InputError(fmt::format("has the 'core:datetime' {}; write it as 2026-12-25T09:30:00.5Z, or remove it",
+                               printable(written.dump().substr(0, 60))));
+}
+
 /// Takes captures as they are parsed and keeps no annotations, as a long recording can have millions.
 struct CaptureCollector {
   bool operator()(int depth, Json::parse_event_t event, const Json& parsed) {
@@ -105,19 +136,78 @@ struct CaptureCollector {
     if (depth == 1 && event == Json::parse_event_t::key) section = parsed.get<std::string>();
     if (depth != 2 || event != Json::parse_event_t::object_end || section == "global") return true;
     if (section != "captures") return false;
-    if (const auto frequency = number_field(parsed, "core:frequency"); frequency && frequencies.size() < 2)
-      frequencies.insert(*frequency);
-    last_start = std::max(last_start, count_field(parsed, "core:sample_start"));
+    const std::uint64_t start = count_field(parsed, "core:sample_start");
+    metadata.captures.marks.push_back({start, optional_count(parsed, "core:global_index"),
+                                       capture_time(parsed), number_field(parsed, "core:frequency"),
+                                       optional_count(parsed, "framewire:frame")});
     if (const std::uint64_t bytes = count_field(parsed, "core:header_bytes"))
-      headers.push_back({count_field(parsed, "core:sample_start"), bytes});
+      metadata.headers.push_back({start, bytes});
     return false;
   }
 
-  std::string section;
-  std::set<double> frequencies;
-  std::uint64_t last_start = 0;
-  std::vector<SigmfMetadata::Header> headers;
+  SigmfMetadata& metadata;
+  std::string section{};
 };
+
+/// Puts them in order, and counts their samples from the file's first.
+void place_captures(const Json& global, SigmfMetadata& metadata) {
+  std::vector<SampleMarks::Mark>& marks = metadata.captures.marks;
+  std::ranges::stable_sort(marks, {}, &SampleMarks::Mark::sample);
+  std::ranges::stable_sort(metadata.headers, {}, &SigmfMetadata::Header::sample);
+  const std::uint64_t offset = count_field(global, "core:offset");
+  // Some tools count from the file's first sample already.
+  const std::uint64_t first = marks.empty() || marks.front().sample >= offset ? offset : 0;
+  for (SampleMarks::Mark& mark : marks) mark.sample -= first;
+  for (SigmfMetadata::Header& header : metadata.headers) header.sample -= first;
+  metadata.captures.first_index = offset;
+  metadata.captures.rate = number_in(metadata.attributes, kSampleRateAttribute);
+  metadata.captures.recorded = recorded_stream(global, metadata);
+  // A recording that was retuned has no one carrier.
+  std::set<double> frequencies;
+  for (const SampleMarks::Mark& mark : marks) {
+    if (mark.frequency && frequencies.size() < 2) frequencies.insert(*mark.frequency);
+  }
+  if (frequencies.size() > 1) metadata.attributes.erase(kCarrierAttribute);
+  if (frequencies.size() == 1 && *frequencies.begin() > 0)
+    set_number(metadata.attributes, kCarrierAttribute, *frequencies.begin());
+}
+
+/// `metadata` has the usual path of the samples.
+void parse_metadata(const std::filesystem::path& path, std::istream&& text, SigmfMetadata& metadata) try {
+  CaptureCollector captures{metadata};
+  const Json json = Json::parse(text, std::ref(captures));
+  if (!json.contains("global")) throw InputError("has no 'global' object, so it is not SigMF metadata");
+  parse_global(json["global"], metadata);
+  place_captures(json["global"], metadata);
+} catch (const InputError& error) {
+  throw_bad_file(path, error.what());
+} catch (const Json::exception& error) {
+  const std::string_view reason = error.what();
+  throw_bad_file(path, fmt::format("is not valid SigMF metadata:{}; correct it, and save it as UTF-8",
+                                   printable(reason.substr(reason.find(']') + 1))));
+}
+
+SigmfMetadata load_archived(const std::filesystem::path& path) {
+  constexpr std::size_t kMostBytes = 256 * kMiB;
+  const SigmfArchive archive(path);
+  const SigmfArchive::Member& member = archive.metadata();
+  if (member.bytes.count > kMostBytes) {
+    throw_bad_file(path,
+                   fmt::format("has over {} of metadata; unpack it with tar -xf, and name the .sigmf-meta",
+                               human_bytes(kMostBytes)));
+  }
+  std::string text(member.bytes.count, ' ');
+  InputFile(path).read(member.bytes.first, std::as_writable_bytes(std::span(text)));
+  SigmfMetadata metadata;
+  metadata.data_path = std::filesystem::path(member.name).replace_extension(".sigmf-data");
+  const std::filesystem::path usual = metadata.data_path.filename();
+  parse_metadata(path, std::istringstream(std::move(text)), metadata);
+  // Tools that pack a recording rename its samples, and leave 'core:dataset' as it was.
+  metadata.data_bytes =
+      archive.beside_metadata(archive.has(usual) ? usual : metadata.data_path.filename()).bytes;
+  metadata.data_path = path;
+  return metadata;
+}
 
 }  // namespace
 
@@ -129,29 +219,12 @@ std::filesystem::path sigmf_data_path(const std::filesystem::path& path) {
   return partner_of(path, ".sigmf-data", ".SIGMF-DATA");
 }
 
-SigmfMetadata SigmfMetadata::load(const std::filesystem::path& meta_path) {
-  const InputFile readable(meta_path);
+SigmfMetadata SigmfMetadata::load(const std::filesystem::path& path) {
+  if (is_sigmf_archive(path)) return load_archived(path);
+  const InputFile readable(sigmf_meta_path(path));
   SigmfMetadata metadata;
-  metadata.data_path = sigmf_data_path(meta_path);
-  try {
-    CaptureCollector captures;
-    const Json json = Json::parse(std::ifstream(readable.path(), std::ios::binary), std::ref(captures));
-    if (!json.contains("global")) throw InputError("has no 'global' object, so it is not SigMF metadata");
-    parse_global(json["global"], metadata);
-    // A recording that was retuned has no one carrier.
-    if (captures.frequencies.size() == 1 && *captures.frequencies.begin() > 0)
-      set_number(metadata.attributes, kCarrierAttribute, *captures.frequencies.begin());
-    const std::uint64_t first_sample = count_field(json["global"], "core:offset");
-    metadata.last_capture = captures.last_start - std::min(captures.last_start, first_sample);
-    metadata.headers = std::move(captures.headers);
-    for (Header& header : metadata.headers) header.sample -= std::min(header.sample, first_sample);
-  } catch (const InputError& error) {
-    throw_bad_file(meta_path, error.what());
-  } catch (const Json::exception& error) {
-    const std::string_view reason = error.what();
-    throw_bad_file(meta_path, fmt::format("is not valid SigMF metadata:{}; correct it, and save it as UTF-8",
-                                          printable(reason.substr(reason.find(']') + 1))));
-  }
+  metadata.data_path = sigmf_data_path(readable.path());
+  parse_metadata(readable.path(), std::ifstream(readable.path(), std::ios::binary), metadata);
   return metadata;
 }
 

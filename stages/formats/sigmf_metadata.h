@@ -1,6 +1,7 @@
 #pragma once
 
 #include "stages/formats/array_io.h"
+#include "stages/formats/sample_runs.h"
 
 namespace framewire {
 
@@ -12,18 +13,20 @@ struct SigmfMetadata {
     std::uint64_t bytes = 0;
   };
 
-  /// Throws an InputError that names the file.
-  static SigmfMetadata load(const std::filesystem::path& meta_path);
+  /// Of either file of a pair, or of an archive. Throws an InputError that names the file.
+  static SigmfMetadata load(const std::filesystem::path& path);
 
   std::filesystem::path data_path;
+  /// In an archive, where the samples' file lies.
+  std::optional<Range> data_bytes;
   /// The type of a real sample, or of either half of a complex one.
   DType component = DType::u8;
   bool complex = false;
   bool big_endian = false;
   std::uint64_t channels = 1;
   std::vector<Header> headers;
-  /// The sample at which it begins.
-  std::uint64_t last_capture = 0;
+  /// A mark for each capture.
+  SampleMarks captures;
   std::uint64_t trailing_bytes = 0;
   std::optional<Shape> frame;
   TextMap attributes;

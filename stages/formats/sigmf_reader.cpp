@@ -18,30 +18,36 @@ class SampleReader final : public ArrayReader {
     dtype = metadata.component;
     granule_bytes = size_of(dtype) * (metadata.complex ? 2 : 1);
     const std::uint64_t sample_bytes = granule_bytes * metadata.channels;
-    std::uint64_t skipped = 0;
+    const Range stated = metadata.data_bytes.value_or(Range{0, file_.size()});
+    const std::uint64_t size = std::min(stated.count, file_.size() - std::min(file_.size(), stated.first));
+    if (size < stated.count)
+      end_early(fmt::format("it has {} of the {} bytes of its samples; copy it again", size, stated.count));
+    // What should end a file that is cut is not there.
+    std::uint64_t bytes = std::min(size, stated.count - std::min(stated.count, metadata.trailing_bytes));
+    if (metadata.trailing_bytes > stated.count)
+      end_early("it is shorter than its 'core:trailing_bytes'; copy it again");
+    runs_.push_back({0, stated.first});
     for (const SigmfMetadata::Header& header : metadata.headers) {
       const std::uint64_t start = element_count({header.sample, sample_bytes});
-      if (start < runs_.back().start) throw_bad_file(file_.path(), "has captures out of order; sort them");
-      file_.require(skipped, start);
-      file_.require(skipped + start, header.bytes);
-      skipped += header.bytes;
-      runs_.push_back({start, skipped});
+      if (start > bytes) break;
+      if (header.bytes > bytes - start) {
+        end_early(fmt::format("it ends in the header before sample {}; copy it again", header.sample));
+        bytes = start;
+        break;
+      }
+      bytes -= header.bytes;
+      runs_.push_back({start, runs_.back().skipped + header.bytes});
     }
-    file_.require(skipped + runs_.back().start, metadata.trailing_bytes);
-    const std::uint64_t bytes = file_.size() - skipped - metadata.trailing_bytes;
     if (bytes % sample_bytes != 0) {
-      throw_bad_file(
-          file_.path(),
-          fmt::format("is truncated: it ends {} bytes into a sample of {}; copy it again, or check "
-                      "the datatype and channels in its metadata",
-                      bytes % sample_bytes, sample_bytes));
+      end_early(fmt::format(
+          "it ends {} bytes into a sample of {}; copy it again, or check the datatype and channels "
+          "in its metadata",
+          bytes % sample_bytes, sample_bytes));
     }
     shape = {bytes / sample_bytes};
-    if (metadata.last_capture > shape[0]) {
-      throw_bad_file(file_.path(),
-                     fmt::format("is truncated: it has {} samples, and a capture begins at {}; copy it again",
-                                 shape[0], metadata.last_capture));
-    }
+    if (const auto& marks = metadata.captures.marks; !marks.empty() && marks.back().sample > shape[0])
+      end_early(fmt::format("it has {} samples, and a capture begins at {}; copy it again", shape[0],
+                            marks.back().sample));
     if (metadata.channels > 1) shape.push_back(metadata.channels);
   }
 
@@ -64,9 +70,13 @@ class SampleReader final : public ArrayReader {
     std::uint64_t skipped = 0;
   };
 
+  void end_early(const std::string& how) {
+    if (shortfall.empty()) shortfall = fmt::format("'{}' is truncated: {}", file_.path().string(), how);
+  }
+
   InputFile file_;
   bool big_endian_;
-  std::vector<Run> runs_{Run{}};
+  std::vector<Run> runs_;
 };
 
 template <class Stored, class Wide>
@@ -92,19 +102,23 @@ std::unique_ptr<ArrayReader> as_complex(std::unique_ptr<ArrayReader> components)
   Widening widening = complex_widening<std::uint16_t, float>(DType::cf32);
   if (component == DType::i32) widening = complex_widening<std::int32_t, double>(DType::cf64);
   if (component == DType::u32) widening = complex_widening<std::uint32_t, double>(DType::cf64);
-  Shape shape = components->shape;
-  return read_widened(std::move(components), std::move(shape), std::move(widening));
+  const ArrayFacts stored = static_cast<const ArrayFacts&>(*components);
+  auto wide = read_widened(std::move(components), stored.shape, std::move(widening));
+  wide->shortfall = stored.shortfall;
+  if (component != DType::i32)
+    wide->attributes[kSigmfZeroAttribute] = component == DType::u16 ? "32768" : "2147483648";
+  return wide;
 }
 
 }  // namespace
 
 std::vector<std::filesystem::path> sigmf_files(const std::filesystem::path& path) {
-  const std::filesystem::path meta = sigmf_meta_path(path);
-  return {meta, SigmfMetadata::load(meta).data_path};
+  if (is_sigmf_archive(path)) return {path};
+  return {sigmf_meta_path(path), SigmfMetadata::load(path).data_path};
 }
 
 std::unique_ptr<ArrayReader> read_sigmf(const std::filesystem::path& path) {
-  const std::filesystem::path meta = sigmf_meta_path(path);
+  const std::filesystem::path meta = is_sigmf_archive(path) ? path : sigmf_meta_path(path);
   if (std::error_code error; !exists(meta, error) && exists(path, error)) {
     throw_bad_file(path, fmt::format("lacks its metadata, '{}'; fetch that, or give 'shape' and 'dtype'",
                                      meta.filename().string()));
@@ -118,7 +132,8 @@ std::unique_ptr<ArrayReader> read_sigmf(const std::filesystem::path& path) {
   if (metadata.complex) samples = as_complex(std::move(samples));
   samples->channels = metadata.channels;
   samples->stated_frame = std::move(metadata.frame);
-  samples->attributes = std::move(metadata.attributes);
+  samples->attributes.merge(metadata.attributes);
+  samples->marks = std::make_shared<SampleMarks>(std::move(metadata.captures));
   return samples;
 }
 

@@ -37,7 +37,10 @@ std::string global_object(const StreamInfo& stream) {
   for (const char* fact : kRadarFacts) {
     if (const auto value = number_in(stream.attributes, fact)) global[kSigmfRadarField][fact] = *value;
   }
-  if (!stream.metadata.empty()) global["framewire:metadata"] = stream.metadata;
+  if (!stream.metadata.empty()) global[kSigmfLabelsField] = stream.metadata;
+  TextMap others = stream.attributes;
+  for (const char* fact : kRadarFacts) others.erase(fact);
+  if (!others.empty()) global[kSigmfAttributesField] = others;
   std::string indented;
   for (const char character : global.dump(2, ' ', false, nlohmann::json::error_handler_t::replace))
     indented += character == '\n' ? "\n  " : std::string(1, character);

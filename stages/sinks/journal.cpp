@@ -17,21 +17,34 @@ std::filesystem::path Journal::path_beside(const std::filesystem::path& first_pa
   return Bookmark::path_beside(first_part).string() + "-ids";
 }
 
-void Journal::read(const StreamInfo& stream, RecordedFrames& frames) const {
+std::uint64_t Journal::read_lines(const std::function<void(Range, const std::string&)>& visit) const {
   std::ifstream file(path_, std::ios::binary);
-  if (!file) return;
   std::uint64_t whole_bytes = 0;
   for (std::string line; std::getline(file, line) && !file.eof(); whole_bytes += line.size() + 1) {
     Range ids;
     std::string fate;
     if (!(std::istringstream(line) >> ids.first >> ids.count >> fate)) break;
+    visit(ids, fate);
+  }
+  return whole_bytes;
+}
+
+void Journal::read(const StreamInfo& stream, RecordedFrames& frames) const {
+  if (!std::ifstream(path_)) return;
+  const std::uint64_t whole_bytes = read_lines([&](Range ids, const std::string& fate) {
     if (!fate.starts_with('=')) {
       add_recorded(frames, stream, ids, static_cast<std::uint32_t>(parse_integer(fate).value_or(0)));
     } else if (needs_every_id(stream)) {
       entry_for_reason(frames.dropped, plain_reason(fate.substr(1))).insert(ids);
     }
-  }
+  });
   std::filesystem::resize_file(path_, whole_bytes);
+}
+
+void Journal::read_drops(std::uint64_t id, const GapVisitor& visit) const {
+  read_lines([&](Range ids, const std::string& fate) {
+    if (fate.starts_with('=') && ids.first >= id) visit({ids, plain_reason(fate.substr(1))});
+  });
 }
 
 void Journal::add_part(const RecordedFrames& frames) {

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "pipeline/core/unique_fd.h"
-#include "pipeline/frame/stream_info.h"
+#include "stages/formats/stamp_list.h"
 
 namespace framewire {
 
@@ -19,10 +19,14 @@ class Journal {
 
   /// Adds what it has to `frames`, and cuts off a torn last line.
   void read(const StreamInfo& stream, RecordedFrames& frames) const;
+  /// The drops from frame `id` on.
+  void read_drops(std::uint64_t id, const GapVisitor& visit) const;
   void add_part(const RecordedFrames& frames);
   void add_drop(Range ids, const std::string& reason);
 
  private:
+  /// Gives each line's IDs and fate, and returns where the last whole one ends.
+  std::uint64_t read_lines(const std::function<void(Range, const std::string&)>& visit) const;
   void append(const std::string& lines);
 
   std::filesystem::path path_;

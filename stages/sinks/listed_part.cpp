@@ -13,12 +13,29 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Without a last line that is torn.
+std::unique_ptr<OutputFile> reopen_gaps(const fs::path& recording) {
+  auto file = OutputFile::reopen(gaps_path(recording));
+  const std::uint64_t end = file->end_before_holes();
+  std::string tail(std::min<std::uint64_t>(end, 4096), '\0');
+  file->read_at(end - tail.size(), std::as_writable_bytes(std::span(tail)));
+  file->cut_to(end - tail.size() + (tail.rfind('\n') + 1));
+  return file;
+}
+
+void append_gaps(OutputFile& file, std::span<const ListedGap> gaps) {
+  if (file.size() == 0) file.append(kGapsHeader);
+  for (const ListedGap& gap : gaps)
+    file.append(fmt::format("{},{},{}\n", gap.ids.first, gap.ids.count, gap.reason));
+}
+
 class ListedPart final : public RecordingPart {
  public:
-  ListedPart(const fs::path& path, const StreamInfo& stream, FileFormat format,
+  ListedPart(const fs::path& path, const StreamInfo& stream, std::uint64_t number, FileFormat format,
              std::optional<std::uint64_t> most_frames)
       : RecordingPart(path, stream),
         paths_(files_of_part(path, format)),
+        number_(number),
         format_(format),
         most_frames_(most_frames),
         has_bands_(stream_.attributes.contains(kBandsAttribute)) {}
@@ -27,6 +44,7 @@ class ListedPart final : public RecordingPart {
     frames_ = std::make_unique<OutputFile>(paths_[0], overwrite, &control);
     ids_ = std::make_unique<OutputFile>(paths_[1], overwrite);
     if (format_ == FileFormat::sigmf) meta_ = std::make_unique<OutputFile>(paths_[2], overwrite);
+    fs::remove(gaps_path(path_));
     begin();
   }
 
@@ -47,6 +65,7 @@ class ListedPart final : public RecordingPart {
     frames_->cut_to(frames.bytes);
     if (format_ == FileFormat::tiff && frames.count > 0) end_tiff(*frames_);
     count_ = frames.count;
+    if (fs::exists(gaps_path(path_))) gaps_ = reopen_gaps(path_);
     if (format_ == FileFormat::sigmf) {
       meta_ = OutputFile::reopen(paths_[2]);
       meta_->cut_to(0);
@@ -64,18 +83,24 @@ class ListedPart final : public RecordingPart {
     ++count_;
   }
 
+  void add_gaps(std::span<const ListedGap> gaps) override {
+    if (!gaps_) gaps_ = reopen_gaps(path_);
+    append_gaps(*gaps_, gaps);
+  }
+
   void commit() override {
     // The frames go first: an ID on disk promises that its frame is there.
     writer_->complete();
     frames_->flush();
     if (describer_) describer_->commit();
+    if (gaps_) gaps_->flush();
     ids_->append(std::exchange(pending_ids_, {}));
     ids_->flush();
     for (OutputFile* file : files()) file->checkpoint();
   }
 
   std::vector<OutputFile*> files() const override {
-    std::vector open{frames_.get(), ids_.get(), meta_.get()};
+    std::vector open{frames_.get(), ids_.get(), meta_.get(), gaps_.get()};
     std::erase(open, nullptr);
     return open;
   }
@@ -107,8 +132,28 @@ class ListedPart final : public RecordingPart {
   }
 
   void read_ids(RecordedFrames& frames) const override { read_recorded_rows(paths_[1], stream_, frames); }
+  void read_gaps(const GapVisitor& visit) const override { read_gaps_file(path_, true, visit); }
+
+  void add_last_gaps(std::span<const ListedGap> gaps) const override {
+    const auto file = reopen_gaps(path_);
+    append_gaps(*file, gaps);
+    file->flush();
+    file->checkpoint();
+    file->close();
+  }
+
+  void set_status(const RecordingStatus& status, const std::optional<FileSample>& sample) override {
+    write_status_file(path_, stream_, status, sample, FramesFacts{number_, first_time()});
+  }
 
  private:
+  std::optional<std::int64_t> first_time() const {
+    std::ifstream rows(paths_[1]);
+    std::int64_t time_ns = 0;
+    return rows.ignore(INT32_MAX, '\n').ignore(INT32_MAX, ',') >> time_ns ? std::optional(time_ns)
+                                                                          : std::nullopt;
+  }
+
   void begin() {
     if (count_ == 0)
       ids_->append(has_bands_ ? fmt::format("frame,time_ns,{}\n", kMissingBandsColumn) : "frame,time_ns\n");
@@ -135,11 +180,14 @@ class ListedPart final : public RecordingPart {
   }
 
   std::vector<fs::path> paths_;
+  std::uint64_t number_;
   FileFormat format_;
   std::optional<std::uint64_t> most_frames_;
   bool has_bands_;
   std::unique_ptr<OutputFile> frames_;
   std::unique_ptr<OutputFile> ids_;
+  /// Once there are any.
+  std::unique_ptr<OutputFile> gaps_;
   /// SigMF's alone.
   std::unique_ptr<OutputFile> meta_;
   std::optional<SigmfDescriber> describer_;
@@ -150,8 +198,6 @@ class ListedPart final : public RecordingPart {
 
 }  // namespace
 
-fs::path ids_path(const fs::path& frames_path) { return frames_path.string() + ".frames.csv"; }
-
 std::vector<fs::path> files_of_part(const fs::path& path, FileFormat format) {
   if (format == FileFormat::hdf5) return {path};
   if (format == FileFormat::sigmf) return {sigmf_data_path(path), ids_path(path), sigmf_meta_path(path)};
@@ -159,8 +205,9 @@ std::vector<fs::path> files_of_part(const fs::path& path, FileFormat format) {
 }
 
 std::unique_ptr<RecordingPart> make_listed_part(const fs::path& path, const StreamInfo& stream,
-                                                FileFormat format, std::optional<std::uint64_t> most_frames) {
-  return std::make_unique<ListedPart>(path, stream, format, most_frames);
+                                                std::uint64_t number, FileFormat format,
+                                                std::optional<std::uint64_t> most_frames) {
+  return std::make_unique<ListedPart>(path, stream, number, format, most_frames);
 }
 
 }  // namespace framewire

@@ -1,4 +1,5 @@
 #include "stages/formats/hdf5/hdf5.h"
+#include "stages/formats/hdf5/recorded.h"
 #include "stages/formats/hdf5_writer/nexus_writer.h"
 #include "stages/sinks/recorded_rows.h"
 #include "stages/sinks/recording_part.h"
@@ -43,6 +44,10 @@ class NexusPart final : public RecordingPart {
 
   void append(const FrameStamp& frame, std::span<const std::byte> record) override {
     writer_->append(frame, record.data());
+  }
+
+  void add_gaps(std::span<const ListedGap> gaps) override {
+    for (const ListedGap& gap : gaps) writer_->add_gap(gap);
   }
 
   void commit() override {
@@ -98,6 +103,23 @@ class NexusPart final : public RecordingPart {
           bands ? read_numbers<std::uint32_t>(*bands, rows) : std::vector<std::uint32_t>(rows.count);
       for (std::size_t i = 0; i < rows.count; ++i) add_recorded(frames, stream_, {numbers[i], 1}, missing[i]);
     }
+  }
+
+  void read_gaps(const GapVisitor& visit) const override {
+    if (std::error_code error; file_size(path_, error) > 0 && !error) hdf5::read_gaps(path_, visit);
+  }
+
+  void add_last_gaps(std::span<const ListedGap> gaps) const override {
+    const auto file = OutputFile::reopen(path_);
+    hdf5::NexusWriter writer(*file, stream_, layout_);
+    writer.survey(UINT64_MAX);
+    if (writer.count() == 0 || !writer.skeleton().gaps_header) return;
+    writer.cut_to_survey();
+    for (const ListedGap& gap : gaps) writer.add_gap(gap);
+    writer.commit();
+    file->checkpoint();
+    writer.finish();
+    file->close();
   }
 
  private:

@@ -58,6 +58,10 @@ void Recording::note_drop(Range ids, const std::string& reason) {
   if (reason == kIncomplete) count_bands(ids.count, false);
 }
 
+void Recording::note_gap(Range ids, const std::string& reason) {
+  if (kind_.lists_gaps && !is_piped()) gaps_.note({ids, reason});
+}
+
 void Recording::count_bands(std::uint64_t frames, bool whole) {
   (whole ? whole_frames_ : partial_frames_) += frames;
   last_was_whole_ = whole;
@@ -74,6 +78,7 @@ void Recording::append(const FrameStamp& frame, std::span<const std::byte> recor
   incomplete_in_part_ += frame.missing_bands != 0 ? 1 : 0;
   count_bands(1, frame.missing_bands == 0);
   last_missing_bands_ = frame.missing_bands;
+  highest_id_ = std::max(highest_id_, frame.id);
 }
 
 void Recording::open_part() {
@@ -104,7 +109,10 @@ bool Recording::wants_commit() const {
 
 void Recording::commit() {
   if (!part_is_open_) open_part();
-  watching([this] { part_->commit(); });
+  watching([this] {
+    if (const auto gaps = gaps_.take_below(highest_id_); !gaps.empty()) part_->add_gaps(gaps);
+    part_->commit();
+  });
   if (is_piped() || part_->count() == 0) return;
   bookmark_.committed = part_->count();
   bookmark_.state = Bookmark::State::open;
@@ -153,8 +161,19 @@ void Recording::close(Status stream_status) {
     }
     check_full_parts();
   });
+  store_last_gaps(stream_status);
   if (bookmark_.state == Bookmark::State::open) bookmark_.state = Bookmark::State::synced;
   bookmark_file_.update(bookmark_);
+}
+
+// Once the part is closed, as after a failure nothing more of it may be committed.
+void Recording::store_last_gaps(Status stream_status) try {
+  const std::vector<ListedGap> gaps = gaps_.take_below(UINT64_MAX);
+  if (!gaps.empty() && part_ && fs::exists(place_->files(last_part()).front()) && last_part_is_ours())
+    part_->add_last_gaps(gaps);
+} catch (const std::exception& error) {
+  if (stream_status != Status::failed) throw;
+  log::debug("the last gaps were not stored: {}", error.what());
 }
 
 bool Recording::last_part_is_ours() const {

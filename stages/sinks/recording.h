@@ -5,6 +5,7 @@
 
 #include "pipeline/step/recording_sink.h"
 #include "stages/sinks/journal.h"
+#include "stages/sinks/pending_gaps.h"
 #include "stages/sinks/recording_lock.h"
 #include "stages/sinks/recording_part.h"
 #include "stages/sinks/recording_place.h"
@@ -14,11 +15,14 @@ namespace framewire {
 /// What is particular to one kind of recording.
 struct RecordingKind {
   FilesOfPart files_of;
-  std::function<std::unique_ptr<RecordingPart>(const std::filesystem::path&, const StreamInfo&)> make_part;
+  std::function<std::unique_ptr<RecordingPart>(const std::filesystem::path&, const StreamInfo&,
+                                               std::uint64_t number)>
+      make_part;
   std::optional<std::uint64_t> records_per_part{};
   bool can_be_empty = true;
   /// Else a frame may have any number of records.
   bool one_record_a_frame = true;
+  bool lists_gaps = false;
 };
 
 /// One stream's files of frames or rows, from taking them up to giving them their status and final names.
@@ -35,6 +39,7 @@ class Recording final : public Recorder {
   std::optional<RecordedFrames> take_recorded_before() override { return std::move(recorded_before_); }
   void check_earlier(std::uint64_t completed) override;
   void note_drop(Range ids, const std::string& reason) override;
+  void note_gap(Range ids, const std::string& reason) override;
   void record(const FrameStamp& frame, const std::byte* data) override {
     append(frame, {data, stream().format.bytes()});
   }
@@ -48,7 +53,7 @@ class Recording final : public Recorder {
  private:
   const StreamInfo& stream() const { return place_->stream(); }
   std::unique_ptr<RecordingPart> make_part(std::uint64_t number) const {
-    return kind_.make_part(place_->part(number), stream());
+    return kind_.make_part(place_->part(number), stream(), number);
   }
   std::uint64_t full_parts() const {
     return bookmark_.parts - (bookmark_.parts > 0 && !bookmark_.last_part_is_full ? 1 : 0);
@@ -59,12 +64,14 @@ class Recording final : public Recorder {
   void take_up();
   void take_up_full_parts();
   void take_up_last_part();
+  void take_up_gaps();
   void note_loss(const std::string& what);
 
   void choose_name();
   void count_bands(std::uint64_t frames, bool whole);
   void open_part();
   void close_part();
+  void store_last_gaps(Status stream_status);
   void check_full_parts();
   bool last_part_is_ours() const;
   /// Runs `work`, and remembers if that finds the files damaged.
@@ -95,6 +102,8 @@ class Recording final : public Recorder {
   bool keeps_bookmark_ = false;
   BookmarkFile bookmark_file_;
   Journal journal_;
+  PendingGaps gaps_;
+  std::uint64_t highest_id_ = 0;
 
   RecordedFrames recorded_before_;
   std::uint64_t records_before_ = 0;

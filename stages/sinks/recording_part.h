@@ -3,12 +3,11 @@
 #include "stages/formats/file_format.h"
 #include "stages/formats/hdf5/skeleton.h"
 #include "stages/formats/output_file.h"
+#include "stages/formats/stamp_list.h"
 
 namespace framewire {
 
-/// The file of IDs and times that goes with a file of frames.
-std::filesystem::path ids_path(const std::filesystem::path& frames_path);
-/// All the files of the part at `path`, the frames first.
+/// The files that every part at `path` has, the frames first.
 std::vector<std::filesystem::path> files_of_part(const std::filesystem::path& path, FileFormat format);
 
 /// The files that hold one part of a recording. Its records are frames, or a table's rows.
@@ -33,6 +32,8 @@ class RecordingPart {
   /// `kept`.
   virtual void take_up(const TakingUp& how, RecordedFrames& kept) = 0;
   virtual void append(const FrameStamp& frame, std::span<const std::byte> record) = 0;
+  /// They are kept with the next commit.
+  virtual void add_gaps(std::span<const ListedGap> /*gaps*/) {}
   virtual void commit() = 0;
   /// Those that are open.
   virtual std::vector<OutputFile*> files() const = 0;
@@ -44,7 +45,7 @@ class RecordingPart {
   /// last.
   virtual std::vector<Range> lasting_bytes() const = 0;
 
-  // These three need no open files.
+  // These need no open files.
   virtual void set_status(const RecordingStatus& status, const std::optional<FileSample>& sample) {
     write_status_file(path_, stream_, status, sample);
   }
@@ -52,6 +53,9 @@ class RecordingPart {
   virtual bool is_cut(std::uint64_t /*records*/) const { return false; }
   /// Adds its IDs to `frames`, if it is still there.
   virtual void read_ids(RecordedFrames& /*frames*/) const {}
+  virtual void read_gaps(const GapVisitor& /*visit*/) const {}
+  /// For one that is closed, and still there. They are on disk when it returns.
+  virtual void add_last_gaps(std::span<const ListedGap> /*gaps*/) const {}
 
  protected:
   const std::filesystem::path path_;
@@ -60,7 +64,8 @@ class RecordingPart {
 
 /// A file of frames, and beside it the file of their IDs and times. `most_frames` is nothing for BigTIFF.
 std::unique_ptr<RecordingPart> make_listed_part(const std::filesystem::path& path, const StreamInfo& stream,
-                                                FileFormat format, std::optional<std::uint64_t> most_frames);
+                                                std::uint64_t number, FileFormat format,
+                                                std::optional<std::uint64_t> most_frames);
 std::unique_ptr<RecordingPart> make_nexus_part(const std::filesystem::path& path, const StreamInfo& stream,
                                                hdf5::RecordingLayout layout);
 /// Its records are lines of text that begin with a frame's ID.

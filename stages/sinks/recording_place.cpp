@@ -8,6 +8,7 @@
 #include "pipeline/core/random.h"
 #include "stages/formats/file_list.h"
 #include "stages/formats/output_file.h"
+#include "stages/formats/stamp_list.h"
 #include "stages/sinks/journal.h"
 
 namespace framewire {
@@ -125,6 +126,7 @@ void RecordingPlace::check_no_other_replacement() const {
 std::vector<fs::path> RecordingPlace::all_files(const OutputPath& path, std::uint64_t number) const {
   std::vector<fs::path> files = files_of_(resolve(path, number));
   files.push_back(status_path(resolve(path, number)));
+  files.push_back(gaps_path(resolve(path, number)));
   return files;
 }
 

@@ -1,6 +1,8 @@
 // How a Recording goes on with what an earlier process has left, and finds what has been lost of that.
+#include "pipeline/core/limits.h"
 #include "pipeline/core/log.h"
 #include "stages/formats/input_file.h"
+#include "stages/sinks/recorded_rows.h"
 #include "stages/sinks/recording.h"
 
 namespace framewire {
@@ -35,6 +37,7 @@ void Recording::take_up() try {
     note_loss(fmt::format("'{}' lacks frames that were acknowledged", name));
   if (bookmark_.parts > 0) log::info("takes up the unfinished recording '{}'", name);
   if (bookmark_.parts > 0) take_up_last_part();
+  if (kind_.lists_gaps) take_up_gaps();
   // Until new frames are in it, a later process must know of the loss too.
   bookmark_.state = recorded_before_.doubt == Doubt::none ? Bookmark::State::open : Bookmark::State::disabled;
   if (part_is_open_ && bookmark_.committed == 0) part_->set_status({}, std::nullopt);
@@ -104,6 +107,19 @@ void Recording::take_up_last_part() {
     incomplete_in_part_ += ids.count();
   }
   if (!kind_.records_per_part) in_part_ = {};
+}
+
+void Recording::take_up_gaps() {
+  // A sender that has lived on tells only of its latest gaps again.
+  const std::size_t most_runs = needs_every_id(stream()) ? SIZE_MAX : std::size_t{8} * kMaxSlots;
+  for (std::uint64_t number = 0; number < bookmark_.parts; ++number) {
+    make_part(number)->read_gaps([&](const ListedGap& gap) {
+      gaps_.note_stored(gap.ids);
+      gaps_.limit_stored(most_runs);
+    });
+  }
+  // These were still waiting for a frame.
+  journal_.read_drops(recorded_before_.ids.end(), [this](const ListedGap& gap) { gaps_.note(gap); });
 }
 
 void Recording::check_earlier(std::uint64_t completed) {

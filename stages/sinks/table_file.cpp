@@ -38,7 +38,8 @@ TableFile::TableFile(const StepConfig& config, const StreamInfo& stream, const s
   joints_.back() += csv_ ? "\n" : "}\n";
   const bool one_a_frame = rows == Rows::one_a_frame;
   const auto make_part = [header = csv_ ? header_ + "\n" : "", one_a_frame](const std::filesystem::path& path,
-                                                                            const StreamInfo& begun) {
+                                                                            const StreamInfo& begun,
+                                                                            std::uint64_t /*number*/) {
     return make_rows_part(path, begun, header, one_a_frame);
   };
   recording_ = std::make_unique<Recording>(

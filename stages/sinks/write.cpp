@@ -27,13 +27,18 @@ RecordingKind kind_of_recording(const StepConfig& config) {
   const std::optional<std::uint64_t> frames_per_file = config.options.find<std::int64_t>("frames_per_file");
   const std::string extension = config.options.get<OutputPath>("path").extension();
   const bool is_big_tiff = extension == ".btf" || extension == ".tf8";
-  const auto make_part = [=, layout = hdf5_layout(config)](const fs::path& path, const StreamInfo& stream) {
-    if (format == FileFormat::hdf5) return make_nexus_part(path, stream, layout);
+  const auto make_part = [=, layout = hdf5_layout(config)](const fs::path& path, const StreamInfo& stream,
+                                                           std::uint64_t number) {
+    if (format == FileFormat::hdf5)
+      return make_nexus_part(path, stream, {layout.dataset, layout.compressed, number});
     const auto most_frames = frames_per_file ? frames_per_file : stream.expected_frames;
-    return make_listed_part(path, stream, format, is_big_tiff ? std::nullopt : most_frames);
+    return make_listed_part(path, stream, number, format, is_big_tiff ? std::nullopt : most_frames);
   };
-  return {[format](const fs::path& path) { return files_of_part(path, format); }, make_part, frames_per_file,
-          format != FileFormat::tiff};
+  return {.files_of = [format](const fs::path& path) { return files_of_part(path, format); },
+          .make_part = make_part,
+          .records_per_part = frames_per_file,
+          .can_be_empty = format != FileFormat::tiff,
+          .lists_gaps = true};
 }
 
 class Write final : public SinkType {
@@ -57,6 +62,9 @@ class Write final : public SinkType {
   void check(const StepConfig& config) const override {
     const auto& path = config.options.get<OutputPath>("path");
     const FileFormat format = written_format(config);
+    if (path.extension() == kSigmfArchiveExtension)
+      throw KeyError("path",
+                     "an archive cannot grow a frame at a time; write .sigmf-meta, and pack it afterwards");
     if (format == FileFormat::mrc || (format == FileFormat::raw && path.extension() != ".raw")) {
       throw KeyError(
           "path", fmt::format("the extension '{}' is no format that framewire writes; {}", path.extension(),
@@ -88,8 +96,9 @@ class Write final : public SinkType {
     const auto& pattern = config.options.get<OutputPath>("path");
     if (format_of_extension(extension_of(path)) == FileFormat::sigmf)
       return pattern.could_be(sigmf_meta_path(path)) || pattern.could_be(sigmf_data_path(path));
-    return may_be_file_of(pattern, path) || (path.string().ends_with(ids_path("").string()) &&
-                                             pattern.could_be(path.parent_path() / path.stem().stem()));
+    const bool is_list = path.native().ends_with(kStampsSuffix) || path.native().ends_with(kGapsSuffix);
+    return may_be_file_of(pattern, path) ||
+           (is_list && pattern.could_be(path.parent_path() / path.stem().stem()));
   }
 
   SinkNeeds needs(const StepConfig& /*config*/) const override { return {}; }

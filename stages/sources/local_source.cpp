@@ -40,11 +40,15 @@ TextMap LocalSourceType::attributes(const StepConfig& config) const {
 }
 
 void LocalSourceType::check(const StepConfig& config) const {
+  check_stream_text(config, config.options.get<std::string>("stream_name"),
+                    config.options.find<TextMap>("metadata").value_or(TextMap{}));
+}
+
+void LocalSourceType::check_stream_text(const StepConfig& config, const std::string& name,
+                                        const TextMap& metadata) {
   constexpr std::size_t kBytesPerEntry = 4;
-  std::size_t bytes = config.options.get<std::string>("stream_name").size();
-  for (const auto& [key, value] : config.options.find<TextMap>("metadata").value_or(TextMap{})) {
-    bytes += key.size() + value.size() + kBytesPerEntry;
-  }
+  std::size_t bytes = name.size();
+  for (const auto& [key, value] : metadata) bytes += key.size() + value.size() + kBytesPerEntry;
   if (bytes > kMaxStreamTextBytes) {
     throw KeyError(config.options.given("metadata") ? "metadata" : "stream_name",
                    fmt::format("name and metadata take {} bytes, and the limit is {}; shorten them", bytes,

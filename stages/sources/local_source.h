@@ -15,6 +15,8 @@ class LocalSourceType : public SourceType {
 
  protected:
   virtual std::uint32_t automatic_slots(const StepConfig& config, const RingRequest& request) const;
+  /// Throws a KeyError unless they fit in a hello.
+  static void check_stream_text(const StepConfig& config, const std::string& name, const TextMap& metadata);
   /// `own` followed by the shared keys.
   static std::vector<Key> with_shared_keys(std::vector<Key> own);
   StreamInfo stream_for(const StepConfig& config, FrameFormat format,

@@ -1,11 +1,18 @@
+#include <fmt/core.h>
+
+#include <mutex>
+
+#include "pipeline/core/content_hash.h"
 #include "pipeline/core/fingerprint.h"
 #include "pipeline/step/filling_source.h"
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
 #include "stages/formats/file_list.h"
 #include "stages/formats/frame_file.h"
+#include "stages/formats/provenance.h"
 #include "stages/sources/local_source.h"
 #include "stages/sources/pipe_reader.h"
+#include "stages/sources/replay.h"
 #include "stages/sources/slot_writer.h"
 
 namespace framewire {
@@ -56,7 +63,8 @@ Reader::ReadFrame from_pipe(const FrameFileSpec& spec, RunControl& control) {
 }
 
 /// The same for as long as the same frames would be read, so that a new process can continue the stream.
-StreamIdentity identity_of(const FrameFileSpec& spec, const StreamInfo& stream) {
+StreamIdentity identity_of(const FrameFileSpec& spec, const StreamInfo& stream, const Timeline& timeline,
+                           const Provenance& provenance) {
   Fingerprint facts;
   for (const std::filesystem::path& file : spec.files()) facts.add_file(file);
   facts.add(spec.offset).add(spec.frames.first).add(spec.frames.end.value_or(0));
@@ -67,7 +75,26 @@ StreamIdentity identity_of(const FrameFileSpec& spec, const StreamInfo& stream) 
   for (const auto& [key, value] : stream.metadata) facts.add(key).add(value);
   if (!spec.dataset.empty()) facts.add("dataset").add(spec.dataset);
   for (const std::size_t axis : spec.axes) facts.add("axis").add(axis);
+  // Earlier releases cut any file evenly and counted its frames, so only such a stream is the same as theirs.
+  if (provenance.has_recorded_ids() ||
+      (provenance.samples() != nullptr && provenance.samples()->runs().size() > 1)) {
+    ContentHash runs;
+    for (const Timeline::Run& run : timeline.runs()) {
+      const std::array numbers{run.ids.count, run.position, std::uint64_t{run.reason}};
+      runs.add(std::as_bytes(std::span(numbers)));
+    }
+    facts.add("runs").add(runs.text());
+  }
   return facts.value();
+}
+
+/// Whoever names one part means that one.
+void check_parts(const StepConfig& config, const FrameFileSpec& spec, const FrameFile& file) {
+  std::error_code error;
+  if (config.options.get<std::string>("missing_parts") == "allow" || is_regular_file(spec.path, error))
+    return;
+  if (const auto missing = file.provenance().missing_part(!spec.frames.end))
+    throw KeyError("path", *missing + "; fetch it, or set 'missing_parts: allow' to read the others");
 }
 
 ValueKind loop_kind() {
@@ -96,7 +123,16 @@ class Read final : public LocalSourceType {
     for (Key& key : FrameFileSpec::keys()) own.push_back(std::move(key));
     own.push_back(
         {"loop", loop_kind(), "Plays the frames again: until stopped, or so many times in all.", "false"});
-    return with_shared_keys(std::move(own));
+    own.push_back({"missing_parts", kinds::one_of({"error", "allow"}),
+                   "A glob that lacks some of a recording's parts is an error, or gives the others.",
+                   "error"});
+    std::vector<Key> all = with_shared_keys(std::move(own));
+    for (Key& key : all) {
+      if (key.name == "stream_name") key.help += " A recording keeps its own unless this is given.";
+      if (key.name == "metadata") key.help += " They are added to a recording's own.";
+      if (key.name == "first_id") key.help += " A recording keeps its IDs unless this shifts them.";
+    }
+    return all;
   }
 
   std::vector<FileUse> files(const StepConfig& config, const StreamInfo* /*stream*/) const override {
@@ -108,14 +144,10 @@ class Read final : public LocalSourceType {
 
   TextMap attributes(const StepConfig& config) const override {
     const FrameFileSpec spec = FrameFileSpec::from(config.options);
-    TextMap attributes = LocalSourceType::attributes(config);
-    TextMap stated = blaming_key("path", [&] {
-      const FileFormat format = spec.format_of(files_named_by(spec.path).front());
-      return format == FileFormat::sigmf || format == FileFormat::hdf5 ? FrameFile(spec).attributes()
-                                                                       : TextMap();
-    });
-    attributes.merge(stated);
-    return attributes;
+    if (PipeReader::is_pipe(spec.path)) return LocalSourceType::attributes(config);
+    const std::scoped_lock lock(opened_mutex_);
+    if (opened_keys_ != keys_of(config)) open(config, spec);
+    return opened_attributes_;
   }
 
   Supply supply(const StepConfig& config) const override {
@@ -130,35 +162,67 @@ class Read final : public LocalSourceType {
     if (piped && config.options.get<std::int64_t>("loop") != 1) {
       throw KeyError("loop", "a pipe cannot be played again; save its data to a file first");
     }
-    return blaming_key("path", [&] { return piped ? piped_format(spec) : FrameFile(spec).format(); });
+    return blaming_key("path", [&] { return piped ? piped_format(spec) : open(config, spec).format(); });
   }
 
   std::unique_ptr<Source> make(const StepConfig& config, const StepContext& context) const override {
     const FrameFileSpec spec = FrameFileSpec::from(config.options);
-    const auto source = [&](const FrameFormat& format, std::optional<std::uint64_t> frames,
-                            Reader::ReadFrame read) {
-      StreamInfo stream = stream_for(config, format, frames);
-      stream.resumable = !PipeReader::is_pipe(spec.path);
-      if (stream.resumable) stream.identity = identity_of(spec, stream);
-      return make_filling_source(config.name, std::move(stream), config.options.find<double>("rate"),
-                                 std::make_unique<Reader>(std::move(read), format.bytes(), context.device),
-                                 context);
-    };
+    const std::optional<double> rate = config.options.find<double>("rate");
     if (PipeReader::is_pipe(spec.path)) {
       const auto frames =
           spec.frames.end ? std::optional(*spec.frames.end - spec.frames.first) : std::nullopt;
-      return source(piped_format(spec), frames, from_pipe(spec, context.control));
+      const FrameFormat format = piped_format(spec);
+      return make_filling_source(
+          config.name, stream_for(config, format, frames), rate,
+          std::make_unique<Reader>(from_pipe(spec, context.control), format.bytes(), context.device),
+          context);
     }
-    const auto file = std::make_shared<FrameFile>(spec);
-    const std::int64_t passes = config.options.get<std::int64_t>("loop");
-    const auto frames = passes == kForEver
-                            ? std::nullopt
-                            : std::optional(file->frames() * static_cast<std::uint64_t>(passes));
-    return source(file->format(), frames, [file](std::uint64_t index, std::byte* frame) {
-      file->read(index % file->frames(), frame);
-      return true;
-    });
+    FrameFile file = open(config, spec);
+    Timeline timeline = file.provenance().timeline();
+    StreamInfo stream = replayed_stream(config, file, timeline.ids());
+    stream.identity = identity_of(spec, stream, timeline, file.provenance());
+    return make_filling_source(config.name, std::move(stream), rate,
+                               make_replay(std::move(file), std::move(timeline), context.device), context);
   }
+
+ private:
+  static std::string keys_of(const StepConfig& config) {
+    return config.options.get<std::filesystem::path>("path").string() + '\n' + config.text;
+  }
+
+  FrameFile open(const StepConfig& config, const FrameFileSpec& spec) const {
+    FrameFile file = blaming_key("path", [&] { return FrameFile(spec); });
+    check_parts(config, spec, file);
+    TextMap attributes =
+        blaming_key("path", [&] { return file.attributes(LocalSourceType::attributes(config)); });
+    const std::scoped_lock lock(opened_mutex_);
+    opened_keys_ = keys_of(config);
+    opened_attributes_ = std::move(attributes);
+    return file;
+  }
+
+  /// `ids` are those of one pass.
+  StreamInfo replayed_stream(const StepConfig& config, const FrameFile& file, Range ids) const {
+    const Provenance& recorded = file.provenance();
+    StreamInfo stream = stream_for(config, file.format(), std::nullopt);
+    stream.resumable = true;
+    if (!config.options.given("stream_name")) stream.name = recorded.stream_name().value_or(stream.name);
+    stream.metadata.merge(recorded.metadata());
+    check_stream_text(config, stream.name, stream.metadata);
+    if (!config.options.given("first_id") && recorded.has_recorded_ids()) stream.first_id = ids.first;
+    const std::int64_t passes = config.options.get<std::int64_t>("loop");
+    const std::uint64_t all =
+        element_count({ids.count, static_cast<std::uint64_t>(std::max<std::int64_t>(passes, 1))});
+    if (all > kEndOfIds - stream.first_id)
+      throw KeyError(passes > 1 ? "loop" : "first_id", "the frames' IDs would reach 2^63; lower it");
+    if (passes != kForEver) stream.expected_frames = all;
+    return stream;
+  }
+
+  // The planner asks for the attributes after each format() and make(), and a glob is slow to open.
+  mutable std::recursive_mutex opened_mutex_;
+  mutable std::string opened_keys_;
+  mutable TextMap opened_attributes_;
 };
 
 }  // namespace

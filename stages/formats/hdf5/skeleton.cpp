@@ -55,14 +55,14 @@ Id add_group(const Id& parent, const char* name, const char* nexus_class) {
   return group;
 }
 
-Id make_growing(const Id& file, DType dtype, const Shape& chunk, bool compressed = false) {
+Id make_growing(const Id& file, const Id& type, const Shape& chunk, bool compressed = false) {
   std::vector<hsize_t> now(chunk.begin(), chunk.end());
   std::vector<hsize_t> most = now;
   const int rank = static_cast<int>(chunk.size());
   const Id creation = owned(H5Pcreate(H5P_DATASET_CREATE));
   checked(H5Pset_chunk(creation.get(), rank, now.data()));
   if (compressed) {
-    const std::array<unsigned, kParameters> values{0, 3, static_cast<unsigned>(size_of(dtype)), 0,
+    const std::array<unsigned, kParameters> values{0, 3, static_cast<unsigned>(H5Tget_size(type.get())), 0,
                                                    kLz4Compressor};
     checked(
         H5Pset_filter(creation.get(), kBitshuffleFilter, H5Z_FLAG_OPTIONAL, values.size(), values.data()));
@@ -70,14 +70,14 @@ Id make_growing(const Id& file, DType dtype, const Shape& chunk, bool compressed
   now[0] = 0;
   most[0] = H5S_UNLIMITED;
   const Id space = owned(H5Screate_simple(rank, now.data(), most.data()));
-  return owned(H5Dcreate_anon(file.get(), make_type(dtype).get(), space.get(), creation.get(), H5P_DEFAULT));
+  return owned(H5Dcreate_anon(file.get(), type.get(), space.get(), creation.get(), H5P_DEFAULT));
 }
 
 std::string json_text(const TextMap& map) {
   return nlohmann::json(map).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-void add_nexus_groups(const Id& file, const StreamInfo& stream) {
+void add_nexus_groups(const Id& file, const StreamInfo& stream, std::uint64_t part) {
   set_text(file, "default", "entry");
   set_text(file, "creator", "framewire");
   const Id entry = add_group(file, "entry", "NXentry");
@@ -90,7 +90,7 @@ void add_nexus_groups(const Id& file, const StreamInfo& stream) {
   add_text(own, "metadata", json_text(stream.metadata));
   add_text(own, "attributes", json_text(stream.attributes));
   add_text(own, "maps", json_text(attributes_under(stream.attributes, kMapPrefix)));
-  add_status(file, stream);
+  add_status(file, stream, part);
   const Id data = add_group(entry, "data", "NXdata");
   set_text(data, "signal", "data");
   std::vector<const char*> axes(1 + stream.format.shape.size(), ".");
@@ -129,20 +129,24 @@ Skeleton make_skeleton(const StreamInfo& stream, const RecordingLayout& layout) 
   chunk.insert(chunk.begin(), 1);
   // Made before all else, so that their lengths share the file's first page and change in one write.
   std::vector<Id> growing;
-  growing.push_back(make_growing(file, stream.format.dtype, chunk, layout.compressed));
-  growing.push_back(make_growing(file, DType::u64, {kNumbersPerChunk}));
-  growing.push_back(make_growing(file, DType::i64, {kNumbersPerChunk}));
+  growing.push_back(make_growing(file, make_type(stream.format.dtype), chunk, layout.compressed));
+  growing.push_back(make_growing(file, make_type(DType::u64), {kNumbersPerChunk}));
+  growing.push_back(make_growing(file, make_type(DType::i64), {kNumbersPerChunk}));
   if (stream.attributes.contains(kBandsAttribute))
-    growing.push_back(make_growing(file, DType::u32, {kNumbersPerChunk}));
+    growing.push_back(make_growing(file, make_type(DType::u32), {kNumbersPerChunk}));
+  Id gaps = make_growing(file, gap_row_type(), {kGapsPerChunk});
   set_integer(growing[0], kFrameRankAttribute, static_cast<int>(stream.format.shape.size()));
   set_text(growing[2], "units", "ns");
-  add_nexus_groups(file, stream);
+  add_nexus_groups(file, stream, layout.part);
 
   Skeleton skeleton{.compressed = layout.compressed, .status_places = find_status_places(file)};
   for (std::size_t i = 0; i < growing.size(); ++i) {
     checked(H5Olink(growing[i].get(), file.get(), kGrowingNames.at(i), H5P_DEFAULT, H5P_DEFAULT));
     skeleton.headers.push_back(address_of(growing[i].get()));
   }
+  checked(H5Olink(gaps.get(), file.get(), kGapsName, H5P_DEFAULT, H5P_DEFAULT));
+  skeleton.gaps_header = address_of(gaps.get());
+  gaps = {};
   if (const std::string name = name_in("/", layout.dataset); !layout.dataset.empty() && name != kFramesName)
     add_name(file, growing[0], name);
   growing.clear();
@@ -162,6 +166,8 @@ Skeleton find_skeleton(const std::filesystem::path& recording) try {
     skeleton.headers.push_back(address_of(dataset.get()));
     skeleton.compressed |= H5Pget_nfilters(owned(H5Dget_create_plist(dataset.get())).get()) > 0;
   }
+  if (const Id gaps = find_object(file.get(), kGapsName); is_dataset(gaps))
+    skeleton.gaps_header = address_of(gaps.get());
   return skeleton;
 } catch (const InputError& error) {
   throw_bad_file(recording, error.what());

@@ -16,17 +16,27 @@ inline constexpr const char* kTimesName = "/entry/data/time_ns";
 inline constexpr const char* kMissingBandsName = "/entry/data/missing_bands";
 inline constexpr std::uint64_t kNumbersPerChunk = 1024;
 
+inline constexpr const char* kGapsName = "/entry/framewire/gaps";
+inline constexpr std::uint64_t kGapsPerChunk = 256;
+struct GapRow {
+  std::uint64_t first = 0;
+  std::uint64_t count = 0;
+  std::array<char, 32> reason{};
+};
+
 struct RecordingLayout {
   /// One more name for the frames, or empty.
   std::string dataset;
   bool compressed = false;
+  std::uint64_t part = 0;
 };
 
 struct Skeleton {
   /// Where the headers are: of the frames, their IDs, their times and, if there is such, their missing bands.
   std::vector<std::uint64_t> headers;
   bool compressed = false;
-  /// Empty if an earlier release wrote it.
+  /// These two are empty if an earlier release wrote it.
+  std::optional<std::uint64_t> gaps_header;
   std::vector<std::uint64_t> status_places;
   /// The whole file, if it is a new one.
   std::vector<std::byte> bytes;

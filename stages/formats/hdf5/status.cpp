@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <nlohmann/json.hpp>
 
+#include "stages/formats/hdf5/element_type.h"
 #include "stages/formats/hdf5/hdf5.h"
 #include "stages/formats/hdf5/objects.h"
 #include "stages/formats/hdf5/skeleton.h"
@@ -13,6 +14,10 @@ namespace {
 
 constexpr const char* kFinishedName = "/entry/framewire/finished";
 constexpr const char* kIncompleteName = "/entry/framewire/incomplete";
+constexpr const char* kDroppedName = "/entry/framewire/dropped";
+constexpr const char* kExpectedName = "/entry/framewire/expected_frames";
+constexpr const char* kFirstIdName = "/entry/framewire/first_id";
+constexpr const char* kPartName = "/entry/framewire/part";
 
 struct StatusValue {
   const char* name;
@@ -32,8 +37,7 @@ StatusValue number_value(const char* name, std::uint64_t number) {
 /// In the order of writing, so that one which says that it is finished has the rest.
 std::vector<StatusValue> status_values(const RecordingStatus& status) {
   return {text_value("/entry/end_time", status.end_ns ? iso_time(*status.end_ns) : "", 32),
-          text_value("/entry/framewire/dropped",
-                     status.dropped ? nlohmann::json(*status.dropped).dump() : "null", 2048),
+          text_value(kDroppedName, status.dropped ? nlohmann::json(*status.dropped).dump() : "null", 2048),
           number_value(kIncompleteName, status.incomplete), text_value(kStatusName, status.status, 16),
           number_value(kFinishedName, status.finished ? 1 : 0)};
 }
@@ -51,20 +55,58 @@ std::string text_at(const Id& file, const char* name) {
   return is_dataset(dataset) ? dataset_text(dataset.get()) : "";
 }
 
-std::uint64_t number_at(const Id& file, const char* name) {
+std::optional<std::uint64_t> number_at(const Id& file, const char* name) {
   const Id dataset = find_object(file.get(), name);
+  if (!is_dataset(dataset) || !shape_of(dataset.get()).empty()) return std::nullopt;
   std::uint64_t number = 0;
-  if (is_dataset(dataset) && shape_of(dataset.get()).empty())
-    checked(H5Dread(dataset.get(), H5T_NATIVE_UINT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, &number));
+  checked(H5Dread(dataset.get(), H5T_NATIVE_UINT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, &number));
   return number;
+}
+
+/// Nothing if another program has put other data in their place.
+std::optional<FrameFormat> recorded_format(const Id& file) {
+  const Id frames = find_object(file.get(), kFramesName);
+  if (!is_dataset(frames)) return std::nullopt;
+  const Shape shape = shape_of(frames.get());
+  const auto type = element_type_of(frames.get());
+  if (!type || shape.size() < 2 ||
+      attribute_text(frames.get(), kFrameRankAttribute) != std::to_string(shape.size() - 1))
+    return std::nullopt;
+  return FrameFormat{{shape.begin() + 1, shape.end()}, type->dtype};
+}
+
+void add_stream_facts(const Id& file, FoundStatus& found) try {
+  found.start_time = text_at(file, "/entry/start_time");
+  found.expected_frames = number_at(file, kExpectedName);
+  found.first_id = number_at(file, kFirstIdName);
+  found.part = number_at(file, kPartName);
+  found.format = recorded_format(file);
+  found.attributes = nlohmann::json::parse(text_at(file, kAttributesName)).get<TextMap>();
+  if (const auto dropped = nlohmann::json::parse(text_at(file, kDroppedName), nullptr, false);
+      dropped.is_object())
+    found.dropped = dropped.get<std::map<std::string, std::uint64_t>>();
+} catch (const nlohmann::json::exception&) {
+  found.status = kUnreadable;
 }
 
 }  // namespace
 
-void add_status(const Id& file, const StreamInfo& stream) {
+void add_status(const Id& file, const StreamInfo& stream, std::uint64_t part) {
   for (const StatusValue& value : status_values({})) add_value(file, value);
-  if (stream.expected_frames)
-    add_value(file, number_value("/entry/framewire/expected_frames", *stream.expected_frames));
+  if (stream.expected_frames) add_value(file, number_value(kExpectedName, *stream.expected_frames));
+  add_value(file, number_value(kFirstIdName, stream.first_id));
+  add_value(file, number_value(kPartName, part));
+}
+
+Id gap_row_type() {
+  const Id text = owned(H5Tcopy(H5T_C_S1));
+  checked(H5Tset_size(text.get(), sizeof(GapRow::reason)));
+  checked(H5Tset_strpad(text.get(), H5T_STR_NULLPAD));
+  Id type = owned(H5Tcreate(H5T_COMPOUND, sizeof(GapRow)));
+  checked(H5Tinsert(type.get(), "first", offsetof(GapRow, first), H5T_STD_U64LE));
+  checked(H5Tinsert(type.get(), "count", offsetof(GapRow, count), H5T_STD_U64LE));
+  checked(H5Tinsert(type.get(), "reason", offsetof(GapRow, reason), text.get()));
+  return type;
 }
 
 std::vector<std::uint64_t> find_status_places(const Id& file) {
@@ -97,8 +139,9 @@ std::optional<FoundStatus> read_status(const std::filesystem::path& recording) t
   const auto labels = nlohmann::json::parse(text_at(file, "/entry/framewire/metadata"), nullptr, false);
   if (!labels.is_object()) return std::nullopt;
   FoundStatus found{{text_at(file, kStatusName)}, text_at(file, "/entry/title"), labels};
-  found.finished = found.status.empty() || number_at(file, kFinishedName) != 0;
-  found.incomplete = number_at(file, kIncompleteName);
+  found.finished = found.status.empty() || number_at(file, kFinishedName).value_or(0) != 0;
+  found.incomplete = number_at(file, kIncompleteName).value_or(0);
+  add_stream_facts(file, found);
   if (const Id ids = find_object(file.get(), kIdsName); is_dataset(ids))
     found.frames = element_count(shape_of(ids.get()));
   return found;

@@ -9,7 +9,9 @@ namespace framewire::hdf5 {
 inline constexpr const char* kStatusName = "/entry/framewire/status";
 
 /// To a new file that has its groups.
-void add_status(const Id& file, const StreamInfo& stream);
+void add_status(const Id& file, const StreamInfo& stream, std::uint64_t part);
+/// Of a GapRow.
+Id gap_row_type();
 /// Where the values are in the file. Empty if an earlier release wrote it.
 std::vector<std::uint64_t> find_status_places(const Id& file);
 

@@ -25,6 +25,13 @@ Skeleton begin_or_find(OutputFile& file, const StreamInfo& stream, const Recordi
   return made;
 }
 
+/// The gaps' header comes last.
+std::vector<std::uint64_t> growing_headers(const Skeleton& skeleton) {
+  std::vector<std::uint64_t> headers = skeleton.headers;
+  if (skeleton.gaps_header) headers.push_back(*skeleton.gaps_header);
+  return headers;
+}
+
 }  // namespace
 
 NexusWriter::NexusWriter(OutputFile& file, const StreamInfo& stream, const RecordingLayout& layout)
@@ -34,8 +41,9 @@ NexusWriter::NexusWriter(OutputFile& file, const StreamInfo& stream, Skeleton sk
     : file_(file),
       skeleton_(std::move(skeleton)),
       frame_bytes_(stream.format.bytes()),
-      head_(file, skeleton_.headers),
-      frames_(file, 1 + stream.format.shape.size(), 1) {
+      head_(file, growing_headers(skeleton_)),
+      frames_(file, 1 + stream.format.shape.size(), 1),
+      gaps_(file, 1, kGapsPerChunk) {
   if (skeleton_.compressed) encoder_.emplace(size_of(stream.format.dtype));
   for (std::size_t i = 0; i + 1 < skeleton_.headers.size(); ++i)
     columns_.push_back({ChunkIndex(file, 1, kNumbersPerChunk), kNumberBytes.at(i)});
@@ -59,7 +67,16 @@ void NexusWriter::survey(std::uint64_t limit) {
   // To begin anew would be to wipe frames that some tool might still rescue.
   if (count_ == 0 && head_.extent(0).length > 1 && limit == UINT64_MAX)
     throw_bad_file(file_.path(), "cannot be taken up again, as its index of frames is damaged; move it");
-  surveyed_end_ = end;
+  surveyed_end_ = std::max(end, survey_gaps());
+}
+
+std::uint64_t NexusWriter::survey_gaps() {
+  if (!skeleton_.gaps_header) return 0;
+  const FileHead::Extent extent = head_.extent(skeleton_.headers.size());
+  const std::uint64_t end =
+      gaps_.take_up(extent.root, round_up(extent.length, kGapsPerChunk) / kGapsPerChunk);
+  gap_count_ = std::min(extent.length, gaps_.chunks() * kGapsPerChunk);
+  return end;
 }
 
 void NexusWriter::cut_to_survey() {
@@ -96,6 +113,19 @@ void NexusWriter::append(const FrameStamp& frame, const std::byte* data) {
   first_time_ = {columns_[1].index.last_chunk().first, kNumberBytes[1]};
 }
 
+void NexusWriter::add_gap(const ListedGap& gap) {
+  if (!skeleton_.gaps_header) return;
+  if (gap_count_ % kGapsPerChunk == 0) {
+    const Range chunk{file_.size(), kGapsPerChunk * sizeof(GapRow)};
+    file_.append(std::vector<std::byte>(chunk.count));
+    gaps_.add(chunk);
+  }
+  GapRow row{gap.ids.first, gap.ids.count};
+  gap.reason.copy(row.reason.data(), row.reason.size());
+  file_.write_at(gaps_.last_chunk().first + gap_count_++ % kGapsPerChunk * sizeof row,
+                 std::as_bytes(std::span(&row, 1)));
+}
+
 void NexusWriter::write_pending(Column& column) {
   if (column.pending.empty()) return;
   const std::uint64_t filled = ((count_ - 1) % kNumbersPerChunk + 1) * column.number_bytes;
@@ -112,6 +142,7 @@ void NexusWriter::commit() {
 
 void NexusWriter::flush_indexes() {
   frames_.flush();
+  gaps_.flush();
   for (Column& column : columns_) column.index.flush();
 }
 
@@ -119,6 +150,7 @@ void NexusWriter::publish(std::uint64_t end) {
   head_.set_extent(0, {count_, frames_.root()});
   for (std::size_t i = 0; i < columns_.size(); ++i)
     head_.set_extent(1 + i, {count_, columns_[i].index.root()});
+  if (skeleton_.gaps_header) head_.set_extent(skeleton_.headers.size(), {gap_count_, gaps_.root()});
   head_.write(end);
 }
 

@@ -6,6 +6,7 @@
 #include "stages/formats/hdf5/skeleton.h"
 #include "stages/formats/hdf5_writer/chunk_index.h"
 #include "stages/formats/hdf5_writer/file_head.h"
+#include "stages/formats/stamp_list.h"
 
 namespace framewire::hdf5 {
 
@@ -22,6 +23,8 @@ class NexusWriter {
   void cut_to_survey();
 
   void append(const FrameStamp& frame, const std::byte* data);
+  /// Does nothing in a file that an earlier release began.
+  void add_gap(const ListedGap& gap);
   void commit();
   /// Goes back to the file's last checkpoint, and makes it claim exactly what it holds.
   void finish();
@@ -44,6 +47,8 @@ class NexusWriter {
 
   NexusWriter(OutputFile& file, const StreamInfo& stream, Skeleton skeleton);
 
+  /// Returns where they end.
+  std::uint64_t survey_gaps();
   void flush_indexes();
   void write_pending(Column& column);
   void publish(std::uint64_t end);
@@ -57,6 +62,8 @@ class NexusWriter {
   ChunkIndex frames_;
   std::vector<Column> columns_;
   std::uint64_t count_ = 0;
+  ChunkIndex gaps_;
+  std::uint64_t gap_count_ = 0;
   std::uint64_t surveyed_end_ = 0;
   std::uint64_t claimed_ = 0;
   Range first_pixels_;

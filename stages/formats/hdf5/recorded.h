@@ -1,0 +1,14 @@
+// The stamps and gaps of a NeXus file that framewire wrote.
+#pragma once
+
+#include "stages/formats/stamp_list.h"
+
+namespace framewire::hdf5 {
+
+/// Whether `dataset`, as a user gives it, leads to the frames that were recorded.
+bool names_recorded_frames(const std::filesystem::path& recording, const std::string& dataset);
+std::unique_ptr<StampList> read_stamps(const std::filesystem::path& recording);
+/// An earlier release's has none.
+void read_gaps(const std::filesystem::path& recording, const GapVisitor& visit);
+
+}  // namespace framewire::hdf5

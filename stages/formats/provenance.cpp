@@ -1,0 +1,118 @@
+#include "stages/formats/provenance.h"
+
+#include <algorithm>
+#include <set>
+
+#include "pipeline/core/log.h"
+
+namespace framewire {
+
+Provenance::Provenance(std::vector<Origin> origins, std::uint64_t elements, std::uint64_t channels)
+    : origins_(std::move(origins)), elements_(elements) {
+  number_parts_by_name(origins_);
+  const auto is_listed = [](const Origin& origin) { return !origin.listed_as.empty(); };
+  const auto has_marks = [](const Origin& origin) { return origin.marks != nullptr; };
+  const auto fits = [&](const Origin& origin) {
+    if (origin.elements == 0) return true;
+    return is_listed(origin) ? element_count(*origin.frame) == elements
+                             : origin.elements % elements == 0 && !has_marks(origin);
+  };
+  if (std::ranges::any_of(origins_, is_listed) && std::ranges::all_of(origins_, fits)) {
+    for (const Origin& origin : origins_)
+      ends_.push_back((ends_.empty() ? 0 : ends_.back()) + origin.elements / elements);
+    return;
+  }
+  if (channels == 0 || std::ranges::none_of(origins_, has_marks)) return;
+  samples_.emplace(elements / channels);
+  for (Origin& origin : origins_) {
+    const SampleMarks none;
+    const SampleMarks& marks = origin.marks ? *origin.marks : none;
+    const bool has_its_frames =
+        marks.recorded && marks.recorded->format && marks.recorded->format->elements() == elements;
+    if (origin.elements > 0) samples_->add_file(marks, origin.elements / channels, has_its_frames);
+    origin.marks.reset();
+  }
+}
+
+std::optional<std::string> Provenance::stream_name() const {
+  const auto has_first_name = [&](const Origin& origin) {
+    return origin.status && origin.status->stream_name == origins_.front().status->stream_name;
+  };
+  return std::ranges::all_of(origins_, has_first_name) ? std::optional(origins_.front().status->stream_name)
+                                                       : std::nullopt;
+}
+
+TextMap Provenance::metadata() const {
+  TextMap labels = origins_.front().status ? origins_.front().status->metadata : TextMap();
+  for (const Origin& origin : origins_) {
+    std::erase_if(labels, [&](const auto& label) {
+      return !origin.status ||
+             std::ranges::find(origin.status->metadata, label) == origin.status->metadata.end();
+    });
+  }
+  return labels;
+}
+
+bool Provenance::has_recorded_ids() const {
+  return !ends_.empty() || (samples_ && samples_->runs().front().first_id);
+}
+
+std::optional<std::string> Provenance::missing_part(bool to_the_end) const {
+  return framewire::missing_part(origins_, to_the_end);
+}
+
+std::map<std::string, double> Provenance::summary() const {
+  if (!samples_) return {};
+  return {{"lost_samples", static_cast<double>(samples_->lost_among(chosen_))},
+          {"left_over_samples", static_cast<double>(samples_->left_over_among(chosen_))}};
+}
+
+void Provenance::warn_of_losses() const {
+  // One of each kind, as a glob can have thousands.
+  std::set<std::string> given;
+  for (const Origin& origin : origins_) {
+    const bool is_regrouped = ends_.empty() && !origin.listed_as.empty();
+    const std::string warning =
+        is_regrouped ? "is not read in the frames that were recorded, so they get other IDs and times"
+                     : origin.warning;
+    if (!warning.empty() && given.insert(warning).second)
+      log::warning("'{}' {}", origin.path.string(), warning);
+  }
+  if (!samples_ || samples_->runs().size() == 1) return;
+  const std::uint64_t lost = samples_->lost_among(chosen_);
+  const std::uint64_t left_over = samples_->left_over_among(chosen_);
+  if (lost > 0 || left_over > 0) {
+    log::warning("'{}' has gaps or retunes: {} samples were lost, and {} are left over as they fill no frame",
+                 origins_.front().path.string(), lost, left_over);
+  }
+}
+
+Timeline Provenance::timeline() const {
+  warn_of_losses();
+  if (!ends_.empty()) {
+    Timeline all = listed_timeline(origins_, elements_);
+    return chosen_.count == ends_.back() ? std::move(all) : all.part(chosen_, ends_.back());
+  }
+  if (samples_) return sampled_timeline(*samples_).part(chosen_, samples_->frames());
+  Timeline counted;
+  counted.add_frames({0, chosen_.count});
+  return counted;
+}
+
+FrameStamp Provenance::stamped(std::uint64_t index, FrameStamp frame) {
+  const std::uint64_t position = chosen_.first + index;
+  if (samples_) frame.time_ns = samples_->time_of(position).value_or(frame.time_ns);
+  if (ends_.empty()) return frame;
+  const auto number = static_cast<std::size_t>(std::ranges::upper_bound(ends_, position) - ends_.begin());
+  const Origin& origin = origins_[number];
+  if (origin.listed_as.empty()) return frame;
+  if (!list_ || listed_origin_ != number) list_ = origin.read_stamps();
+  listed_origin_ = number;
+  const FrameStamp* listed = list_->at(position - (number == 0 ? 0 : ends_[number - 1]));
+  if (listed == nullptr)
+    throw_bad_file(origin.path,
+                   "lists fewer frames than when the stream began; run again once it is finished");
+  return {frame.id, listed->time_ns, listed->missing_bands};
+}
+
+}  // namespace framewire

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "stages/formats/timeline.h"
+
+namespace framewire {
+
+/// What the files of a FrameFile say of the stream that their frames came from. Lists of stamps are read
+/// only when they are asked for.
+class Provenance {
+ public:
+  /// Frames have `elements` each. `channels` is as in ArrayFacts.
+  Provenance(std::vector<Origin> origins, std::uint64_t elements, std::uint64_t channels);
+
+  /// Null unless the frames are cut from samples that have marks.
+  const SampleRuns* samples() const { return samples_ ? &*samples_ : nullptr; }
+  /// The frames that all else is about. An index counts from the first of them.
+  void choose(Range frames) { chosen_ = frames; }
+
+  /// As far as all the files agree.
+  std::optional<std::string> stream_name() const;
+  TextMap metadata() const;
+  /// Whether the IDs are those of a recording, and not merely counted.
+  bool has_recorded_ids() const;
+  /// Says which part of a recording is not among the files, or nothing.
+  std::optional<std::string> missing_part(bool to_the_end) const;
+  /// For a step's report.
+  std::map<std::string, double> summary() const;
+
+  /// Reads every list, and warns of what cannot be replayed.
+  Timeline timeline() const;
+  /// `frame`, with the time and the missing bands of frame `index` where the files have those.
+  FrameStamp stamped(std::uint64_t index, FrameStamp frame);
+
+ private:
+  void warn_of_losses() const;
+
+  std::vector<Origin> origins_;
+  std::uint64_t elements_;
+  std::optional<SampleRuns> samples_;
+  /// Where each file's frames end. Empty unless the frames are those that some lists have.
+  std::vector<std::uint64_t> ends_;
+  Range chosen_;
+  std::unique_ptr<StampList> list_;
+  std::size_t listed_origin_ = 0;
+};
+
+}  // namespace framewire

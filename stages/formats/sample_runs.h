@@ -1,0 +1,84 @@
+// Frames cut from a run of samples, so that none spans a gap or a change of frequency.
+#pragma once
+
+#include <span>
+
+#include "stages/formats/recording_status.h"
+
+namespace framewire {
+
+/// What a file says of its samples, from some of them on.
+struct SampleMarks {
+  struct Mark {
+    std::uint64_t sample = 0;
+    /// The sample's number at its source, where the lost ones count too.
+    std::optional<std::uint64_t> source_index{};
+    std::optional<std::int64_t> time_ns{};
+    std::optional<double> frequency{};
+    /// The ID of the frame that framewire recorded there.
+    std::optional<std::uint64_t> frame{};
+  };
+
+  /// In order.
+  std::vector<Mark> marks;
+  /// That of the first sample, unless a mark gives another.
+  std::uint64_t first_index = 0;
+  std::optional<double> rate;
+  /// If framewire wrote the file.
+  std::optional<FoundStatus> recorded;
+};
+
+class SampleRuns {
+ public:
+  /// Samples with no gap among them, at one frequency.
+  struct Run {
+    Range samples;
+    /// The places of its frames among all.
+    Range frames{};
+    std::uint64_t lost_before = 0;
+    std::optional<double> frequency{};
+    std::optional<std::uint64_t> first_id{};
+  };
+
+  /// A sample is one element of each channel.
+  explicit SampleRuns(std::uint64_t samples_per_frame) : samples_per_frame_(samples_per_frame) {}
+  /// Adds the next file. `has_its_frames` if framewire recorded it in frames of this length.
+  void add_file(const SampleMarks& file, std::uint64_t samples, bool has_its_frames);
+
+  const std::vector<Run>& runs() const { return runs_; }
+  std::uint64_t samples_per_frame() const { return samples_per_frame_; }
+  std::uint64_t frames() const { return runs_.back().frames.end(); }
+  std::uint64_t left_over(const Run& run) const { return run.samples.count % samples_per_frame_; }
+  std::uint64_t first_sample_of(std::uint64_t frame) const;
+  std::optional<std::int64_t> time_of(std::uint64_t frame) const;
+
+  // Of some of the frames, and of what lies between them.
+  /// If they have only one.
+  std::optional<double> frequency_of(Range frames) const;
+  std::uint64_t lost_among(Range frames) const;
+  std::uint64_t left_over_among(Range frames) const;
+
+ private:
+  /// A sample's time, from which those of later ones follow.
+  struct Anchor {
+    std::uint64_t sample = 0;
+    std::int64_t time_ns = 0;
+    std::optional<double> rate;
+
+    std::int64_t time_after(long double samples) const;
+  };
+
+  void add_mark(SampleMarks::Mark mark, std::optional<double> rate, bool begins_a_file);
+  void end_at(std::uint64_t sample);
+  std::span<const Run> runs_of(Range frames) const;
+  /// With those too short for a frame before the first frame of all, and after the last.
+  std::span<const Run> runs_around(Range frames) const;
+
+  std::uint64_t samples_per_frame_;
+  std::vector<Run> runs_;
+  std::vector<Anchor> anchors_;
+  /// What the source called the sample after the last.
+  std::uint64_t next_index_ = 0;
+};
+
+}  // namespace framewire

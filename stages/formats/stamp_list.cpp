@@ -1,0 +1,77 @@
+#include "stages/formats/stamp_list.h"
+
+#include <fmt/core.h>
+
+#include "stages/formats/csv_rows.h"
+
+namespace framewire {
+namespace {
+
+class StampsFile final : public StampList {
+ public:
+  StampsFile(const std::filesystem::path& path, bool may_be_torn)
+      : rows_(path, {"frame", "time_ns", "missing_bands"}, 2, may_be_torn,
+              "restore it, or move it away to number the frames anew"),
+        blocks_{rows_.place()} {}
+
+  bool has_bands() const override { return rows_.has(kBands); }
+
+ private:
+  enum Column : std::uint8_t { kId, kTime, kBands };
+
+  void load(std::uint64_t block, std::vector<FrameStamp>& stamps) override {
+    std::uint64_t number = std::min<std::uint64_t>(block, blocks_.size() - 1);
+    for (rows_.go_to(blocks_[number]); number <= block; ++number) {
+      stamps.clear();
+      while (stamps.size() < kBlockRows && rows_.next()) stamps.push_back(stamp_after(stamps));
+      if (stamps.size() < kBlockRows) break;
+      if (number + 1 == blocks_.size()) blocks_.push_back(rows_.place());
+    }
+    if (number < block) stamps.clear();
+  }
+
+  FrameStamp stamp_after(const std::vector<FrameStamp>& earlier) const {
+    const FrameStamp stamp{
+        static_cast<std::uint64_t>(rows_.integer(kId, 0, INT64_MAX)),
+        rows_.integer(kTime, INT64_MIN, INT64_MAX),
+        has_bands() ? static_cast<std::uint32_t>(rows_.integer(kBands, 0, UINT32_MAX)) : 0};
+    // An editor may leave out the last line's end, but takes no digits off its time.
+    if (rows_.lacks_its_end() && !earlier.empty() && stamp.time_ns < earlier.back().time_ns / 2)
+      rows_.fail("is cut short");
+    return stamp;
+  }
+
+  CsvRows rows_;
+  /// Where each block begins, as far as the file has been read.
+  std::vector<CsvRows::Place> blocks_;
+};
+
+}  // namespace
+
+std::filesystem::path ids_path(const std::filesystem::path& recording) {
+  return recording.string().append(kStampsSuffix);
+}
+
+std::filesystem::path gaps_path(const std::filesystem::path& recording) {
+  return recording.string().append(kGapsSuffix);
+}
+
+std::unique_ptr<StampList> read_stamps_file(const std::filesystem::path& recording, bool may_be_torn) {
+  return std::make_unique<StampsFile>(ids_path(recording), may_be_torn);
+}
+
+void read_gaps_file(const std::filesystem::path& recording, bool may_be_torn, const GapVisitor& visit) {
+  const std::filesystem::path path = gaps_path(recording);
+  if (std::error_code error; !exists(path, error)) return;
+  CsvRows rows(path, {"first", "count", "reason"}, 3, may_be_torn,
+               "restore it, or move it away to do without the reasons for gaps");
+  while (rows.next()) {
+    const std::int64_t first = rows.integer(0, 0, INT64_MAX);
+    const std::int64_t count = rows.integer(1, 0, INT64_MAX - first);
+    const std::string reason(rows.text(2));
+    if (plain_reason(reason) != reason) rows.fail("has no reason such as receiver_full");
+    visit({{static_cast<std::uint64_t>(first), static_cast<std::uint64_t>(count)}, reason});
+  }
+}
+
+}  // namespace framewire
