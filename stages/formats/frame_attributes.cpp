@@ -45,10 +45,22 @@ PixelMask either_mask(const ArrayFacts& whole, const ArrayFacts& part) {
   return mask;
 }
 
-/// Whether it holds however the same elements are grouped.
+/// Whether it holds however the same elements are grouped. One that is not known here may not.
 bool holds_in_any_shape(const std::string& name) {
-  return std::ranges::find(kRadarFacts, name) != kRadarFacts.end() || name.starts_with(kMapPrefix) ||
-         name == kInvalidRuleAttribute || name == kInvalidMaskAttribute || name == kSigmfZeroAttribute;
+  return std::ranges::find(kRadarFacts, name) != kRadarFacts.end() || name == kInvalidRuleAttribute ||
+         name == kInvalidMaskAttribute || name.starts_with(kSigmfZeroAttribute) || name.starts_with("noise.");
+}
+
+/// What is said of an axis has one of these in its name. The last axis comes first.
+constexpr std::array<std::string_view, 2> kAxisWords{"columns.", "rows."};
+
+/// Which of those `name` has, and where.
+std::optional<std::pair<std::size_t, std::size_t>> axis_word_in(const std::string& name) {
+  for (std::size_t axis = 0; axis < kAxisWords.size(); ++axis) {
+    const std::size_t at = name.find(kAxisWords.at(axis));
+    if (at == 0 || (at != std::string::npos && name[at - 1] == '.')) return std::pair(axis, at);
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -112,18 +124,25 @@ void reshape_attributes(ArrayFacts& array, const Shape& recorded, const Shape& s
   const bool keeps_planes = same_rows && source_of(0) == 0 && source_of(1) == 1;
   if (keeps_planes && same_frames) return;
 
-  const TextMap old = array.attributes;
-  std::erase_if(array.attributes, [&](const auto& entry) {
-    const std::string& name = entry.first;
-    if (name == kBandsAttribute || name == kInvalidRowsAttribute)
-      return !same_frames || name != kBandsAttribute;
-    if (name == kFirstColumnAttribute || name == "ranged_by") return !same_columns || source_of(0) != 0;
-    return !keeps_planes && !holds_in_any_shape(name);
-  });
-  const std::array was{same_columns ? Axis::find(old, Axis::Of::columns) : std::nullopt,
-                       same_rows ? Axis::find(old, Axis::Of::rows) : std::nullopt};
-  Axis::set(array.attributes, Axis::Of::columns, source_of(0) < 2 ? was.at(source_of(0)) : std::nullopt);
-  Axis::set(array.attributes, Axis::Of::rows, source_of(1) < 2 ? was.at(source_of(1)) : std::nullopt);
+  TextMap kept;
+  for (auto& [name, value] : array.attributes) {
+    bool holds = keeps_planes || holds_in_any_shape(name);
+    std::string new_name = name;
+    if (name.starts_with(kMapPrefix)) {
+      holds = true;
+    } else if (name == kBandsAttribute || name == kInvalidRowsAttribute) {
+      holds = same_frames && name == kBandsAttribute;
+    } else if (name == kFirstColumnAttribute || name == "ranged_by") {
+      holds = same_columns && source_of(0) == 0;
+    } else if (const auto word = axis_word_in(name)) {
+      const auto [axis, at] = *word;
+      const std::size_t new_axis = source_of(0) == axis ? 0 : 1;
+      holds = (axis == 0 ? same_columns : same_rows) && source_of(new_axis) == axis;
+      new_name.replace(at, kAxisWords.at(axis).size(), kAxisWords.at(new_axis));
+    }
+    if (holds) kept[new_name] = std::move(value);
+  }
+  array.attributes = std::move(kept);
 }
 
 void reorder_mask(ArrayFacts& array, const AxisOrder& order) try {

@@ -32,6 +32,9 @@ class ListedRecording {
     for (std::size_t index = 0; index < parts.size(); ++index) {
       read_frames(parts[index], position, index > 0 && !follows(index));
       position += parts[index].frames;
+      if (const std::uint64_t added =
+              parts[index].elements / element_count(*parts[index].frame) - parts[index].frames)
+        frames_.push_back({{frames_.back().ids.end(), added}, std::exchange(position, position + added)});
       parts[index].read_gaps([&](const ListedGap& gap) { gaps_.push_back(gap); });
     }
     // A frame that is dealt again comes after later ones.
@@ -104,16 +107,17 @@ class ListedRecording {
     end_ = frames_.back().ids.end();
     const std::optional<FoundStatus>& opening = parts_.front().status;
     const Origin& last = parts_.back();
-    if (!opening) return;
+    const auto falls = [](const Frames& one, const Frames& next) { return next.ids.first < one.ids.end(); };
+    if (!opening || (!is_dealt() && std::ranges::adjacent_find(frames_, falls) != frames_.end())) return;
     const auto first_id = first_ == 0 ? std::optional<std::uint64_t>(0) : opening->first_id;
     const std::uint64_t length = std::min(opening->expected_frames.value_or(kEndOfIds), kEndOfIds);
     // Else the list has been given other IDs since.
-    if (first_id > first_ || end_ < first_ || end_ - first_id.value_or(first_) > length) return;
+    if (first_id > first_ || end_ - first_id.value_or(first_) > length) return;
     if (first_id && opening->part.value_or(0) == 0) first_ = *first_id;
     if (last.status->status == kContinued || last.frames < last.status->frames) return;
     if (!gaps_.empty()) end_ = std::max(end_, gaps_.back().ids.end());
-    has_ledger_ = last.status->finished && last.status->dropped && opening->expected_frames;
-    if (has_ledger_ && first_id) end_ = std::max(end_, *first_id + length);
+    has_ledger_ = last.status->finished && last.status->dropped && (opening->expected_frames || first_id);
+    if (has_ledger_ && first_id && opening->expected_frames) end_ = std::max(end_, *first_id + length);
   }
 
   /// Gives the gaps and frames in turn, with no reason for a gap that is not listed. Says whether IDs rise.
@@ -149,7 +153,7 @@ class ListedRecording {
     if (!has_ledger_) return kNotRecorded;
     std::map<std::string, std::uint64_t> unexplained = *parts_.back().status->dropped;
     std::uint64_t unlisted = 0;
-    const bool rises = walk(
+    walk(
         [&](std::uint64_t ids, const std::string& reason) {
           unlisted += reason.empty() ? ids : 0;
           if (const auto left = unexplained.find(reason); left != unexplained.end())
@@ -158,8 +162,8 @@ class ListedRecording {
         [](Range /*positions*/) {});
     std::erase_if(unexplained, [](const auto& entry) { return entry.second == 0; });
     // As over a link, what was completed and is not there can only have been withheld.
-    if (rises && unexplained.empty()) return kVetoed;
-    const bool is_certain = rises && unexplained.size() == 1 && unexplained.begin()->second == unlisted;
+    if (unexplained.empty()) return kVetoed;
+    const bool is_certain = unexplained.size() == 1 && unexplained.begin()->second == unlisted;
     return is_certain ? plain_reason(unexplained.begin()->first) : kNotRecorded;
   }
 

@@ -33,6 +33,15 @@ void find_inside(Origin& origin, const FrameFileSpec& spec) {
   origin.listed_as = origin.path;
 }
 
+/// With no status beside it, a file of that name need not be framewire's.
+bool has_our_header(Origin& origin, const std::filesystem::path& name) try {
+  return read_stamps_file(name, false) != nullptr;
+} catch (const InputError&) {
+  origin.warning =
+      "has a .frames.csv with no header 'frame,time_ns' in UTF-8, so no IDs or times are taken from that";
+  return false;
+}
+
 void find_beside(Origin& origin) {
   std::vector names{origin.path};
   if (origin.format == FileFormat::sigmf && !is_sigmf_archive(origin.path))
@@ -46,7 +55,7 @@ void find_beside(Origin& origin) {
           "used";
       continue;
     }
-    if (is_there(ids_path(name))) origin.listed_as = name;
+    if (is_there(ids_path(name)) && (has_status || has_our_header(origin, name))) origin.listed_as = name;
     if (!has_status && origin.listed_as.empty()) continue;
     origin.warning = origin.listed_as.empty()
                          ? "lacks its .frames.csv, so its IDs and times are not the recorded ones"
@@ -206,6 +215,8 @@ void Origin::end_with_list(ArrayReader& array, const FrameFileSpec& spec) {
     if (stored >= listed) array.shortfall.clear();
   } else {
     rows = listed;
+    // Another program has added frames, which then follow the recorded ones.
+    if (format == FileFormat::hdf5 && stored > listed && listed > 0) return;
     if (stored != listed || elements % each != 0) array.shortfall = unlike_its_list(*this, stored, listed);
   }
   const std::uint64_t slice = elements / array.shape[0];

@@ -33,6 +33,7 @@ struct Origin {
   std::filesystem::path listed_as{};
   /// As it was recorded.
   std::optional<Shape> frame{};
+  /// Those that are listed.
   std::uint64_t frames = 0;
   /// How many stamps the list should have. Nothing if its recorder was killed or is still writing.
   std::optional<std::uint64_t> rows{};

@@ -105,10 +105,11 @@ FrameStamp Provenance::stamped(std::uint64_t index, FrameStamp frame) {
   if (ends_.empty()) return frame;
   const auto number = static_cast<std::size_t>(std::ranges::upper_bound(ends_, position) - ends_.begin());
   const Origin& origin = origins_[number];
-  if (origin.listed_as.empty()) return frame;
+  const std::uint64_t row = position - (number == 0 ? 0 : ends_[number - 1]);
+  if (row >= origin.frames) return frame;
   if (!list_ || listed_origin_ != number) list_ = origin.read_stamps();
   listed_origin_ = number;
-  const FrameStamp* listed = list_->at(position - (number == 0 ? 0 : ends_[number - 1]));
+  const FrameStamp* listed = list_->at(row);
   if (listed == nullptr)
     throw_bad_file(origin.path,
                    "lists fewer frames than when the stream began; run again once it is finished");

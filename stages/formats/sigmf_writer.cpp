@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "pipeline/core/error.h"
+#include "pipeline/frame/invalid_pixels.h"
 #include "stages/attribute_names.h"
 #include "stages/formats/iso_time.h"
 #include "stages/formats/sigmf.h"
@@ -40,6 +41,8 @@ std::string global_object(const StreamInfo& stream) {
   if (!stream.metadata.empty()) global[kSigmfLabelsField] = stream.metadata;
   TextMap others = stream.attributes;
   for (const char* fact : kRadarFacts) others.erase(fact);
+  if (InvalidRule::find(others) == InvalidRule::usual_for(stream.format.dtype))
+    others.erase(kInvalidRuleAttribute);
   if (!others.empty()) global[kSigmfAttributesField] = others;
   std::string indented;
   for (const char character : global.dump(2, ' ', false, nlohmann::json::error_handler_t::replace))

@@ -10,6 +10,7 @@ import pytest
 from files import frames_and_ids, module, read_back
 from harness import PATIENCE, free_port, read, recorded_ids, send, status_of, write
 from make_fixtures import FIXTURES
+from recordings import replayed
 from test_wire import ACCEPT, ACK, BYE, CREDITS, END, FLOOR, HELLO, SETTLED, TOTALS, Sender
 
 RECORDINGS = ["out.npy", "out.tif", "out.sigmf-meta", "out.h5", "bslz4.h5", "part-*"]
@@ -114,6 +115,16 @@ def test_recording_opens_and_serves_as_a_map(rig, frames, name):
         settings={"device": "cpu"},
     )
     assert np.allclose(np.load(rig / "corrected.npy"), frames - frames.mean(axis=0), atol=0.02)
+
+
+@pytest.mark.parametrize("folder", ["whole", "left"])
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_recording_is_replayed_with_its_times_and_labels(rig, folder, name):
+    rows = np.loadtxt(rig / folder / "out.npy.frames.csv", np.int64, delimiter=",", skiprows=1)
+    back = replayed(rig, f"{folder}/{name}")
+    assert [back["ids"], back["times"]] == rows.T.tolist()
+    if name.endswith((".h5", ".sigmf-meta")):
+        assert (back["name"], back["labels"]) == ("scan", {"kind": "sample"})
 
 
 @pytest.mark.parametrize("name", RECORDINGS)
