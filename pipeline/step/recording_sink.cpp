@@ -25,7 +25,7 @@ class RecordingSink final : public Sink {
     thread_ = start_thread(name_, [this] { run(); });
   }
 
-  ~RecordingSink() override { RecordingSink::end(); }
+  ~RecordingSink() override { let_thread_end(); }
 
   Downstream downstream() const override {
     if (!held_ || failed_) return {};
@@ -36,10 +36,20 @@ class RecordingSink final : public Sink {
             .given = held_->ids};
   }
 
-  void take(FrameRef frame) override { work_.post(std::move(frame)); }
+  void take(FrameRef frame) override {
+    post_withheld();
+    work_.post(std::move(frame));
+  }
 
   void skip(Range ids, const std::string& reason) override {
-    if (held_) work_.post(Gap{ids, reason});
+    if (!held_) return;
+    if (!is_withheld(reason)) return work_.post(Gap{ids, reason});
+    // They come one at a time, and are not worth waking the thread for.
+    if (withheld_.ids.end() != ids.first || withheld_.reason != reason) {
+      post_withheld();
+      withheld_ = {{ids.first, 0}, reason};
+    }
+    withheld_.ids.count += ids.count;
   }
 
   void take_over(const Earlier& earlier) override {
@@ -47,8 +57,8 @@ class RecordingSink final : public Sink {
   }
 
   void end() override {
-    ended_ = true;
-    waker_.wake();
+    post_withheld();
+    let_thread_end();
   }
 
   void finish() override {
@@ -85,6 +95,15 @@ class RecordingSink final : public Sink {
     std::string reason;
   };
   using Work = std::variant<FrameRef, Gap, std::uint64_t>;
+
+  void post_withheld() {
+    if (withheld_.ids.count > 0) work_.post(std::exchange(withheld_, {}));
+  }
+
+  void let_thread_end() {
+    ended_ = true;
+    waker_.wake();
+  }
 
   void run() {
     while (true) {
@@ -169,7 +188,8 @@ class RecordingSink final : public Sink {
   const std::optional<RecordedFrames> held_;
   Waker waker_;
   Mailbox<Work> work_{waker_};
-  /// The engine's.
+  /// These two are the engine's.
+  Gap withheld_;
   std::uint64_t completed_earlier_ = 0;
   std::atomic<bool> ended_{false};
   std::vector<FrameRef> uncommitted_;

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "pipeline/core/error.h"
 #include "pipeline/frame/invalid_pixels.h"
@@ -63,6 +65,44 @@ std::optional<std::pair<std::size_t, std::size_t>> axis_word_in(const std::strin
   return std::nullopt;
 }
 
+/// What becomes of a frame's axes, which are counted from the last.
+class Reshaping {
+ public:
+  Reshaping(const FrameFormat& before, const FrameFormat& stored, const Axes& axes)
+      : same_frames_(before.elements() == stored.elements()) {
+    const bool same_columns = before.columns() == stored.columns();
+    const std::array is_kept{same_columns, same_columns && before.rows() == stored.rows()};
+    for (std::size_t place = 0; place < places_.size(); ++place) {
+      const std::size_t axis = axes.size() <= place ? place : axes.size() - 1 - axes[axes.size() - 1 - place];
+      if (axis < places_.size() && is_kept.at(axis)) places_.at(axis) = place;
+    }
+  }
+
+  bool changes_nothing() const { return same_frames_ && keeps_planes(); }
+
+  /// Nothing if that attribute is no longer true.
+  std::optional<std::string> name_after(std::string name) const {
+    constexpr std::string_view kRangedBy = "ranged_by";
+    const auto kept_if = [&](bool holds) { return holds ? std::optional(name) : std::nullopt; };
+    if (name.starts_with(kMapPrefix)) return name;
+    if (name == kInvalidRowsAttribute) return std::nullopt;
+    if (name == kBandsAttribute) return kept_if(same_frames_);
+    if (name == kFirstColumnAttribute || name == kRangedBy) return kept_if(places_[0] == 0U);
+    const auto word = axis_word_in(name);
+    if (!word) return kept_if(keeps_planes() || holds_in_any_shape(name));
+    const auto [axis, at] = *word;
+    if (!places_.at(axis)) return std::nullopt;
+    return name.replace(at, kAxisWords.at(axis).size(), kAxisWords.at(*places_.at(axis)));
+  }
+
+ private:
+  bool keeps_planes() const { return places_[0] == 0U && places_[1] == 1U; }
+
+  bool same_frames_;
+  /// Where the columns and the rows go, if they keep their length and stay among the last two axes.
+  std::array<std::optional<std::size_t>, 2> places_{};
+};
+
 }  // namespace
 
 void AttributeJoiner::add(ArrayFacts& whole, const std::string& first_name, const ArrayFacts& part,
@@ -112,35 +152,11 @@ void AttributeJoiner::add(ArrayFacts& whole, const std::string& first_name, cons
 }
 
 void reshape_attributes(ArrayFacts& array, const Shape& recorded, const Shape& stored, const Axes& axes) {
-  const FrameFormat before{recorded};
-  const FrameFormat regrouped{stored};
-  const bool same_columns = before.columns() == regrouped.columns();
-  const bool same_rows = same_columns && before.rows() == regrouped.rows();
-  const bool same_frames = before.elements() == regrouped.elements();
-  // Which of the stored axes comes so many from the end, counted from the end too.
-  const auto source_of = [&](std::size_t back) {
-    return axes.size() <= back ? back : axes.size() - 1 - axes[axes.size() - 1 - back];
-  };
-  const bool keeps_planes = same_rows && source_of(0) == 0 && source_of(1) == 1;
-  if (keeps_planes && same_frames) return;
-
+  const Reshaping reshaping({recorded}, {stored}, axes);
+  if (reshaping.changes_nothing()) return;
   TextMap kept;
   for (auto& [name, value] : array.attributes) {
-    bool holds = keeps_planes || holds_in_any_shape(name);
-    std::string new_name = name;
-    if (name.starts_with(kMapPrefix)) {
-      holds = true;
-    } else if (name == kBandsAttribute || name == kInvalidRowsAttribute) {
-      holds = same_frames && name == kBandsAttribute;
-    } else if (name == kFirstColumnAttribute || name == "ranged_by") {
-      holds = same_columns && source_of(0) == 0;
-    } else if (const auto word = axis_word_in(name)) {
-      const auto [axis, at] = *word;
-      const std::size_t new_axis = source_of(0) == axis ? 0 : 1;
-      holds = (axis == 0 ? same_columns : same_rows) && source_of(new_axis) == axis;
-      new_name.replace(at, kAxisWords.at(axis).size(), kAxisWords.at(new_axis));
-    }
-    if (holds) kept[new_name] = std::move(value);
+    if (const auto new_name = reshaping.name_after(name)) kept[*new_name] = std::move(value);
   }
   array.attributes = std::move(kept);
 }

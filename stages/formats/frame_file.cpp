@@ -43,6 +43,8 @@ std::unique_ptr<ArrayReader> open_array(const FrameFileSpec& spec, std::vector<O
   std::vector<ArrayPart> parts;
   for (const std::filesystem::path& path : files_named_by(spec.path)) {
     parts.push_back({path.string(), [shared, watch, found, name = path.string()] {
+                       if (*found == nullptr && shared->format_of(name) == FileFormat::hdf5)
+                         return open_file(*shared, name, watch);
                        Origin origin = Origin::find(*shared, name);
                        auto array = open_watched(*shared, origin, watch);
                        origin.apply_to(*array, *shared);

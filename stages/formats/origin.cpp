@@ -15,6 +15,9 @@
 namespace framewire {
 namespace {
 
+constexpr const char* kSavedOver =
+    "has been saved over since it was recorded, so the IDs, times and attributes beside it are not used";
+
 bool is_there(const std::filesystem::path& path) {
   std::error_code error;
   return exists(path, error);
@@ -50,9 +53,7 @@ void find_beside(Origin& origin) {
     const bool has_status = is_there(status_path(name));
     if (has_status) origin.status = read_status_file(name);
     if (has_status && !origin.status) {
-      origin.warning =
-          "has been saved over since it was recorded, so the IDs, times and attributes beside it are not "
-          "used";
+      origin.warning = kSavedOver;
       continue;
     }
     if (is_there(ids_path(name)) && (has_status || has_our_header(origin, name))) origin.listed_as = name;
@@ -71,7 +72,7 @@ void find_beside(Origin& origin) {
 std::uint64_t survey_stamps(StampList& list, TextMap& attributes) {
   std::uint64_t rows = 0;
   std::uint32_t bands = 0;
-  for (; const FrameStamp* stamp = list.at(rows); ++rows) bands |= stamp->missing_bands;
+  for (; list.at(rows) != nullptr; ++rows) bands |= list.at(rows)->missing_bands;
   if (list.has_bands())
     attributes.try_emplace(kBandsAttribute, std::to_string(std::max<unsigned>(2, std::bit_width(bands))));
   return rows;
@@ -106,6 +107,15 @@ std::string unlike_its_list(const Origin& origin, std::uint64_t stored, std::uin
       !origin.status && stored > rows && rows > 0 && stored % rows == 0
           ? ", give 'shape' if each frame has several planes"
           : "");
+}
+
+/// Another file can begin with the same bytes, as two dark frames do.
+bool could_hold(const ArrayFacts& array, FileFormat format, const FrameFormat& recorded) {
+  if (array.dtype != recorded.dtype) return false;
+  const Shape slice(array.shape.begin() + 1, array.shape.end());
+  if (format == FileFormat::npy) return slice == recorded.shape;
+  if (format == FileFormat::tiff) return array.usual_frame() == Shape{recorded.rows(), recorded.columns()};
+  return recorded.elements() % element_count(slice) == 0;
 }
 
 void take_recorded_attributes(Origin& origin, ArrayFacts& array) {
@@ -167,23 +177,12 @@ void Origin::apply_to(ArrayReader& array, const FrameFileSpec& spec) {
   marks = array.marks;
   elements = element_count(array.shape);
   if (array.shape.empty() || elements == 0) return;
-  if (status && status->format) {
-    const FrameFormat& recorded = *status->format;
-    const bool has_rows = format == FileFormat::npy || format == FileFormat::tiff;
-    if (recorded.dtype != array.dtype ||
-        (has_rows && (array.shape.back() != recorded.columns() ||
-                      elements % (recorded.rows() * recorded.columns()) != 0))) {
-      *this = {.path = path,
-               .format = format,
-               .elements = elements,
-               .marks = marks,
-               .warning =
-                   "no longer has the shape and type that were recorded, so the IDs, times and attributes "
-                   "beside it are not used"};
-    } else {
-      frame = recorded.shape;
-    }
+  if (status && status->format && !could_hold(array, format, *status->format)) {
+    status.reset();
+    listed_as.clear();
+    warning = kSavedOver;
   }
+  if (status && status->format) frame = status->format->shape;
   if (!status && marks) status = marks->recorded;
   if (status) take_recorded_attributes(*this, array);
   // These two say how the frames were delivered, and nothing of the frames.
@@ -222,6 +221,7 @@ void Origin::end_with_list(ArrayReader& array, const FrameFileSpec& spec) {
   const std::uint64_t slice = elements / array.shape[0];
   array.shape[0] = frames * each / slice;
   elements = array.shape[0] * slice;
+  frames = elements / each;
 }
 
 std::unique_ptr<StampList> Origin::read_stamps() const {

@@ -36,7 +36,8 @@ Provenance::Provenance(std::vector<Origin> origins, std::uint64_t elements, std:
 
 std::optional<std::string> Provenance::stream_name() const {
   const auto has_first_name = [&](const Origin& origin) {
-    return origin.status && origin.status->stream_name == origins_.front().status->stream_name;
+    return origin.status && !origin.status->stream_name.empty() &&
+           origin.status->stream_name == origins_.front().status->stream_name;
   };
   return std::ranges::all_of(origins_, has_first_name) ? std::optional(origins_.front().status->stream_name)
                                                        : std::nullopt;

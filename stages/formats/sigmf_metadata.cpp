@@ -90,6 +90,8 @@ void parse_global(const Json& global, SigmfMetadata& metadata) {
     metadata.frame.emplace();
     for (const Json& axis : global[kSigmfShapeField])
       metadata.frame->push_back(json_count(axis, kSigmfShapeField));
+    if (metadata.frame->empty() || element_count(*metadata.frame) == 0)
+      throw InputError(fmt::format("has a '{}' with no samples; correct it", kSigmfShapeField));
   }
   metadata.attributes = global.value(kSigmfAttributesField, TextMap());
   for (const char* fact : kRadarFacts) {
@@ -167,6 +169,7 @@ void place_captures(const Json& global, SigmfMetadata& metadata) {
   for (const SampleMarks::Mark& mark : marks) {
     if (mark.frequency && frequencies.size() < 2) frequencies.insert(*mark.frequency);
   }
+  if (!frequencies.empty() && !marks.front().frequency) frequencies.insert(0);
   if (frequencies.size() > 1) metadata.attributes.erase(kCarrierAttribute);
   if (frequencies.size() == 1 && *frequencies.begin() > 0)
     set_number(metadata.attributes, kCarrierAttribute, *frequencies.begin());

@@ -7,7 +7,18 @@ import shutil
 import numpy as np
 import pytest
 from files import module, read_back, with_gaps
-from harness import await_frames, generate, new_address, random_frames, read, receive, send, wait_until, write
+from harness import (
+    await_frames,
+    generate,
+    new_address,
+    random_frames,
+    read,
+    receive,
+    recorded_ids,
+    send,
+    wait_until,
+    write,
+)
 
 FRAMES = random_frames((5000, 2, 15, 7), np.int16)
 
@@ -93,6 +104,7 @@ def test_library_can_add_to_a_long_recording(rig, h5py):
         file["entry/data/data"].resize(66100, 0)
         file["entry/data/data"][66000:] = frames[:100]
     assert np.array_equal(read_back(rig, read("out.h5")), np.concatenate([frames, frames[:100]]))
+    assert recorded_ids(rig / "back.npy") == list(range(66100))
 
 
 def test_readable_while_it_is_written(rig, h5py):

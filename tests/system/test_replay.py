@@ -150,7 +150,9 @@ def as_before_gaps_were_listed(rig):
         path.unlink()
     for path in rig.folder.glob("*.framewire.json"):
         later = ("part", "first_id", "first_time_ns", "shape", "dtype", "attributes")
-        path.write_text(json.dumps({key: value for key, value in json.loads(path.read_text()).items() if key not in later}))
+        path.write_text(
+            json.dumps({key: value for key, value in json.loads(path.read_text()).items() if key not in later})
+        )
 
 
 def test_recordings_of_the_last_release_give_what_they_hold(rig):

@@ -68,7 +68,11 @@ def radar(_rig, choose, numbers):
     if choose.random() < 0.5:
         steps.append({"type": "mti"})
     steps.append({"type": "doppler", **window})
-    later = [{"type": "crop", "columns": [5, 45], "rows": [1, 25]}, {"type": "bin"}, {"type": "accumulate", "frames": 3}]
+    later = [
+        {"type": "crop", "columns": [5, 45], "rows": [1, 25]},
+        {"type": "bin"},
+        {"type": "accumulate", "frames": 3},
+    ]
     steps += later[: choose.randint(0, 3)]
     attributes = RADAR | ({"slope_hz_per_s": "30000000000000"} if kind == "fmcw" else {})
     return frames, attributes, [*steps, {"type": "cfar", "guard": 1, "train": 3, "pfa": 0.1}]
