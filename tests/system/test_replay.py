@@ -253,7 +253,7 @@ def long_stream(rig):
 @pytest.mark.parametrize("extension", ["h5", "tif", "raw"])
 def test_a_killed_recorder_gives_the_frames_that_it_listed(rig, extension):
     stream = long_stream(rig)
-    node = rig.start([read("in.npy", rate=50), write(f"out.{extension}"), write("clock.npy")])
+    node = rig.start([read("in.npy", rate=50, slots=2), write(f"out.{extension}"), write("clock.npy")])
     await_frames(rig / "clock.npy", 6)
     node.kill()
     if extension != "h5":
@@ -274,7 +274,7 @@ def test_a_killed_replay_goes_on_with_each_frame_and_gap_once(rig, killed, summe
     whole = rig.run([read("in.npy"), *sums, write("whole.h5")])
     sinks = [*sums, write("out.h5"), write("p{part}.npy", frames_per_file=4)]
     address = new_address("tcp")
-    slow, fast = read("in.npy", rate=100), read("in.npy")
+    slow, fast = read("in.npy", rate=50), read("in.npy")
     if killed == "alone":
         node = rig.start([slow, *sinks])
         await_frames(rig / "p0001.npy", 1)
