@@ -25,7 +25,7 @@ class RecordingSink final : public Sink {
     thread_ = start_thread(name_, [this] { run(); });
   }
 
-  ~RecordingSink() override { RecordingSink::end(); }
+  ~RecordingSink() override { let_thread_end(); }
 
   Downstream downstream() const override {
     if (!held_ || failed_) return {};
@@ -36,10 +36,20 @@ class RecordingSink final : public Sink {
             .given = held_->ids};
   }
 
-  void take(FrameRef frame) override { work_.post(std::move(frame)); }
+  void take(FrameRef frame) override {
+    post_withheld();
+    work_.post(std::move(frame));
+  }
 
   void skip(Range ids, const std::string& reason) override {
-    if (held_ && !is_withheld(reason)) work_.post(Drop{ids, reason});
+    if (!held_) return;
+    if (!is_withheld(reason)) return work_.post(Gap{ids, reason});
+    // They come one at a time, and are not worth waking the thread for.
+    if (withheld_.ids.end() != ids.first || withheld_.reason != reason) {
+      post_withheld();
+      withheld_ = {{ids.first, 0}, reason};
+    }
+    withheld_.ids.count += ids.count;
   }
 
   void take_over(const Earlier& earlier) override {
@@ -47,8 +57,8 @@ class RecordingSink final : public Sink {
   }
 
   void end() override {
-    ended_ = true;
-    waker_.wake();
+    post_withheld();
+    let_thread_end();
   }
 
   void finish() override {
@@ -80,11 +90,20 @@ class RecordingSink final : public Sink {
   std::vector<StepReport::Output> outputs() const override { return recorder_->outputs(); }
 
  private:
-  struct Drop {
+  struct Gap {
     Range ids;
     std::string reason;
   };
-  using Work = std::variant<FrameRef, Drop, std::uint64_t>;
+  using Work = std::variant<FrameRef, Gap, std::uint64_t>;
+
+  void post_withheld() {
+    if (withheld_.ids.count > 0) work_.post(std::exchange(withheld_, {}));
+  }
+
+  void let_thread_end() {
+    ended_ = true;
+    waker_.wake();
+  }
 
   void run() {
     while (true) {
@@ -107,10 +126,11 @@ class RecordingSink final : public Sink {
   void handle(Work item) {
     if (auto* frame = std::get_if<FrameRef>(&item)) return record(std::move(*frame));
     if (failed_) return;
-    const auto* drop = std::get_if<Drop>(&item);
+    const auto* gap = std::get_if<Gap>(&item);
     guarded([&] {
-      drop != nullptr ? recorder_->note_drop(drop->ids, drop->reason)
-                      : recorder_->check_earlier(std::get<std::uint64_t>(item));
+      if (gap == nullptr) return recorder_->check_earlier(std::get<std::uint64_t>(item));
+      if (!is_withheld(gap->reason)) recorder_->note_drop(gap->ids, gap->reason);
+      recorder_->note_gap(gap->ids, gap->reason);
     });
   }
 
@@ -168,7 +188,8 @@ class RecordingSink final : public Sink {
   const std::optional<RecordedFrames> held_;
   Waker waker_;
   Mailbox<Work> work_{waker_};
-  /// The engine's.
+  /// These two are the engine's.
+  Gap withheld_;
   std::uint64_t completed_earlier_ = 0;
   std::atomic<bool> ended_{false};
   std::vector<FrameRef> uncommitted_;

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "pipeline/core/error.h"
+#include "pipeline/frame/invalid_pixels.h"
 #include "stages/attribute_names.h"
 #include "stages/formats/iso_time.h"
 #include "stages/formats/sigmf.h"
@@ -37,7 +38,12 @@ std::string global_object(const StreamInfo& stream) {
   for (const char* fact : kRadarFacts) {
     if (const auto value = number_in(stream.attributes, fact)) global[kSigmfRadarField][fact] = *value;
   }
-  if (!stream.metadata.empty()) global["framewire:metadata"] = stream.metadata;
+  if (!stream.metadata.empty()) global[kSigmfLabelsField] = stream.metadata;
+  TextMap others = stream.attributes;
+  for (const char* fact : kRadarFacts) others.erase(fact);
+  if (InvalidRule::find(others) == InvalidRule::usual_for(stream.format.dtype))
+    others.erase(kInvalidRuleAttribute);
+  if (!others.empty()) global[kSigmfAttributesField] = others;
   std::string indented;
   for (const char character : global.dump(2, ' ', false, nlohmann::json::error_handler_t::replace))
     indented += character == '\n' ? "\n  " : std::string(1, character);
