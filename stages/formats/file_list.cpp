@@ -13,6 +13,7 @@
 #include "stages/formats/input_file.h"
 #include "stages/formats/recording_status.h"
 #include "stages/formats/sigmf.h"
+#include "stages/formats/stamp_list.h"
 #include "stages/formats/tiff.h"
 
 namespace framewire {
@@ -84,8 +85,8 @@ void keep_recordings(std::vector<fs::path>& paths, const fs::path& glob) {
   const bool wants_replacements = glob.filename().native().find("unfinished") != std::string::npos;
   std::set<fs::path> sigmf_recordings;
   std::erase_if(paths, [&](const fs::path& path) {
-    if (std::error_code error; fs::is_directory(path, error) || path.native().ends_with(".frames.csv") ||
-                               path.native().ends_with(".gaps.csv") ||
+    if (std::error_code error; fs::is_directory(path, error) || path.native().ends_with(kStampsSuffix) ||
+                               path.native().ends_with(kGapsSuffix) ||
                                path.native().ends_with(kStatusSuffix) ||
                                (is_replacement(path) && !wants_replacements))
       return true;

@@ -50,7 +50,8 @@ PixelMask either_mask(const ArrayFacts& whole, const ArrayFacts& part) {
 /// Whether it holds however the same elements are grouped. One that is not known here may not.
 bool holds_in_any_shape(const std::string& name) {
   return std::ranges::find(kRadarFacts, name) != kRadarFacts.end() || name == kInvalidRuleAttribute ||
-         name == kInvalidMaskAttribute || name.starts_with(kSigmfZeroAttribute) || name.starts_with("noise.");
+         name == kInvalidMaskAttribute || name.starts_with(kSampleZeroAttribute) ||
+         name.starts_with("noise.");
 }
 
 /// What is said of an axis has one of these in its name. The last axis comes first.
@@ -138,7 +139,7 @@ void AttributeJoiner::add(ArrayFacts& whole, const std::string& first_name, cons
   if (differs(kInvalidRowsAttribute) && whole.attributes.contains(kInvalidRowsAttribute) &&
       part.attributes.contains(kInvalidRowsAttribute))
     doubt(kInvalidRowsAttribute, "have their bands in other rows", ", or set 'invalid: none'");
-  if (differs(kSigmfZeroAttribute)) doubt(kSigmfZeroAttribute, "have samples with another zero", "");
+  if (differs(kSampleZeroAttribute)) doubt(kSampleZeroAttribute, "have samples with another zero", "");
 
   for (const char* attribute : {kInvalidMaskAttribute, kInvalidRowsAttribute, kBandsAttribute}) {
     for (const ArrayFacts* array : {&std::as_const(whole), &part}) {

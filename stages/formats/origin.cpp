@@ -133,7 +133,7 @@ Origin Origin::find(const FrameFileSpec& spec, const std::filesystem::path& path
   Origin origin{path, spec.format_of(path)};
   if (origin.format == hdf5) find_inside(origin, spec);
   const bool is_written = origin.format == npy || origin.format == tiff || origin.format == sigmf ||
-                          (origin.format == raw && spec.offset == 0);
+                          (origin.format == raw && spec.offset == 0 && spec.frame_header == 0);
   if (is_written && is_there(path)) find_beside(origin);
   if (!origin.status) return origin;
   if (origin.status->status == kUnreadable) {

@@ -8,8 +8,6 @@ namespace framewire {
 
 /// The stream's frames have so many channels side by side, as their last axis.
 inline constexpr const char* kInterleavedAttribute = "interleaved_channels";
-/// The value that stands for no signal, in unsigned samples that have been widened to floats.
-inline constexpr const char* kSigmfZeroAttribute = "sample_zero";
 
 // Global fields of our own extension.
 inline constexpr const char* kSigmfShapeField = "framewire:frame_shape";

@@ -106,7 +106,7 @@ std::unique_ptr<ArrayReader> as_complex(std::unique_ptr<ArrayReader> components)
   auto wide = read_widened(std::move(components), stored.shape, std::move(widening));
   wide->shortfall = stored.shortfall;
   if (component != DType::i32)
-    wide->attributes[kSigmfZeroAttribute] = component == DType::u16 ? "32768" : "2147483648";
+    wide->attributes[kSampleZeroAttribute] = component == DType::u16 ? "32768" : "2147483648";
   return wide;
 }
 

@@ -9,6 +9,7 @@
 #include "pipeline/step/kinds.h"
 #include "pipeline/step/stream_validity.h"
 #include "stages/formats/file_list.h"
+#include "stages/formats/provenance.h"
 #include "stages/formats/recording_status.h"
 #include "stages/sources/invalid_key.h"
 
@@ -32,7 +33,8 @@ FrameFile open_map(const FrameFileSpec& map, const FrameFormat& frames) {
 }  // namespace
 
 ValueKind calibration_map_kind() {
-  const std::string description = "a path, or {path, dataset, frames, shape, dtype, offset, axes, invalid}";
+  const std::string description =
+      "a path, or {path, dataset, frames, shape, dtype, offset, axes, invalid, ...}";
   return {description, [description](const Node& node) {
             if (node.kind != Node::Kind::map) {
               CalibrationMap spec;
@@ -65,7 +67,12 @@ FrameFile open_finished(const FrameFileSpec& map) {
                       found->incomplete, found->frames));
     }
   }
-  return FrameFile(map);
+  FrameFile opened(map);
+  std::error_code error;
+  if (const auto missing =
+          is_regular_file(map.path, error) ? std::nullopt : opened.provenance().missing_part(!map.frames.end))
+    throw InputError(*missing + "; fetch it, or name one part");
+  return opened;
 }
 
 std::string hash_of_map(const FrameFileSpec& map) {
@@ -83,8 +90,7 @@ void check_map(const FrameFileSpec& map, const FrameFormat& frames) { open_map(m
 
 std::vector<double> load_map(const CalibrationMap& map, const FrameFormat& frames, bool magnitudes) {
   FrameFile file = open_map(map, frames);
-  TextMap attributes = map.attributes;
-  attributes.insert(file.attributes().begin(), file.attributes().end());
+  TextMap attributes = file.attributes(map.attributes);
   settle_invalid(attributes, file.format());
   const StreamValidity all(attributes, file.format(), *open_cpu());
   std::vector<double> mean(file.format().elements());
@@ -93,7 +99,7 @@ std::vector<double> load_map(const CalibrationMap& map, const FrameFormat& frame
     std::vector<Pixel> frame(mean.size());
     for (std::uint64_t index = 0; index < file.frames(); ++index) {
       file.read(index, reinterpret_cast<std::byte*>(frame.data()));
-      const Validity validity = all.in_frame(0 /*STAMP*/);
+      const Validity validity = all.in_frame(file.missing_bands(index));
       for (std::uint32_t i = 0; i < mean.size(); ++i) {
         if (validity.is_invalid(frame[i], i)) continue;
         const auto value = static_cast<double>(frame[i]);

@@ -55,6 +55,8 @@ StreamIdentity identity_of(const FrameFileSpec& spec, const StreamInfo& stream, 
       .add(stream.name);
   for (const auto& [key, value] : stream.metadata) facts.add(key).add(value);
   if (!spec.dataset.empty()) facts.add("dataset").add(spec.dataset);
+  if (spec.frame_header != 0) facts.add("frame_header").add(spec.frame_header);
+  if (!spec.ome_sets) facts.add("ome");
   for (const std::size_t axis : spec.axes) facts.add("axis").add(axis);
   // Earlier releases cut any file evenly and counted its frames, so only such a stream is the same as theirs.
   if (provenance.has_recorded_ids() ||
@@ -93,14 +95,15 @@ class Read final : public LocalSourceType {
  public:
   std::string name() const override { return "read"; }
   std::string summary() const override {
-    return "The frames of .npy, TIFF, HDF5, MRC, SigMF or raw files, or raw frames from a pipe.";
+    return "The frames of .npy, TIFF, HDF5, MRC, CBF, EDF, WAV, SigMF or raw files, or raw frames from a "
+           "pipe.";
   }
 
   std::vector<Key> keys() const override {
-    std::vector<Key> own{
-        {"path", kinds::or_word(kinds::path(), "-", std::filesystem::path("-")),
-         "A file, a glob, a folder of TIFFs, or - for standard input. Extensions give the format.", "",
-         true}};
+    std::vector<Key> own{{"path", kinds::or_word(kinds::path(), "-", std::filesystem::path("-")),
+                          "A file, a glob, a folder of TIFF, CBF or EDF files, or - for standard input. "
+                          "Extensions give the format.",
+                          "", true}};
     for (Key& key : FrameFileSpec::keys()) own.push_back(std::move(key));
     own.push_back(
         {"loop", loop_kind(), "Plays the frames again: until stopped, or so many times in all.", "false"});

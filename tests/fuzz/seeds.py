@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
+from replay_seeds import replay_seeds
 
 CONFIGS = Path(__file__).resolve().parents[2] / "config"
 OME = """<OME UUID="a"><Image><Pixels DimensionOrder="XYCZT" SizeC="1" SizeZ="1" SizeT="3">
@@ -125,7 +126,7 @@ def tiffs():
 
 
 def main(folder):
-    for name in ("message", "npy", "file", "tiff", "config"):
+    for name in ("message", "npy", "file", "tiff", "chunk", "replay", "config"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for features in range(8):
         for role, messages in enumerate(conversations(features)):
@@ -136,6 +137,11 @@ def main(folder):
         (folder / "file" / str(number)).write_bytes(content)
     for number, content in enumerate([*tiffs(), b"\1" + OME.encode()]):
         (folder / "tiff" / str(number)).write_bytes(content)
+    for number, content in enumerate(replay_seeds()):
+        (folder / "replay" / str(number)).write_bytes(content)
+    zstd_block = struct.pack(">QII", 16, 16, 25) + bytes.fromhex("28b52ffd2010810000") + bytes(16)
+    for codec, content in enumerate([b"", zstd_block[16:], b"\0a", zlib.compress(bytes(16)), zstd_block]):
+        (folder / "chunk" / str(codec)).write_bytes(bytes([codec, 2]) + content)
     tifffile.imwrite(folder / "member.tif", np.ones((3, 4, 5), "u2"), photometric="minisblack")
     for config in CONFIGS.glob("*.yaml"):
         (folder / "config" / config.name).write_text(

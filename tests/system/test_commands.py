@@ -224,4 +224,4 @@ def test_shipped_configs(rig):
 
     assert not unused
     assert [len(read_rows(path)) for path in (folder / "output").glob("*.jsonl")] == [3, 3]
-    assert np.array_equal(np.load(next((folder / "output").glob("replay-*.npy"))), scan)
+    assert np.array_equal(np.load(next((folder / "output").glob("stream-*.npy"))), scan)

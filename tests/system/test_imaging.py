@@ -62,7 +62,9 @@ def test_gain_map_and_part_of_a_stack(rig, device):
 def test_integer_sums_are_exact_and_cannot_overflow(rig, device, dtype, factor, wide):
     frames = random_frames((3, 53, 68), dtype)
     frames[1], frames[2] = np.iinfo(dtype).max, np.iinfo(dtype).min
-    output = process(rig, device, frames, [{"type": "bin", "factor": factor}], {"dtype": frames.dtype.name, "invalid": "none"})
+    output = process(
+        rig, device, frames, [{"type": "bin", "factor": factor}], {"dtype": frames.dtype.name, "invalid": "none"}
+    )
     assert output.dtype == wide
     assert np.array_equal(output, reference.binned(frames, factor))
 

@@ -1,15 +1,17 @@
 """Files from instruments and from each format's usual tools, against their published checksums."""
 
 import json
+import re
 import zlib
 
 import numpy as np
 import pytest
 from files import read_back, refusal
-from harness import DATA, read, write
+from harness import DATA, framewire, read, write
 
 LISTING = DATA / "expected.json"
 ENTRIES = json.loads(LISTING.read_text()) if LISTING.exists() else []
+FIELD = json.loads((DATA / "field/expected.json").read_text()) if (DATA / "field/expected.json").exists() else []
 pytestmark = pytest.mark.skipif(not ENTRIES, reason="no public sample files: set FRAMEWIRE_DATA")
 
 
@@ -23,6 +25,37 @@ def test_reads_with_its_checksum(rig, entry):
         keys["shape"] = [entry["height"], entry["width"]]
     frames = read_back(rig, read(DATA / entry["file"], **keys))
     assert frames.shape == (entry["frames"], entry["height"], entry["width"])
+    assert zlib.crc32(frames.tobytes()) == entry["crc32"]
+
+
+TYPES = {
+    "u8": "u1",
+    "u16": "u2",
+    "u32": "u4",
+    "i32": "i4",
+    "f32": "f4",
+    "cf32": "c8",
+    "ci16": [("re", "i2"), ("im", "i2")],
+}
+
+
+@pytest.mark.parametrize("entry", FIELD, ids=[entry["file"] + entry.get("dataset", "") for entry in FIELD])
+def test_files_from_the_field(rig, entry):
+    path = DATA / "field" / entry["file"]
+    keys = {key: entry[key] for key in ["dataset"] if key in entry}
+    if entry.get("expect") == "refuse":
+        frames, checksum = {"scan_master": (6, 1081122193), "overlong": (4, 2686388759)}[path.stem]
+        assert f"'frames: {frames}'" in refusal(rig, path, **keys)
+        assert zlib.crc32(read_back(rig, read(path, frames=frames)).tobytes()) == checksum
+        return
+    if "latest" in path.name and (result := framewire("check", rig.config([read(path)]))).returncode != 0:
+        assert re.search(r"libhdf5 1\.\d+\.\d+ .*HDF5 2\.0", result.stderr) and "damaged" not in result.stderr
+        return
+    if entry["format"] == "raw":
+        keys |= {"dtype": entry["dtype"], "shape": [entry["width"]]}
+    frames = read_back(rig, read(path, **keys))
+    assert frames.dtype == np.dtype(TYPES[entry["dtype"]])
+    assert frames.shape == (entry["frames"], *[entry["height"]] * (entry["height"] > 1), entry["width"])
     assert zlib.crc32(frames.tobytes()) == entry["crc32"]
 
 

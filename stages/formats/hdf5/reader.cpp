@@ -1,7 +1,6 @@
 #include "stages/formats/hdf5/reader.h"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,7 +9,6 @@
 #include "pipeline/core/limits.h"
 #include "pipeline/core/text.h"
 #include "pipeline/frame/invalid_pixels.h"
-#include "stages/attribute_names.h"
 #include "stages/formats/axis_order.h"
 #include "stages/formats/hdf5/element_type.h"
 #include "stages/formats/hdf5/filters.h"
@@ -100,7 +98,6 @@ class DatasetReader final : public ArrayReader {
     if (shape.size() == 2 && attribute_text(dataset.get(), kFrameRankAttribute) == "1")
       stated_frame = {shape[1]};
     is_ours_ = attribute_text(dataset.get(), kFrameRankAttribute).has_value();
-    if (is_ours_) recall_radar_facts();
     if (!is_ours_ && storage_.eiger_dtype) note_eiger_marks(*storage_.eiger_dtype);
     return lack;
   }
@@ -121,15 +118,6 @@ class DatasetReader final : public ArrayReader {
     if (even >= shape) return {};
     return {std::equal(even.begin() + 1, even.end(), shape.begin() + 1) ? even[0] : 0,
             fmt::format("takes '{}' from sources of which some end early; they may be unfinished", name_)};
-  }
-
-  void recall_radar_facts() {
-    const Id stored = find_object(file_.get(), kAttributesName);
-    const auto facts =
-        nlohmann::json::parse(is_dataset(stored) ? dataset_text(stored.get()) : "", nullptr, false);
-    for (const char* name : kRadarFacts) {
-      if (facts.contains(name) && facts[name].is_string()) attributes[name] = facts[name];
-    }
   }
 
   Id open_dataset(H5D_vds_view_t view = H5D_VDS_LAST_AVAILABLE) const {
