@@ -41,16 +41,16 @@ bool can_hold(DType dtype, double value) {
 
 }  // namespace
 
-void InvalidRule::merge(const InvalidRule& other) {
-  if (equal && other.equal && equal != other.equal) {
-    throw InputError(
-        fmt::format("invalid pixels are {} in one part and {} in another; give all the same 'invalid'",
-                    *equal, *other.equal));
+std::optional<InvalidRule> InvalidRule::either(const InvalidRule& one, const InvalidRule& other) {
+  InvalidRule both{.below = std::max(one.below, other.below), .nan = one.nan || other.nan};
+  both.at_least = one.at_least && other.at_least ? std::min(one.at_least, other.at_least)
+                                                 : std::max(one.at_least, other.at_least);
+  for (const std::optional<double>& value : {one.equal, other.equal}) {
+    if (!value || value < both.below || (both.at_least && value >= both.at_least)) continue;
+    if (both.equal && both.equal != value) return std::nullopt;
+    both.equal = value;
   }
-  if (other.equal) equal = other.equal;
-  if (other.below) below = std::max(*other.below, below.value_or(-HUGE_VAL));
-  if (other.at_least) at_least = std::min(*other.at_least, at_least.value_or(HUGE_VAL));
-  nan |= other.nan;
+  return both;
 }
 
 InvalidRule InvalidRule::usual_for(DType dtype) {

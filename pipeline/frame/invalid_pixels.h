@@ -27,9 +27,8 @@ struct InvalidRule {
   bool empty() const { return !has_numbers() && !nan; }
   bool operator==(const InvalidRule&) const = default;
 
-  /// Takes in what `other` calls invalid. Throws an InputError if no one rule can say both.
-  void merge(const InvalidRule& other);
-
+  /// What either calls invalid, or nothing if one rule cannot say that.
+  static std::optional<InvalidRule> either(const InvalidRule& one, const InvalidRule& other);
   /// For a stream that does not say.
   static InvalidRule usual_for(DType dtype);
   /// What steps leave in place of an invalid pixel: NaN, or an integer type's maximum.

@@ -51,7 +51,13 @@ void BandLayout::add(const Hello& hello) {
   }
   TextMap attributes = hello.attributes;
   settle_invalid(attributes, band);
-  rule_.merge(InvalidRule::find(attributes));
+  const auto rule = InvalidRule::either(rule_, InvalidRule::find(attributes));
+  if (!rule) {
+    throw InputError(
+        fmt::format("band {} has the invalid pixels '{}', and others '{}'; give all the same 'invalid'",
+                    hello.band, InvalidRule::find(attributes).text(), rule_.text()));
+  }
+  rule_ = *rule;
   whole_ = whole;
   regions_[hello.band] = region;
   attributes_[hello.band] = std::move(attributes);

@@ -24,19 +24,6 @@ InvalidRule rule_of_array(const ArrayFacts& array) {
                                                           : InvalidRule::usual_for(array.dtype);
 }
 
-/// Nothing if one rule cannot say it.
-std::optional<InvalidRule> either_rule(const InvalidRule& one, const InvalidRule& other) {
-  InvalidRule both{.below = std::max(one.below, other.below), .nan = one.nan || other.nan};
-  both.at_least = one.at_least && other.at_least ? std::min(one.at_least, other.at_least)
-                                                 : std::max(one.at_least, other.at_least);
-  for (const std::optional<double>& value : {one.equal, other.equal}) {
-    if (!value || value < both.below || (both.at_least && value >= both.at_least)) continue;
-    if (both.equal && both.equal != value) return std::nullopt;
-    both.equal = value;
-  }
-  return both;
-}
-
 PixelMask either_mask(const ArrayFacts& whole, const ArrayFacts& part) {
   const FrameFormat format{whole.usual_frame(), whole.dtype};
   format.validate();
@@ -121,7 +108,7 @@ void AttributeJoiner::add(ArrayFacts& whole, const std::string& first_name, cons
   if (differs(kInvalidRuleAttribute)) {
     const InvalidRule ours = rule_of_array(whole);
     const InvalidRule theirs = rule_of_array(part);
-    const auto rule = either_rule(ours, theirs);
+    const auto rule = InvalidRule::either(ours, theirs);
     rule.value_or(ours).store(joined);
     if (!rule)
       doubt(kInvalidRuleAttribute,

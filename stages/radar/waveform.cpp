@@ -74,7 +74,7 @@ ValueKind Waveform::kind() {
       [](const Node& node) {
         if (node.kind != Node::Kind::map || node.find("path") != nullptr)
           return std::any(
-              Waveform{std::any_cast<FrameFileSpec>(imaging::calibration_map_kind().parse(node))});
+              Waveform{std::any_cast<imaging::CalibrationMap>(imaging::calibration_map_kind().parse(node))});
         const ValueKind chirp = kinds::map_of("", {{"bandwidth_hz", kinds::number(), "", "", true},
                                                    {"duration_s", kinds::number(1e-15, 1e6), "", "", true}});
         const auto keys = std::any_cast<Options>(chirp.parse(node));
