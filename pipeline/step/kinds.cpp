@@ -139,6 +139,12 @@ ValueKind dtype() {
   const std::string description = "an element type such as u16";
   return {description, [description](const Node& node) {
             const auto type = parse_dtype(scalar_of(node, description));
+            if (const std::string word = lowercase(node.text);
+                word == "cu16" || word == "cu32" || word == "ci32") {
+              throw InputError(fmt::format(
+                  "no frame has the type {}; write {}, make the rows twice as long, and add the step 'iq'",
+                  word, word.substr(1)));
+            }
             if (!type)
               throw InputError(fmt::format("'{}' is no element type; {}", node.text,
                                            suggestion(node.text, dtype_names())));

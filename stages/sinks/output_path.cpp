@@ -184,6 +184,8 @@ std::string OutputPath::wildcards(const StreamInfo* stream, bool first_part_at_a
       result += kPartWildcard;
     } else if (character == '\x02') {
       result += '*';
+    } else if (character == kAnyCharacter) {
+      result += '?';
     } else {
       if (std::string_view("*?[\\").find(character) != std::string_view::npos) result += '\\';
       result += character;

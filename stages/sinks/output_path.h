@@ -11,7 +11,7 @@ namespace framewire {
 /// A path in which {stream}, {time}, {part} and {meta.KEY} are filled in for each stream.
 class OutputPath {
  public:
-  static constexpr std::string_view kAnyText = "\x02";
+  static constexpr char kAnyCharacter = '\x03';
 
   /// Throws an InputError for an unknown placeholder, or a Windows path.
   OutputPath(std::filesystem::path folder, std::string pattern);
@@ -19,7 +19,7 @@ class OutputPath {
   /// A peer's text becomes part of one name, and can never lead to another folder. Returns nothing if
   /// there is no `stream` and the path depends on one.
   std::optional<std::filesystem::path> resolve(const StreamInfo* stream, std::uint64_t part = 0) const;
-  /// The same, with `text` before its extension. kAnyText there stands for any in a search.
+  /// The same, with `text` before its extension. kAnyCharacter there stands for any in a search.
   OutputPath with_suffix(std::string_view text) const;
   /// The same, with a hash after each text from the stream, so that no two give one name.
   OutputPath told_apart() const;

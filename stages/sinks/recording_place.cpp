@@ -20,6 +20,10 @@ OutputPath tagged(const OutputPath& path, std::string_view tag) {
   return path.with_suffix(std::string(kUnfinishedMark).append(tag));
 }
 
+OutputPath with_any_tag(const OutputPath& path) {
+  return tagged(path, std::string(kUnfinishedTagLength, OutputPath::kAnyCharacter));
+}
+
 OutputPath newly_tagged(const OutputPath& path) {
   return tagged(path, fmt::format("{:016x}", random_identity()).substr(16 - kUnfinishedTagLength));
 }
@@ -72,7 +76,7 @@ RecordingPlace::RecordingPlace(const OutputPath& path, StreamInfo stream, bool o
 }
 
 bool RecordingPlace::find_bookmark(const OutputPath& path, bool as_draft, std::string& change) {
-  const OutputPath sought = as_draft ? tagged(path, OutputPath::kAnyText) : path;
+  const OutputPath sought = as_draft ? with_any_tag(path) : path;
   std::vector candidates = sought.existing_at_other_times(stream_, Bookmark::path_beside);
   if (!as_draft) candidates.insert(candidates.begin(), Bookmark::path_beside(resolve(path, 0)));
   for (const fs::path& candidate : candidates) {
@@ -116,8 +120,7 @@ bool RecordingPlace::step_aside() {
 
 void RecordingPlace::check_no_other_replacement() const {
   const auto as_it_is = [](const fs::path& path) { return path; };
-  for (const fs::path& other :
-       tagged(final_, OutputPath::kAnyText).existing_at_other_times(stream_, as_it_is)) {
+  for (const fs::path& other : with_any_tag(final_).existing_at_other_times(stream_, as_it_is)) {
     if (!final_.has_time() && OutputFile::is_being_recorded(files_of_(other).front()))
       throw_being_recorded(other);
   }

@@ -299,3 +299,11 @@ def test_status_lists_outputs_and_a_disabled_step_counts_no_more(rig):
     }
     node.stop()
     assert [status_of(rig / name)["finished"] for name in ("out.npy", "rows.csv")] == [False, True]
+
+
+def test_a_table_and_frames_of_one_stem_are_both_replaced(rig):
+    rig.run([generate(2), {"type": "stats", "path": "run.csv"}, write("run.npy")])
+    # The table begins once the other's list, run.unfinished-*.npy.frames.csv, is open.
+    late = [{"type": "accumulate", "frames": 20}, {"type": "stats", "path": "run.csv", "overwrite": True}]
+    rig.run([generate(20, rate=100), write("run.npy", overwrite=True), *late])
+    assert (frames_in(rig / "run.npy"), frames_in(rig / "run.csv")) == (20, 1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import DATA, new_address, process, random_frames, read, read_rows, write
+from harness import DATA, new_address, process, random_frames, read, read_rows, refusal, write
 
 signal = pytest.importorskip("scipy.signal")
 import radar_reference as reference  # noqa: E402
@@ -87,3 +87,9 @@ def test_an_rtl_sdr_capture(rig, device):
     samples = (np.fromfile(DATA / "modes1_cu8.bin", "u1").reshape(-1, 2) - 127.5) @ [1, 1j]
     expected = signal.welch(samples, 2e6, np.hanning(1024), detrend=False, return_onesided=False)[1]
     reference.assert_close(np.load(rig / "out.npy")[0], expected)
+
+
+def test_the_refusal_of_raw_cu16_says_how_to_read_it(rig):
+    assert "write u16, make the rows twice as long, and add the step 'iq'" in refusal(
+        rig, [read("a.bin", dtype="cu16")]
+    )
