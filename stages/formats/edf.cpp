@@ -128,6 +128,7 @@ class EdfBlocks {
   explicit EdfBlocks(const std::filesystem::path& path) : general_(path) {}
 
   const InvalidRule& rule() const { return rule_; }
+  bool rules_differ() const { return rules_differ_; }
 
   std::optional<ImageBlock> next(const InputFile& file) {
     const std::string header = edf_header_at(file, at_);
@@ -150,10 +151,12 @@ class EdfBlocks {
       return next(file);
     }
     ImageBlock block = edf_block(file.path(), fields, at_);
-    if (blocks_++ == 0) {
-      rule_ = rule_of_detector(general_text_ + header, block.format.dtype);
-      add_dummy(rule_, fields, block.format.dtype);
-    }
+    InvalidRule own = rule_of_detector(general_text_ + header, block.format.dtype);
+    add_dummy(own, fields, block.format.dtype);
+    const auto both = InvalidRule::either(rule_, own);
+    rules_differ_ |= !both;
+    rule_ = both.value_or(rule_);
+    ++blocks_;
     at_ += std::min(block.stored_bytes, file.rest(at_));
     return block;
   }
@@ -165,14 +168,19 @@ class EdfBlocks {
   std::uint64_t at_ = 0;
   std::int64_t blocks_ = 0;
   InvalidRule rule_;
+  bool rules_differ_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<ArrayReader> read_edf(InputFile file) {
-  EdfBlocks blocks(file.path());
+  const std::filesystem::path path = file.path();
+  EdfBlocks blocks(path);
   auto array = read_image_blocks(std::move(file), [&](const InputFile& input) { return blocks.next(input); });
   if (!blocks.rule().empty()) blocks.rule().store(array->attributes);
+  if (blocks.rules_differ())
+    array->doubts[kInvalidRuleAttribute] =
+        about_file(path, "has frames with different Dummy values; give 'invalid', such as negative");
   return array;
 }
 

@@ -41,7 +41,7 @@ std::unique_ptr<ArrayReader> open_array(const FrameFileSpec& spec, std::vector<O
   // Each is opened in turn at first, and again when it is read.
   const auto found = std::make_shared<std::vector<Origin>*>(&origins);
   std::vector<ArrayPart> parts;
-  for (const std::filesystem::path& path : files_named_by(spec.path, spec.ome_sets)) {
+  for (const std::filesystem::path& path : spec.files_to_open()) {
     parts.push_back({path.string(), [shared, watch, found, name = path.string()] {
                        if (*found == nullptr && shared->format_of(name) == FileFormat::hdf5)
                          return open_file(*shared, name, watch);

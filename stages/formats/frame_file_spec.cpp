@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 #include "pipeline/core/limits.h"
+#include "pipeline/core/log.h"
 #include "pipeline/step/kinds.h"
 #include "stages/formats/file_list.h"
 #include "stages/formats/hdf5/hdf5.h"
@@ -107,6 +109,27 @@ FrameFormat FrameFileSpec::raw_format() const {
   FrameFormat format{*shape, *dtype};
   format.validate();
   return format;
+}
+
+std::vector<std::filesystem::path> FrameFileSpec::files_to_open() const {
+  std::vector<std::filesystem::path> matched = files_named_by(path, ome_sets);
+  if (matched.size() == 1) return matched;
+  std::set<std::filesystem::path> linked;
+  for (const std::filesystem::path& file : matched) {
+    try {
+      if (format_of(file) != FileFormat::hdf5) continue;
+      for (const std::filesystem::path& other : hdf5::files_of(file, dataset) | std::views::drop(1)) {
+        if (!equivalent(other, file)) linked.insert(weakly_canonical(other));
+      }
+    } catch (const std::exception& error) {
+      log::debug("{}", error.what());
+    }
+  }
+  const auto is_linked = [&](const std::filesystem::path& file) {
+    return !linked.empty() && linked.contains(weakly_canonical(file));
+  };
+  if (!std::ranges::all_of(matched, is_linked)) std::erase_if(matched, is_linked);
+  return matched;
 }
 
 std::vector<std::filesystem::path> FrameFileSpec::files() const {

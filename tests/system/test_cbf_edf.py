@@ -195,6 +195,14 @@ def test_invalid_pixels_of_edf(rig, dtype, header, rule):
     assert attributes_of(rig, "in.edf").get("invalid", "none") == rule
 
 
+def test_edf_frames_with_different_dummies(rig):
+    for number, dummy in enumerate([-1, -2]):
+        save_edf(rig / f"{number}.edf", FRAMES[:1].astype("i4"), Dummy=dummy)
+    (rig / "in.edf").write_bytes((rig / "0.edf").read_bytes() + (rig / "1.edf").read_bytes())
+    assert "different Dummy values" in refusal(rig, "in.edf")
+    assert_reads(rig, "in.edf", FRAMES[[0, 0]].astype("i4"), invalid="negative")
+
+
 def test_edf_read_as_raw(rig):
     save_edf(rig / "in.edf", FRAMES[:1])
     assert_reads(rig, "in.edf", FRAMES[:1, 1:], shape=[12, 17], dtype="i32", offset=512 + 68)

@@ -254,3 +254,32 @@ def test_each_dataset_has_its_own_detector(rig, h5py):
     assert np.array_equal(invalid_in(rig, "in.nxs", dataset="/scan/id1/other/data"), FRAMES > 2000)
     assert np.array_equal(invalid_in(rig, "outer.h5"), FRAMES > 2000)
     assert not invalid_in(rig, "in.nxs", dataset="/scan/result").any()
+
+
+def test_a_glob_of_a_master_and_its_data_files_gives_each_frame_once(rig):
+    eiger(rig)
+    assert np.array_equal(read_back(rig, read("[ms]*.h5")), FRAMES)
+
+
+def test_a_glob_of_data_files_that_lacks_one(rig):
+    eiger(rig)
+    assert "lacks images 5 to 8" in refusal(rig, "scan_[13].h5")
+    assert np.array_equal(read_back(rig, read("scan_[13].h5", missing_parts="allow")), FRAMES[[0, 1, 2, 3, 8, 9]])
+
+
+@pytest.mark.parametrize("virtual", ["u4", "i8"])
+def test_an_eiger_that_is_known_only_by_name_behind_a_wider_virtual_dataset(rig, virtual):
+    eiger(rig, np.where(MASKED, 65535, FRAMES).astype("u2"), links=False, virtual=virtual, description="Eiger 16M")
+    for path in rig.folder.glob("scan_*.h5"):
+        with edit(path) as file:
+            del file["entry/data/data"].attrs["image_nr_low"]
+    assert (invalid_in(rig, "master.h5") == MASKED).all()
+
+
+@pytest.mark.parametrize(
+    ("field", "name", "dtype", "mark"),
+    [("description", "Dectris Pilatus 2M", "i4", -2), ("description", "Eiger 16M", "i4", -1), ("model", "Eiger2", "u2", 65535)],
+)
+def test_detectors_that_nexus_only_names(rig, field, name, dtype, mark):
+    nexus(rig, np.where(MASKED, mark, FRAMES).astype(dtype), **{field: name})
+    assert (invalid_in(rig, "in.nxs") == MASKED).all()

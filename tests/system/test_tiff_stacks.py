@@ -144,3 +144,12 @@ def test_half_floats(rig, options):
 def test_invalid_pixels_by_the_header(rig, dtype, options, rule):
     save(rig / "in.tif", random_frames((4, 5), dtype), **options)
     assert attributes_of(rig, "in.tif").get("invalid", "none") == rule
+
+
+def test_pages_split_off_a_stack_keep_its_description(rig):
+    frames = random_frames((3, 9, 13), np.uint16)
+    (rig / "split").mkdir()
+    for number, frame in enumerate(frames):
+        options = {"description": "ImageJ=1.53c\nimages=3\nslices=3\n", "metadata": None, "compression": "zlib"}
+        tifffile.imwrite(rig / f"split/{number}.tif", frame, **options)
+    assert_reads(rig, "split", frames)

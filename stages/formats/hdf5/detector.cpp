@@ -9,6 +9,7 @@
 #include "pipeline/core/log.h"
 #include "pipeline/core/text.h"
 #include "pipeline/frame/invalid_pixels.h"
+#include "stages/formats/detector_header.h"
 #include "stages/formats/hdf5/find_detector.h"
 #include "stages/formats/hdf5/objects.h"
 #include "stages/formats/hdf5/pixel_mask.h"
@@ -87,22 +88,27 @@ std::optional<std::uint64_t> Detector::planned_frames() const {
   return static_cast<std::uint64_t>(std::clamp(frames, 0.0, kMostFrames));
 }
 
-void Detector::describe_invalid(ArrayFacts& frames) const {
+void Detector::describe_invalid(ArrayFacts& frames, const std::function<DType()>& stored) const {
   if (traits_of(frames.dtype).complex) return;
-  add_limits(frames);
+  add_limits(frames, stored);
   add_masks(frames);
 }
 
-void Detector::add_limits(ArrayFacts& frames) const {
+void Detector::add_limits(ArrayFacts& frames, const std::function<DType()>& stored) const {
   const auto [lowest, highest] = visit_component(frames.dtype, []<class T>(T) {
     return std::pair<double, double>(std::numeric_limits<T>::lowest(), std::numeric_limits<T>::max());
   });
   const bool is_float = traits_of(frames.dtype).kind == NumberKind::floating;
   const bool has_marks = frames.attributes.contains(kInvalidRuleAttribute);
   InvalidRule rule = has_marks ? InvalidRule::find(frames.attributes) : InvalidRule::usual_for(frames.dtype);
-  if (!is_float && (has_marks || text("description").find("eiger") != std::string::npos)) {
+  std::string names;
+  for (const char* field : {"description", "model", "detector_name", "local_name", "type"})
+    names += text(field) + '\n';
+  rule.below = rule_of_detector(names, frames.dtype).below;
+  if (!is_float && (has_marks || !rule_of_detector(names, DType::u32).empty())) {
     // An Eiger sums readouts of fewer bits into an image, so their depth counts only for want of the other.
     const double bits = number("bit_depth_image").value_or(number("bit_depth_readout").value_or(0));
+    if (!has_marks) rule.equal = std::min(highest, InvalidRule::marks_of(stored()).equal.value_or(highest));
     rule.equal = rule.equal.value_or(highest);
     if ((bits == 8 || bits == 16 || bits == 32) && std::exp2(bits) - 1 < *rule.equal)
       rule.at_least = std::exchange(rule.equal, std::exp2(bits) - 1);

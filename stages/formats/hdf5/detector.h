@@ -16,8 +16,9 @@ class Detector {
 
   /// How many frames a DECTRIS detector was set to take.
   std::optional<std::uint64_t> planned_frames() const;
-  /// Adds its limits and masks to what `frames` already says of invalid pixels.
-  void describe_invalid(ArrayFacts& frames) const;
+  /// Adds its limits and masks to what `frames` already says of invalid pixels. `stored` gives the type that
+  /// they were written as, which a virtual dataset may have widened.
+  void describe_invalid(ArrayFacts& frames, const std::function<DType()>& stored) const;
 
  private:
   Detector(Id file, const std::string& group);
@@ -26,7 +27,7 @@ class Detector {
   void warn_of_unused(const std::string& field, const InputError& error) const;
   std::optional<double> number(const char* field) const;
   std::string text(const char* field) const;
-  void add_limits(ArrayFacts& frames) const;
+  void add_limits(ArrayFacts& frames, const std::function<DType()>& stored) const;
   void add_masks(ArrayFacts& frames) const;
 
   Id file_;

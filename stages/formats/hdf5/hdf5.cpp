@@ -86,7 +86,11 @@ class Datasets {
       if (attribute_text(find_object(file.get(), names_[0]).get(), kFrameRankAttribute)) return;
       const auto detector = Detector::of(file.get(), names_[0]);
       if (!detector) return;
-      detector->describe_invalid(all);
+      detector->describe_invalid(all, [&] {
+        Storage storage{.fills_unwritten = true};
+        check_storage(find_object(file.get(), names_[0]).get(), names_[0], storage);
+        return storage.stored_dtype.value_or(all.dtype);
+      });
       const auto planned = is_series_ && all.shape.size() > 2 ? detector->planned_frames() : std::nullopt;
       if (all.shortfall.empty() && planned && *planned > all.shape[0]) {
         all.shortfall = about_file(

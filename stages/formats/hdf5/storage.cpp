@@ -139,10 +139,11 @@ void check_raw_files(hid_t dataset, hid_t creation, const std::string& name, std
 
 Shortfall check_storage(hid_t dataset, const std::string& name, Storage& storage, int depth) {
   const Id creation = owned(H5Dget_create_plist(dataset));
-  if (const auto type = element_type_of(dataset); type && attribute_text(dataset, kFirstImageAttribute))
-    storage.eiger_dtype = type->dtype;
+  const auto type = element_type_of(dataset);
+  if (type && attribute_text(dataset, kFirstImageAttribute)) storage.eiger_dtype = type->dtype;
   const H5D_layout_t layout = H5Pget_layout(creation.get());
   if (layout == H5D_VIRTUAL) return check_virtual_sources(dataset, creation.get(), name, storage, depth);
+  if (type) storage.stored_dtype = type->dtype;
   const Shape shape = shape_of(dataset);
   if (shape.empty() || element_count(shape) == 0) return {};
   const std::size_t element = H5Tget_size(owned(H5Dget_type(dataset)).get());

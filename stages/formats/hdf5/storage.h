@@ -31,6 +31,8 @@ struct Storage {
   ChunkBounds chunks;
   /// If the values are an Eiger's, the type that it wrote them as.
   std::optional<DType> eiger_dtype;
+  /// That of the last dataset that was found to hold values itself.
+  std::optional<DType> stored_dtype;
 };
 
 /// Where a dataset first lacks values.

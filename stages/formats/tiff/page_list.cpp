@@ -151,7 +151,9 @@ class PageLister {
 
   void end_series() {
     add_unlisted();
-    if (series_.found < series_.planes) {
+    // A page that was split off a stack keeps its description, and has no room for the rest.
+    const bool is_split_off = list_.directories == 1 && !series_.run && series_.found == series_.page_planes;
+    if (series_.found < series_.planes && !is_split_off) {
       throw FileCutShort(file_.path(), fmt::format("it declares a stack of {} planes, and has {} of them",
                                                    series_.planes, series_.found));
     }
