@@ -145,8 +145,8 @@ void kernel(benchmark::State& state, const Chain& chain, bool on_gpu) {
 #define BIN "  - {type: bin}\n"
 #define STATS "  - {type: stats}\n"
 
-const FrameFormat kWords{{4096, 4096}, DType::u16};
-const FrameFormat kLongWords{{4096, 4096}, DType::u32};
+const FrameFormat words{{4096, 4096}, DType::u16};
+const FrameFormat long_words{{4096, 4096}, DType::u32};
 using enum Chain::Invalid;
 
 const std::vector<Chain> chains{
@@ -179,14 +179,14 @@ const std::vector<Chain> chains{
     {"accumulate", "  - {type: accumulate, frames: 100}\n", {{4096, 4096}, DType::u16}, 10},
     {"correct_bin2_stats", CORRECT BIN STATS},
     {"correct_bin2_stats_odd_size", CORRECT BIN STATS, {{4095, 4097}, DType::u16}},
-    {"invalid_correct_bin2_stats", CORRECT BIN STATS, kWords, 0, by_rule},
-    {"invalid_correct_bin2_stats_u32", CORRECT BIN STATS, kLongWords, 0, by_rule},
-    {"invalid_correct_bin2_stats_mask", CORRECT BIN STATS, kWords, 0, by_rule_and_mask},
-    {"invalid_correct_mean2_stats", CORRECT "  - {type: bin, mode: mean}\n" STATS, kWords, 0, by_rule},
-    {"invalid_bin2", BIN, kWords, 0, by_rule},
-    {"invalid_stats", STATS, kWords, 0, by_rule},
-    {"invalid_stats_u32", STATS, kLongWords, 0, by_rule},
-    {"invalid_veto", "  - {type: veto, threshold: 60000}\n", kWords, 0, by_rule},
+    {"invalid_correct_bin2_stats", CORRECT BIN STATS, words, 0, by_rule},
+    {"invalid_correct_bin2_stats_u32", CORRECT BIN STATS, long_words, 0, by_rule},
+    {"invalid_correct_bin2_stats_mask", CORRECT BIN STATS, words, 0, by_rule_and_mask},
+    {"invalid_correct_mean2_stats", CORRECT "  - {type: bin, mode: mean}\n" STATS, words, 0, by_rule},
+    {"invalid_bin2", BIN, words, 0, by_rule},
+    {"invalid_stats", STATS, words, 0, by_rule},
+    {"invalid_stats_u32", STATS, long_words, 0, by_rule},
+    {"invalid_veto", "  - {type: veto, threshold: 60000}\n", words, 0, by_rule},
     {"radar_compress_doppler_cfar",
      "  - {type: pulse_compress, waveform: {bandwidth_hz: 8e6, duration_s: 25.6e-6}}\n  - {type: doppler, "
      "window: hann}\n  - {type: cfar}\n",

@@ -78,7 +78,7 @@ void CsvRows::split_line() {
   bool quoted = false;
   std::size_t start = 0;
   for (std::size_t at = 0; at < line_.size(); ++at) {
-    quoted ^= line_[at] == '"';
+    if (line_[at] == '"') quoted = !quoted;
     if (quoted || line_[at] != separator_) continue;
     cells_.push_back(unquoted_cell(line_.substr(start, at - start)));
     start = at + 1;

@@ -179,8 +179,8 @@ std::unique_ptr<ArrayReader> read_edf(InputFile file) {
   auto array = read_image_blocks(std::move(file), [&](const InputFile& input) { return blocks.next(input); });
   if (!blocks.rule().empty()) blocks.rule().store(array->attributes);
   if (blocks.rules_differ())
-    array->doubts[kInvalidRuleAttribute] =
-        about_file(path, "has frames with different Dummy values; give 'invalid', such as negative");
+    array->doubts[kInvalidRuleAttribute] = fmt::format(
+        "'{}' has frames with different Dummy values; give 'invalid', such as negative", path.string());
   return array;
 }
 

@@ -98,8 +98,8 @@ const SigmfArchive::Member* SigmfArchive::find(const std::filesystem::path& name
   const std::string wanted =
       lowercase(std::filesystem::path(metadata().name).replace_filename(name).native());
   // Of a file that was added twice, the later counts.
-  const auto member = std::find_if(members_.rbegin(), members_.rend(),
-                                   [&](const Member& one) { return lowercase(one.name) == wanted; });
+  const auto member = std::ranges::find_if(members_.rbegin(), members_.rend(),
+                                           [&](const Member& one) { return lowercase(one.name) == wanted; });
   return member == members_.rend() ? nullptr : &*member;
 }
 

@@ -28,7 +28,7 @@ class RunningSum final : public Transform {
   RunningSum(const StepConfig& step, const Binding& binding, bool mean, Device& device)
       : sums_(allocate_on(device, bytes_for(step))),
         invalid_(may_be_invalid(step.attributes)
-                     ? reinterpret_cast<typename Work::Counts*>(sums_.data() + sum_bytes(step.input))
+                     ? reinterpret_cast<Work::Counts*>(sums_.data() + sum_bytes(step.input))
                      : nullptr),
         validity_(step.attributes, step.input, device),
         packets_(packets_for(step.input.bytes() / sizeof(Input), Work::kValues)),
@@ -58,7 +58,7 @@ class RunningSum final : public Transform {
  private:
   /// And after them the counts.
   Buffer sums_;
-  typename Work::Counts* invalid_;
+  Work::Counts* invalid_;
   StreamValidity validity_;
   std::uint32_t packets_;
   std::uint32_t frames_;

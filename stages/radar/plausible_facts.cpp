@@ -43,7 +43,8 @@ struct Facts {
     const bool is_too_slow = std::isnan(slope)
                                  ? (is_microwave() && rate < 8e3) || (carrier >= 57e9 && rate < 40e3)
                                  : farthest() < 2;
-    if (rate >= 1e5 || !(is_too_slow || rate * interval < 0.5)) return 0;
+    const bool lacks_samples = rate * interval < 0.5;
+    if (rate >= 1e5 || (!is_too_slow && !lacks_samples)) return 0;
     return rate < 100 ? 6 : 3;
   }
 

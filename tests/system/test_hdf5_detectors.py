@@ -278,7 +278,11 @@ def test_an_eiger_that_is_known_only_by_name_behind_a_wider_virtual_dataset(rig,
 
 @pytest.mark.parametrize(
     ("field", "name", "dtype", "mark"),
-    [("description", "Dectris Pilatus 2M", "i4", -2), ("description", "Eiger 16M", "i4", -1), ("model", "Eiger2", "u2", 65535)],
+    [
+        ("description", "Dectris Pilatus 2M", "i4", -2),
+        ("description", "Eiger 16M", "i4", -1),
+        ("model", "Eiger2", "u2", 65535),
+    ],
 )
 def test_detectors_that_nexus_only_names(rig, field, name, dtype, mark):
     nexus(rig, np.where(MASKED, mark, FRAMES).astype(dtype), **{field: name})

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "pipeline/core/limits.h"
 #include "stages/formats/hdf5/objects.h"
@@ -26,7 +27,7 @@ std::optional<MaskLayout> fit_mask(Shape mask, const ArrayFacts& frames) {
   while (mask.size() > 1 && mask.front() == 1) mask.erase(mask.begin());
   if (mask.empty()) return std::nullopt;
   const auto shared = static_cast<std::size_t>(
-      std::mismatch(mask.rbegin(), mask.rend(), frame.rbegin(), frame.rend()).first - mask.rbegin());
+      std::ranges::mismatch(mask | std::views::reverse, frame | std::views::reverse).in1 - mask.rbegin());
   if (shared == mask.size()) return MaskLayout{element_count(mask)};
   // A stopped series has fewer frames than masks.
   if (shared == 0 || shared + 1 != mask.size() || mask.front() < frames.shape.front() ||

@@ -102,7 +102,7 @@ class OmeParser {
     if (result.status != pugi::status_ok)
       throw_damaged(fmt::format("{} at byte {}", result.description(), result.offset));
     set_.described_in = file.path().lexically_normal();
-    const pugi::xml_node root = child_named(document_, "OME");
+    const pugi::xml_node root = child_named(document_.root(), "OME");
     if (const std::string uuid = root.attribute("UUID").value(); !uuid.empty() && !is_bare_xml(file.path()))
       own_uuids_.emplace(uuid, set_.described_in);
     return root;
