@@ -33,11 +33,14 @@ struct ArrayFacts {
   /// that names the file and says what is wrong. `shape` then covers only what comes before, which may be
   /// nothing.
   std::string shortfall;
+  /// It is a whole recording of a stream that had only gaps, and its reader wants those.
+  bool has_only_gaps = false;
 
   /// A frame's shape, unless the user gives another.
   Shape usual_frame() const;
   /// The largest value if that would overflow.
   std::uint64_t bytes() const;
+  bool lacks_frames() const { return shape.empty() || (bytes() == 0 && !has_only_gaps); }
 };
 
 /// A file's data as one array, in C order and little-endian.

@@ -9,6 +9,7 @@
 #include "pipeline/core/error.h"
 #include "pipeline/frame/invalid_pixels.h"
 #include "stages/attribute_names.h"
+#include "stages/formats/sample_runs.h"
 #include "stages/formats/sigmf.h"
 
 namespace framewire {
@@ -74,7 +75,7 @@ class Reshaping {
     const auto kept_if = [&](bool holds) { return holds ? std::optional(name) : std::nullopt; };
     if (name.starts_with(kMapPrefix)) return name;
     if (name == kInvalidRowsAttribute) return std::nullopt;
-    if (name == kBandsAttribute) return kept_if(same_frames_);
+    if (name == kBandsAttribute || name == kFrameIntervalAttribute) return kept_if(same_frames_);
     if (name == kFirstColumnAttribute || name == kRangedBy) return kept_if(places_[0] == 0U);
     const auto word = axis_word_in(name);
     if (!word) return kept_if(keeps_planes() || holds_in_any_shape(name));
@@ -96,6 +97,8 @@ class Reshaping {
 void AttributeJoiner::add(ArrayFacts& whole, const std::string& first_name, const ArrayFacts& part,
                           const std::string& name) {
   whole.doubts.insert(part.doubts.begin(), part.doubts.end());
+  const auto rate = number_in(part.attributes, kSampleRateAttribute);
+  if (!sample_rate_) sample_rate_ = rate;
   if (whole.attributes == part.attributes) return;
   const auto differs = [&](const char* attribute) {
     return attribute_or_empty(whole, attribute) != attribute_or_empty(part, attribute);
@@ -127,6 +130,16 @@ void AttributeJoiner::add(ArrayFacts& whole, const std::string& first_name, cons
       part.attributes.contains(kInvalidRowsAttribute))
     doubt(kInvalidRowsAttribute, "have their bands in other rows", ", or set 'invalid: none'");
   if (differs(kSampleZeroAttribute)) doubt(kSampleZeroAttribute, "have samples with another zero", "");
+  if (rate && sample_rate_ && rate != sample_rate_) {
+    doubt(kSampleRateAttribute, fmt::format("have sample rates of {} and {} Hz", *rate, *sample_rate_),
+          ", or give 'radar: {sample_rate_hz: ...}'");
+  }
+  // One number can be written in several ways.
+  for (const char* fact : kRadarFacts) {
+    if (const auto value = number_in(whole.attributes, fact);
+        value && value == number_in(part.attributes, fact))
+      joined[fact] = whole.attributes.at(fact);
+  }
 
   for (const char* attribute : {kInvalidMaskAttribute, kInvalidRowsAttribute, kBandsAttribute}) {
     for (const ArrayFacts* array : {&std::as_const(whole), &part}) {

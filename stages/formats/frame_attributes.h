@@ -15,6 +15,8 @@ class AttributeJoiner {
  private:
   /// Most parts have the mask of the one before, which is then in the whole's already.
   std::string last_mask_;
+  /// The first that any part gave.
+  std::optional<double> sample_rate_;
 };
 
 /// For frames that were recorded as `recorded`, and are read as `stored` and then in the order of `axes`.

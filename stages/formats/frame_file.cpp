@@ -21,8 +21,11 @@ namespace {
 std::unique_ptr<ArrayReader> open_watched(const FrameFileSpec& spec, const Origin& origin,
                                           const std::shared_ptr<InputWatch>& watch) {
   const std::filesystem::path& path = origin.path;
-  if (std::error_code error; origin.format == FileFormat::hdf5 || !exists(path, error))
-    return open_file(spec, path, watch);
+  if (std::error_code error; !exists(path, error)) return open_file(spec, path, watch);
+  if (origin.format == FileFormat::hdf5) {
+    auto none = origin.open_array(spec);
+    return none ? std::move(none) : open_file(spec, path, watch);
+  }
   std::vector files = origin.format == FileFormat::sigmf ? sigmf_files(path) : std::vector{path};
   // SigMF's metadata is read once, and a recorder rewrites its end.
   if (origin.format == FileFormat::sigmf) std::erase(files, sigmf_meta_path(path));
@@ -55,7 +58,7 @@ std::unique_ptr<ArrayReader> open_array(const FrameFileSpec& spec, std::vector<O
   auto array = read_joined(std::move(parts), spec.shape.has_value());
   *found = nullptr;
   if (array->bytes() == 0 && !array->shortfall.empty()) throw InputError(array->shortfall);
-  if (array->bytes() == 0 || array->shape.empty()) throw_bad_file(spec.path, "holds no frames");
+  if (array->lacks_frames()) throw_bad_file(spec.path, "holds no frames");
   if (spec.dtype && *spec.dtype != array->dtype) {
     throw_bad_file(spec.path, fmt::format("holds {} elements, not {}; leave 'dtype' out",
                                           name_of(array->dtype), name_of(*spec.dtype)));
@@ -157,6 +160,8 @@ std::uint64_t count_frames(const FrameFileSpec& spec, const ArrayFacts& array, c
   if (some_over && !(may_leave_some && spec.frames.end))
     refuse_shape(may_leave_some ? fmt::format("set {} to leave the rest out", selection) : "leave it out");
   const std::uint64_t end = spec.frames.end.value_or(available);
+  if (end > 0 && array.bytes() == 0)
+    throw_bad_file(spec.path, "holds no frames, only gaps; leave 'frames' out");
   if (end > available) {
     throw_bad_file(spec.path,
                    fmt::format("has {} frames, and 'frames' asks for them up to {}; lower it to {}",
@@ -176,10 +181,13 @@ FrameFile::FrameFile(const FrameFileSpec& spec, std::vector<Origin> origins)
       first_(spec.frames.first),
       frames_(count_frames(spec, *array_, format(), provenance_->samples())) {
   provenance_->choose({first_, frames_});
+  if (!provenance_->has_recorded_times()) array_->attributes.erase(kFrameIntervalAttribute);
   // Of a recording that was retuned, the chosen frames may still have one carrier.
   if (const SampleRuns* samples = provenance_->samples()) {
     if (const auto carrier = samples->frequency_of({first_, frames_}); carrier > 0)
       set_number(array_->attributes, kCarrierAttribute, *carrier);
+    if (const auto interval = samples->frame_interval())
+      set_number(array_->attributes, kFrameIntervalAttribute, *interval);
   }
 }
 

@@ -32,6 +32,8 @@ struct FrameFileSpec {
   bool has_offset = false;
   /// An OME-TIFF file stands for its whole set.
   bool ome_sets = true;
+  /// A finished recording with no frames gives its gaps, and is not refused.
+  bool takes_only_gaps = false;
 
   /// The keys other than `path`.
   static std::vector<Key> keys();

@@ -24,7 +24,7 @@ class JoinedReader final : public ArrayReader {
         shortfall = array->shortfall;
         break;
       }
-      if (array->shape.empty() || array->bytes() == 0) throw_bad_file(part.name, "holds no frames");
+      if (array->lacks_frames()) throw_bad_file(part.name, "holds no frames");
       if (ends_.empty()) take_facts(*array);
       check_alike(part, *array, regrouped);
       granule_bytes = std::max(granule_bytes, array->granule_bytes);

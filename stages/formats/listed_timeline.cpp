@@ -103,9 +103,16 @@ class ListedRecording {
 
   /// The stream may have begun before its first frame, and gone on after its last.
   void find_ends() {
-    first_ = frames_.front().ids.first;
-    end_ = frames_.back().ids.end();
     const std::optional<FoundStatus>& opening = parts_.front().status;
+    if (!frames_.empty()) {
+      first_ = frames_.front().ids.first;
+      end_ = frames_.back().ids.end();
+    } else if (opening && opening->part.value_or(0) == 0) {
+      first_ = end_ = std::min(opening->first_id.value_or(0), kEndOfIds);
+    } else {
+      // Its stream's frames are in earlier parts.
+      return;
+    }
     const Origin& last = parts_.back();
     const auto falls = [](const Frames& one, const Frames& next) { return next.ids.first < one.ids.end(); };
     if (!opening || (!is_dealt() && std::ranges::adjacent_find(frames_, falls) != frames_.end())) return;
@@ -180,7 +187,9 @@ class ListedRecording {
 }  // namespace
 
 Timeline listed_timeline(std::span<const Origin> origins, std::uint64_t elements) {
-  const auto is_listed = [](const Origin& origin) { return !origin.listed_as.empty() && origin.frames > 0; };
+  const auto is_listed = [](const Origin& origin) {
+    return !origin.listed_as.empty() && (origin.frames > 0 || origin.has_only_gaps);
+  };
   Timeline timeline;
   std::uint64_t position = 0;
   while (!origins.empty()) {

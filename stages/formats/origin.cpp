@@ -154,8 +154,18 @@ Origin Origin::find(const FrameFileSpec& spec, const std::filesystem::path& path
   return origin;
 }
 
+bool Origin::finished_with_no_frames() const {
+  return status && status->format && status->finished && status->frames == 0 && !is_open_ended &&
+         !listed_as.empty();
+}
+
 std::unique_ptr<ArrayReader> Origin::open_array(const FrameFileSpec& spec) const {
-  if (!status || !status->format || !spec.dataset.empty()) return nullptr;
+  if (format == FileFormat::hdf5 && finished_with_no_frames() && hdf5::has_no_recorded_frames(path)) {
+    Shape none = status->format->shape;
+    none.insert(none.begin(), 0);
+    return read_contiguous(InputFile(path), 0, status->format->dtype, none);
+  }
+  if (format == FileFormat::hdf5 || !status || !status->format || !spec.dataset.empty()) return nullptr;
   const FrameFormat& recorded = *status->format;
   if (is_open_ended && !listed_as.empty() && read_stamps()->at(0) == nullptr) {
     auto none = read_contiguous(InputFile(path), 0, recorded.dtype, {0});
@@ -176,7 +186,10 @@ std::unique_ptr<ArrayReader> Origin::open_array(const FrameFileSpec& spec) const
 void Origin::apply_to(ArrayReader& array, const FrameFileSpec& spec) {
   marks = array.marks;
   elements = element_count(array.shape);
-  if (array.shape.empty() || elements == 0) return;
+  has_only_gaps = spec.takes_only_gaps && elements == 0 && array.shortfall.empty() &&
+                  finished_with_no_frames() && could_hold(array, format, *status->format);
+  array.has_only_gaps = has_only_gaps;
+  if (array.lacks_frames()) return;
   if (status && status->format && !could_hold(array, format, *status->format)) {
     status.reset();
     listed_as.clear();
@@ -188,7 +201,7 @@ void Origin::apply_to(ArrayReader& array, const FrameFileSpec& spec) {
   // These two say how the frames were delivered, and nothing of the frames.
   is_dealt = array.attributes.erase(kDealtAttribute) > 0;
   std::erase_if(array.attributes, [](const auto& entry) { return entry.first.starts_with(kBandPrefix); });
-  if (!listed_as.empty()) end_with_list(array, spec);
+  if (!listed_as.empty() && !has_only_gaps) end_with_list(array, spec);
   if (frame) array.stated_frame = frame;
   if (listed_as.empty() && status && status->incomplete > 0) {
     array.doubts[kInvalidRowsAttribute] = fmt::format(

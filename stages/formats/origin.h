@@ -14,7 +14,7 @@ struct Origin {
   /// Looks for framewire's status and lists, in the file or beside it.
   static Origin find(const FrameFileSpec& spec, const std::filesystem::path& path);
 
-  /// For a recording that the format's own reader cannot open: raw frames, or none yet. Else null.
+  /// For a recording that the format's own reader cannot open: raw frames, or none. Else null.
   std::unique_ptr<ArrayReader> open_array(const FrameFileSpec& spec) const;
   /// Gives `array` the frames' recorded shape and attributes, and ends it with the last frame that is listed.
   void apply_to(ArrayReader& array, const FrameFileSpec& spec);
@@ -39,11 +39,15 @@ struct Origin {
   std::optional<std::uint64_t> rows{};
   bool is_open_ended = false;
   bool is_dealt = false;
+  /// As in ArrayFacts.
+  bool has_only_gaps = false;
   std::shared_ptr<const SampleMarks> marks{};
   /// What whoever replays it should be told.
   std::string warning{};
 
  private:
+  /// By its status. Another program may have put frames there since.
+  bool finished_with_no_frames() const;
   void end_with_list(ArrayReader& array, const FrameFileSpec& spec);
 };
 

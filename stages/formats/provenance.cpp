@@ -1,11 +1,24 @@
 #include "stages/formats/provenance.h"
 
 #include <algorithm>
+#include <chrono>
 #include <set>
 
 #include "pipeline/core/log.h"
 
 namespace framewire {
+namespace {
+
+/// Unlike the time now, it is the same when a stream is taken up again.
+std::int64_t time_last_written(const std::filesystem::path& path) {
+  std::error_code error;
+  const auto written = last_write_time(path, error);
+  return error
+             ? 0
+             : std::chrono::nanoseconds(std::chrono::file_clock::to_sys(written).time_since_epoch()).count();
+}
+
+}  // namespace
 
 Provenance::Provenance(std::vector<Origin> origins, std::uint64_t elements, std::uint64_t channels)
     : origins_(std::move(origins)), elements_(elements) {
@@ -32,6 +45,7 @@ Provenance::Provenance(std::vector<Origin> origins, std::uint64_t elements, std:
     if (origin.elements > 0) samples_->add_file(marks, origin.elements / channels, has_its_frames);
     origin.marks.reset();
   }
+  samples_->date_breaks(time_last_written(origins_.front().path));
 }
 
 std::optional<std::string> Provenance::stream_name() const {
@@ -56,6 +70,11 @@ TextMap Provenance::metadata() const {
 
 bool Provenance::has_recorded_ids() const {
   return !ends_.empty() || (samples_ && samples_->runs().front().first_id);
+}
+
+bool Provenance::has_recorded_times() const {
+  const auto has_all = [&](const Origin& origin) { return origin.frames == origin.elements / elements_; };
+  return !ends_.empty() && std::ranges::all_of(origins_, has_all);
 }
 
 std::optional<std::string> Provenance::missing_part(bool to_the_end) const {

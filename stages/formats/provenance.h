@@ -21,6 +21,8 @@ class Provenance {
   TextMap metadata() const;
   /// Whether the IDs are those of a recording, and not merely counted.
   bool has_recorded_ids() const;
+  /// Whether each frame has the time that was recorded for it.
+  bool has_recorded_times() const;
   /// Says which part of a recording is not among the files, or nothing.
   std::optional<std::string> missing_part(bool to_the_end) const;
   /// For a step's report.

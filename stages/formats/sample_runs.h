@@ -1,4 +1,4 @@
-// Frames cut from a run of samples, so that none spans a gap or a change of frequency.
+// Frames cut from a run of samples, so that none spans a gap, a pause or a change of frequency or rate.
 #pragma once
 
 #include <span>
@@ -6,6 +6,11 @@
 #include "stages/formats/recording_status.h"
 
 namespace framewire {
+
+/// Frames' times are those of their first samples, and frames with nothing between them are so far apart.
+inline constexpr const char* kFrameIntervalAttribute = "frame_interval_s";
+/// How far apart rounding alone can put two sample times that should agree.
+inline constexpr long double kSampleTimeSlackNs = 2;
 
 /// What a file says of its samples, from some of them on.
 struct SampleMarks {
@@ -26,11 +31,13 @@ struct SampleMarks {
   std::optional<double> rate;
   /// If framewire wrote the file.
   std::optional<FoundStatus> recorded;
+  /// Whether it then had sample times, and not those at which frames happened to arrive.
+  bool has_exact_times = false;
 };
 
 class SampleRuns {
  public:
-  /// Samples with no gap among them, at one frequency.
+  /// Samples with no gap among them, at one frequency and rate.
   struct Run {
     Range samples;
     /// The places of its frames among all.
@@ -38,12 +45,16 @@ class SampleRuns {
     std::uint64_t lost_before = 0;
     std::optional<double> frequency{};
     std::optional<std::uint64_t> first_id{};
+    std::optional<double> rate{};
   };
 
   /// A sample is one element of each channel.
   explicit SampleRuns(std::uint64_t samples_per_frame) : samples_per_frame_(samples_per_frame) {}
   /// Adds the next file. `has_its_frames` if framewire recorded it in frames of this length.
   void add_file(const SampleMarks& file, std::uint64_t samples, bool has_its_frames);
+  /// After the last file. If there are breaks and no times, counts times from `time_ns`, as only times can
+  /// tell later steps of a break that is shorter than a frame.
+  void date_breaks(std::int64_t time_ns);
 
   const std::vector<Run>& runs() const { return runs_; }
   std::uint64_t samples_per_frame() const { return samples_per_frame_; }
@@ -51,6 +62,8 @@ class SampleRuns {
   std::uint64_t left_over(const Run& run) const { return run.samples.count % samples_per_frame_; }
   std::uint64_t first_sample_of(std::uint64_t frame) const;
   std::optional<std::int64_t> time_of(std::uint64_t frame) const;
+  /// In seconds, if all times follow from one sample rate.
+  std::optional<double> frame_interval() const;
 
   // Of some of the frames, and of what lies between them.
   /// If they have only one.
@@ -68,7 +81,9 @@ class SampleRuns {
     std::int64_t time_after(long double samples) const;
   };
 
-  void add_mark(SampleMarks::Mark mark, std::optional<double> rate, bool begins_a_file);
+  void add_mark(SampleMarks::Mark mark, const SampleMarks& file, bool begins_a_file);
+  /// Whether the mark's time shows that its samples do not follow on from the last.
+  bool time_jumps(const SampleMarks::Mark& mark, const SampleMarks& file, bool begins_a_file) const;
   void end_at(std::uint64_t sample);
   std::span<const Run> runs_of(Range frames) const;
   /// With those too short for a frame before the first frame of all, and after the last.
@@ -77,6 +92,11 @@ class SampleRuns {
   std::uint64_t samples_per_frame_;
   std::vector<Run> runs_;
   std::vector<Anchor> anchors_;
+  /// The last time that was given. Those within a run are no anchors, as they jitter and the samples do not.
+  std::optional<Anchor> last_stamp_;
+  /// How far the times of the last file that was added may stray, if they do.
+  std::optional<long double> jitter_ns_;
+  bool has_arrival_times_ = false;
   /// What the source called the sample after the last.
   std::uint64_t next_index_ = 0;
 };

@@ -30,8 +30,9 @@ std::unique_ptr<ArrayReader> read_sigmf(const std::filesystem::path& path);
 /// Throws an InputError if SigMF cannot hold such frames.
 void check_sigmf_can_hold(const FrameFormat& format);
 
-/// Writes the metadata of frames that lie end to end, with a capture for each run of consecutive IDs.
-/// The file is whole after every commit. Its owner checkpoints and closes it.
+/// Writes the metadata of frames that lie end to end, with a capture for each run of consecutive IDs
+/// whose sample times, if they have such, go on unbroken. The file is whole after every commit. Its owner
+/// checkpoints and closes it.
 class SigmfDescriber {
  public:
   /// `file` is empty.
@@ -41,11 +42,19 @@ class SigmfDescriber {
   void commit();
 
  private:
+  /// How many intervals later than its ID says the frame comes after the last. 0 without sample times.
+  long double lateness_of(const FrameStamp& frame) const;
+  void add_capture(const FrameStamp& frame, bool has_index);
+
   OutputFile& file_;
   const StreamInfo& stream_;
   std::uint64_t samples_per_frame_;
   std::uint64_t frames_ = 0;
-  std::uint64_t next_id_ = 0;
+  /// In seconds, or 0 unless times are sample times.
+  double interval_;
+  FrameStamp last_;
+  /// The samples that are missing besides those of missing frames.
+  std::uint64_t lost_samples_ = 0;
   /// To go in place of the brackets that close the file.
   std::string pending_;
 };

@@ -151,6 +151,17 @@ struct CaptureCollector {
   std::string section{};
 };
 
+/// Steps such as crop change how many elements a frame has, and not how long it lasts.
+void take_frame_interval(SigmfMetadata& metadata) {
+  const double interval = number_in(metadata.attributes, kFrameIntervalAttribute).value_or(0);
+  if (!metadata.frame || !(interval > 0)) return;
+  const double rate =
+      static_cast<double>(element_count(*metadata.frame)) / static_cast<double>(metadata.channels) / interval;
+  if (!std::isnormal(rate)) return;
+  metadata.captures.has_exact_times = true;
+  if (std::abs(metadata.captures.rate.value_or(0) / rate - 1) > 1e-12) metadata.captures.rate = rate;
+}
+
 /// Puts them in order, and counts their samples from the file's first.
 void place_captures(const Json& global, SigmfMetadata& metadata) {
   std::vector<SampleMarks::Mark>& marks = metadata.captures.marks;
@@ -164,6 +175,7 @@ void place_captures(const Json& global, SigmfMetadata& metadata) {
   metadata.captures.first_index = offset;
   metadata.captures.rate = number_in(metadata.attributes, kSampleRateAttribute);
   metadata.captures.recorded = recorded_stream(global, metadata);
+  take_frame_interval(metadata);
   // A recording that was retuned has no one carrier.
   std::set<double> frequencies;
   for (const SampleMarks::Mark& mark : marks) {

@@ -1,10 +1,13 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <cmath>
+
 #include "pipeline/core/error.h"
 #include "pipeline/frame/invalid_pixels.h"
 #include "stages/attribute_names.h"
 #include "stages/formats/iso_time.h"
+#include "stages/formats/sample_runs.h"
 #include "stages/formats/sigmf.h"
 
 namespace framewire {
@@ -62,21 +65,41 @@ SigmfDescriber::SigmfDescriber(OutputFile& file, const StreamInfo& stream)
     : file_(file),
       stream_(stream),
       samples_per_frame_(stream.format.elements() / channels_of(stream)),
+      interval_(number_in(stream.attributes, kFrameIntervalAttribute).value_or(0)),
       pending_(fmt::format("{{\n  \"global\": {},\n  \"annotations\": [],\n  \"captures\": [",
                            global_object(stream))) {}
 
 void SigmfDescriber::add(const FrameStamp& frame) {
-  if (frames_ == 0 || frame.id != next_id_) {
-    pending_ +=
-        fmt::format(R"({}    {{"core:sample_start": {}, "core:global_index": {}, "core:datetime": "{}", )",
-                    frames_ == 0 ? "\n" : ",\n", frames_ * samples_per_frame_,
-                    (frame.id - stream_.first_id) * samples_per_frame_, iso_time(frame.time_ns));
-    if (const auto carrier = hertz_in(stream_, kCarrierAttribute))
-      pending_ += fmt::format(R"("core:frequency": {}, )", *carrier);
-    pending_ += fmt::format(R"("framewire:frame": {}}})", frame.id);
-  }
-  next_id_ = frame.id + 1;
+  const bool follows = frames_ > 0 && frame.id == last_.id + 1;
+  const long double late = lateness_of(frame);
+  // A loss leaves under a frame over, and IDs count all of it but under a frame. More than that is a pause.
+  const long double lost = follows && late >= 2 ? 0 : std::round(late * samples_per_frame_);
+  const bool is_loss = lost > 0 && lost + lost_samples_ < 0x1p62L;
+  if (is_loss) lost_samples_ += static_cast<std::uint64_t>(lost);
+  if (!follows || late != 0) add_capture(frame, !follows || is_loss);
+  last_ = frame;
   ++frames_;
+}
+
+long double SigmfDescriber::lateness_of(const FrameStamp& frame) const {
+  if (frames_ == 0 || !(interval_ > 0) || frame.id <= last_.id) return 0;
+  const long double interval_ns = interval_ * 1e9L;
+  const long double late_ns =
+      static_cast<long double>(frame.time_ns) - last_.time_ns - interval_ns * (frame.id - last_.id);
+  return std::abs(late_ns) > kSampleTimeSlackNs ? late_ns / interval_ns : 0;
+}
+
+void SigmfDescriber::add_capture(const FrameStamp& frame, bool has_index) {
+  pending_ += fmt::format(R"({}    {{"core:sample_start": {}, )", frames_ == 0 ? "\n" : ",\n",
+                          frames_ * samples_per_frame_);
+  if (has_index) {
+    pending_ += fmt::format(R"("core:global_index": {}, )",
+                            (frame.id - stream_.first_id) * samples_per_frame_ + lost_samples_);
+  }
+  pending_ += fmt::format(R"("core:datetime": "{}", )", iso_time(frame.time_ns));
+  if (const auto carrier = hertz_in(stream_, kCarrierAttribute))
+    pending_ += fmt::format(R"("core:frequency": {}, )", *carrier);
+  pending_ += fmt::format(R"("framewire:frame": {}}})", frame.id);
 }
 
 void SigmfDescriber::commit() {

@@ -9,6 +9,7 @@
 
 #include "pipeline/core/limits.h"
 #include "stages/attribute_names.h"
+#include "stages/formats/sample_runs.h"
 
 namespace framewire {
 namespace {
@@ -162,6 +163,10 @@ std::unique_ptr<ArrayReader> read_wav(InputFile file) {
     set_number(samples->attributes, kSampleRateAttribute, rate);
   if (const double centre = auxi_frequency(chunks.auxi); centre > 0 && std::isfinite(centre))
     set_number(samples->attributes, kCarrierAttribute, centre);
+  const auto marks = std::make_shared<SampleMarks>();
+  marks->marks.push_back({.frequency = number_in(samples->attributes, kCarrierAttribute)});
+  marks->rate = number_in(samples->attributes, kSampleRateAttribute);
+  samples->marks = marks;
   return samples;
 }
 

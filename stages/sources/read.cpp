@@ -80,6 +80,18 @@ void check_parts(const StepConfig& config, const FrameFileSpec& spec, const Fram
     throw KeyError("path", *missing + "; fetch it, or set 'missing_parts: allow' to read the others");
 }
 
+FrameFileSpec replayed_files(const StepConfig& config) {
+  FrameFileSpec spec = FrameFileSpec::from(config.options);
+  spec.takes_only_gaps = true;
+  return spec;
+}
+
+/// Gaps take no time, so they would be counted as fast as a core can, for ever.
+void check_loop(const StepConfig& config, const FrameFile& file) {
+  if (file.frames() == 0 && config.options.get<std::int64_t>("loop") == kForEver)
+    throw KeyError("loop", "the recording holds no frames to play again, only gaps; leave 'loop' out");
+}
+
 ValueKind loop_kind() {
   const std::string description = "true, false or a number of passes";
   return {description, [description](const Node& node) {
@@ -127,7 +139,7 @@ class Read final : public LocalSourceType {
   }
 
   TextMap attributes(const StepConfig& config) const override {
-    const FrameFileSpec spec = FrameFileSpec::from(config.options);
+    const FrameFileSpec spec = replayed_files(config);
     if (PipeReader::is_pipe(spec.path)) return LocalSourceType::attributes(config);
     const std::scoped_lock lock(opened_mutex_);
     if (opened_keys_ != keys_of(config)) open(config, spec);
@@ -141,16 +153,19 @@ class Read final : public LocalSourceType {
   }
 
   std::optional<FrameFormat> format(const StepConfig& config) const override {
-    const FrameFileSpec spec = FrameFileSpec::from(config.options);
+    const FrameFileSpec spec = replayed_files(config);
     const bool piped = spec.is_raw() && PipeReader::is_pipe(spec.path);
     if (piped && config.options.get<std::int64_t>("loop") != 1) {
       throw KeyError("loop", "a pipe cannot be played again; save its data to a file first");
     }
-    return blaming_key("path", [&] { return piped ? piped_format(spec) : open(config, spec).format(); });
+    if (piped) return blaming_key("path", [&] { return piped_format(spec); });
+    const FrameFile file = blaming_key("path", [&] { return open(config, spec); });
+    check_loop(config, file);
+    return file.format();
   }
 
   std::unique_ptr<Source> make(const StepConfig& config, const StepContext& context) const override {
-    const FrameFileSpec spec = FrameFileSpec::from(config.options);
+    const FrameFileSpec spec = replayed_files(config);
     const std::optional<double> rate = config.options.find<double>("rate");
     if (PipeReader::is_pipe(spec.path)) {
       const auto frames =
@@ -162,6 +177,7 @@ class Read final : public LocalSourceType {
           context);
     }
     FrameFile file = open(config, spec);
+    check_loop(config, file);
     Timeline timeline = file.provenance().timeline();
     StreamInfo stream = replayed_stream(config, file, timeline.ids());
     stream.identity = identity_of(spec, stream, timeline, file.provenance());

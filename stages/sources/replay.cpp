@@ -14,7 +14,7 @@ class Replay final : public Filler {
   void prepare(const Ring& ring) override { writer_ = std::make_unique<SlotWriter>(ring, device_); }
 
   Stretch stretch_at(std::uint64_t index) const override {
-    if (timeline_.runs().size() == 1) return {};
+    if (timeline_.runs().size() == 1 && timeline_.runs().front().reason == 0) return {};
     const Timeline::Run& run = timeline_.run_with(id_at(index));
     return {run.ids.end() - id_at(index), timeline_.reason_of(run)};
   }

@@ -145,6 +145,28 @@ def test_a_missing_part_is_noticed(rig, extension):
     assert replayed(rig, f"p000[01].{extension}", frames=4)["ids"] == STREAM.ids[:4]
 
 
+@pytest.mark.parametrize("extension", ["h5", "npy", "raw", "sigmf-meta"])
+def test_a_recording_with_no_frames_gives_its_gaps(rig, extension):
+    none = Stream(FRAMES[:0], ["late"] * 3, first_id=112)
+    last = Stream(FRAMES, PLAN, first_id=115)
+    for name, stream in {"a": STREAM, "b": none, "c": last}.items():
+        stream.play(rig, [write(f"{name}.{extension}")])
+    path = f"b.{extension}"
+    back = replayed(rig, path, loop=2)
+    (rig / "replayed.h5").unlink()
+    assert (back["frames"], back["gaps"]) == ([], dict.fromkeys(range(112, 118), "late"))
+    assert (back["name"], back["labels"], back["format"]) == (none.name, none.labels, ((4, 6), np.uint16))
+    for names, streams in {"ab": [STREAM, none], "bc": [none, last], "abc": [STREAM, none, last]}.items():
+        back = replayed(rig, f"[{names}].{extension}")
+        assert back["ids"] == [one for stream in streams for one in stream.ids]
+        assert back["frames"] == [frame for stream in streams for frame in as_bytes(stream.frames)]
+        assert back["gaps"] == {one: why for stream in streams for one, why in stream.gaps.items()}
+    assert "holds no frames to play again" in refusal(rig, path, loop=True)
+    assert "holds no frames, only gaps; leave 'frames' out" in refusal(rig, path, frames=1)
+    for step in ({"type": "correct", "dark": path}, {"type": "pulse_compress", "waveform": path}):
+        assert "holds no frames" in rig.run([read(f"a.{extension}"), step], status=2).log
+
+
 def as_before_gaps_were_listed(rig):
     for path in rig.folder.glob("*.gaps.csv"):
         path.unlink()

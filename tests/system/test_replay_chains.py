@@ -93,17 +93,26 @@ def ending(steps, name):
     return [*steps[:-1], {**steps[-1], "path": f"{name}.csv"}, write(f"{name}.h5")]
 
 
-@pytest.mark.parametrize("seed", range(8))
-@pytest.mark.parametrize("make_chain", [imaging, radar])
-def test_replay_equals_the_direct_run(rig, device, make_chain, seed):
+CASES = [(chain, seed, None) for chain in (imaging, radar) for seed in range(8)]
+CASES += [(imaging, 8, "vetoed"), (imaging, 9, "vetoed"), (imaging, 10, "dropped"), (radar, 8, "dropped")]
+
+
+@pytest.mark.parametrize(("make_chain", "seed", "all_are"), CASES)
+def test_replay_equals_the_direct_run(rig, device, make_chain, seed, all_are):
     choose = random.Random(f"{make_chain.__name__} {seed}")
     frames, attributes, steps = make_chain(rig, choose, np.random.default_rng(seed))
     stream = random_stream(choose, frames, attributes)
     cut = choose.randrange(len(steps))
     is_complex = make_chain is radar and not {"doppler", "psd"} & {step["type"] for step in steps[:cut]}
+    if all_are == "vetoed":
+        steps.insert(0, {"type": "veto", "threshold": 10000, "name": "none_pass"})
+        cut += 1
+    if all_are == "dropped":
+        stream = Stream(frames[:0], choose.choices(REASONS, k=9), stream.first_id, attributes=stream.attributes)
     writes = {}
     for name, keys in WRITES.items():
-        if name.endswith(".tif") and is_complex:
+        # TIFF leaves no file without a frame.
+        if name.endswith(".tif") and (is_complex or all_are):
             continue
         parts = {"frames_per_file": choose.randint(1, 5)} if choose.random() < 0.5 else {}
         writes[name.replace(".", "-{part}.") if parts else name] = keys | parts
@@ -116,9 +125,12 @@ def test_replay_equals_the_direct_run(rig, device, make_chain, seed):
     recorders = [write(path, **keys) for path, keys in writes.items()]
     direct = stream.play(rig, [*steps[:cut], *recorders, *ending(steps[cut:], "direct")], settings=settings)
     expected = contents(rig / "direct.h5")
-    assert len(expected["ids"]) > 1
+    if all_are:
+        assert (expected["ids"], expected["gaps"]) == ([], stream.gaps | dict.fromkeys(stream.ids, "vetoed"))
+    else:
+        assert len(expected["ids"]) > 1
+        assert len((rig / "direct.csv").read_text().splitlines()) > 1
     assert stream.gaps.items() <= expected["gaps"].items()
-    assert len((rig / "direct.csv").read_text().splitlines()) > 1
     for number, path in enumerate(writes):
         node = rig.run([read(path.replace("{part}", "*")), *ending(steps[cut:], number)], settings=settings)
         assert contents(rig / f"{number}.h5") == expected, path

@@ -40,8 +40,8 @@ def test_no_frame_spans_a_gap_or_a_retune(rig):
 
     back = replayed(rig, "in.sigmf-meta", shape=[100], frames=[3, 5])
     assert (back["frames"], float(back["attributes"]["carrier_hz"])) == (frames_at([340, 440]), 2e8)
-    assert "set 'shape: [260]'" in refusal(rig, "in.sigmf-meta")
-    assert replayed(rig, "in.sigmf-meta", shape=[260])["frames"] == frames_at([340], 260)
+    assert "set 'shape: [230]'" in refusal(rig, "in.sigmf-meta")
+    assert replayed(rig, "in.sigmf-meta", shape=[230])["frames"] == frames_at([0], 230)
 
 
 def test_indices_count_from_the_offset_and_go_on_in_the_next_file(rig):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from files import assert_good_part, assert_reads, attributes_of, cut, refusal
 from harness import random_frames
+from recordings import replayed
 
 wavfile = pytest.importorskip("scipy.io.wavfile", reason="no SciPy")
 PAIRS = random_frames((600, 2), np.int16)
@@ -96,6 +97,27 @@ def test_rate_and_centre_frequency(rig, auxi):
         facts = attributes_of(rig, "in.wav")
         assert (float(facts["sample_rate_hz"]), float(facts["carrier_hz"])) == (48000, 2.4e9)
     assert_reads(rig, "in.wav", as_complex(PAIRS))
+
+
+def test_no_frame_spans_a_retune_between_files(rig):
+    for number, centre in enumerate([7_000_000, 7_000_000, 14_000_000, 7_000_000]):
+        auxi = chunk(b"auxi", struct.pack("<H30xI128x", 2024, centre))
+        (rig / f"{number}.wav").write_bytes(wav(auxi, chunk(b"data", PAIRS[150 * number :][:150].tobytes())))
+    back = replayed(rig, "?.wav", shape=[100])
+    assert back["frames"] == [PAIRS[start:][:100].tobytes() for start in (0, 100, 200, 300, 450)]
+    assert back["node"].step("read")["summary"]["left_over_samples"] == 100
+    assert "carrier_hz" not in back["attributes"]
+    assert float(replayed(rig, "?.wav", shape=[100], frames=[3, 4])["attributes"]["carrier_hz"]) == 14e6
+
+
+def test_files_at_other_rates_are_refused(rig):
+    wavfile.write(rig / "a.wav", 48000, PAIRS[:150])
+    wavfile.write(rig / "b.wav", 96000, PAIRS[150:300])
+    log = refusal(rig, "?.wav", shape=[100])
+    assert "have sample rates of 96000 and 48000 Hz; read them apart, or give 'radar: {sample_rate_hz" in log
+    back = replayed(rig, "?.wav", shape=[100], radar={"sample_rate_hz": 50000})
+    assert back["frames"] == [PAIRS[:100].tobytes(), PAIRS[150:250].tobytes()]
+    assert float(back["attributes"]["sample_rate_hz"]) == 50000
 
 
 def test_capture_that_ends_inside_a_frame_or_was_cut(rig):

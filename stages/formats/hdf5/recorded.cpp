@@ -106,6 +106,14 @@ bool names_recorded_frames(const std::filesystem::path& recording, const std::st
   });
 }
 
+bool has_no_recorded_frames(const std::filesystem::path& recording) {
+  return naming_recording(recording, [&] {
+    const Id file = open_file(recording, H5F_ACC_RDONLY);
+    const Id frames = find_object(file.get(), kFramesName);
+    return is_dataset(frames) && element_count(shape_of(frames.get())) == 0;
+  });
+}
+
 std::unique_ptr<StampList> read_stamps(const std::filesystem::path& recording) {
   return naming_recording(recording, [&] {
     return std::make_unique<NexusStamps>(recording, open_file(recording, H5F_ACC_RDONLY));

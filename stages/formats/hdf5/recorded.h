@@ -7,6 +7,7 @@ namespace framewire::hdf5 {
 
 /// Whether `dataset`, as a user gives it, leads to the frames that were recorded.
 bool names_recorded_frames(const std::filesystem::path& recording, const std::string& dataset);
+bool has_no_recorded_frames(const std::filesystem::path& recording);
 std::unique_ptr<StampList> read_stamps(const std::filesystem::path& recording);
 /// An earlier release's has none.
 void read_gaps(const std::filesystem::path& recording, const GapVisitor& visit);

@@ -19,7 +19,7 @@ class NexusWriter {
 
   /// Finds how many whole frames the file has, up to `limit`, and changes nothing.
   void survey(std::uint64_t limit);
-  /// Drops the rest. With no frames, the writer is of no use.
+  /// Drops the rest. With no frames it drops nothing, and the writer can only add gaps.
   void cut_to_survey();
 
   void append(const FrameStamp& frame, const std::byte* data);
