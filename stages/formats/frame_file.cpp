@@ -118,7 +118,7 @@ AxisOrder frame_layout(const FrameFileSpec& spec, ArrayFacts& array, const std::
     }
   }
   if (!std::ranges::is_sorted(axes)) reorder_mask(array, order);
-  array.attributes.erase(kInterleavedAttribute);
+  if (array.channels > 0) array.attributes.erase(kInterleavedAttribute);
   if (array.channels > 1 && order.format().columns() == array.channels && std::ranges::is_sorted(spec.axes))
     array.attributes[kInterleavedAttribute] = std::to_string(array.channels);
   return order;

@@ -118,6 +118,9 @@ def test_channels_rate_and_carrier_pass_through(rig):
     assert second.get_global_field("core:sample_rate") == 48000
     assert [(c["core:global_index"], c["core:frequency"]) for c in second.get_captures()] == [(400, 1.09e9)]
     assert np.array_equal(read_back(rig, read("out*")), PAIRS.reshape(6, 100, 2))
+    rig.run([read("in.sigmf-meta", shape=[100, 2]), write("between.npy")])
+    rig.run([read("between.npy"), write("later.sigmf-meta")])
+    assert np.array_equal(validated(rig / "later.sigmf-meta").read_samples(), PAIRS)
 
 
 def test_gaps_are_marked(rig):
