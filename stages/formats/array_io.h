@@ -26,6 +26,8 @@ struct ArrayFacts {
   std::uint64_t channels = 0;
   /// For a run of samples, where the file gives their times, gaps or frequencies.
   std::shared_ptr<const SampleMarks> marks;
+  /// For a detector's data file, the number of its first image in the series.
+  std::optional<std::uint64_t> first_image;
   TextMap attributes;
   /// For each attribute that cannot be told, the error if the user does not give it either.
   TextMap doubts;

@@ -27,6 +27,8 @@ struct Origin {
   FileFormat format = FileFormat::raw;
   /// How many of the file's elements are read.
   std::uint64_t elements = 0;
+  /// Their numbers in a detector's series, if it has those.
+  std::optional<Range> images{};
   /// Nothing unless framewire wrote it. Its attributes move to the array.
   std::optional<FoundStatus> status{};
   /// The path after which the lists are named, or empty with none.

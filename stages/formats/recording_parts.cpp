@@ -40,6 +40,13 @@ void number_parts_by_name(std::span<Origin> origins) {
 }
 
 std::optional<std::string> missing_part(std::span<const Origin> origins, bool to_the_end) {
+  for (std::size_t index = 1; index < origins.size(); ++index) {
+    const std::optional<Range>& before = origins[index - 1].images;
+    if (const auto& images = origins[index].images; before && images && images->first > before->end()) {
+      return fmt::format("the series lacks images {} to {}, before '{}'", before->end(), images->first - 1,
+                         origins[index].path.string());
+    }
+  }
   // By the time at which their recording began, as a glob may mix the parts of several.
   std::map<std::string, std::map<std::uint64_t, const Origin*>> recordings;
   for (const Origin& origin : origins) {

@@ -123,7 +123,7 @@ std::optional<std::uint64_t> optional_count(const Json& object, const char* fiel
 
 std::optional<std::int64_t> capture_time(const Json& capture) {
   const Json written = capture.value("core:datetime", Json());
-  if (written.is_null() || written == "") return std::nullopt;
+  if (written.is_null() || (written.is_string() && written.get<std::string>().empty())) return std::nullopt;
   if (const auto time = written.is_string() ? parse_iso_time(written.get<std::string>()) : std::nullopt)
     return time;
   throw InputError(fmt::format("has the 'core:datetime' {}; write it as 2026-12-25T09:30:00.5Z, or remove it",

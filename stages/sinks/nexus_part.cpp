@@ -113,7 +113,7 @@ class NexusPart final : public RecordingPart {
     const auto file = OutputFile::reopen(path_);
     hdf5::NexusWriter writer(*file, stream_, layout_);
     writer.survey(UINT64_MAX);
-    if (writer.count() == 0 || !writer.skeleton().gaps_header) return;
+    if (!writer.skeleton().gaps_header) return;
     writer.cut_to_survey();
     for (const ListedGap& gap : gaps) writer.add_gap(gap);
     writer.commit();

@@ -35,6 +35,10 @@ auto with_file(const std::filesystem::path& path, Work work) {
   }
 }
 
+std::optional<std::int64_t> first_image_of(hid_t file, const std::string& name) {
+  return parse_integer(attribute_text(find_object(file, name).get(), kFirstImageAttribute).value_or(""));
+}
+
 /// Ends a series, of which what came before can still be read.
 class NoFrames final : public ArrayReader {
  public:
@@ -84,6 +88,7 @@ class Datasets {
   void describe(ArrayFacts& all) const {
     with_file(path_, [&](const Id& file) {
       if (attribute_text(find_object(file.get(), names_[0]).get(), kFrameRankAttribute)) return;
+      if (names_.size() == 1 && all.shape.size() > 2) all.first_image = first_image_of(file.get(), names_[0]);
       const auto detector = Detector::of(file.get(), names_[0]);
       if (!detector) return;
       detector->describe_invalid(all, [&] {
@@ -105,8 +110,7 @@ class Datasets {
   /// Throws if a data file, or the end of one, is missing before this one.
   void check_follows(hid_t file, std::size_t index) {
     const std::string& name = names_[index];
-    const auto first_image =
-        parse_integer(attribute_text(find_object(file, name).get(), kFirstImageAttribute).value_or(""));
+    const auto first_image = first_image_of(file, name);
     if (index == 0 && first_image) next_image_ = static_cast<std::uint64_t>(*first_image);
     if (index == 0) return;
     if (number_of(name) > number_of(names_[index - 1]) + 1 ||
