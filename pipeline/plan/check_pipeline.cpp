@@ -4,6 +4,7 @@
 #include "pipeline/plan/conditions.h"
 #include "pipeline/plan/planner.h"
 #include "pipeline/plan/roles.h"
+#include "pipeline/step/attribute_merge.h"
 
 namespace framewire {
 namespace {
@@ -38,6 +39,8 @@ void check_chain(PipelineConfig& config, const FrameFormat& format, const TextMa
   check_step(config.source(), problems, [&] {
     TextMap attributes = config.source_type().attributes(config.source());
     attributes.insert(stream_attributes.begin(), stream_attributes.end());
+    if (const auto* merge = dynamic_cast<const AttributeMerge*>(&config.source_type()))
+      merge->finish_merge(attributes, stream_attributes);
     settle_invalid(attributes, format);
     config.steps[0].input = format;
     config.steps[0].output_attributes = attributes;

@@ -137,9 +137,11 @@ class Correct final : public ImagingStep {
     });
   }
 
-  void change_attributes(const StepConfig& /*config*/, const FrameFormat& /*input*/,
+  void change_attributes(const StepConfig& config, const FrameFormat& input,
                          TextMap& attributes) const override {
-    radar::forget_zero(attributes);
+    const Options& options = config.options;
+    radar::note_corrected(attributes, input, options.given("dark"),
+                          options.given("flat") || options.given("gain"));
   }
 
   void change_invalid(const StepConfig& config, const FrameFormat& /*output*/,

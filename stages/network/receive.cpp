@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "pipeline/endpoint/receiver.h"
+#include "pipeline/step/attribute_merge.h"
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
 #include "stages/network/link_keys.h"
@@ -11,7 +12,7 @@
 namespace framewire {
 namespace {
 
-class Receive final : public SourceType {
+class Receive final : public SourceType, public AttributeMerge {
  public:
   std::string name() const override { return "receive"; }
   std::string summary() const override {
@@ -48,6 +49,10 @@ class Receive final : public SourceType {
     TextMap attributes = radar_attributes(config.options);
     attributes.merge(invalid_attributes(config.options));
     return attributes;
+  }
+
+  void finish_merge(TextMap& merged, const TextMap& received) const override {
+    follow_radar_key(merged, received);
   }
 
   void check(const StepConfig& config) const override {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <span>
+#include <tuple>
 
 #include "pipeline/core/log.h"
 #include "pipeline/step/kinds.h"
@@ -24,28 +25,26 @@ ValueKind rows_and_columns() {
   const std::string description = "[rows, columns], or one number for both";
   return {description, [description](const Node& node) {
             auto pair = std::any_cast<Pair>(kinds::integer_list(0, 1 << 20).parse(node));
-            if (node.kind == Node::Kind::scalar) pair.push_back(pair.front());
-            if (pair.size() != 2) kinds::throw_expected(description, node);
+            if (node.kind != Node::Kind::scalar && pair.size() != 2) kinds::throw_expected(description, node);
             return std::any(pair);
           }};
 }
 
-std::size_t cells_of(const Detector& detector) {
-  return std::size_t{1} * detector.planes * detector.rows * detector.columns;
-}
-
 /// Room for all that can be found, so that which are kept never depends on which came first.
 std::size_t candidate_bytes(const Detector& detector) {
+  const std::size_t cells = std::size_t{1} * detector.planes * detector.rows * detector.columns;
   const std::size_t peaks =
       std::size_t{1} * detector.planes * ((detector.rows + 1) / 2) * ((detector.columns + 1) / 2);
-  return Ring::stride_for(DetectionList::bytes_for(detector.peaks ? peaks : cells_of(detector)));
+  return Ring::stride_for(DetectionList::bytes_for(detector.peaks ? peaks : cells));
 }
 
-std::optional<PowerWork> power_work(const Detector& detector, const FrameFormat& input) {
-  const PowerWork work{static_cast<std::uint32_t>(cells_of(detector)),
-                       static_cast<std::uint32_t>(input.planes() / detector.planes),
-                       input.dtype == DType::cf32};
-  return work.planes > 1 || work.is_complex ? std::optional(work) : std::nullopt;
+std::optional<PowerWork> power_work(const Search& search, const FrameFormat& input) {
+  const PowerWork work{.packets = static_cast<std::uint32_t>(search.cells()),
+                       .planes = static_cast<std::uint32_t>(input.elements() / search.cells()),
+                       .is_complex = input.dtype == DType::cf32,
+                       .rows = static_cast<std::uint32_t>(search.transposed ? search.rows : 0),
+                       .columns = static_cast<std::uint32_t>(search.detector.columns)};
+  return work.planes > 1 || work.is_complex || search.transposed ? std::optional(work) : std::nullopt;
 }
 
 std::size_t factor_bytes(const Detector& detector) {
@@ -56,13 +55,15 @@ std::size_t factor_bytes(const Detector& detector) {
 /// Its scratch has the candidates, room for factors, and then the power if that is not its input.
 class CfarTransform final : public Transform {
  public:
-  CfarTransform(const StepConfig& config, const FrameFormat& input, Device& device)
-      : detector_(detector_for(config, input)),
-        power_(power_work(detector_, input)),
-        noise_(Noise::find(config.attributes)),
+  CfarTransform(const StepConfig& config, const Search& search, const FrameFormat& input, Device& device)
+      : detector_(search.detector),
+        power_(power_work(search, input)),
+        noise_(search.noise),
         zero_(ZeroLevel::find(config.attributes, input.dtype)),
         pfa_(config.options.get<double>("pfa")),
-        speeds_fall_(Axis::find(config.attributes, Axis::Of::rows).value_or(Axis{}).step < 0),
+        speeds_fall_(Axis::find(config.attributes, search.transposed ? Axis::Of::columns : Axis::Of::rows)
+                         .value_or(Axis{})
+                         .step < 0),
         factors_(upload(factors_for(noise_.frames), device)) {}
 
   void launch(const Launch& launch) override {
@@ -114,13 +115,13 @@ class DetectionRecorder final : public TableRecorder {
   DetectionRecorder(std::unique_ptr<TableFile> table, const StepConfig& config, const FrameFormat& input)
       : TableRecorder(std::move(table)),
         name_(config.name),
-        detector_(detector_for(config, input)),
-        ranges_(Axis::find(config.attributes, Axis::Of::columns)),
-        speeds_(Axis::find(config.attributes, Axis::Of::rows)) {}
+        search_(config, input),
+        rows_(Axis::find(config.attributes, Axis::Of::rows)),
+        columns_(Axis::find(config.attributes, Axis::Of::columns)) {}
 
   void record(const FrameStamp& frame, const std::byte* data) override {
     const auto& list = *reinterpret_cast<const DetectionList*>(data);
-    const std::uint32_t kept = std::min(list.found, detector_.max_detections);
+    const std::uint32_t kept = std::min(list.found, search_.detector.max_detections);
     detections_ += kept;
     omitted_ += list.found - kept;
     if (kept < list.found)
@@ -129,7 +130,10 @@ class DetectionRecorder final : public TableRecorder {
           ": a frame has more than 'max_detections', so its weakest are left out; the report counts them");
     if (table() == nullptr) return;
     in_order_.assign(list.items(), list.items() + kept);
-    std::ranges::sort(in_order_, {}, &Detection::cell);
+    std::ranges::sort(in_order_, {}, [&](const Detection& one) {
+      const Mark place = search_.place_of(one.cell);
+      return std::tuple(place.plane.value_or(0), place.row, place.column);
+    });
     for (const Detection& detection : in_order_) add_row(frame, detection);
   }
 
@@ -138,27 +142,27 @@ class DetectionRecorder final : public TableRecorder {
   }
 
  private:
+  /// Along whichever axis has that unit.
+  double value_at(const Mark& place, const char* unit) const {
+    if (columns_ && columns_->unit == unit) return columns_->at(static_cast<double>(place.column));
+    return rows_ && rows_->unit == unit ? rows_->at(static_cast<double>(place.row)) : NAN;
+  }
+
   void add_row(const FrameStamp& frame, const Detection& detection) const {
-    const std::uint64_t line = detection.cell / detector_.columns;
-    const std::uint64_t row = line % detector_.rows;
-    const std::uint64_t column = detection.cell % detector_.columns;
+    const Detector& detector = search_.detector;
+    const Mark place = search_.place_of(detection.cell);
+    const int column = static_cast<int>(detection.cell % detector.columns) - detector.first_column;
     const double power = detection.power;
-    const double noise =
-        detection.training /
-        static_cast<double>(detector_.training_cells(static_cast<int>(column) - detector_.first_column));
-    const auto place = [](const std::optional<Axis>& axis, const char* unit, std::uint64_t index) {
-      return axis && axis->unit == unit ? axis->at(static_cast<double>(index)) : NAN;
-    };
-    table()->add_row(
-        frame, std::array<TableFile::Cell, 8>{line / detector_.rows, row, column, power, noise,
-                                              10 * std::log10(power / noise), place(ranges_, "m", column),
-                                              place(speeds_, "m/s", row)});
+    const double noise = detection.training / static_cast<double>(detector.training_cells(column));
+    table()->add_row(frame, std::array<TableFile::Cell, 8>{place.plane.value_or(0), place.row, place.column,
+                                                           power, noise, 10 * std::log10(power / noise),
+                                                           value_at(place, "m"), value_at(place, "m/s")});
   }
 
   std::string name_;
-  Detector detector_;
-  std::optional<Axis> ranges_;
-  std::optional<Axis> speeds_;
+  Search search_;
+  std::optional<Axis> rows_;
+  std::optional<Axis> columns_;
   std::vector<Detection> in_order_;
   double detections_ = 0;
   double omitted_ = 0;
@@ -183,8 +187,8 @@ class Cfar final : public TableStep<TransformType> {
           "8"},
          {"pfa", kinds::number(1e-30, 0.5), "The chance that a cell of noise is above its threshold.",
           "1e-6"},
-         {"combine", kinds::one_of({"none", "sum"}), "Searches each plane, or the sum of their power.",
-          "none"},
+         {"combine", kinds::one_of({"none", "sum"}),
+          "Searches each plane, or each channel of a psd, or the sum of their power.", "none"},
          {"peaks", kinds::boolean(), "Keeps only cells that none of the eight around them exceeds.", "true"},
          {"max_detections", kinds::integer(1, 1 << 24),
           "For each frame. The strongest are kept, and the rest counted.", "4096"}});
@@ -195,19 +199,22 @@ class Cfar final : public TableStep<TransformType> {
   }
 
   static Binding bind_search(const StepConfig& config, const FrameFormat& input) {
-    const Detector detector = detector_for(config, input);
+    const Search search(config, input);
+    const Detector& detector = search.detector;
+    if (input.dtype == DType::cf32) ZeroLevel::find(config.attributes, input.dtype).require_one();
     return {.result_bytes =
-                DetectionList::bytes_for(std::min<std::size_t>(detector.max_detections, cells_of(detector))),
+                DetectionList::bytes_for(std::min<std::size_t>(detector.max_detections, search.cells())),
             .scratch_bytes = candidate_bytes(detector) + factor_bytes(detector) +
-                             (power_work(detector, input) ? cells_of(detector) * sizeof(float) : 0),
+                             (power_work(search, input) ? search.cells() * sizeof(float) : 0),
             .constant_bytes = factor_bytes(detector)};
   }
 
   std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
                                   Device& device) const override {
     const StepConfig& config = *steps.front();
-    return imaging::shield_input(std::make_unique<CfarTransform>(config, input, device),
-                                 bind_search(config, input), config, NAN, device);
+    return imaging::shield_input(
+        std::make_unique<CfarTransform>(config, Search(config, input), input, device),
+        bind_search(config, input), config, NAN, device);
   }
 
   std::unique_ptr<Sink> make_result_sink(const StepConfig& config, const StreamInfo& stream,
@@ -222,13 +229,18 @@ class Cfar final : public TableStep<TransformType> {
   }
 
   std::vector<Mark> marks(const StepConfig& config, const std::byte* result) const override {
-    const Detector detector = detector_for(config, config.input);
+    constexpr std::size_t kEnoughMarks = 1 << 16;
+    const Search search(config, config.input);
+    // What a sum finds is shown on each plane or channel in it.
+    const int copies = search.sums_planes && search.rows_are_channels ? search.rows : 1;
     const auto& list = *reinterpret_cast<const DetectionList*>(result);
     std::vector<Mark> marks;
-    for (const Detection& one : std::span(list.items(), std::min(list.found, detector.max_detections))) {
-      const std::uint64_t line = one.cell / detector.columns;
-      marks.push_back({sums_planes(config.options) ? std::nullopt : std::optional(line / detector.rows),
-                       line % detector.rows, one.cell % static_cast<std::uint64_t>(detector.columns)});
+    for (const Detection& one :
+         std::span(list.items(), std::min(list.found, search.detector.max_detections))) {
+      for (int copy = 0; copy < copies && (copy == 0 || marks.size() < kEnoughMarks); ++copy) {
+        marks.push_back(search.place_of(one.cell + copy * search.detector.columns));
+        if (search.sums_planes) marks.back().plane.reset();
+      }
     }
     return marks;
   }

@@ -15,12 +15,23 @@ struct PowerWork {
   bool is_complex = false;
   /// Of complex cells.
   float zero = 0;
+  /// If not 0, the input's planes are transposed, to so many rows and columns.
+  std::uint32_t rows = 0;
+  std::uint32_t columns = 0;
+
+  FRAMEWIRE_ANY_DEVICE std::uint32_t source_of(std::uint32_t index) const {
+    if (rows == 0) return index;
+    const std::uint32_t line = index / columns;
+    return (line / rows * columns + index % columns) * rows + line % rows;
+  }
 
   FRAMEWIRE_ANY_DEVICE float load(const std::byte* input, std::uint32_t index) const {
     float sum = 0;
-    for (std::uint32_t plane = 0; plane < planes; ++plane, index += packets)
-      sum += is_complex ? (reinterpret_cast<const Complex*>(input)[index] - Complex{zero, zero}).power()
-                        : reinterpret_cast<const float*>(input)[index];
+    for (std::uint32_t plane = 0; plane < planes; ++plane, index += packets) {
+      const std::uint32_t from = source_of(index);
+      sum += is_complex ? (reinterpret_cast<const Complex*>(input)[from] - Complex{zero, zero}).power()
+                        : reinterpret_cast<const float*>(input)[from];
+    }
     return sum;
   }
 

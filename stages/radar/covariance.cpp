@@ -86,6 +86,11 @@ std::complex<double> AxisCovariance::between(std::int64_t one, std::int64_t othe
   return one < other ? std::conj(known->second) : known->second;
 }
 
+std::complex<double> AxisCovariance::pseudo_between(std::int64_t one, std::int64_t other) const {
+  const auto lag = static_cast<std::size_t>(std::abs(one - other));
+  return lag < axis_.pseudo_correlation.size() ? axis_.pseudo_correlation[lag] : 0;
+}
+
 double AxisCovariance::level(std::int64_t cell) const {
   const std::int64_t taken = places_taken(axis_.bin);
   double sum = 0;

@@ -20,6 +20,9 @@ class AxisCovariance {
 
   /// In no particular unit.
   std::complex<double> between(std::int64_t one, std::int64_t other) const;
+  /// The same with neither conjugated. It is 0 unless the noise is improper: stronger at some phases.
+  std::complex<double> pseudo_between(std::int64_t one, std::int64_t other) const;
+  bool is_improper() const { return !axis_.pseudo_correlation.empty(); }
   double level(std::int64_t cell) const;
   /// Cells that are further apart have next to none.
   std::int64_t reach() const { return reach_ / axis_.bin + 1; }

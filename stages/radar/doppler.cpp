@@ -1,6 +1,7 @@
 #include "pipeline/step/kinds.h"
 #include "stages/attribute_names.h"
 #include "stages/builtin_steps.h"
+#include "stages/radar/axes.h"
 #include "stages/radar/noise.h"
 #include "stages/radar/noise_model.h"
 #include "stages/radar/plausible_facts.h"
@@ -42,25 +43,16 @@ class Doppler final : public RadarStep {
     if (input.rows() > 1) {
       noise.transform(noise.rows, config.options.get<std::string>("window"), input.rows(),
                       config.options.get<bool>("shift"));
+      noise.rows.doppler = 1;
     }
     noise.store(attributes);
 
     const auto ranged_by = attributes.find(kRangedByAttribute);
     const bool is_ranged = ranged_by != attributes.end();
     const bool is_fmcw = is_ranged ? ranged_by->second == "fft" : attributes.contains(kSlopeAttribute);
-    if (!is_ranged && !is_fmcw) set_delay_axis(attributes);
-
-    const auto carrier = number_in(attributes, kCarrierAttribute);
-    const auto interval = number_in(attributes, kPulseIntervalAttribute);
-    if (!carrier || !interval) return Axis::set(attributes, Axis::Of::rows, std::nullopt);
-    // An echo's phase falls as its target recedes. A beat signal, which is the chirp times the echo's
-    // conjugate, rises.
-    const double period = kSpeedOfLight / (2 * *carrier * *interval);
-    const double step = (is_fmcw ? period : -period) / static_cast<double>(input.rows());
-    const std::size_t middle = input.rows() / 2;
+    if (!is_ranged && !is_fmcw) Axis::set(attributes, Axis::Of::columns, delay_axis(attributes));
     Axis::set(attributes, Axis::Of::rows,
-              config.options.get<bool>("shift") ? Axis{"m/s", -static_cast<double>(middle) * step, step}
-                                                : Axis{"m/s", 0, step, period});
+              speed_axis(attributes, input.rows(), config.options.get<bool>("shift"), is_fmcw));
   }
 };
 

@@ -20,6 +20,19 @@ bool rows_mirror(const Noise& noise) {
   return noise.real && noise.rows.length > 0 && noise.columns.length == 0;
 }
 
+/// How real a cell is in a row that is its own mirror. Doppler's FFT leaves the others of uniform phase.
+double realness_of_rows(const Noise& noise) {
+  if (rows_mirror(noise)) return 1;
+  const auto& pseudo = noise.columns.pseudo_correlation;
+  return noise.rows.length > 0 && !pseudo.empty() ? std::abs(pseudo.front()) : 0;
+}
+
+AxisNoise noise_across(const Noise& noise) {
+  AxisNoise axis = noise.columns;
+  if (noise.rows.length > 0 || noise.rows.bin * axis.bin > 1) axis.pseudo_correlation.clear();
+  return axis;
+}
+
 bool is_twin(const AxisNoise& axis, int row, int rows, bool negative_half) {
   const std::int64_t twice_middle = (2 * axis.frequency_of(row) + axis.bin - 1) % (2 * axis.length);
   if (twice_middle % axis.length == 0 || (twice_middle > axis.length) == negative_half) return false;
@@ -111,13 +124,13 @@ class RowLevels {
 
 bool rows_differ(const Noise& noise, int rows) {
   const AxisNoise& axis = noise.rows;
-  return rows_mirror(noise) || axis.cancels() || (!axis.is_white() && !axis.is_circle(rows));
+  return realness_of_rows(noise) > 0 || axis.cancels() || (!axis.is_white() && !axis.is_circle(rows));
 }
 
 std::vector<float> factor_table(const Detector& detector, const Noise& noise, const Looks& maps, double pfa,
                                 bool negative_half) {
   const AxisCovariance down(noise.rows);
-  const AxisCovariance across(noise.columns);
+  const AxisCovariance across(noise_across(noise));
   const bool stays_real = noise.real && noise.rows.length == 0 && noise.columns.length == 0;
   const bool columns_mirror = noise.real && noise.rows.length == 0 && noise.columns.length > 0;
   const Looks looks = noise.looks * maps * Looks::equal(stays_real ? 0.5 : 1);
@@ -137,6 +150,7 @@ std::vector<float> factor_table(const Detector& detector, const Noise& noise, co
   const int rows = detector.factors_per_row > 0 ? detector.rows : 1;
   std::vector<double> levels(rows);
   for (int row = 0; row < rows; ++row) levels[row] = down.level(row);
+  const double realness = realness_of_rows(noise);
   std::vector<float> factors;
   std::optional<AxisWindow> row_window;
   for (int row = 0, last_alike = -1; row < rows; ++row) {
@@ -149,7 +163,7 @@ std::vector<float> factor_table(const Detector& detector, const Noise& noise, co
       continue;
     }
     const RowLevels around(detector, levels, row);
-    const double row_realness = rows_mirror(noise) ? down.with_mirror(row) : 0;
+    const double row_realness = realness > 0 ? realness * down.with_mirror(row) : 0;
     for (int kind = 0; kind < detector.column_kinds(); ++kind) {
       const double threshold =
           thresholds.of({*row_window, *column_windows[kind]}, row_realness + column_realness[kind]);

@@ -1,5 +1,7 @@
 #include "stages/radar/noise.h"
 
+#include <cmath>
+
 #include "stages/attribute_names.h"
 #include "stages/radar/noise_model.h"
 #include "stages/radar/zero_level.h"
@@ -8,9 +10,9 @@ namespace framewire::radar {
 namespace {
 
 /// A sum of unsigned integers is one too, and its zero is not half of its range. So that is always stated.
-void store_zero_of_sums(TextMap& attributes, const FrameFormat& input, ZeroLevel zero) {
+void store_zero_of_sums(TextMap& attributes, const FrameFormat& input, const ZeroLevel& zero) {
   zero.store(attributes, DType::f32);
-  if (traits_of(input.dtype).kind == NumberKind::unsigned_integer)
+  if (traits_of(input.dtype).kind == NumberKind::unsigned_integer && !std::isnan(zero.whole))
     set_number(attributes, kSampleZeroAttribute, zero.whole);
 }
 
@@ -21,8 +23,7 @@ double zero_of(const TextMap& attributes, DType dtype) { return ZeroLevel::find(
 void forget_zero(TextMap& attributes) { ZeroLevel{}.store(attributes, DType::f32); }
 
 void note_frames_summed(TextMap& attributes, const FrameFormat& input, std::uint32_t frames, bool mean) {
-  const double zero = zero_of(attributes, input.dtype);
-  store_zero_of_sums(attributes, input, mean ? ZeroLevel{zero} : ZeroLevel{zero * frames, zero * frames});
+  store_zero_of_sums(attributes, input, ZeroLevel::find(attributes, input.dtype).summed(frames, mean));
   if (frames == 1) return;
   Noise noise = Noise::find(attributes);
   ++noise.sums;
@@ -33,8 +34,7 @@ void note_frames_summed(TextMap& attributes, const FrameFormat& input, std::uint
 
 void note_binned(TextMap& attributes, const FrameFormat& input, std::uint32_t factor, bool mean) {
   const ZeroLevel zero = ZeroLevel::find(attributes, input.dtype);
-  const double gain = mean ? 1 : factor * factor;
-  store_zero_of_sums(attributes, input, {zero.whole * gain, zero.summed * gain});
+  store_zero_of_sums(attributes, input, zero.scaled(mean ? 1 : factor * factor));
   Noise noise = Noise::find(attributes);
   noise.rows.bin *= factor;
   noise.columns.bin *= factor;
@@ -52,10 +52,15 @@ void note_converted(TextMap& attributes, const FrameFormat& input, DType output,
                     double offset) {
   const ZeroLevel zero = ZeroLevel::find(attributes, input.dtype);
   // Such an offset is the user's own centring, as of 12-bit samples in 16, and must not be done again.
-  const bool centres = offset != 0 && offset * zero.whole * scale <= 0 &&
+  const bool centres = offset != 0 && !(offset * zero.whole * scale > 0) &&
                        traits_of(output).kind != NumberKind::unsigned_integer;
-  (centres ? ZeroLevel{} : ZeroLevel{zero.whole * scale + offset, zero.summed * scale})
-      .store(attributes, output);
+  (centres ? ZeroLevel{} : zero.scaled(scale, offset)).store(attributes, output);
+}
+
+void note_corrected(TextMap& attributes, const FrameFormat& input, bool subtracts_dark, bool has_gains) {
+  ZeroLevel zero = subtracts_dark ? ZeroLevel{} : ZeroLevel::find(attributes, input.dtype);
+  if (has_gains && (zero.whole != 0 || !zero.sums.empty())) zero = {NAN};
+  zero.store(attributes, DType::f32);
 }
 
 }  // namespace framewire::radar

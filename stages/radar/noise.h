@@ -14,6 +14,7 @@ void note_frames_summed(TextMap& attributes, const FrameFormat& input, std::uint
 void note_binned(TextMap& attributes, const FrameFormat& input, std::uint32_t factor, bool mean);
 void note_cropped(TextMap& attributes, const FrameFormat& input, Range rows, Range columns);
 void note_converted(TextMap& attributes, const FrameFormat& input, DType output, double scale, double offset);
+void note_corrected(TextMap& attributes, const FrameFormat& input, bool subtracts_dark, bool has_gains);
 /// For a step after which the values' zero is their type's usual one, whatever it was before.
 void forget_zero(TextMap& attributes);
 

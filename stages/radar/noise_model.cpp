@@ -30,7 +30,9 @@ constexpr std::array kAxisCounts{AxisCount{"differences", &AxisNoise::difference
                                  AxisCount{"segments", &AxisNoise::segments, 1, kLongestAxis},
                                  AxisCount{"hop", &AxisNoise::hop, 0, kLongestAxis},
                                  AxisCount{"first", &AxisNoise::first, 0, kLongestAxis},
-                                 AxisCount{"bin", &AxisNoise::bin, 1, 1 << 15}};
+                                 AxisCount{"bin", &AxisNoise::bin, 1, 1 << 15},
+                                 AxisCount{"shifted", &AxisNoise::shifted, 0, 1},
+                                 AxisCount{"doppler", &AxisNoise::doppler, 0, 1}};
 
 double number_within(const TextMap& facts, const char* name, double least, double most) {
   return std::clamp(number_in(facts, name).value_or(least), least, most);
@@ -45,9 +47,11 @@ std::vector<std::complex<double>> list_in(const TextMap& facts, const char* name
 }
 
 AxisNoise axis_from(const TextMap& facts) {
-  AxisNoise axis{list_in(facts, "reflections", kMostReflections)};
-  if (std::ranges::any_of(axis.reflections, [](auto one) { return std::abs(one) > 1; }))
-    axis.reflections.clear();
+  AxisNoise axis{list_in(facts, "reflections", kMostReflections),
+                 list_in(facts, "pseudo_correlation", kMostReflections + 1)};
+  for (auto* list : {&axis.reflections, &axis.pseudo_correlation}) {
+    if (std::ranges::any_of(*list, [](auto one) { return std::abs(one) > 1; })) list->clear();
+  }
   if (facts.contains("window")) axis.window = facts.at("window");
   for (const AxisCount& count : kAxisCounts) {
     axis.*count.member = static_cast<std::int64_t>(
@@ -56,14 +60,19 @@ AxisNoise axis_from(const TextMap& facts) {
   return axis;
 }
 
-void add_axis(TextMap& facts, const std::string& prefix, const AxisNoise& axis) {
-  std::vector<std::string> reflections;
-  reflections.reserve(axis.reflections.size());
-  for (const std::complex<double> one : axis.reflections) {
-    reflections.push_back(one.imag() == 0 ? fmt::format("{}", one.real())
-                                          : fmt::format("({},{})", one.real(), one.imag()));
+void add_list(TextMap& facts, const std::string& name, const std::vector<std::complex<double>>& values) {
+  std::vector<std::string> words;
+  words.reserve(values.size());
+  for (const std::complex<double> one : values) {
+    words.push_back(one.imag() == 0 ? fmt::format("{}", one.real())
+                                    : fmt::format("({},{})", one.real(), one.imag()));
   }
-  if (!reflections.empty()) facts[prefix + "reflections"] = join(reflections, " ");
+  if (!words.empty()) facts[name] = join(words, " ");
+}
+
+void add_axis(TextMap& facts, const std::string& prefix, const AxisNoise& axis) {
+  add_list(facts, prefix + "reflections", axis.reflections);
+  add_list(facts, prefix + "pseudo_correlation", axis.pseudo_correlation);
   if (axis.window != "none") facts[prefix + "window"] = axis.window;
   for (const AxisCount& count : kAxisCounts) {
     if (axis.*count.member != count.least) facts[prefix + count.name] = std::to_string(axis.*count.member);
@@ -113,7 +122,8 @@ void Noise::transform(AxisNoise& axis, const std::string& window, std::size_t le
           .mean_of = axis.length > 0 ? 0 : axis.mean_of,
           .length = static_cast<std::int64_t>(length),
           .window = window,
-          .first = static_cast<std::int64_t>(shifts ? (length - length / 2) % length : 0)};
+          .first = static_cast<std::int64_t>(shifts ? (length - length / 2) % length : 0),
+          .shifted = shifts ? 1 : 0};
 }
 
 void Noise::store(TextMap& attributes) const {

@@ -27,6 +27,9 @@ struct Looks {
 struct AxisNoise {
   /// A matched filter, as the reflection coefficients of its output.
   std::vector<std::complex<double>> reflections{};
+  /// If it was complex and its samples were real: the mean product of two outputs, neither conjugated, from
+  /// lag 0.
+  std::vector<std::complex<double>> pseudo_correlation{};
   /// A canceller: how many differences it took, or of how many pulses the mean.
   std::int64_t differences = 0;
   std::int64_t mean_of = 0;
@@ -39,9 +42,15 @@ struct AxisNoise {
   std::int64_t first = 0;
   /// A cell is the sum of so many powers.
   std::int64_t bin = 1;
+  /// 1 if frequency 0 was put in the middle, and 1 if the FFT was over pulses.
+  std::int64_t shifted = 0;
+  std::int64_t doppler = 0;
 
   bool cancels() const { return differences > 0 || mean_of > 0; }
-  bool is_white() const { return reflections.empty() && !cancels() && window == "none" && segments == 1; }
+  bool is_white() const {
+    return reflections.empty() && pseudo_correlation.empty() && !cancels() && window == "none" &&
+           segments == 1;
+  }
   /// Whether so many cells are all of an FFT, so that the last lies beside the first.
   bool is_circle(std::int64_t cells) const { return length > 0 && cells == length / bin; }
   /// The first of a cell's frequencies, from 0 to below `length`.

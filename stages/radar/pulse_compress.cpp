@@ -2,6 +2,7 @@
 
 #include "stages/builtin_steps.h"
 #include "stages/imaging/calibration_map.h"
+#include "stages/radar/axes.h"
 #include "stages/radar/noise.h"
 #include "stages/radar/noise_model.h"
 #include "stages/radar/radar_step.h"
@@ -56,12 +57,13 @@ class PulseCompress final : public RadarStep {
     const std::vector<Complex> waveform = pass_for({&config}, input).waveform;
     forget_zero(attributes);
     Noise noise = Noise::of_samples(attributes, input);
-    noise.real = noise.real && noise.columns.length == 0 &&
-                 std::ranges::all_of(waveform, [](Complex one) { return one.im == 0; });
+    const bool was_real = noise.real && noise.columns.length == 0;
+    noise.real = was_real && std::ranges::all_of(waveform, [](Complex one) { return one.im == 0; });
     noise.columns = {reflections_of(waveform)};
+    if (was_real && !noise.real) noise.columns.pseudo_correlation = pseudo_correlation_of(waveform);
     noise.store(attributes);
 
-    set_delay_axis(attributes);
+    Axis::set(attributes, Axis::Of::columns, delay_axis(attributes));
     attributes[kRangedByAttribute] = "correlation";
   }
 };

@@ -132,7 +132,7 @@ class RadarTransform final : public Transform {
 
   SampleLayout layout_for(const Launch& launch) const {
     SampleLayout layout = pass_.layout;
-    layout.zero = pass_.zero.value_or(ZeroLevel{}).at(launch.frame.fullness);
+    layout.zero = pass_.zero ? pass_.zero->at(launch.frame.fullness) : 0;
     return layout;
   }
 
@@ -223,11 +223,10 @@ Binding RadarPass::bind() const {
                                        ? 0
                                        : std::max(space.grid.columns * sizeof(Complex),
                                                   has_long_rows(*this) ? sizeof(LongRows::Tables) : 0);
-  return {
-      .output = output,
-      .scratch_bytes = space.scratch_bytes,
-      .constant_bytes = (row_window.size() + column_window.size()) * sizeof(float) + filter_bytes,
-      .obeys_doorbell = !transforms_rows && !transforms_columns && zero.value_or(ZeroLevel{}).summed == 0};
+  return {.output = output,
+          .scratch_bytes = space.scratch_bytes,
+          .constant_bytes = (row_window.size() + column_window.size()) * sizeof(float) + filter_bytes,
+          .obeys_doorbell = !transforms_rows && !transforms_columns && (!zero || zero->sums.empty())};
 }
 
 std::unique_ptr<Transform> RadarPass::make(Device& device) const {

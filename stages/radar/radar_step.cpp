@@ -1,7 +1,6 @@
 #include "stages/radar/radar_step.h"
 
 #include "pipeline/frame/invalid_pixels.h"
-#include "stages/attribute_names.h"
 #include "stages/builtin_steps.h"
 #include "stages/compute/fusion.h"
 
@@ -24,6 +23,7 @@ bool can_follow(const StepGroup& steps, const StepConfig& step) {
 RadarPass RadarStep::pass_for(const StepGroup& steps, const FrameFormat& input) {
   RadarPass pass(input);
   for (const StepConfig* step : steps) static_cast<const RadarStep&>(*step->type).extend(pass, *step);
+  if (pass.zero) pass.zero->require_one();
   return pass;
 }
 
@@ -38,17 +38,6 @@ std::unique_ptr<Transform> RadarStep::make(const StepGroup& steps, const FrameFo
 void RadarStep::change_invalid(const StepConfig& /*config*/, const FrameFormat& /*output*/,
                                TextMap& attributes) const {
   replace_invalid(attributes, {.nan = InvalidRule::find(attributes).nan});
-}
-
-void RadarStep::set_range_axis(TextMap& attributes, std::optional<double> metres) {
-  const double first = number_in(attributes, kRangeOffsetAttribute).value_or(0);
-  Axis::set(attributes, Axis::Of::columns, metres ? std::optional(Axis{"m", first, *metres}) : std::nullopt);
-}
-
-void RadarStep::set_delay_axis(TextMap& attributes) {
-  const auto rate = number_in(attributes, kSampleRateAttribute);
-  set_range_axis(attributes, rate ? std::optional(kSpeedOfLight / (2 * *rate)) : std::nullopt);
-  Axis::resample(attributes, Axis::Of::columns, number_in(attributes, kFirstColumnAttribute).value_or(0), 1);
 }
 
 }  // namespace framewire::radar

@@ -5,9 +5,6 @@
 
 namespace framewire::radar {
 
-/// How a stream's columns came to be ranges: "fft" or "correlation".
-inline constexpr const char* kRangedByAttribute = "ranged_by";
-
 /// A step that is one part of a RadarPass.
 class RadarStep : public TransformType {
  public:
@@ -25,10 +22,6 @@ class RadarStep : public TransformType {
 
  protected:
   static RadarPass pass_for(const StepGroup& steps, const FrameFormat& input);
-  /// Makes the columns ranges, `metres` apart, or of no known unit.
-  static void set_range_axis(TextMap& attributes, std::optional<double> metres);
-  /// For columns that are an echo's samples, so that a later one is further away.
-  static void set_delay_axis(TextMap& attributes);
 };
 
 }  // namespace framewire::radar

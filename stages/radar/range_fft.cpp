@@ -1,5 +1,6 @@
 #include "stages/attribute_names.h"
 #include "stages/builtin_steps.h"
+#include "stages/radar/axes.h"
 #include "stages/radar/noise.h"
 #include "stages/radar/noise_model.h"
 #include "stages/radar/plausible_facts.h"
@@ -32,11 +33,7 @@ class RangeFft final : public RadarStep {
     noise.transform(noise.columns, config.options.get<std::string>("window"), input.columns(), false);
     noise.store(attributes);
 
-    const auto rate = number_in(attributes, kSampleRateAttribute);
-    const auto slope = number_in(attributes, kSlopeAttribute);
-    const auto length = static_cast<double>(input.columns());
-    set_range_axis(attributes, rate && slope ? std::optional(kSpeedOfLight * *rate / (2 * *slope * length))
-                                             : std::nullopt);
+    Axis::set(attributes, Axis::Of::columns, beat_axis(attributes, static_cast<double>(input.columns())));
     attributes[kRangedByAttribute] = "fft";
   }
 };

@@ -55,6 +55,21 @@ std::vector<std::complex<double>> reflections_of(const std::vector<Complex>& wav
   return reflections;
 }
 
+std::vector<std::complex<double>> pseudo_correlation_of(const std::vector<Complex>& waveform) {
+  const double energy = lag_product(waveform, 0).real() * (1 + 2e-6);
+  std::vector<std::complex<double>> correlation;
+  for (std::size_t lag = 0; lag <= kMostReflections && lag < waveform.size() && energy > 0; ++lag) {
+    std::complex<double> sum;
+    for (std::size_t i = lag; i < waveform.size(); ++i) {
+      sum += std::complex<double>(waveform[i - lag].re, waveform[i - lag].im) *
+             std::complex<double>(waveform[i].re, waveform[i].im);
+    }
+    sum *= 1e4 / energy;
+    correlation.push_back(std::complex(std::trunc(sum.real()), std::trunc(sum.imag())) / 1e4);
+  }
+  return correlation;
+}
+
 std::vector<std::complex<double>> correlation_from(const std::vector<std::complex<double>>& reflections,
                                                    std::size_t lags) {
   std::vector<std::complex<double>> correlation{1};

@@ -15,6 +15,9 @@ inline constexpr std::size_t kMostReflections = 24;
 /// Rounded, to be short as text.
 std::vector<std::complex<double>> reflections_of(const std::vector<Complex>& waveform);
 
+/// AxisNoise::pseudo_correlation, for as many lags, and rounded too.
+std::vector<std::complex<double>> pseudo_correlation_of(const std::vector<Complex>& waveform);
+
 /// From lag 0, where it is 1, to `lags`.
 std::vector<std::complex<double>> correlation_from(const std::vector<std::complex<double>>& reflections,
                                                    std::size_t lags);

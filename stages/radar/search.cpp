@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "stages/radar/axes.h"
 #include "stages/radar/factor_table.h"
 
 namespace framewire::radar {
@@ -42,50 +43,82 @@ void fit_defaults(Detector& detector, const Options& options) {
   if (is_untrained() && !options.given("train") && down.guard > 0) down = {down.guard - 1, 1};
 }
 
+/// The value of `guard` or `train`: one number for both axes, or one for each.
+const std::vector<std::int64_t>& reach_in(const Options& options, const char* key) {
+  return options.get<std::vector<std::int64_t>>(key);
+}
+
+int reach_down(const Options& options, const char* key, bool transposed) {
+  return static_cast<int>(transposed ? reach_in(options, key).back() : reach_in(options, key).front());
+}
+
+/// A spectrum's rows are channels. They are trained on only if the user names a number of them.
+bool searches_rows_alone(const StepConfig& config, const Noise& noise, bool transposed) {
+  const auto across = Axis::find(config.attributes, transposed ? Axis::Of::rows : Axis::Of::columns);
+  const auto names_rows = [&](const char* key) {
+    return reach_in(config.options, key).size() == 2 && reach_down(config.options, key, transposed) > 0;
+  };
+  return across && across->unit == "Hz" && noise.rows.length == 0 && !names_rows("guard") &&
+         !names_rows("train");
+}
+
+void check_window(const Detector& detector, const Options& options, bool transposed) {
+  if (2 * detector.down.both() + 1 > detector.rows) {
+    throw KeyError(options.given("train") ? "train" : "guard",
+                   fmt::format("'guard' with 'train' spans {} {}, and the frames have {}; lower them, to {}",
+                               2 * detector.down.both() + 1, transposed ? "columns" : "rows", detector.rows,
+                               transposed ? "[N, 0] for one column" : "[0, N] for one row"));
+  }
+  if (detector.across.both() > static_cast<int>(kFarthestTrainingColumn)) {
+    throw KeyError("train", fmt::format("with 'guard' it reaches {} {}, and the limit is {}; lower the two",
+                                        detector.across.both(), transposed ? "rows" : "columns",
+                                        kFarthestTrainingColumn));
+  }
+  if (detector.training_cells(detector.searched_columns / 2) == 0)
+    throw KeyError("train", "leaves a cell with nothing to train on; raise it, or lower 'guard'");
+}
+
 }  // namespace
 
-bool sums_planes(const Options& options) { return options.get<std::string>("combine") == "sum"; }
-
-Detector detector_for(const StepConfig& config, const FrameFormat& input) {
+Search::Search(const StepConfig& config, const FrameFormat& input)
+    : transposed(is_transposed(config.attributes)),
+      rows(static_cast<int>(transposed ? input.columns() : input.rows())),
+      noise(Noise::find(config.attributes)),
+      sums_planes(config.options.get<std::string>("combine") == "sum") {
   const Options& options = config.options;
   if (input.dtype != DType::f32 && input.dtype != DType::cf32) {
     throw InputError(fmt::format(
         "takes power as f32, or cf32, and its frames are {}; put 'doppler' or 'convert' before it",
         name_of(input.dtype)));
   }
-  const auto reach = [&](std::size_t axis) {
-    return Detector::Reach{static_cast<int>(options.get<std::vector<std::int64_t>>("guard")[axis]),
-                           static_cast<int>(options.get<std::vector<std::int64_t>>("train")[axis])};
+  if (transposed) std::swap(noise.rows, noise.columns);
+  rows_are_channels = searches_rows_alone(config, noise, transposed);
+  const auto reach = [&](bool along_columns) {
+    return Detector::Reach{reach_down(options, "guard", along_columns),
+                           reach_down(options, "train", along_columns)};
   };
-  const Noise noise = Noise::find(config.attributes);
-  Detector detector{
-      .planes = sums_planes(options) ? 1 : static_cast<int>(input.planes()),
-      .rows = static_cast<int>(input.rows()),
-      .columns = static_cast<int>(input.columns()),
-      .searched_columns = static_cast<int>(input.columns()),
-      .down = reach(0),
-      .across = reach(1),
-      .peaks = options.get<bool>("peaks"),
-      .columns_wrap = noise.columns.is_circle(static_cast<std::int64_t>(input.columns())),
-      .max_detections = static_cast<std::uint32_t>(options.get<std::int64_t>("max_detections"))};
+  const auto columns = static_cast<int>(transposed ? input.rows() : input.columns());
+  const int planes = static_cast<int>(input.planes()) * (rows_are_channels ? rows : 1);
+  detector = {.planes = sums_planes ? 1 : planes,
+              .rows = rows_are_channels ? 1 : rows,
+              .columns = columns,
+              .searched_columns = columns,
+              .down = rows_are_channels ? Detector::Reach{} : reach(transposed),
+              .across = reach(!transposed),
+              .peaks = options.get<bool>("peaks"),
+              .columns_wrap = noise.columns.is_circle(columns),
+              .max_detections = static_cast<std::uint32_t>(options.get<std::int64_t>("max_detections"))};
   if (noise.real && noise.columns.length > 0) leave_out_mirror(detector, noise.columns);
   fit_defaults(detector, options);
-  if (2 * detector.down.both() + 1 > detector.rows) {
-    throw KeyError(
-        options.given("train") ? "train" : "guard",
-        fmt::format(
-            "'guard' with 'train' spans {} rows, and the frames have {}; lower them, to [0, N] for one row",
-            2 * detector.down.both() + 1, detector.rows));
-  }
-  if (detector.across.both() > static_cast<int>(kFarthestTrainingColumn)) {
-    throw KeyError("train",
-                   fmt::format("with 'guard' it reaches {} columns, and the limit is {}; lower the two",
-                               detector.across.both(), kFarthestTrainingColumn));
-  }
-  if (detector.training_cells(detector.searched_columns / 2) == 0)
-    throw KeyError("train", "leaves a cell with nothing to train on; raise it, or lower 'guard'");
+  check_window(detector, options, transposed);
   if (rows_differ(noise, detector.rows)) detector.factors_per_row = detector.column_kinds();
-  return detector;
+}
+
+Mark Search::place_of(std::uint32_t cell) const {
+  const std::uint64_t line = cell / detector.columns;
+  Mark place{line / rows, line % rows, cell % static_cast<std::uint64_t>(detector.columns)};
+  if (transposed) std::swap(place.row, place.column);
+  return place;
 }
 
 }  // namespace framewire::radar

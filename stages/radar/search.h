@@ -3,12 +3,29 @@
 
 #include "pipeline/step/step_type.h"
 #include "stages/radar/detector.h"
+#include "stages/radar/noise_model.h"
 
 namespace framewire::radar {
 
-bool sums_planes(const Options& options);
+/// The detector's rows are speeds, and its columns ranges or frequencies, however the frames hold them.
+struct Search {
+  /// Throws an InputError for frames that it cannot search.
+  Search(const StepConfig& config, const FrameFormat& input);
 
-/// With no factors yet. Throws an InputError for frames that it cannot search.
-Detector detector_for(const StepConfig& config, const FrameFormat& input);
+  std::size_t cells() const { return std::size_t{1} * detector.planes * detector.rows * detector.columns; }
+  /// Where the frame has one of the detector's cells. A sum is at the first of those that were added.
+  Mark place_of(std::uint32_t cell) const;
+
+  /// The frame's rows are the detector's columns.
+  bool transposed;
+  /// Of each of the frame's planes, once that is undone.
+  int rows;
+  Noise noise;
+  bool sums_planes;
+  /// Each of those rows is a plane to the detector, as the channels that `psd` leaves are.
+  bool rows_are_channels = false;
+  /// With no factors yet.
+  Detector detector;
+};
 
 }  // namespace framewire::radar

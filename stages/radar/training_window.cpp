@@ -10,6 +10,14 @@ namespace {
 /// So many training cells are treated exactly. The work grows as the cube of this.
 constexpr int kExactCells = 64;
 
+/// The covariance of the real or imaginary parts of two cells.
+double between_components(std::complex<double> plain, std::complex<double> pseudo, bool one_is_imaginary,
+                          bool other_is_imaginary) {
+  const std::complex<double> with_other =
+      other_is_imaginary ? (plain - pseudo) * std::complex(0.0, 0.5) : (plain + pseudo) / 2.0;
+  return one_is_imaginary ? with_other.imag() : with_other.real();
+}
+
 }  // namespace
 
 AxisWindow::AxisWindow(const AxisCovariance& covariance, Detector::Reach reach, int cell, int cells,
@@ -23,17 +31,21 @@ AxisWindow::AxisWindow(const AxisCovariance& covariance, Detector::Reach reach, 
   // The two ends of a short window may meet around the axis.
   const auto span = static_cast<int>(last - first < kExactCells ? kExactCells : covariance.reach());
   const auto cell_at = [&](int offset) { return (cell + offset + cells) % cells; };
+  // The covariance of two cells' powers.
+  const auto squared = [&](int one, int other) {
+    return std::norm(covariance.between(one, other)) + std::norm(covariance.pseudo_between(one, other));
+  };
   for (int offset = first; offset <= last; ++offset) {
     const bool in_guard = std::abs(offset) <= reach.guard;
     const auto part = in_guard ? &Parts::guard : &Parts::train;
     const int one = cell_at(offset);
     const double level = covariance.between(one, one).real();
-    const double with_own = std::norm(covariance.between(one, cell)) / own_level_;
+    const double with_own = squared(one, cell) / own_level_;
     levels_.*part += level;
     with_own_.*part += with_own;
     for (int other = std::max(first, offset - span); other <= std::min(last, offset + span); ++other) {
       Parts& with_other = std::abs(other) <= reach.guard ? with_guard_ : with_train_;
-      with_other.*part += std::norm(covariance.between(one, cell_at(other)));
+      with_other.*part += squared(one, cell_at(other));
     }
     if (std::abs(offset) <= (in_guard ? kExactCells / 8 : reach.guard + kExactCells))
       near_.push_back({one, std::abs(offset), in_guard, with_own / level});
@@ -53,6 +65,12 @@ double TrainingWindow::coupling() const {
 }
 
 double TrainingWindow::threshold(const Looks& looks, double realness, double pfa) const {
+  if (across.covariance_->is_improper()) {
+    // Each cell is two real values, and a real value is half a look.
+    Neighbourhood cells = neighbourhood(true, 0);
+    cells.squares /= 2;
+    return correlated_threshold(std::move(cells), looks * Looks::equal(0.5), pfa);
+  }
   const Looks of_axes = down.covariance_->looks() * across.covariance_->looks();
   const int parts = down.covariance_->parts() * across.covariance_->parts();
   if (parts <= 1 || parts > AxisCovariance::kMostParts)
@@ -88,12 +106,18 @@ Neighbourhood TrainingWindow::neighbourhood(bool in_parts, double realness) cons
   const AxisCovariance& rows = *down.covariance_;
   const AxisCovariance& columns = *across.covariance_;
   const int wide = in_parts ? columns.parts() : 1;
-  const int parts = in_parts ? rows.parts() * wide : 1;
-  const auto cells = nearest(std::max(kExactCells / parts, 12));
+  const int parts = columns.is_improper() ? 2 : (in_parts ? rows.parts() * wide : 1);
+  // The pseudo-correlation is known only between cells that are close.
+  const auto cells = nearest(columns.is_improper() ? 16 : std::max(kExactCells / parts, 12));
   const auto between = [&](int i, int j) {
     const auto [row, column] = cells[i / parts];
     const auto [other_row, other_column] = cells[j / parts];
     if (!in_parts) return rows.between(row, other_row) * columns.between(column, other_column);
+    if (columns.is_improper()) {
+      return rows.between(row, other_row) * between_components(columns.between(column, other_column),
+                                                               columns.pseudo_between(column, other_column),
+                                                               i % 2 == 1, j % 2 == 1);
+    }
     return rows.between_parts(row, i % parts / wide, other_row, j % parts / wide) *
            columns.between_parts(column, i % wide, other_column, j % wide);
   };

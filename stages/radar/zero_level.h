@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "pipeline/frame/attributes.h"
 #include "pipeline/frame/dtype.h"
 
@@ -7,16 +9,29 @@ namespace framewire::radar {
 
 /// The value of I, of Q or of a real sample that stands for no signal.
 struct ZeroLevel {
+  /// A step that adds up `frames`, of which a stream's last result may lack some.
+  struct Sum {
+    double frames = 1;
+    /// What each of them adds to the zero. With none, the step takes their mean.
+    std::optional<double> each{};
+  };
+
+  /// NaN if it differs from sample to sample.
   double whole = 0;
-  /// How much of it was added up from frames, of which a stream's last sum may lack some.
-  double summed = 0;
+  /// In their order, from the first that adds to the zero.
+  std::vector<Sum> sums{};
 
   /// What the attributes say, or else the type's usual one.
   static ZeroLevel find(const TextMap& attributes, DType dtype);
   void store(TextMap& attributes, DType dtype) const;
 
+  ZeroLevel scaled(double gain, double offset = 0) const;
+  ZeroLevel summed(double frames, bool mean) const;
+
+  /// Throws an InputError unless it is one number.
+  void require_one() const;
   /// For a frame of that Descriptor::fullness.
-  double at(float fullness) const { return whole - summed * (1 - static_cast<double>(fullness)); }
+  double at(float fullness) const;
 };
 
 }  // namespace framewire::radar

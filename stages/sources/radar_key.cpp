@@ -1,7 +1,9 @@
 #include "stages/sources/radar_key.h"
 
 #include "pipeline/step/kinds.h"
+#include "pipeline/step/problems.h"
 #include "stages/attribute_names.h"
+#include "stages/radar/new_facts.h"
 #include "stages/radar/plausible_facts.h"
 
 namespace framewire {
@@ -40,6 +42,10 @@ Key radar_key() {
 
 TextMap radar_attributes(const Options& source) {
   return attributes_of(source.find<Options>("radar").value_or(Options{}));
+}
+
+void follow_radar_key(TextMap& attributes, const TextMap& earlier) {
+  blaming_key("radar", [&] { radar::follow_facts(attributes, earlier); });
 }
 
 }  // namespace framewire

@@ -11,4 +11,7 @@ Key radar_key();
 /// What that key says, as a stream's attributes.
 TextMap radar_attributes(const Options& source);
 
+/// Makes the axes in `attributes` follow that key, for a stream that came with the facts in `earlier`.
+void follow_radar_key(TextMap& attributes, const TextMap& earlier);
+
 }  // namespace framewire

@@ -6,12 +6,14 @@
 #include "pipeline/core/fingerprint.h"
 #include "pipeline/step/filling_source.h"
 #include "pipeline/step/kinds.h"
+#include "stages/attribute_names.h"
 #include "stages/builtin_steps.h"
 #include "stages/formats/file_list.h"
 #include "stages/formats/frame_file.h"
 #include "stages/formats/provenance.h"
 #include "stages/sources/local_source.h"
 #include "stages/sources/pipe_reader.h"
+#include "stages/sources/radar_key.h"
 #include "stages/sources/replay.h"
 #include "stages/sources/slot_writer.h"
 
@@ -80,6 +82,22 @@ void check_parts(const StepConfig& config, const FrameFileSpec& spec, const Fram
     throw KeyError("path", *missing + "; fetch it, or set 'missing_parts: allow' to read the others");
 }
 
+/// The radar facts that the files themselves give.
+TextMap recorded_facts(const FrameFile& file, const TextMap& given) {
+  TextMap facts;
+  for (const char* fact : kRadarFacts) {
+    TextMap others = given;
+    others.erase(fact);
+    try {
+      facts.insert(file.attributes(std::move(others)).extract(fact));
+    } catch (const InputError&) {
+      // They leave this one in doubt.
+      continue;
+    }
+  }
+  return facts;
+}
+
 ValueKind loop_kind() {
   const std::string description = "true, false or a number of passes";
   return {description, [description](const Node& node) {
@@ -146,7 +164,7 @@ class Read final : public LocalSourceType {
     if (piped && config.options.get<std::int64_t>("loop") != 1) {
       throw KeyError("loop", "a pipe cannot be played again; save its data to a file first");
     }
-    return blaming_key("path", [&] { return piped ? piped_format(spec) : open(config, spec).format(); });
+    return piped ? blaming_key("path", [&] { return piped_format(spec); }) : open(config, spec).format();
   }
 
   std::unique_ptr<Source> make(const StepConfig& config, const StepContext& context) const override {
@@ -177,8 +195,9 @@ class Read final : public LocalSourceType {
   FrameFile open(const StepConfig& config, const FrameFileSpec& spec) const {
     FrameFile file = blaming_key("path", [&] { return FrameFile(spec); });
     check_parts(config, spec, file);
-    TextMap attributes =
-        blaming_key("path", [&] { return file.attributes(LocalSourceType::attributes(config)); });
+    const TextMap given = LocalSourceType::attributes(config);
+    TextMap attributes = blaming_key("path", [&] { return file.attributes(given); });
+    if (config.options.given("radar")) follow_radar_key(attributes, recorded_facts(file, given));
     const std::scoped_lock lock(opened_mutex_);
     opened_keys_ = keys_of(config);
     opened_attributes_ = std::move(attributes);

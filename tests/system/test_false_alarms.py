@@ -90,6 +90,26 @@ def test_real_samples_have_the_rate_up_to_the_ends_of_their_half(rig, device, no
     assert np.bincount(alarms(rig, 4e-3)[2]) / 65536 == pytest.approx([0, *[4e-3] * 15], rel=0.25)
 
 
+@pytest.mark.parametrize(
+    ("pulses", "duration", "window"),
+    [(1, 32e-6, "hamming"), (32, 32e-6, "hamming"), (1, 64e-6, "none")],
+)
+def test_real_samples_through_a_complex_waveform(rig, device, noise, pulses, duration, window):
+    compress = step("pulse_compress", waveform={"bandwidth_hz": 2e5, "duration_s": duration}, window=window)
+    shape = [256 // pulses, pulses, 511 + round(duration * 1e6)]
+    steps = [source(rig, noise, shape, 64, "i16"), compress, counter(1e-3), counter(1e-4)]
+    rig.run(steps, settings={"device": device})
+    for pfa in 1e-3, 1e-4:
+        assert 1 / 1.3 < len(alarms(rig, pfa)[0]) / (64 * 256 * 512 * pfa) < 1.3
+
+
+def test_their_speeds_that_are_their_own_mirror_have_no_more(rig, device, noise):
+    compress = step("pulse_compress", waveform={"bandwidth_hz": 2e5, "duration_s": 32e-6}, window="hamming")
+    steps = [source(rig, noise, [4, 64, 543], 64, "i16"), compress, step("doppler"), counter(1e-3)]
+    rig.run(steps, settings={"device": device})
+    assert 0.6 < np.isin(alarms(rig, 1e-3)[1], [0, 32]).sum() / (256 * 2 * 512 * 1e-3) < 1.3
+
+
 @pytest.mark.parametrize("mode", ["sum", "mean"])
 def test_a_last_sum_that_is_short_has_the_rate_too(rig, device, noise, mode):
     steps = [RANGES, step("mti"), SPEEDS, step("accumulate", frames=10, mode=mode), counter(1e-2)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import DATA, new_address, process, random_frames, read, read_rows, write
+from harness import DATA, new_address, process, random_frames, read, read_rows, refusal, write
 
 signal = pytest.importorskip("scipy.signal")
 import radar_reference as reference  # noqa: E402
@@ -60,6 +60,38 @@ def test_the_zero_follows_other_steps(rig, device, steps, expected):
     for fuse in True, False:
         output = process(rig, device, stored, [*steps, FFT], CU8, fuse=fuse)
         reference.assert_close(output, reference.range_fft(expected(samples)))
+
+
+@pytest.mark.parametrize("modes", ["sum mean", "mean sum", "sum sum", "sum mean sum", "mean sum mean"])
+@pytest.mark.parametrize("frames", [7, 9, 11, 17])
+def test_the_zero_of_a_short_last_sum_of_sums(rig, device, modes, frames):
+    stored, expected = bytes_and_samples(frames)
+    steps = []
+    for mode, count in zip(modes.split(), [2, 3, 2], strict=False):
+        # Each offset moves the zero further out.
+        steps += [{"type": "accumulate", "frames": count, "mode": mode}, {"type": "convert", "scale": 2, "offset": 9}]
+        groups = [expected[first : first + count] for first in range(0, len(expected), count)]
+        expected = 2 * np.array([getattr(group, mode)(0) for group in groups])
+    reference.assert_close(process(rig, device, stored, [*steps, FFT], CU8), reference.range_fft(expected))
+
+
+def test_correct_keeps_the_zero_unless_it_has_a_dark_or_gains(rig, device):
+    words = random_frames((2, 6, 40), "u1")
+    gain = np.random.default_rng(1).uniform(0.5, 2, (6, 40)).astype("f4")
+    for name, values in {"gain": gain, "mask": np.zeros((6, 40), "u1"), "dark": np.full((6, 40), 120, "f4")}.items():
+        np.save(rig / f"{name}.npy", values)
+    with_gain = {"type": "correct", "gain": "gain.npy"}
+    centre = {"type": "convert", "dtype": "f32", "offset": -127.5}
+    for steps, expected in [
+        ([{"type": "correct", "mask": "mask.npy"}], words - 127.5),
+        ([{**with_gain, "dark": "dark.npy"}], (words - 120.0) * gain),
+        ([centre, with_gain], (words - 127.5) * gain),
+        ([with_gain, centre], words * gain - 127.5),
+        ([with_gain, {"type": "iq", "offset": 100}], (words * gain - 100).reshape(2, 6, 20, 2) @ [1, 1j]),
+    ]:
+        reference.assert_close(process(rig, device, words, [*steps, FFT]), reference.range_fft(expected))
+    for later in [FFT], [{"type": "bin"}, {"type": "accumulate", "frames": 2}, {"type": "iq"}]:
+        assert "no single zero" in refusal(rig, [read("in.npy"), with_gain, *later])
 
 
 def test_the_zero_of_binned_words_crosses_a_link(rig, device):
