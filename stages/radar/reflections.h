@@ -10,7 +10,7 @@
 
 namespace framewire::radar {
 
-inline constexpr std::size_t kMostReflections = 24;
+inline constexpr std::size_t kMostReflections = 64;
 
 /// Rounded, to be short as text.
 std::vector<std::complex<double>> reflections_of(const std::vector<Complex>& waveform);

@@ -107,8 +107,7 @@ Neighbourhood TrainingWindow::neighbourhood(bool in_parts, double realness) cons
   const AxisCovariance& columns = *across.covariance_;
   const int wide = in_parts ? columns.parts() : 1;
   const int parts = columns.is_improper() ? 2 : (in_parts ? rows.parts() * wide : 1);
-  // The pseudo-correlation is known only between cells that are close.
-  const auto cells = nearest(columns.is_improper() ? 16 : std::max(kExactCells / parts, 12));
+  const auto cells = nearest(std::max(kExactCells / parts, 12));
   const auto between = [&](int i, int j) {
     const auto [row, column] = cells[i / parts];
     const auto [other_row, other_column] = cells[j / parts];

@@ -91,13 +91,13 @@ def test_real_samples_have_the_rate_up_to_the_ends_of_their_half(rig, device, no
 
 
 @pytest.mark.parametrize(
-    ("pulses", "duration", "window"),
-    [(1, 32e-6, "hamming"), (32, 32e-6, "hamming"), (1, 64e-6, "none")],
+    ("pulses", "duration", "window", "keys"),
+    [(1, 32e-6, "hamming", {"train": [0, 16]}), (32, 32e-6, "hamming", {}), (1, 64e-6, "none", {})],
 )
-def test_real_samples_through_a_complex_waveform(rig, device, noise, pulses, duration, window):
+def test_real_samples_through_a_complex_waveform(rig, device, noise, pulses, duration, window, keys):
     compress = step("pulse_compress", waveform={"bandwidth_hz": 2e5, "duration_s": duration}, window=window)
     shape = [256 // pulses, pulses, 511 + round(duration * 1e6)]
-    steps = [source(rig, noise, shape, 64, "i16"), compress, counter(1e-3), counter(1e-4)]
+    steps = [source(rig, noise, shape, 64, "i16"), compress, counter(1e-3, **keys), counter(1e-4, **keys)]
     rig.run(steps, settings={"device": device})
     for pfa in 1e-3, 1e-4:
         assert 1 / 1.3 < len(alarms(rig, pfa)[0]) / (64 * 256 * 512 * pfa) < 1.3
