@@ -38,6 +38,7 @@ void check_chain(PipelineConfig& config, const FrameFormat& format, const TextMa
   check_step(config.source(), problems, [&] {
     TextMap attributes = config.source_type().attributes(config.source());
     attributes.insert(stream_attributes.begin(), stream_attributes.end());
+    config.source_type().finish_attributes(attributes, stream_attributes);
     settle_invalid(attributes, format);
     config.steps[0].input = format;
     config.steps[0].output_attributes = attributes;

@@ -119,6 +119,8 @@ class SourceType : public StepType {
   virtual std::optional<FrameFormat> format(const StepConfig& config) const = 0;
   /// Its stream's attributes, as far as they are known before any peer has spoken.
   virtual TextMap attributes(const StepConfig& /*config*/) const { return {}; }
+  /// Once a peer has: `merged` has those, and then the rest of `received`.
+  virtual void finish_attributes(TextMap& /*merged*/, const TextMap& /*received*/) const {}
   virtual Placement placement(const StepConfig& config) const = 0;
   virtual std::uint32_t slots(const StepConfig& config, const RingRequest& request) const = 0;
   virtual Staging staging(const StepConfig& /*config*/) const { return Staging::never; }

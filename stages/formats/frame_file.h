@@ -23,6 +23,8 @@ class FrameFile {
   /// `given`, and what else the files say of their frames, such as their sample rate. Throws an InputError if
   /// they leave in doubt one that matters, such as which pixels are invalid.
   TextMap attributes(TextMap given = {}) const;
+  /// Those on which the files agree.
+  const TextMap& stated_attributes() const { return array_->attributes; }
   /// What they say of the stream that the frames came from, and of each frame's stamp.
   Provenance& provenance() const { return *provenance_; }
   /// As in a FrameStamp; 0 unless framewire recorded the frame.

@@ -50,6 +50,10 @@ class Receive final : public SourceType {
     return attributes;
   }
 
+  void finish_attributes(TextMap& merged, const TextMap& received) const override {
+    follow_radar_key(merged, received);
+  }
+
   void check(const StepConfig& config) const override {
     if (senders_of(config) > 1 && !options_of(config).listen)
       throw KeyError("senders",

@@ -12,6 +12,7 @@
 #include "stages/formats/provenance.h"
 #include "stages/sources/local_source.h"
 #include "stages/sources/pipe_reader.h"
+#include "stages/sources/radar_key.h"
 #include "stages/sources/replay.h"
 #include "stages/sources/slot_writer.h"
 
@@ -159,7 +160,7 @@ class Read final : public LocalSourceType {
       throw KeyError("loop", "a pipe cannot be played again; save its data to a file first");
     }
     if (piped) return blaming_key("path", [&] { return piped_format(spec); });
-    const FrameFile file = blaming_key("path", [&] { return open(config, spec); });
+    const FrameFile file = open(config, spec);
     check_loop(config, file);
     return file.format();
   }
@@ -193,8 +194,9 @@ class Read final : public LocalSourceType {
   FrameFile open(const StepConfig& config, const FrameFileSpec& spec) const {
     FrameFile file = blaming_key("path", [&] { return FrameFile(spec); });
     check_parts(config, spec, file);
-    TextMap attributes =
-        blaming_key("path", [&] { return file.attributes(LocalSourceType::attributes(config)); });
+    const TextMap given = LocalSourceType::attributes(config);
+    TextMap attributes = blaming_key("path", [&] { return file.attributes(given); });
+    if (config.options.given("radar")) follow_radar_key(attributes, file.stated_attributes());
     const std::scoped_lock lock(opened_mutex_);
     opened_keys_ = keys_of(config);
     opened_attributes_ = std::move(attributes);
