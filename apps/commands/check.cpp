@@ -44,15 +44,24 @@ std::string invalid_pixels_of(const TextMap& attributes) {
 }
 
 void print_steps(const Plan& plan) {
-  Table table{{"step", "type", "from", "shape", "dtype", "place", "invalid"}};
+  Table table{{"step", "type", "from", "shape", "dtype", "place"}};
   for (std::size_t index = 0; index < plan.steps.size(); ++index) {
     const StepConfig& step = plan.config->steps[index];
     const FrameFormat& format = plan.values[plan.steps[index].output].format;
     table.push_back({step.name, step.type->name(), origin_of(*plan.config, index), to_string(format.shape),
-                     std::string(name_of(format.dtype)), place_of(plan, index),
-                     invalid_pixels_of(step.output_attributes)});
+                     std::string(name_of(format.dtype)), place_of(plan, index)});
   }
   fmt::print("{}\n", align_columns(table));
+}
+
+void print_invalid_pixels(const Plan& plan) {
+  Table table{{"after", "invalid pixels"}};
+  for (const StepConfig& step : plan.config->steps) {
+    const std::string which = invalid_pixels_of(step.output_attributes);
+    if (which != "none" && (table.size() == 1 || step.output_attributes != step.attributes))
+      table.push_back({step.name, which});
+  }
+  if (table.size() > 1) fmt::print("{}\n", align_columns(table));
 }
 
 void print_memory(const Plan& plan) {
@@ -117,6 +126,7 @@ int check_command(const ConfigArguments& arguments) {
   });
   const Plan plan = make_plan(plannable, *format, decision.use_gpu);
   print_steps(plan);
+  print_invalid_pixels(plan);
   print_memory(plan);
   if (!decision.missing) check_fit(plan, available_host_bytes(), SIZE_MAX);
   return kExitDone;

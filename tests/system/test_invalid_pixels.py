@@ -309,8 +309,7 @@ def test_the_shipped_gpu_config_assumes_no_pixel_type(rig):
 
 def test_check_shows_the_rule_and_refuses_one_that_no_pixel_can_meet(rig):
     steps = [generate(1, dtype="i16", invalid="negative"), {"type": "bin"}, {"type": "correct"}]
-    lines = framewire("check", rig.config(steps)).stdout.splitlines()
-    rules = [line.rpartition("  ")[2] for line in lines if line.startswith(("generate  ", "bin  ", "correct  "))]
-    assert rules == ["< 0", "= 2147483647", "nan"]
+    lines = [" ".join(line.split()) for line in framewire("check", rig.config(steps)).stdout.splitlines()]
+    assert lines[lines.index("after invalid pixels") + 1 :][:3] == ["generate < 0", "bin = 2147483647", "correct nan"]
     assert "no u16 pixel can be -1" in refusal(rig, [generate(1, invalid=-1)])
     assert "auto, a number, negative or none" in refusal(rig, [generate(1, invalid="max")])
