@@ -160,7 +160,7 @@ void SenderMachine::take_accept(const Accept& accept) {
   mark_accepted(accept.features);
   liveness().set_peer_timeout(accept.timeout_ms);
   ready_ = !has(kResume);
-  if (ready_) actions_.holdings.emplace();
+  if (ready_) actions_.holdings = Holdings{};
   if (!has(kResume)) return;
   for (Settled& settled : history_.above_floor()) send(std::move(settled));
   send_floor(history_.floor());

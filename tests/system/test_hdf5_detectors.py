@@ -285,5 +285,5 @@ def test_an_eiger_that_is_known_only_by_name_behind_a_wider_virtual_dataset(rig,
     ],
 )
 def test_detectors_that_nexus_only_names(rig, field, name, dtype, mark):
-    nexus(rig, np.where(MASKED, mark, FRAMES).astype(dtype), **{field: name})
+    nexus(rig, np.where(MASKED, mark, FRAMES.astype(dtype)).astype(dtype), **{field: name})
     assert (invalid_in(rig, "in.nxs") == MASKED).all()

@@ -268,7 +268,7 @@ def test_missing_bands_rows_between_bands_and_a_bands_mask(rig, device):
     reference.assert_rows(read_rows(rig / "stats.jsonl"), expected)
     reference.assert_close(np.load(rig / "binned.npy"), binned(expected[:, 3:24], 2, "mean"))
     reference.assert_close(np.load(rig / "mean.npy")[0], joined(expected[:, 3:24], 0, "mean"))
-    rig.run([read("raw.npy"), {**STATS, "path": "again.jsonl"}])
+    rig.run([read("raw.npy"), {**STATS, "path": "again.jsonl"}], settings={"device": device})
     assert read_rows(rig / "again.jsonl") == read_rows(rig / "stats.jsonl")
     # As a map, frames that lack a band leave its pixels bad.
     np.save(rig / "in.npy", frames)
