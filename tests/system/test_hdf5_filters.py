@@ -81,7 +81,8 @@ def test_hdf5_2_is_read_or_named(rig, name):
 
 
 @pytest.mark.parametrize("libver", ["earliest", "v110"])
-def test_a_damaged_version_is_not_taken_for_a_newer_one(rig, libver):
+def test_a_damaged_version_is_not_taken_for_a_newer_one(rig, monkeypatch, libver):
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")  # libhdf5 leaks a header that fails its checksum.
     with module("h5py").File(rig / "in.h5", "w", libver=(libver, "v110")) as file:
         offset = file.create_dataset("data", data=FRAMES).id.get_offset()
     content = bytearray((rig / "in.h5").read_bytes())
