@@ -49,7 +49,7 @@ class NewFacts {
 
   /// Or frequencies.
   std::optional<Axis> ranges() const {
-    const std::optional<Axis> axis = Axis::find(now_, of_ranges());
+    std::optional<Axis> axis = Axis::find(now_, of_ranges());
     if (!axis) return first_ranges();
     if (axis->unit == "Hz") return scaled(*axis, ratio(kSampleRateAttribute, 1));
     if (axis->unit != "m") return axis;
@@ -66,7 +66,7 @@ class NewFacts {
   }
 
   std::optional<Axis> speeds() const {
-    const std::optional<Axis> axis = Axis::find(now_, of_speeds());
+    std::optional<Axis> axis = Axis::find(now_, of_speeds());
     if (axis && axis->unit == "m/s") {
       const bool turns = gains_slope() && is_fmcw() && axis->step < 0;
       return scaled(*axis, (turns ? -1 : 1) / (ratio(kCarrierAttribute) * ratio(kPulseIntervalAttribute)));

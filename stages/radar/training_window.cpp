@@ -106,7 +106,8 @@ Neighbourhood TrainingWindow::neighbourhood(bool in_parts, double realness) cons
   const AxisCovariance& rows = *down.covariance_;
   const AxisCovariance& columns = *across.covariance_;
   const int wide = in_parts ? columns.parts() : 1;
-  const int parts = columns.is_improper() ? 2 : (in_parts ? rows.parts() * wide : 1);
+  const int high = in_parts ? rows.parts() : 1;
+  const int parts = columns.is_improper() ? 2 : high * wide;
   const auto cells = nearest(std::max(kExactCells / parts, 12));
   const auto between = [&](int i, int j) {
     const auto [row, column] = cells[i / parts];
