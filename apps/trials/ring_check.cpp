@@ -10,15 +10,19 @@ namespace framewire::trials {
 void RingCheck::note(const FinishedFrame& done) {
   in_order_ &= done.frame.id == frames_++;
   id_in_slot_[done.place.slot] = done.frame.id;
-  slots_used_ = std::max(slots_used_, done.place.slot + 1);
   last_lane_ = done.place.lane;
 }
 
 std::uint64_t RingCheck::compare(const Ring& ring, Device& device) const {
   if (!in_order_) throw RunError("frames were missing or out of order");
-  for (std::uint32_t slot = 0; slot < slots_used_; ++slot)
-    compare_frame(id_in_slot_[slot], ring.slot(slot), converted_, device);
-  return slots_used_;
+  std::uint64_t compared = 0;
+  for (std::uint32_t slot = 0; slot < id_in_slot_.size(); ++slot) {
+    // A slot may have had only a damaged frame, which came again into another.
+    if (!id_in_slot_[slot]) continue;
+    compare_frame(*id_in_slot_[slot], ring.slot(slot), converted_, device);
+    ++compared;
+  }
+  return compared;
 }
 
 void RingCheck::compare_last_output(const Ring& outputs, Device& device) const {

@@ -27,8 +27,8 @@ class RingCheck {
 
   TestPattern pattern_;
   bool converted_;
-  std::vector<std::uint64_t> id_in_slot_ = std::vector<std::uint64_t>(kMaxSlots);
-  std::uint32_t slots_used_ = 0;
+  std::vector<std::optional<std::uint64_t>> id_in_slot_ =
+      std::vector<std::optional<std::uint64_t>>(kMaxSlots);
   std::uint32_t last_lane_ = 0;
   std::uint64_t frames_ = 0;
   bool in_order_ = true;
