@@ -228,6 +228,24 @@ class Rig:
         sender = self.start([*before, {"type": "send", "connect": address, **(send or {})}])
         return sender, receiver
 
+    def retry_meeting(self, start, flows):
+        """For nodes with a short `connect_timeout`. It limits their first meeting too, which a busy host can miss."""
+        nodes = start()
+
+        def met():
+            nonlocal nodes
+            if flows():
+                return True
+            if ended := [node for node in nodes if node.process.poll() is not None]:
+                assert any("or raise 'connect_timeout'" in node.log for node in ended), ended[0].log
+                for node in nodes:
+                    node.kill()
+                nodes = start()
+            return False
+
+        wait_until(met, "frames")
+        return nodes
+
     def stream(self, address, before, after, **options):
         sender, receiver = self.pair(address, before, after, **options)
         return sender.finish(), receiver.finish()
@@ -238,6 +256,8 @@ class Rig:
             program.wait()
         for node in self.nodes:
             node.kill()
+            # pytest shows this if the test has failed.
+            print(f"{node.log_path.name}:\n{node.log[-1500:]}")
         for node in self.nodes:
             assert "Sanitizer:" not in node.log, node.log
 

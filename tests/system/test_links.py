@@ -14,6 +14,7 @@ from harness import (
     EMULATED,
     RDMA_HOST,
     await_frames,
+    frames_in,
     free_port,
     generate,
     new_address,
@@ -142,16 +143,16 @@ def test_absent_peer_times_out(rig, address, key):
 
 
 def flowing_pair(rig, address, **keys):
-    ends = rig.pair(address, [generate(rate=200), write("sent.npy")], [write("out.npy")], send=keys, receive=keys)
-    ids = rig / "out.npy.frames.csv"
-    wait_until(lambda: ids.exists() and len(recorded_ids(rig / "out.npy")) > 5, "frames")
-    return ends
+    steps = [generate(rate=200), write("sent.npy", overwrite=True)], [write("out.npy", overwrite=True)]
+    return rig.retry_meeting(
+        lambda: rig.pair(address, *steps, send=keys, receive=keys), lambda: frames_in(rig / "out.npy") > 5
+    )
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
 @pytest.mark.parametrize("victim", ["sender", "receiver"])
 def test_peer_that_does_not_return_ends_the_run(rig, address, victim, how):
-    sender, receiver = flowing_pair(rig, address, timeout=2, connect_timeout=6 if EMULATED else 1)
+    sender, receiver = flowing_pair(rig, address, timeout=4 if EMULATED else 2, connect_timeout=6 if EMULATED else 1)
     lost, survivor = (sender, receiver) if victim == "sender" else (receiver, sender)
     lost.process.send_signal(how)
     report = survivor.finish(1).report
@@ -180,10 +181,10 @@ def test_without_reconnect_a_lost_peer_ends_the_run_at_once(rig, address, unwill
 
 def test_lost_receiver_with_frames_queued_at_every_stage(rig, address):
     keys = {"window": 2, "connect_timeout": 6 if EMULATED else 1}
-    sender, receiver = rig.pair(
-        address, [generate(), {"type": "bin"}], [{"type": "stats", "path": "rows.csv"}], send=keys
+    steps = [generate(), {"type": "bin"}], [{"type": "stats", "path": "rows.csv", "overwrite": True}]
+    sender, receiver = rig.retry_meeting(
+        lambda: rig.pair(address, *steps, send=keys), lambda: frames_in(rig / "rows.csv") > 0
     )
-    wait_until((rig / "rows.csv").exists, "frames")
     receiver.process.kill()
     report = sender.finish(1).report
     assert "lost the receiver" in report["error"]

@@ -50,8 +50,12 @@ def test_allow_goes_by_the_peers_address(rig, address, transport):
         pytest.skip("shm:// peers have no address")
     host = address.partition("://")[2].rpartition(":")[0]
     closed = rig.start([receive(address, allow=["198.51.100.0/24", "::1"])]).await_log("listening on")
-    rig.run([generate(3), send(address, connect_timeout=1)], status=1)
-    closed.await_log(f"from {host}: its address is not among those in 'allow'").kill()
+    wait_until(
+        lambda: rig.run([generate(3), send(address, connect_timeout=1)], status=1)
+        and f"from {host}: its address is not among those in 'allow'" in closed.log,
+        "a sender to be turned away",
+    )
+    closed.kill()
     rig.stream(address, [generate(3)], [], receive={"allow": f"{host}/30"})
 
 
@@ -102,8 +106,8 @@ def test_running_stream_is_unharmed_by_useless_peers(rig, link):
         strangers.append(connect(address))
         if opening:
             strangers[-1].sendall(opening)
-    busy = rig.run([generate(3, stream_name="other"), send(address, connect_timeout=0.5)], status=1)
-    assert "busy with another stream" in busy.log
+    other = [generate(3, stream_name="other"), send(address, connect_timeout=0.5)]
+    wait_until(lambda: "busy with another stream" in rig.run(other, status=1).log, "another sender to be told")
     for stranger in strangers:
         await_closing(stranger)
     for reason in ("it sent no greeting", "not framewire", "link version is 9", "too many connections are silent"):
