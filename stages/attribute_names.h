@@ -15,5 +15,7 @@ inline constexpr std::array kRadarFacts{kSampleRateAttribute, kCarrierAttribute,
                                         kSlopeAttribute, kRangeOffsetAttribute};
 /// How many columns were cropped off the left while they had no axis yet.
 inline constexpr const char* kFirstColumnAttribute = "first_column";
+/// How a stream's columns came to be ranges: "fft" or "correlation".
+inline constexpr const char* kRangedByAttribute = "ranged_by";
 
 }  // namespace framewire

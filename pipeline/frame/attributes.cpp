@@ -32,10 +32,13 @@ bool share_bands(const TextMap& one, const TextMap& other) {
   return any;
 }
 
-std::optional<double> number_in(const TextMap& attributes, const std::string& name) {
+std::string_view text_in(const TextMap& attributes, const std::string& name) {
   const auto entry = attributes.find(name);
-  const auto value = entry == attributes.end() ? std::nullopt : parse_number(entry->second);
-  return value && std::isfinite(*value) ? value : std::nullopt;
+  return entry == attributes.end() ? std::string_view() : entry->second;
+}
+
+std::optional<double> number_in(const TextMap& attributes, const std::string& name) {
+  return parse_number(text_in(attributes, name));
 }
 
 void set_number(TextMap& attributes, const std::string& name, double value) {

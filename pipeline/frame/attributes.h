@@ -20,12 +20,16 @@ inline constexpr const char* kBandPrefix = "band.";
 inline constexpr const char* kMapPrefix = "map.";
 /// The value of a sample that stands for no signal, where that is not its type's usual one.
 inline constexpr const char* kSampleZeroAttribute = "sample_zero";
+/// Before each fact about what steps have made of the source's noise.
+inline constexpr const char* kNoisePrefix = "noise.";
 
 /// The attributes whose names begin with `prefix`, without it.
 TextMap attributes_under(const TextMap& attributes, std::string_view prefix);
 /// Whether two sets of bands' identities, which may each lack some, are of one stream.
 bool share_bands(const TextMap& one, const TextMap& other);
 
+/// Empty if it is absent.
+std::string_view text_in(const TextMap& attributes, const std::string& name);
 /// Nothing if it is absent, or no finite number.
 std::optional<double> number_in(const TextMap& attributes, const std::string& name);
 void set_number(TextMap& attributes, const std::string& name, double value);

@@ -39,6 +39,14 @@ bool has_numpy_code(const DTypeTraits& type, std::string_view code) {
 
 const DTypeTraits& traits_of(DType dtype) { return kTypes.at(static_cast<std::size_t>(dtype) - 1); }
 
+double usual_zero(DType dtype) {
+  const DTypeTraits& type = traits_of(dtype);
+  if (type.kind != NumberKind::unsigned_integer) return 0;
+  // An RTL-SDR's zero lies between two codes; wider converters use offset binary proper.
+  return type.component_bytes == 1 ? 127.5
+                                   : static_cast<double>(std::uint64_t{1} << (8 * type.component_bytes - 1));
+}
+
 std::optional<DType> find_dtype(NumberKind kind, std::size_t component_bytes, bool complex) {
   for (const auto& type : kTypes) {
     if (type.kind == kind && type.component_bytes == component_bytes && type.complex == complex)

@@ -45,6 +45,8 @@ struct DTypeTraits {
 const DTypeTraits& traits_of(DType dtype);
 inline std::string_view name_of(DType dtype) { return traits_of(dtype).name; }
 inline std::size_t size_of(DType dtype) { return traits_of(dtype).bytes(); }
+/// The value of a sample that stands for no signal, unless its stream says otherwise.
+double usual_zero(DType dtype);
 
 std::optional<DType> find_dtype(NumberKind kind, std::size_t component_bytes, bool complex);
 std::optional<DType> dtype_from_code(std::uint8_t code);

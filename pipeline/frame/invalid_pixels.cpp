@@ -18,11 +18,6 @@ namespace {
 
 constexpr int kBase64 = sodium_base64_VARIANT_ORIGINAL;
 
-std::string_view text_of(const TextMap& attributes, const char* name) {
-  const auto entry = attributes.find(name);
-  return entry == attributes.end() ? std::string_view() : entry->second;
-}
-
 [[noreturn]] void throw_not_understood(const char* name) {
   throw InputError(fmt::format(
       "the stream's attribute '{}' is not understood; update this node, or give its source 'invalid: none'",
@@ -66,7 +61,7 @@ InvalidRule InvalidRule::marks_of(DType dtype) {
 
 InvalidRule InvalidRule::find(const TextMap& attributes) {
   InvalidRule rule;
-  for (const std::string& part : split(text_of(attributes, kInvalidRuleAttribute), ',')) {
+  for (const std::string& part : split(text_in(attributes, kInvalidRuleAttribute), ',')) {
     const std::string_view condition = trimmed(part);
     const std::size_t space = std::min(condition.find(' '), condition.size());
     const std::string_view word = condition.substr(0, space);
@@ -96,7 +91,7 @@ std::string InvalidRule::text() const {
 }
 
 PixelMask find_mask(const TextMap& attributes, const FrameFormat& format) {
-  const std::string_view text = text_of(attributes, kInvalidMaskAttribute);
+  const std::string_view text = text_in(attributes, kInvalidMaskAttribute);
   if (text.empty()) return {};
   const std::size_t colon = text.find(':');
   const auto pixels = static_cast<std::size_t>(parse_integer(text.substr(0, colon)).value_or(0));
@@ -143,7 +138,7 @@ void store_mask(TextMap& attributes, const PixelMask& mask) {
 
 std::vector<BandRows> find_band_rows(const TextMap& attributes) {
   std::vector<BandRows> all;
-  for (const std::string& part : split(text_of(attributes, kInvalidRowsAttribute), ',')) {
+  for (const std::string& part : split(text_in(attributes, kInvalidRowsAttribute), ',')) {
     if (part.empty()) continue;
     std::vector<std::uint32_t> numbers;
     for (const std::string& word : split(trimmed(part), ' ')) {

@@ -15,11 +15,6 @@
 namespace framewire {
 namespace {
 
-std::string attribute_or_empty(const ArrayFacts& array, const char* name) {
-  const auto entry = array.attributes.find(name);
-  return entry == array.attributes.end() ? "" : entry->second;
-}
-
 InvalidRule rule_of_array(const ArrayFacts& array) {
   return array.attributes.contains(kInvalidRuleAttribute) ? InvalidRule::find(array.attributes)
                                                           : InvalidRule::usual_for(array.dtype);
@@ -39,7 +34,7 @@ PixelMask either_mask(const ArrayFacts& whole, const ArrayFacts& part) {
 bool holds_in_any_shape(const std::string& name) {
   return std::ranges::find(kRadarFacts, name) != kRadarFacts.end() || name == kInvalidRuleAttribute ||
          name == kInvalidMaskAttribute || name.starts_with(kSampleZeroAttribute) ||
-         name.starts_with("noise.");
+         name.starts_with(kNoisePrefix);
 }
 
 /// What is said of an axis has one of these in its name. The last axis comes first.
@@ -71,12 +66,11 @@ class Reshaping {
 
   /// Nothing if that attribute is no longer true.
   std::optional<std::string> name_after(std::string name) const {
-    constexpr std::string_view kRangedBy = "ranged_by";
     const auto kept_if = [&](bool holds) { return holds ? std::optional(name) : std::nullopt; };
     if (name.starts_with(kMapPrefix)) return name;
     if (name == kInvalidRowsAttribute) return std::nullopt;
     if (name == kBandsAttribute || name == kFrameIntervalAttribute) return kept_if(same_frames_);
-    if (name == kFirstColumnAttribute || name == kRangedBy) return kept_if(places_[0] == 0U);
+    if (name == kFirstColumnAttribute || name == kRangedByAttribute) return kept_if(places_[0] == 0U);
     const auto word = axis_word_in(name);
     if (!word) return kept_if(keeps_planes() || holds_in_any_shape(name));
     const auto [axis, at] = *word;
@@ -101,7 +95,7 @@ void AttributeJoiner::add(ArrayFacts& whole, const std::string& first_name, cons
   if (!sample_rate_) sample_rate_ = rate;
   if (whole.attributes == part.attributes) return;
   const auto differs = [&](const char* attribute) {
-    return attribute_or_empty(whole, attribute) != attribute_or_empty(part, attribute);
+    return text_in(whole.attributes, attribute) != text_in(part.attributes, attribute);
   };
   const auto doubt = [&](const char* attribute, const std::string& what, const char* remedy) {
     whole.doubts.try_emplace(attribute, fmt::format("'{}' and the files from '{}' on {}; read them apart{}",
@@ -118,7 +112,7 @@ void AttributeJoiner::add(ArrayFacts& whole, const std::string& first_name, cons
             fmt::format("mark invalid pixels as '{}' and '{}'", theirs.text(), ours.text()),
             ", or give 'invalid'");
   }
-  const std::string mask = attribute_or_empty(part, kInvalidMaskAttribute);
+  const std::string_view mask = text_in(part.attributes, kInvalidMaskAttribute);
   try {
     if (!mask.empty() && mask != last_mask_ && differs(kInvalidMaskAttribute))
       store_mask(joined, either_mask(whole, part));

@@ -56,7 +56,7 @@ class Crop final : public TransformType {
   void change_attributes(const StepConfig& config, const FrameFormat& input,
                          TextMap& attributes) const override {
     const Region region = Region::from(config.options, input);
-    radar::note_cropped(attributes, input, region.rows, region.columns);
+    radar::note_cropped(attributes, region.rows, region.columns);
     Axis::resample(attributes, Axis::Of::rows, static_cast<double>(region.rows.first), 1);
     if (region.columns.first > 0 && !Axis::find(attributes, Axis::Of::columns)) {
       set_number(attributes, kFirstColumnAttribute,

@@ -15,6 +15,8 @@ bool is_byte_order(Packing packing) {
   return packing == Packing::big_endian || packing == Packing::little_endian;
 }
 
+unsigned packed_bits(Packing packing) { return packing == Packing::mono10p ? 10 : 12; }
+
 DType unpacked_type(const Options& options, DType input) {
   if (!is_byte_order(options.get<Packing>("format"))) return DType::u16;
   return options.find<DType>("dtype").value_or(size_of(input) == 1 ? DType::u16 : input);
@@ -51,8 +53,7 @@ class Unpack final : public TransformType {
     const Options& options = steps.front()->options;
     const Packing packing = options.get<Packing>("format");
     FrameFormat output{input.shape, unpacked_type(options, input.dtype)};
-    const std::size_t packed_bits = packing == Packing::mono10p ? 10 : 12;
-    const std::size_t bits = is_byte_order(packing) ? 8 * size_of(output.dtype) : packed_bits;
+    const std::size_t bits = is_byte_order(packing) ? 8 * size_of(output.dtype) : packed_bits(packing);
     const std::size_t row_bytes = input.columns() * size_of(input.dtype);
     if (const auto shape = options.find<Shape>("shape")) {
       output.shape = *shape;
@@ -75,9 +76,11 @@ class Unpack final : public TransformType {
     return {.output = output, .obeys_doorbell = true};
   }
 
-  void change_attributes(const StepConfig& /*config*/, const FrameFormat& /*input*/,
+  void change_attributes(const StepConfig& config, const FrameFormat& /*input*/,
                          TextMap& attributes) const override {
-    radar::forget_zero(attributes);
+    const Packing packing = config.options.get<Packing>("format");
+    is_byte_order(packing) ? radar::forget_zero(attributes)
+                           : radar::note_unpacked(attributes, packed_bits(packing));
   }
 
   void change_invalid(const StepConfig& config, const FrameFormat& output,

@@ -1,6 +1,6 @@
 #include <array>
-#include <limits>
 
+#include "pipeline/frame/pixel_bounds.h"
 #include "pipeline/step/kinds.h"
 #include "stages/builtin_steps.h"
 #include "stages/compute/transforms.h"
@@ -11,20 +11,6 @@
 
 namespace framewire::imaging {
 namespace {
-
-/// The lowest `Pixel` above `threshold`, if there is one.
-template <class Pixel>
-std::optional<Pixel> lowest_above(double threshold) {
-  using Limits = std::numeric_limits<Pixel>;
-  if constexpr (std::is_floating_point_v<Pixel>) {
-    const auto near = static_cast<Pixel>(std::clamp<double>(threshold, Limits::lowest(), Limits::max()));
-    return near > threshold ? near : std::nextafter(near, Limits::infinity());
-  } else {
-    if (threshold >= static_cast<double>(Limits::max())) return std::nullopt;
-    if (threshold < static_cast<double>(Limits::lowest())) return Limits::lowest();
-    return static_cast<Pixel>(static_cast<Pixel>(std::floor(threshold)) + 1);
-  }
-}
 
 class VetoRecorder final : public TableRecorder {
  public:

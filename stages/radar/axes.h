@@ -5,9 +5,6 @@
 
 namespace framewire::radar {
 
-/// How a stream's columns came to be ranges: "fft" or "correlation".
-inline constexpr const char* kRangedByAttribute = "ranged_by";
-
 // Each is nothing if a fact that it needs is missing.
 
 /// Of an FFT of `length` samples of a beat signal.

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "pipeline/step/launch.h"
@@ -90,6 +91,11 @@ struct Detector {
 
   FRAMEWIRE_ANY_DEVICE int wrapped(int row) const { return (row % rows + rows) % rows; }
 
+  /// A row that mirrors another has an infinite factor.
+  FRAMEWIRE_ANY_DEVICE bool is_searched(int row, int column) const {
+    return column >= 0 && column < searched_columns && factor(row, column) < INFINITY;
+  }
+
   /// Of equal neighbours, the first is the peak.
   FRAMEWIRE_ANY_DEVICE bool is_peak(const float* plane, int row, int column) const {
     const int own = row * columns + column;
@@ -99,8 +105,11 @@ struct Detector {
         if (!columns_wrap) continue;
         in_frame += in_frame < 0 ? columns : -columns;
       }
-      const int other = wrapped(row + i / 3 - 1) * columns + in_frame - first_column;
-      if (plane[other] > plane[own] || (plane[other] == plane[own] && other < own)) return false;
+      const int other_row = wrapped(row + i / 3 - 1);
+      const int other = other_row * columns + in_frame - first_column;
+      if (!(plane[other] > plane[own] || (plane[other] == plane[own] && other < own))) continue;
+      // One that is not searched may be this cell's mirror image, which differs only by rounding.
+      if (plane[other] > 1.01F * plane[own] || is_searched(other_row, in_frame - first_column)) return false;
     }
     return true;
   }

@@ -47,9 +47,9 @@ class Doppler final : public RadarStep {
     }
     noise.store(attributes);
 
-    const auto ranged_by = attributes.find(kRangedByAttribute);
-    const bool is_ranged = ranged_by != attributes.end();
-    const bool is_fmcw = is_ranged ? ranged_by->second == "fft" : attributes.contains(kSlopeAttribute);
+    const std::string_view ranged_by = text_in(attributes, kRangedByAttribute);
+    const bool is_ranged = !ranged_by.empty();
+    const bool is_fmcw = is_ranged ? ranged_by == "fft" : attributes.contains(kSlopeAttribute);
     if (!is_ranged && !is_fmcw) Axis::set(attributes, Axis::Of::columns, delay_axis(attributes));
     Axis::set(attributes, Axis::Of::rows,
               speed_axis(attributes, input.rows(), config.options.get<bool>("shift"), is_fmcw));

@@ -39,7 +39,7 @@ class NewFacts {
   NewFacts(const TextMap& now, const TextMap& earlier)
       : now_(now), earlier_(earlier), transposed_(is_transposed(now)), noise_(Noise::find(now)) {
     if (transposed_) std::swap(noise_.rows, noise_.columns);
-    const std::string ranged_by = now.contains(kRangedByAttribute) ? now.at(kRangedByAttribute) : "";
+    const std::string_view ranged_by = text_in(now, kRangedByAttribute);
     by_fft_ = ranged_by == "fft" || noise_.columns.length > 0;
     is_ranged_ = by_fft_ || !ranged_by.empty() || !noise_.columns.reflections.empty();
   }

@@ -16,6 +16,16 @@ void store_zero_of_sums(TextMap& attributes, const FrameFormat& input, const Zer
     set_number(attributes, kSampleZeroAttribute, zero.whole);
 }
 
+/// Whether no step has made ranges, speeds or frequencies of them.
+bool are_samples(const TextMap& attributes, const Noise& noise) {
+  return noise.rows.length == 0 && noise.columns.length == 0 && !attributes.contains(kRangedByAttribute) &&
+         !Axis::find(attributes, Axis::Of::rows) && !Axis::find(attributes, Axis::Of::columns);
+}
+
+void scale_fact(TextMap& attributes, const char* name, double factor) {
+  if (const auto value = number_in(attributes, name)) set_number(attributes, name, *value * factor);
+}
+
 }  // namespace
 
 double zero_of(const TextMap& attributes, DType dtype) { return ZeroLevel::find(attributes, dtype).whole; }
@@ -36,12 +46,21 @@ void note_binned(TextMap& attributes, const FrameFormat& input, std::uint32_t fa
   const ZeroLevel zero = ZeroLevel::find(attributes, input.dtype);
   store_zero_of_sums(attributes, input, zero.scaled(mean ? 1 : factor * factor));
   Noise noise = Noise::find(attributes);
+  if (are_samples(attributes, noise)) {
+    scale_fact(attributes, kSampleRateAttribute, 1.0 / factor);
+    scale_fact(attributes, kFirstColumnAttribute, 1.0 / factor);
+    scale_fact(attributes, kPulseIntervalAttribute, factor);
+  }
   noise.rows.bin *= factor;
   noise.columns.bin *= factor;
   noise.store(attributes);
 }
 
-void note_cropped(TextMap& attributes, const FrameFormat& /*input*/, Range rows, Range columns) {
+void note_unpacked(TextMap& attributes, unsigned bits) {
+  ZeroLevel{static_cast<double>(1U << (bits - 1))}.store(attributes, DType::u16);
+}
+
+void note_cropped(TextMap& attributes, Range rows, Range columns) {
   Noise noise = Noise::find(attributes);
   noise.rows.first = noise.rows.frequency_of(static_cast<std::int64_t>(rows.first));
   noise.columns.first = noise.columns.frequency_of(static_cast<std::int64_t>(columns.first));

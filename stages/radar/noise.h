@@ -12,7 +12,9 @@ double zero_of(const TextMap& attributes, DType dtype);
 
 void note_frames_summed(TextMap& attributes, const FrameFormat& input, std::uint32_t frames, bool mean);
 void note_binned(TextMap& attributes, const FrameFormat& input, std::uint32_t factor, bool mean);
-void note_cropped(TextMap& attributes, const FrameFormat& input, Range rows, Range columns);
+/// For samples of so many bits in a u16.
+void note_unpacked(TextMap& attributes, unsigned bits);
+void note_cropped(TextMap& attributes, Range rows, Range columns);
 void note_converted(TextMap& attributes, const FrameFormat& input, DType output, double scale, double offset);
 void note_corrected(TextMap& attributes, const FrameFormat& input, bool subtracts_dark, bool has_gains);
 /// For a step after which the values' zero is their type's usual one, whatever it was before.

@@ -13,7 +13,6 @@
 namespace framewire::radar {
 namespace {
 
-constexpr const char* kNoisePrefix = "noise.";
 constexpr double kMostLooks = 1e12;
 constexpr auto kLongestAxis = static_cast<std::int64_t>(kMaxFrameBytes);
 
@@ -41,7 +40,7 @@ double number_within(const TextMap& facts, const char* name, double least, doubl
 /// Up to `most`, each written as 1.5 or as (1.5,-2).
 std::vector<std::complex<double>> list_in(const TextMap& facts, const char* name, std::size_t most) {
   std::vector<std::complex<double>> values;
-  std::istringstream text(facts.contains(name) ? facts.at(name) : "");
+  std::istringstream text(std::string{text_in(facts, name)});
   for (std::complex<double> value; values.size() < most && text >> value;) values.push_back(value);
   return values;
 }

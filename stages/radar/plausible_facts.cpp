@@ -21,6 +21,8 @@ struct Facts {
   double interval;
 
   bool is_microwave() const { return carrier >= 1e9; }
+  /// Of the chips whose data sheets give these facts in other units.
+  bool is_millimetre_wave() const { return carrier >= 57e9; }
   /// The range whose beat frequency is the sample rate.
   double farthest() const { return kSpeedOfLight * rate / (2 * slope); }
 
@@ -40,15 +42,17 @@ struct Facts {
 
   int rate_lacks() const {
     // A sound card may sample a slow sweep, or a Doppler module.
-    const bool is_too_slow = std::isnan(slope)
-                                 ? (is_microwave() && rate < 8e3) || (carrier >= 57e9 && rate < 40e3)
-                                 : farthest() < 2;
+    const bool is_too_slow = std::isnan(slope) ? is_millimetre_wave() && rate < 40e3 : farthest() < 2;
     const bool lacks_samples = rate * interval < 0.5;
     if (rate >= 1e5 || (!is_too_slow && !lacks_samples)) return 0;
     return rate < 100 ? 6 : 3;
   }
 
-  int interval_lacks() const { return interval >= (is_microwave() || slope >= 1e9 ? 5 : 100) ? -6 : 0; }
+  int interval_lacks() const {
+    // An interferometer that watches a slope or a bridge sweeps slowly, and seconds apart.
+    const bool is_quick = is_millimetre_wave() || slope >= 1e12 || (is_microwave() && std::isnan(slope));
+    return interval >= (is_quick ? 5 : 100) ? -6 : 0;
+  }
 };
 
 }  // namespace

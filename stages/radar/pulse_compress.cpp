@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "stages/attribute_names.h"
 #include "stages/builtin_steps.h"
 #include "stages/imaging/calibration_map.h"
 #include "stages/radar/axes.h"
@@ -63,8 +64,10 @@ class PulseCompress final : public RadarStep {
     if (was_real && !noise.real) noise.columns.pseudo_correlation = pseudo_correlation_of(waveform);
     noise.store(attributes);
 
-    Axis::set(attributes, Axis::Of::columns, delay_axis(attributes));
-    attributes[kRangedByAttribute] = "correlation";
+    // Ranges that are there already know of every crop since.
+    if (Axis::find(attributes, Axis::Of::columns).value_or(Axis{}).unit != "m")
+      Axis::set(attributes, Axis::Of::columns, delay_axis(attributes));
+    attributes.try_emplace(kRangedByAttribute, "correlation");
   }
 };
 

@@ -17,24 +17,12 @@ namespace {
 constexpr const char* kZeroSumsAttribute = "sample_zero.sums";
 constexpr const char* kUneven = "uneven";
 
-/// An RTL-SDR's zero lies between two codes; wider converters use offset binary proper.
-double usual_zero(DType dtype) {
-  const DTypeTraits& type = traits_of(dtype);
-  if (type.kind != NumberKind::unsigned_integer) return 0;
-  return type.component_bytes == 1 ? 127.5
-                                   : static_cast<double>(std::uint64_t{1} << (8 * type.component_bytes - 1));
-}
-
-std::string text_in(const TextMap& attributes, const char* name) {
-  return attributes.contains(name) ? attributes.at(name) : "";
-}
-
 }  // namespace
 
 ZeroLevel ZeroLevel::find(const TextMap& attributes, DType dtype) {
   if (text_in(attributes, kSampleZeroAttribute) == kUneven) return {NAN};
   ZeroLevel zero{number_in(attributes, kSampleZeroAttribute).value_or(usual_zero(dtype))};
-  std::istringstream text(text_in(attributes, kZeroSumsAttribute));
+  std::istringstream text(std::string{text_in(attributes, kZeroSumsAttribute)});
   std::string each;
   for (std::uint32_t frames = 0; zero.sums.size() < kMaxSteps && text >> frames >> each && frames > 0;)
     zero.sums.push_back({static_cast<double>(frames), parse_number(each.substr(1))});

@@ -50,6 +50,17 @@ def test_real_samples_have_no_twin_after_other_steps(rig, device):
     assert found(rig, device, pulsed, [SPEEDS]) == [(44, 9)]
 
 
+@pytest.mark.parametrize("step", [{"type": "range_fft"}, {"type": "psd", "shift": False}, {"type": "doppler"}])
+def test_a_target_beside_its_own_mirror_image_is_found(rig, device, step):
+    random = np.random.default_rng(7)
+    tones = 30 * np.cos(2 * np.pi * 15 / 31 * np.arange(31) + random.uniform(0, 2 * np.pi, (40, 1, 1)))
+    frames = random.normal(size=(40, 1, 31)) + tones
+    place = (0, 15)
+    if step["type"] == "doppler":
+        frames, place = frames.swapaxes(1, 2), (30, 0)
+    assert found(rig, device, frames.astype(np.float32), [step]) == [place] * 40
+
+
 def test_words_that_iq_has_paired_are_not_real(rig, device):
     words = echo(32, 128, 5, 100).view(np.float32)
     assert found(rig, device, words, [{"type": "iq"}, RANGES, SPEEDS]) == [(21, 100)]

@@ -1,5 +1,6 @@
 """Metres and speeds follow a later source's radar keys, and a recording that is read transposed."""
 
+import itertools
 import json
 
 import numpy as np
@@ -66,6 +67,26 @@ def test_keys_on_a_replay_are_as_keys_on_the_raw_samples(rig, steps, earlier, la
         rig.run([read("noise.npy", radar=earlier), *steps[:cut], write(f"{cut}.npy")])
         rig.run([read(f"{cut}.npy", radar=later), *steps[cut:], CFAR])
         assert found(rig) == pytest.approx(direct, abs=1e-9)
+
+
+def test_samples_that_are_binned_first_keep_their_metres_and_hertz(rig):
+    np.save(rig / "beat.npy", np.load(rig / "tone.npy").real.repeat(2, 1).repeat(2, 2))
+    fine = FMCW | {"sample_rate_hz": 2e7, "pulse_interval_s": 2.5e-5}
+    rig.run([read("beat.npy", radar=fine), BIN, RANGES, SPEEDS, {**CFAR, "pfa": 1e-8}])
+    expected = [0, 21, 20, 3 + 20 * LIGHT * 1e7 / (2 * 64 * 30e12), 5 * LIGHT / (2 * 32 * 77e9 * 5e-5)]
+    assert found(rig) == pytest.approx(np.array([expected]))
+    rig.run([read("beat.npy", radar=fine), BIN, {"type": "psd"}, write("psd.npy")])
+    assert float(status_of(rig / "psd.npy")["attributes"]["columns.step"]) == pytest.approx(1e7 / 64)
+
+
+@pytest.mark.parametrize("order", itertools.permutations([COMPRESS, {**SPEEDS, "output": "complex"}, CROP]))
+def test_a_delay_gives_one_range_in_any_order_of_steps(rig, order):
+    echoes = np.load(rig / "noise.npy")[:, 0]
+    echoes[..., 30:37] += 9 * np.load(rig / "pulse.npy")
+    np.save(rig / "echoes.npy", echoes)
+    rig.run([read("echoes.npy", radar=PULSED), *order, CFAR])
+    strongest = max(read_rows(rig / "found.jsonl"), key=lambda row: row["power"])
+    assert strongest["range_m"] == pytest.approx(30 * LIGHT / 2e7)
 
 
 @pytest.mark.parametrize("earlier", [{}, {"sample_rate_hz": 1e6}])

@@ -41,6 +41,15 @@ def test_each_step_centres(rig, device, dtype):
         reference.assert_close(process(rig, device, stored, [step], source), expected)
 
 
+@pytest.mark.parametrize("bits", [10, 12])
+def test_packed_samples_are_centred_on_half_their_own_range(rig, device, bits):
+    samples = random_frames((2, 6, 40), "u2") >> 16 - bits
+    each_bit = samples[..., None] >> np.arange(bits) & 1
+    packed = np.packbits(each_bit.reshape(2, 6, -1), -1, "little")
+    result = process(rig, device, packed, [{"type": "unpack", "format": f"mono{bits}p"}, FFT])
+    reference.assert_close(result, reference.range_fft(samples - 2.0 ** (bits - 1)))
+
+
 @pytest.mark.parametrize(
     ("steps", "expected"),
     [

@@ -132,7 +132,8 @@ def test_a_files_facts_are_judged_with_the_keys(rig):
     [
         pytest.param(facts(8000), id="a recording"),
         pytest.param(facts(48000, 1420e6), id="a narrow receiver"),
-        pytest.param(facts(8000, 24e9), id="a Doppler module"),
+        pytest.param(facts(2000, 24e9), id="a Doppler module"),
+        pytest.param(facts(1e6, 17.2e9, 2e11, 10), id="an interferometer"),
         pytest.param(facts(44100, 2.4e9, 1.6e10, 0.04), id="FMCW through a sound card"),
         pytest.param(facts(2048, 13e6, 5e4, 0.5), id="HF"),
         pytest.param(facts(96000, 40e3, 2e5, 0.1), id="a sonar"),

@@ -21,10 +21,6 @@ bool covers(const ShrinkAxis& axis, std::uint64_t index) {
   return index >= axis.first && index - axis.first < axis.count;
 }
 
-double zero_of(const TextMap& attributes, DType dtype) {
-  return number_in(attributes, kSampleZeroAttribute).value_or(dtype == DType::cu8 ? 127.5 : 0);
-}
-
 }  // namespace
 
 Photographer::Photographer(const Assembly& assembly, Device& device)
@@ -88,7 +84,8 @@ void Photographer::shrink(Picture& picture, std::size_t step, FramePlace place) 
                     picture.takes_peak,
                     pixels_.as<float>(),
                     validities_.at(value).in_frame(picture.frame.missing_bands),
-                    zero_of(plan_.config->steps[step].output_attributes, format.dtype)};
+                    number_in(plan_.config->steps[step].output_attributes, kSampleZeroAttribute)
+                        .value_or(usual_zero(format.dtype))};
   picture.made_on_gpu = ring.memory() == Memory::gpu;
   if (!picture.made_on_gpu) return shrink_on_cpu(work, format.dtype);
   device_.gpu()->select();

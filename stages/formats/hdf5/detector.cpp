@@ -9,6 +9,7 @@
 #include "pipeline/core/log.h"
 #include "pipeline/core/text.h"
 #include "pipeline/frame/invalid_pixels.h"
+#include "pipeline/frame/pixel_bounds.h"
 #include "stages/formats/detector_header.h"
 #include "stages/formats/hdf5/find_detector.h"
 #include "stages/formats/hdf5/objects.h"
@@ -22,14 +23,6 @@ bool is_mask_name(std::string_view member) {
   constexpr std::string_view kNumbered = "pixel_mask_";
   return member == "pixel_mask" ||
          (member.starts_with(kNumbered) && parse_integer(member.substr(kNumbered.size())));
-}
-
-/// The least value of that type above `value`.
-double next_above(double value, DType dtype) {
-  if (traits_of(dtype).kind != NumberKind::floating) return std::floor(value) + 1;
-  if (dtype == DType::f64) return std::nextafter(value, HUGE_VAL);
-  const auto nearest = static_cast<float>(value);
-  return nearest > value ? nearest : std::nextafter(nearest, HUGE_VALF);
 }
 
 }  // namespace
@@ -116,8 +109,11 @@ void Detector::add_limits(ArrayFacts& frames, const std::function<DType()>& stor
   const auto underload = number("underload_value");
   const auto saturation = number("saturation_value");
   // Writers that do not know them leave zeros.
-  if (saturation && *saturation > std::max(0.0, underload.value_or(0)) && *saturation < highest)
-    rule.at_least = std::min(rule.at_least.value_or(highest), next_above(*saturation, frames.dtype));
+  if (saturation && *saturation > std::max(0.0, underload.value_or(0)) && *saturation < highest) {
+    const double beyond = visit_component(
+        frames.dtype, [&]<class T>(T) { return static_cast<double>(lowest_above<T>(*saturation).value()); });
+    rule.at_least = std::min(rule.at_least.value_or(highest), beyond);
+  }
   if (underload && *underload > lowest && *underload < saturation.value_or(highest))
     rule.below = is_float ? *underload : std::ceil(*underload);
   if (rule != InvalidRule::usual_for(frames.dtype)) rule.store(frames.attributes);
