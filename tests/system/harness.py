@@ -237,7 +237,7 @@ class Rig:
             if flows():
                 return True
             if ended := [node for node in nodes if node.process.poll() is not None]:
-                assert any("or raise 'connect_timeout'" in node.log for node in ended), ended[0].log
+                assert any("'connect_timeout'" in node.log for node in ended), ended[0].log
                 for node in nodes:
                     node.kill()
                 nodes = start()

@@ -53,11 +53,11 @@ def test_real_samples_have_no_twin_after_other_steps(rig, device):
 @pytest.mark.parametrize("step", [{"type": "range_fft"}, {"type": "psd", "shift": False}, {"type": "doppler"}])
 def test_a_target_beside_its_own_mirror_image_is_found(rig, device, step):
     random = np.random.default_rng(7)
-    tones = 30 * np.cos(2 * np.pi * 15 / 31 * np.arange(31) + random.uniform(0, 2 * np.pi, (40, 1, 1)))
-    frames = random.normal(size=(40, 1, 31)) + tones
-    place = (0, 15)
+    tones = 30 * np.cos(2 * np.pi * 127 / 255 * np.arange(255) + random.uniform(0, 2 * np.pi, (40, 1, 1)))
+    frames = random.normal(size=(40, 1, 255)) + tones
+    place = (0, 127)
     if step["type"] == "doppler":
-        frames, place = frames.swapaxes(1, 2), (30, 0)
+        frames, place = frames.swapaxes(1, 2), (254, 0)
     assert found(rig, device, frames.astype(np.float32), [step]) == [place] * 40
 
 

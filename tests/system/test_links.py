@@ -21,7 +21,6 @@ from harness import (
     random_frames,
     read,
     recorded_ids,
-    wait_until,
     write,
 )
 
