@@ -9,6 +9,7 @@
 #include "stages/formats/frame_file.h"
 #include "stages/formats/hdf5/hdf5.h"
 #include "stages/formats/hdf5/recorded.h"
+#include "stages/formats/recording_links.h"
 #include "stages/formats/sample_runs.h"
 #include "stages/formats/sigmf.h"
 
@@ -28,7 +29,8 @@ void find_inside(Origin& origin, const FrameFileSpec& spec) {
   if (!status || !hdf5::names_recorded_frames(origin.path, spec.dataset)) return;
   if (!status->format && status->status != kUnreadable) return;
   // One that an earlier release began has the rest beside it.
-  if (const auto beside = status->status.empty() ? read_status_file(origin.path) : std::nullopt) {
+  if (const auto beside =
+          status->status.empty() ? read_status_file(recorded_name(origin.path)) : std::nullopt) {
     static_cast<RecordingStatus&>(*status) = static_cast<const RecordingStatus&>(*beside);
     status->expected_frames = beside->expected_frames;
   }
@@ -49,7 +51,8 @@ void find_beside(Origin& origin) {
   std::vector names{origin.path};
   if (origin.format == FileFormat::sigmf && !is_sigmf_archive(origin.path))
     names = {sigmf_meta_path(origin.path), sigmf_data_path(origin.path)};
-  for (const std::filesystem::path& name : names) {
+  for (const std::filesystem::path& given : names) {
+    const std::filesystem::path name = recorded_name(given);
     const bool has_status = is_there(status_path(name));
     if (has_status) origin.status = read_status_file(name);
     if (has_status && !origin.status) {

@@ -10,6 +10,7 @@
 #include "stages/formats/file_format.h"
 #include "stages/formats/hdf5/hdf5.h"
 #include "stages/formats/iso_time.h"
+#include "stages/formats/recording_links.h"
 #include "stages/formats/sigmf.h"
 
 namespace framewire {
@@ -116,7 +117,7 @@ std::optional<FoundStatus> read_status_file(const std::filesystem::path& recordi
 
 std::optional<FoundStatus> find_status(const std::filesystem::path& recording) {
   if (std::error_code error; !is_regular_file(recording, error)) return std::nullopt;
-  auto found = read_status_file(recording);
+  auto found = read_status_file(recorded_name(recording));
   if (found || format_of_extension(extension_of(recording)) != FileFormat::hdf5) return found;
   return hdf5::read_status(recording);
 }

@@ -20,9 +20,11 @@ inline bool is_sigmf_archive(const std::filesystem::path& path) {
   return extension_of(path) == kSigmfArchiveExtension;
 }
 
-// Each takes either file's path.
+// Each takes either file's path. A link that has no partner beside it stands for its target's pair.
 std::filesystem::path sigmf_meta_path(const std::filesystem::path& path);
 std::filesystem::path sigmf_data_path(const std::filesystem::path& path);
+/// The metadata and the samples that have this very name, wherever a link leads.
+std::pair<std::filesystem::path, std::filesystem::path> sigmf_pair_named(const std::filesystem::path& path);
 /// The metadata, and the samples wherever that says they are; or the archive.
 std::vector<std::filesystem::path> sigmf_files(const std::filesystem::path& path);
 std::unique_ptr<ArrayReader> read_sigmf(const std::filesystem::path& path);

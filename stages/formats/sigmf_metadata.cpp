@@ -14,6 +14,7 @@
 #include "pipeline/core/text.h"
 #include "stages/attribute_names.h"
 #include "stages/formats/iso_time.h"
+#include "stages/formats/recording_links.h"
 #include "stages/formats/sigmf.h"
 #include "stages/formats/sigmf_archive.h"
 
@@ -21,17 +22,6 @@ namespace framewire {
 namespace {
 
 using Json = nlohmann::json;
-
-/// The other file of a pair: in the case of the one that is named, unless only the other case exists.
-std::filesystem::path partner_of(const std::filesystem::path& path, const std::string& lower,
-                                 const std::string& upper) {
-  if (extension_of(path) == lower) return path;
-  const bool is_lower = path.extension() == extension_of(path);
-  auto alike = std::filesystem::path(path).replace_extension(is_lower ? lower : upper);
-  auto unlike = std::filesystem::path(path).replace_extension(is_lower ? upper : lower);
-  std::error_code error;
-  return !exists(alike, error) && exists(unlike, error) ? unlike : alike;
-}
 
 /// Takes 1e3 and 2.0 too, as many tools write every number so.
 std::uint64_t json_count(const Json& value, const char* field) {
@@ -226,20 +216,18 @@ SigmfMetadata load_archived(const std::filesystem::path& path) {
 
 }  // namespace
 
-std::filesystem::path sigmf_meta_path(const std::filesystem::path& path) {
-  return partner_of(path, ".sigmf-meta", ".SIGMF-META");
-}
-
-std::filesystem::path sigmf_data_path(const std::filesystem::path& path) {
-  return partner_of(path, ".sigmf-data", ".SIGMF-DATA");
-}
-
 SigmfMetadata SigmfMetadata::load(const std::filesystem::path& path) {
   if (is_sigmf_archive(path)) return load_archived(path);
   const InputFile readable(sigmf_meta_path(path));
   SigmfMetadata metadata;
   metadata.data_path = sigmf_data_path(readable.path());
   parse_metadata(readable.path(), std::ifstream(readable.path(), std::ios::binary), metadata);
+  // The file that 'core:dataset' names may be beside a link to the metadata, or beside its target.
+  for (const std::filesystem::path& name : link_chain(readable.path())) {
+    const std::filesystem::path there = name.parent_path() / metadata.data_path.filename();
+    if (std::error_code error; !exists(metadata.data_path, error) && exists(there, error))
+      metadata.data_path = there;
+  }
   return metadata;
 }
 

@@ -112,11 +112,6 @@ std::unique_ptr<ArrayReader> as_complex(std::unique_ptr<ArrayReader> components)
 
 }  // namespace
 
-std::vector<std::filesystem::path> sigmf_files(const std::filesystem::path& path) {
-  if (is_sigmf_archive(path)) return {path};
-  return {sigmf_meta_path(path), SigmfMetadata::load(path).data_path};
-}
-
 std::unique_ptr<ArrayReader> read_sigmf(const std::filesystem::path& path) {
   const std::filesystem::path meta = is_sigmf_archive(path) ? path : sigmf_meta_path(path);
   if (std::error_code error; !exists(meta, error) && exists(path, error)) {

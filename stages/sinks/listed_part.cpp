@@ -200,8 +200,9 @@ class ListedPart final : public RecordingPart {
 
 std::vector<fs::path> files_of_part(const fs::path& path, FileFormat format) {
   if (format == FileFormat::hdf5) return {path};
-  if (format == FileFormat::sigmf) return {sigmf_data_path(path), ids_path(path), sigmf_meta_path(path)};
-  return {path, ids_path(path)};
+  if (format != FileFormat::sigmf) return {path, ids_path(path)};
+  const auto [meta, data] = sigmf_pair_named(path);
+  return {data, ids_path(path), meta};
 }
 
 std::unique_ptr<RecordingPart> make_listed_part(const fs::path& path, const StreamInfo& stream,

@@ -84,9 +84,10 @@ void Recording::append(const FrameStamp& frame, std::span<const std::byte> recor
 void Recording::open_part() {
   if (bookmark_.parts == 0 && !is_piped()) choose_name();
   const std::uint64_t number = bookmark_.parts;
-  for (const fs::path& file : place_->files(number)) {
+  for (const fs::path& file : kind_.files_of(place_->part(number))) {
     if (std::error_code error; !overwrite_ && fs::exists(fs::symlink_status(file, error))) throw_exists(file);
   }
+  if (overwrite_ && !is_piped()) place_->clear_beside(place_->part(number));
   // The last part may turn out not to have been the last.
   if (part_ && status_is_old_) set_status({kContinued, true, utc_now_ns()});
   part_ = make_part(number);
@@ -215,7 +216,7 @@ void Recording::set_status(RecordingStatus status) {
   if (is_piped()) return;
   // It has been moved away, or had nothing and was removed.
   if (!part_is_open_ && (!fs::exists(place_->files(last_part()).front()) || !last_part_is_ours())) {
-    if (!bookmark_.last_part_is_full) fs::remove(status_path(place_->part(last_part())));
+    if (!bookmark_.last_part_is_full) fs::remove(status_path(place_->real_part(last_part())));
     return;
   }
   status.frames = bookmark_.committed;

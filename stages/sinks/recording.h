@@ -53,7 +53,7 @@ class Recording final : public Recorder {
  private:
   const StreamInfo& stream() const { return place_->stream(); }
   std::unique_ptr<RecordingPart> make_part(std::uint64_t number) const {
-    return kind_.make_part(place_->part(number), stream(), number);
+    return kind_.make_part(place_->real_part(number), stream(), number);
   }
   std::uint64_t full_parts() const {
     return bookmark_.parts - (bookmark_.parts > 0 && !bookmark_.last_part_is_full ? 1 : 0);

@@ -31,7 +31,7 @@ OutputPath newly_tagged(const OutputPath& path) {
 /// As writing over `to` would, it follows a link and keeps the permissions.
 void move_over(const fs::path& from, const fs::path& to) {
   std::error_code error;
-  const fs::path target = fs::is_symlink(to, error) ? fs::weakly_canonical(to) : to;
+  const fs::path target = link_chain(to).back();
   if (fs::is_regular_file(target, error)) fs::permissions(from, fs::status(target).permissions(), error);
   fs::rename(from, target, error);
   if (error == std::errc::cross_device_link &&
@@ -126,11 +126,15 @@ void RecordingPlace::check_no_other_replacement() const {
   }
 }
 
-std::vector<fs::path> RecordingPlace::all_files(const OutputPath& path, std::uint64_t number) const {
-  std::vector<fs::path> files = files_of_(resolve(path, number));
-  files.push_back(status_path(resolve(path, number)));
-  files.push_back(gaps_path(resolve(path, number)));
+std::vector<fs::path> RecordingPlace::all_files(const fs::path& part) const {
+  std::vector<fs::path> files = files_of_(part);
+  files.push_back(status_path(part));
+  files.push_back(gaps_path(part));
   return files;
+}
+
+void RecordingPlace::clear_beside(const fs::path& part) const {
+  for (const fs::path& file : files_of_(part)) remove_status_and_lists(file);
 }
 
 void RecordingPlace::clear_final_names(std::uint64_t parts) const {
@@ -151,7 +155,7 @@ void RecordingPlace::clear_final_names(std::uint64_t parts) const {
   bool warned = false;
   for (const std::uint64_t number : final_.existing_parts(stream_)) {
     if (number < parts && fs::exists(files(number).front())) continue;
-    const std::vector<fs::path> old = all_files(final_, number);
+    const std::vector<fs::path> old = all_files(final_part(number));
     if (number >= parts && !find_status(final_part(number)) && !fs::exists(old[1])) {
       if (!std::exchange(warned, true)) {
         log::warning("'{}'{} an earlier stream's, or not framewire's: this stream had no frames for it",
@@ -171,10 +175,12 @@ void RecordingPlace::take_final_names(std::uint64_t parts) {
 
 void RecordingPlace::move(const OutputPath& from, const OutputPath& to, std::uint64_t parts) const {
   for (std::uint64_t number = 0; number < parts; ++number) {
-    const std::vector<fs::path> sources = all_files(from, number);
-    const std::vector<fs::path> targets = all_files(to, number);
-    // First, so that the new frames are never found with the old IDs.
-    for (std::size_t i = 1; i < targets.size() && fs::exists(sources[0]); ++i) fs::remove(targets[i]);
+    const std::vector<fs::path> sources = all_files(resolve(from, number));
+    const bool is_unmoved = fs::exists(sources[0]);
+    if (is_unmoved) clear_beside(resolve(to, number));
+    const std::vector<fs::path> targets = all_files(recorded_name(resolve(to, number)));
+    // SigMF's metadata has IDs too.
+    for (std::size_t i = 1; i < targets.size() && is_unmoved; ++i) fs::remove(link_chain(targets[i]).back());
     for (std::size_t i = 0; i < sources.size(); ++i) {
       if (fs::exists(sources[i])) move_over(sources[i], targets[i]);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "stages/formats/recording_links.h"
 #include "stages/sinks/bookmark.h"
 #include "stages/sinks/output_path.h"
 
@@ -24,7 +25,13 @@ class RecordingPlace {
 
   std::filesystem::path part(std::uint64_t number) const { return resolve(draft_.value_or(final_), number); }
   std::filesystem::path final_part(std::uint64_t number) const { return resolve(final_, number); }
-  std::vector<std::filesystem::path> files(std::uint64_t number) const { return files_of_(part(number)); }
+  /// Where a link of that name leads.
+  std::filesystem::path real_part(std::uint64_t number) const { return recorded_name(part(number)); }
+  std::vector<std::filesystem::path> files(std::uint64_t number) const {
+    return files_of_(real_part(number));
+  }
+  /// Before frames are put at `part`, so that they are never found with the IDs of others, by any name.
+  void clear_beside(const std::filesystem::path& part) const;
 
   /// Before the first part: makes it a replacement if there is anything to replace. Says whether it did.
   bool step_aside();
@@ -41,7 +48,7 @@ class RecordingPlace {
     return path.resolve(&stream_, number).value_or("");
   }
   bool find_bookmark(const OutputPath& path, bool as_draft, std::string& change);
-  std::vector<std::filesystem::path> all_files(const OutputPath& path, std::uint64_t number) const;
+  std::vector<std::filesystem::path> all_files(const std::filesystem::path& part) const;
   void move(const OutputPath& from, const OutputPath& to, std::uint64_t parts) const;
 
   OutputPath final_;
