@@ -55,9 +55,10 @@ void SampleRuns::add_file(const SampleMarks& file, std::uint64_t samples, bool h
   if (first.time_ns)
     first.time_ns = Anchor{0, *first.time_ns, file.rate}.time_after(-static_cast<long double>(unmarked));
   if (!has_its_frames) first.frame.reset();
+  if (!first.source_index) first.source_index = index_by_offset(file.offset);
   add_mark(first, file, true);
-  // An index that is left out is the sample's own.
-  if (!first.source_index) next_index_ = file.first_index;
+  next_index_ = first.source_index.value_or(0);
+  last_file_ = {file.offset, samples};
   for (std::size_t i = 1; i < file.marks.size() && file.marks[i].sample < samples; ++i) {
     SampleMarks::Mark mark = file.marks[i];
     mark.sample += start;
@@ -66,6 +67,13 @@ void SampleRuns::add_file(const SampleMarks& file, std::uint64_t samples, bool h
     add_mark(mark, file, false);
   }
   end_at(start + samples);
+}
+
+std::optional<std::uint64_t> SampleRuns::index_by_offset(std::uint64_t offset) const {
+  if (offset == 0 && last_file_.first == 0) return std::nullopt;
+  if (offset == next_index_ || offset < last_file_.end()) return offset;
+  // Offsets count stored samples, and indices the lost ones too.
+  return next_index_ + (offset - last_file_.end());
 }
 
 void SampleRuns::add_mark(SampleMarks::Mark mark, const SampleMarks& file, bool begins_a_file) {

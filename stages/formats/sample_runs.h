@@ -26,8 +26,8 @@ struct SampleMarks {
 
   /// In order.
   std::vector<Mark> marks;
-  /// That of the first sample, unless a mark gives another.
-  std::uint64_t first_index = 0;
+  /// How many samples earlier files of its recording hold. Tools write 0 for a file that stands alone too.
+  std::uint64_t offset = 0;
   std::optional<double> rate;
   /// If framewire wrote the file.
   std::optional<FoundStatus> recorded;
@@ -81,6 +81,8 @@ class SampleRuns {
     std::int64_t time_after(long double samples) const;
   };
 
+  /// The index of a file's first sample, if the offsets tell it.
+  std::optional<std::uint64_t> index_by_offset(std::uint64_t offset) const;
   void add_mark(SampleMarks::Mark mark, const SampleMarks& file, bool begins_a_file);
   /// Whether the mark's time shows that its samples do not follow on from the last.
   bool time_jumps(const SampleMarks::Mark& mark, const SampleMarks& file, bool begins_a_file) const;
@@ -99,6 +101,8 @@ class SampleRuns {
   bool has_arrival_times_ = false;
   /// What the source called the sample after the last.
   std::uint64_t next_index_ = 0;
+  /// The samples of the last file, counted from its offset.
+  Range last_file_;
 };
 
 }  // namespace framewire

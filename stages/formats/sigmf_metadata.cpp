@@ -157,12 +157,12 @@ void place_captures(const Json& global, SigmfMetadata& metadata) {
   std::vector<SampleMarks::Mark>& marks = metadata.captures.marks;
   std::ranges::stable_sort(marks, {}, &SampleMarks::Mark::sample);
   std::ranges::stable_sort(metadata.headers, {}, &SigmfMetadata::Header::sample);
-  const std::uint64_t offset = count_field(global, "core:offset");
+  const std::uint64_t offset = optional_count(global, "core:offset").value_or(0);
   // Some tools count from the file's first sample already.
   const std::uint64_t first = marks.empty() || marks.front().sample >= offset ? offset : 0;
   for (SampleMarks::Mark& mark : marks) mark.sample -= first;
   for (SigmfMetadata::Header& header : metadata.headers) header.sample -= first;
-  metadata.captures.first_index = offset;
+  metadata.captures.offset = offset;
   metadata.captures.rate = number_in(metadata.attributes, kSampleRateAttribute);
   metadata.captures.recorded = recorded_stream(global, metadata);
   take_frame_interval(metadata);
