@@ -20,7 +20,8 @@ std::int64_t time_last_written(const std::filesystem::path& path) {
 
 }  // namespace
 
-Provenance::Provenance(std::vector<Origin> origins, std::uint64_t elements, std::uint64_t channels)
+Provenance::Provenance(std::vector<Origin> origins, std::uint64_t elements, std::uint64_t channels,
+                       std::optional<double> sample_rate)
     : origins_(std::move(origins)), elements_(elements) {
   number_parts_by_name(origins_);
   const auto is_listed = [](const Origin& origin) { return !origin.listed_as.empty(); };
@@ -36,7 +37,7 @@ Provenance::Provenance(std::vector<Origin> origins, std::uint64_t elements, std:
     return;
   }
   if (channels == 0 || std::ranges::none_of(origins_, has_marks)) return;
-  samples_.emplace(elements / channels);
+  samples_.emplace(elements / channels, sample_rate);
   for (Origin& origin : origins_) {
     const SampleMarks none;
     const SampleMarks& marks = origin.marks ? *origin.marks : none;

@@ -8,8 +8,9 @@ namespace framewire {
 /// only when they are asked for.
 class Provenance {
  public:
-  /// Frames have `elements` each. `channels` is as in ArrayFacts.
-  Provenance(std::vector<Origin> origins, std::uint64_t elements, std::uint64_t channels);
+  /// Frames have `elements` each. `channels` is as in ArrayFacts. A `sample_rate` wins over the files' own.
+  Provenance(std::vector<Origin> origins, std::uint64_t elements, std::uint64_t channels,
+             std::optional<double> sample_rate = std::nullopt);
 
   /// Null unless the frames are cut from samples that have marks.
   const SampleRuns* samples() const { return samples_ ? &*samples_ : nullptr; }

@@ -21,13 +21,13 @@ long double most_jitter_ns(const SampleMarks& file) {
 }
 
 /// Pauses make a time later than the one before it foretells, and only jitter makes it earlier.
-bool shows_jitter(const SampleMarks& file) {
+bool shows_jitter(const SampleMarks& file, std::optional<double> rate) {
   constexpr long double kRoundingNs = 1000;
   const SampleMarks::Mark* last = nullptr;
   for (const SampleMarks::Mark& mark : file.marks) {
-    if (!mark.time_ns || !file.rate) continue;
+    if (!mark.time_ns || !rate) continue;
     if (last != nullptr) {
-      const long double due = static_cast<long double>(mark.sample - last->sample) * kSecondNs / *file.rate;
+      const long double due = static_cast<long double>(mark.sample - last->sample) * kSecondNs / *rate;
       const long double taken = static_cast<long double>(*mark.time_ns) - last->time_ns.value_or(0);
       if (taken < due * (1 - kMostDrift) - kRoundingNs) return true;
     }
@@ -46,19 +46,22 @@ std::int64_t SampleRuns::Anchor::time_after(long double samples) const {
 
 void SampleRuns::add_file(const SampleMarks& file, std::uint64_t samples, bool has_its_frames) {
   const std::uint64_t start = runs_.empty() ? 0 : runs_.back().samples.end();
-  jitter_ns_ = shows_jitter(file) ? std::optional(most_jitter_ns(file)) : std::nullopt;
+  // Sample times that framewire recorded stay, as they do in its lists.
+  rate_ = given_rate_ && !file.has_exact_times ? given_rate_ : file.rate;
+  jitter_ns_ = shows_jitter(file, rate_) ? std::optional(most_jitter_ns(file)) : std::nullopt;
   has_arrival_times_ |= file.recorded && !file.has_exact_times;
   // The samples before the first mark go with it.
   SampleMarks::Mark first = file.marks.empty() ? SampleMarks::Mark() : file.marks.front();
   const std::uint64_t unmarked = std::exchange(first.sample, start);
   if (first.source_index) *first.source_index -= std::min(*first.source_index, unmarked);
   if (first.time_ns)
-    first.time_ns = Anchor{0, *first.time_ns, file.rate}.time_after(-static_cast<long double>(unmarked));
+    first.time_ns = Anchor{0, *first.time_ns, rate_}.time_after(-static_cast<long double>(unmarked));
   if (!has_its_frames) first.frame.reset();
   if (!first.source_index) first.source_index = index_by_offset(file.offset);
   add_mark(first, file, true);
   next_index_ = first.source_index.value_or(0);
   last_file_ = {file.offset, samples};
+  stated_rate_ = file.rate;
   for (std::size_t i = 1; i < file.marks.size() && file.marks[i].sample < samples; ++i) {
     SampleMarks::Mark mark = file.marks[i];
     mark.sample += start;
@@ -87,21 +90,22 @@ void SampleRuns::add_mark(SampleMarks::Mark mark, const SampleMarks& file, bool 
   // Nothing says that a file with a time of its own goes on where the last one ended, and framewire leaves
   // the index out only after a pause.
   const bool stands_alone = (begins_a_file || file.recorded) && !mark.source_index && mark.time_ns;
-  const bool breaks = runs_.empty() || jumps || is_late_or_early || stands_alone ||
-                      mark.frequency != runs_.back().frequency || file.rate != runs_.back().rate;
+  const bool states_another_rate = file.rate && stated_rate_ && file.rate != stated_rate_;
+  const bool breaks = runs_.empty() || states_another_rate || jumps || is_late_or_early || stands_alone ||
+                      mark.frequency != runs_.back().frequency || rate_ != runs_.back().rate;
   if (breaks) {
     runs_.push_back(
-        {{mark.sample, 0}, {runs_.empty() ? 0 : frames(), 0}, lost, mark.frequency, mark.frame, file.rate});
+        {{mark.sample, 0}, {runs_.empty() ? 0 : frames(), 0}, lost, mark.frequency, mark.frame, rate_});
   }
   if (mark.source_index) next_index_ = *mark.source_index;
 
   const auto carried_on = [&](const Anchor& last) {
     return Anchor{mark.sample, last.time_after(static_cast<long double>(mark.sample - last.sample) + lost),
-                  file.rate};
+                  rate_};
   };
   if (mark.time_ns) {
-    last_stamp_ = {mark.sample, *mark.time_ns, file.rate};
-    if (breaks || anchors_.empty() || !file.rate || file.recorded) anchors_.push_back(*last_stamp_);
+    last_stamp_ = {mark.sample, *mark.time_ns, rate_};
+    if (breaks || anchors_.empty() || !rate_ || file.recorded) anchors_.push_back(*last_stamp_);
   } else if (last_stamp_ && breaks) {
     last_stamp_ = carried_on(*last_stamp_);
     anchors_.push_back(carried_on(anchors_.back()));

@@ -48,8 +48,9 @@ class SampleRuns {
     std::optional<double> rate{};
   };
 
-  /// A sample is one element of each channel.
-  explicit SampleRuns(std::uint64_t samples_per_frame) : samples_per_frame_(samples_per_frame) {}
+  /// A sample is one element of each channel. A `given_rate` wins over the files' own.
+  SampleRuns(std::uint64_t samples_per_frame, std::optional<double> given_rate)
+      : samples_per_frame_(samples_per_frame), given_rate_(given_rate) {}
   /// Adds the next file. `has_its_frames` if framewire recorded it in frames of this length.
   void add_file(const SampleMarks& file, std::uint64_t samples, bool has_its_frames);
   /// After the last file. If there are breaks and no times, counts times from `time_ns`, as only times can
@@ -92,6 +93,10 @@ class SampleRuns {
   std::span<const Run> runs_around(Range frames) const;
 
   std::uint64_t samples_per_frame_;
+  std::optional<double> given_rate_;
+  /// Of the last file that was added: the rate that counts, and the one that it states.
+  std::optional<double> rate_;
+  std::optional<double> stated_rate_;
   std::vector<Run> runs_;
   std::vector<Anchor> anchors_;
   /// The last time that was given. Those within a run are no anchors, as they jitter and the samples do not.
