@@ -188,6 +188,7 @@ std::unique_ptr<ArrayReader> Origin::open_array(const FrameFileSpec& spec) const
 
 void Origin::apply_to(ArrayReader& array, const FrameFileSpec& spec) {
   marks = array.marks;
+  if (marks && warning.empty()) warning = marks->warning;
   if (array.first_image) images = Range{*array.first_image, array.shape[0]};
   elements = element_count(array.shape);
   has_only_gaps = spec.takes_only_gaps && elements == 0 && array.shortfall.empty() &&

@@ -33,6 +33,8 @@ struct SampleMarks {
   std::optional<FoundStatus> recorded;
   /// Whether it then had sample times, and not those at which frames happened to arrive.
   bool has_exact_times = false;
+  /// For the log, after the file's name.
+  std::string warning;
 };
 
 class SampleRuns {

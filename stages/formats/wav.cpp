@@ -15,6 +15,8 @@ namespace framewire {
 namespace {
 
 constexpr std::uint64_t kRiffChunkHead = 8;
+/// More bytes of no known kind after the samples can only be further samples.
+constexpr std::uint64_t kLongestWavTrailer = 64 * kKiB;
 
 /// Little-endian, and 0 where `bytes` is too short.
 template <class T>
@@ -30,6 +32,8 @@ struct WavChunks {
   /// Of the samples. `bytes` may reach past the end of the file.
   std::uint64_t offset = 0;
   std::uint64_t bytes = 0;
+  /// As in SampleMarks.
+  std::string warning;
 };
 
 bool has_riff_chunk_at(const InputFile& file, std::uint64_t offset) {
@@ -42,23 +46,44 @@ bool has_riff_chunk_at(const InputFile& file, std::uint64_t offset) {
          head[7] == 0;
 }
 
+/// Whether the file ends at `offset`, or goes on with a chunk or a tag.
+bool wav_samples_end_at(const InputFile& file, std::uint64_t offset) {
+  const std::string tag = file.text(offset, kRiffChunkHead);
+  return tag.empty() || has_riff_chunk_at(file, offset) || tag.starts_with("ID3") || tag == "APETAGEX" ||
+         (tag.starts_with("TAG") && file.rest(offset) == 128);
+}
+
+/// Judged by its two ends, as a file that was made ahead can have gigabytes.
+bool is_wav_padding(const InputFile& file, std::uint64_t offset) {
+  const std::uint64_t last = file.size() - std::min(file.rest(offset), kLongestWavTrailer);
+  return (file.text(offset, kLongestWavTrailer) + file.text(last, kLongestWavTrailer))
+             .find_first_not_of('\0') == std::string::npos;
+}
+
+bool is_stand_in_length(std::uint64_t stated) {
+  const auto just_under = [&](std::uint64_t limit) { return stated < limit && limit - stated <= 4 * kKiB; };
+  return stated == 0 || just_under(2 * kGiB) || just_under(4 * kGiB) || stated == 2 * kGiB ||
+         stated >= INT64_MAX;
+}
+
 /// A recorder that was stopped leaves 0, a stand-in or an old length, and one past 4 GiB may let it wrap.
-std::uint64_t wav_sample_bytes(const InputFile& file, std::uint64_t offset, std::uint64_t stated) {
-  const std::uint64_t rest = file.rest(offset);
-  const auto ends_at = [&](std::uint64_t bytes) {
-    const std::string tag = file.text(offset + bytes + bytes % 2, 3);
-    return rest - bytes <= bytes % 2 || has_riff_chunk_at(file, offset + bytes + bytes % 2) ||
-           has_riff_chunk_at(file, offset + bytes) || tag == "ID3" || (tag == "TAG" && rest - bytes <= 129);
-  };
-  if (stated > rest) {
-    const auto just_under = [&](std::uint64_t limit) { return stated < limit && limit - stated <= 4 * kKiB; };
-    return just_under(2 * kGiB) || just_under(4 * kGiB) || stated == 2 * kGiB || stated >= INT64_MAX ? rest
-                                                                                                     : stated;
+void measure_wav_samples(const InputFile& file, std::uint64_t stated, WavChunks& found) {
+  const std::uint64_t rest = file.rest(found.offset);
+  found.bytes = stated > rest ? stated : stated + (rest - stated) / (4 * kGiB) * (4 * kGiB);
+  if (found.bytes != stated)
+    found.warning = "has a length that wrapped at 4 GiB, so more samples are read than it states";
+  const std::uint64_t end = found.offset + std::min(found.bytes, rest);
+  // Not every writer pads an odd length.
+  if (stated <= rest && (wav_samples_end_at(file, end) || wav_samples_end_at(file, end + stated % 2))) return;
+  if (!is_stand_in_length(stated)) {
+    if (is_wav_padding(file, end)) return;
+    if (file.rest(end) <= std::min(found.bytes, kLongestWavTrailer)) {
+      found.warning = "has bytes after its samples that are no chunk or tag, and those are left out";
+      return;
+    }
   }
-  const std::uint64_t unwrapped = stated + (rest - stated) / (4 * kGiB) * (4 * kGiB);
-  if (ends_at(unwrapped)) return unwrapped;
-  // Less than a chunk's head is stray bytes.
-  return stated > 0 && rest - stated < kRiffChunkHead ? stated : rest;
+  found.bytes = rest;
+  found.warning = "has a length that was left unfinished, so its samples are read to the end of the file";
 }
 
 WavChunks find_wav_chunks(const InputFile& file) {
@@ -83,8 +108,8 @@ WavChunks find_wav_chunks(const InputFile& file) {
     if (head.starts_with("ds64")) long_length = riff_number<std::uint64_t>(body(), 8);
     if (head.starts_with("data") && found.offset == 0) {
       found.offset = at;
-      length = found.bytes =
-          wav_sample_bytes(file, at, length == UINT32_MAX ? long_length.value_or(length) : length);
+      measure_wav_samples(file, length == UINT32_MAX ? long_length.value_or(length) : length, found);
+      length = found.bytes;
     }
     at += length + length % 2;
   }
@@ -166,6 +191,7 @@ std::unique_ptr<ArrayReader> read_wav(InputFile file) {
   const auto marks = std::make_shared<SampleMarks>();
   marks->marks.push_back({.frequency = number_in(samples->attributes, kCarrierAttribute)});
   marks->rate = number_in(samples->attributes, kSampleRateAttribute);
+  marks->warning = chunks.warning;
   samples->marks = marks;
   return samples;
 }
