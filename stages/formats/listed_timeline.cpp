@@ -30,12 +30,13 @@ class ListedRecording {
   /// Its frames are at `position` and after.
   ListedRecording(std::span<const Origin> parts, std::uint64_t position) : parts_(parts) {
     for (std::size_t index = 0; index < parts.size(); ++index) {
-      read_frames(parts[index], position, index > 0 && !follows(index));
+      const auto list = parts[index].read_stamps();
+      read_frames(parts[index], *list, position, index > 0 && !follows(index));
       position += parts[index].frames;
       if (const std::uint64_t added =
               parts[index].elements / element_count(*parts[index].frame) - parts[index].frames)
         frames_.push_back({{frames_.back().ids.end(), added}, std::exchange(position, position + added)});
-      parts[index].read_gaps([&](const ListedGap& gap) { gaps_.push_back(gap); });
+      list->read_gaps([&](const ListedGap& gap) { gaps_.push_back(gap); });
     }
     // A frame that is dealt again comes after later ones.
     if (is_dealt()) std::ranges::stable_sort(frames_, {}, [](const Frames& run) { return run.ids.first; });
@@ -75,12 +76,11 @@ class ListedRecording {
     return before && parts_[index].status->part == *before + 1;
   }
 
-  void read_frames(const Origin& part, std::uint64_t position, bool follows_a_missing_part) {
-    const auto list = part.read_stamps();
+  void read_frames(const Origin& part, StampList& list, std::uint64_t position, bool follows_a_missing_part) {
     std::int64_t first_time = 0;
     std::uint64_t row = 0;
     for (const FrameStamp* stamp = nullptr;
-         (row < part.frames || part.rows) && (stamp = list->at(row)) != nullptr; ++row) {
+         (row < part.frames || part.rows) && (stamp = list.at(row)) != nullptr; ++row) {
       if (row == 0) first_time = stamp->time_ns;
       check_first_time(part, row, first_time, stamp->time_ns);
       if (row >= part.frames) continue;
@@ -97,7 +97,7 @@ class ListedRecording {
                             "the frames anew",
                             row, part.rows.value_or(part.frames)));
     }
-    if (part.status && part.status->incomplete > 0 && !list->has_bands())
+    if (part.status && part.status->incomplete > 0 && !list.has_bands())
       throw_bad_file(name, "has lost its column 'missing_bands'; restore it");
   }
 

@@ -246,8 +246,4 @@ std::unique_ptr<StampList> Origin::read_stamps() const {
   return format == FileFormat::hdf5 ? hdf5::read_stamps(path) : read_stamps_file(listed_as, is_open_ended);
 }
 
-void Origin::read_gaps(const GapVisitor& visit) const {
-  format == FileFormat::hdf5 ? hdf5::read_gaps(path, visit) : read_gaps_file(listed_as, is_open_ended, visit);
-}
-
 }  // namespace framewire

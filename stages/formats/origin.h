@@ -19,9 +19,8 @@ struct Origin {
   /// Gives `array` the frames' recorded shape and attributes, and ends it with the last frame that is listed.
   void apply_to(ArrayReader& array, const FrameFileSpec& spec);
 
-  // For one that has a list.
+  /// For one that has a list.
   std::unique_ptr<StampList> read_stamps() const;
-  void read_gaps(const GapVisitor& visit) const;
 
   std::filesystem::path path;
   FileFormat format = FileFormat::raw;

@@ -126,8 +126,8 @@ struct CaptureCollector {
     if (static_cast<std::size_t>(depth) > kMaxConfigDepth)
       throw InputError("is nested too deeply to be SigMF");
     if (depth == 1 && event == Json::parse_event_t::key) section = parsed.get<std::string>();
+    if (depth > 1 && section != "global" && section != "captures") return false;
     if (depth != 2 || event != Json::parse_event_t::object_end || section == "global") return true;
-    if (section != "captures") return false;
     const std::uint64_t start = count_field(parsed, "core:sample_start");
     metadata.captures.marks.push_back({start, optional_count(parsed, "core:global_index"),
                                        capture_time(parsed), number_field(parsed, "core:frequency"),

@@ -1,4 +1,5 @@
 // Where the files of a SigMF recording are.
+#include "pipeline/core/limits.h"
 #include "stages/formats/recording_links.h"
 #include "stages/formats/sigmf.h"
 #include "stages/formats/sigmf_metadata.h"
@@ -31,6 +32,15 @@ std::pair<fs::path, fs::path> find_sigmf_pair(const fs::path& path) {
   return pair;
 }
 
+/// Far quicker than to parse it.
+bool mentions_dataset(const InputFile& metadata) {
+  constexpr std::string_view kField = "core:dataset";
+  for (std::uint64_t at = 0; at < metadata.size(); at += kMiB) {
+    if (metadata.text(at, kMiB + kField.size()).find(kField) != std::string::npos) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::pair<fs::path, fs::path> sigmf_pair_named(const fs::path& path) {
@@ -47,7 +57,9 @@ fs::path sigmf_data_path(const fs::path& path) {
 
 std::vector<fs::path> sigmf_files(const fs::path& path) {
   if (is_sigmf_archive(path)) return {path};
-  return {sigmf_meta_path(path), SigmfMetadata::load(path).data_path};
+  const fs::path meta = sigmf_meta_path(path);
+  return {meta,
+          mentions_dataset(InputFile(meta)) ? SigmfMetadata::load(meta).data_path : sigmf_data_path(meta)};
 }
 
 }  // namespace framewire

@@ -9,12 +9,15 @@ namespace {
 
 class StampsFile final : public StampList {
  public:
-  StampsFile(const std::filesystem::path& path, bool may_be_torn)
-      : rows_(path, {"frame", "time_ns", "missing_bands"}, 2, may_be_torn,
+  StampsFile(std::filesystem::path recording, bool may_be_torn)
+      : recording_(std::move(recording)),
+        may_be_torn_(may_be_torn),
+        rows_(ids_path(recording_), {"frame", "time_ns", "missing_bands"}, 2, may_be_torn,
               "restore it, or move it away to number the frames anew"),
         blocks_{rows_.place()} {}
 
   bool has_bands() const override { return rows_.has(kBands); }
+  void read_gaps(const GapVisitor& visit) const override { read_gaps_file(recording_, may_be_torn_, visit); }
 
  private:
   enum Column : std::uint8_t { kId, kTime, kBands };
@@ -41,6 +44,8 @@ class StampsFile final : public StampList {
     return stamp;
   }
 
+  std::filesystem::path recording_;
+  bool may_be_torn_;
   CsvRows rows_;
   /// Where each block begins, as far as the file has been read.
   std::vector<CsvRows::Place> blocks_;
@@ -57,7 +62,7 @@ std::filesystem::path gaps_path(const std::filesystem::path& recording) {
 }
 
 std::unique_ptr<StampList> read_stamps_file(const std::filesystem::path& recording, bool may_be_torn) {
-  return std::make_unique<StampsFile>(ids_path(recording), may_be_torn);
+  return std::make_unique<StampsFile>(recording, may_be_torn);
 }
 
 void read_gaps_file(const std::filesystem::path& recording, bool may_be_torn, const GapVisitor& visit) {

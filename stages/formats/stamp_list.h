@@ -40,6 +40,8 @@ class StampList {
     return row % kBlockRows < block_.size() ? &block_[row % kBlockRows] : nullptr;
   }
   virtual bool has_bands() const = 0;
+  /// Those of the same recording.
+  virtual void read_gaps(const GapVisitor& visit) const = 0;
 
  protected:
   static constexpr std::uint64_t kBlockRows = 1024;

@@ -60,9 +60,27 @@ class NexusStamps final : public StampList {
       : path_(std::move(path)),
         ids_(file, kIdsName),
         times_(file, kTimesName),
-        bands_(file, kMissingBandsName) {}
+        bands_(file, kMissingBandsName),
+        gaps_(file, kGapsName) {}
 
   bool has_bands() const override { return bands_.exists(); }
+
+  void read_gaps(const GapVisitor& visit) const override {
+    naming_recording(path_, [&] {
+      const Id type = gap_row_type();
+      for (std::uint64_t first = 0; first < gaps_.rows(); first += kGapsPerChunk) {
+        for (const GapRow& row :
+             gaps_.read<GapRow>({first, std::min(kGapsPerChunk, gaps_.rows() - first)}, type.get())) {
+          // After a loss of power, the last rows can still be zeros.
+          if (row.count == 0) return;
+          if (row.first >= kEndOfIds || row.count > kEndOfIds - row.first)
+            throw InputError("has a gap past frame 2^63; restore it");
+          const std::string reason(row.reason.data(), ::strnlen(row.reason.data(), row.reason.size()));
+          visit({{row.first, row.count}, plain_reason(reason)});
+        }
+      }
+    });
+  }
 
  private:
   void load(std::uint64_t block, std::vector<FrameStamp>& stamps) override {
@@ -83,6 +101,7 @@ class NexusStamps final : public StampList {
   RecordedColumn ids_;
   RecordedColumn times_;
   RecordedColumn bands_;
+  RecordedColumn gaps_;
 };
 
 }  // namespace
@@ -121,21 +140,7 @@ std::unique_ptr<StampList> read_stamps(const std::filesystem::path& recording) {
 }
 
 void read_gaps(const std::filesystem::path& recording, const GapVisitor& visit) {
-  naming_recording(recording, [&] {
-    const RecordedColumn gaps(open_file(recording, H5F_ACC_RDONLY), kGapsName);
-    const Id type = gap_row_type();
-    for (std::uint64_t first = 0; first < gaps.rows(); first += kGapsPerChunk) {
-      for (const GapRow& row :
-           gaps.read<GapRow>({first, std::min(kGapsPerChunk, gaps.rows() - first)}, type.get())) {
-        // After a loss of power, the last rows can still be zeros.
-        if (row.count == 0) return;
-        if (row.first >= kEndOfIds || row.count > kEndOfIds - row.first)
-          throw InputError("has a gap past frame 2^63; restore it");
-        const std::string reason(row.reason.data(), ::strnlen(row.reason.data(), row.reason.size()));
-        visit({{row.first, row.count}, plain_reason(reason)});
-      }
-    }
-  });
+  read_stamps(recording)->read_gaps(visit);
 }
 
 }  // namespace framewire::hdf5
