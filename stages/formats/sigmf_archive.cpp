@@ -5,22 +5,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <memory>
 
 #include "pipeline/core/limits.h"
 #include "pipeline/core/text.h"
+#include "stages/formats/signature.h"
 
 namespace framewire {
 namespace {
-
-bool is_packed_archive(const InputFile& file) {
-  using namespace std::string_view_literals;
-  std::string start(std::min<std::uint64_t>(file.size(), 8), '\0');
-  file.read(0, std::as_writable_bytes(std::span(start)));
-  constexpr std::array kStamps{"\x1f\x8b"sv, "\3757zXZ"sv, "BZh"sv, "\x28\xb5\x2f\xfd"sv, "PK\3\4"sv};
-  return std::ranges::any_of(kStamps, [&](std::string_view stamp) { return start.starts_with(stamp); });
-}
 
 bool is_metadata_member(const SigmfArchive::Member& member) {
   return extension_of(member.name) == ".sigmf-meta";
@@ -31,7 +23,7 @@ bool is_metadata_member(const SigmfArchive::Member& member) {
 SigmfArchive::SigmfArchive(std::filesystem::path path) : path_(std::move(path)) {
   const InputFile file(path_);
   list_members();
-  if (members_.empty() && is_packed_archive(file)) {
+  if (members_.empty() && signature_of_file(path_).value_or(FileSignature()).is_compressed) {
     throw_bad_file(
         path_,
         "is compressed, so its samples cannot be read in place; unpack it with tar -xf or unzip, and name "

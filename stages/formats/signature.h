@@ -15,6 +15,7 @@ struct FileSignature {
   std::string_view remedy;
   /// Raw for one that is not read.
   FileFormat format = FileFormat::raw;
+  bool is_compressed = false;
 };
 
 std::optional<FileSignature> signature_of(std::string_view start);

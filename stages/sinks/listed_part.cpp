@@ -147,11 +147,13 @@ class ListedPart final : public RecordingPart {
   }
 
  private:
-  std::optional<std::int64_t> first_time() const {
-    std::ifstream rows(paths_[1]);
-    std::int64_t time_ns = 0;
-    return rows.ignore(INT32_MAX, '\n').ignore(INT32_MAX, ',') >> time_ns ? std::optional(time_ns)
-                                                                          : std::nullopt;
+  std::optional<std::int64_t> first_time() const try {
+    const auto list = read_stamps_file(path_, true);
+    const FrameStamp* first = list->at(0);
+    return first != nullptr ? std::optional(first->time_ns) : std::nullopt;
+  } catch (const InputError&) {
+    // The first status comes before the list.
+    return std::nullopt;
   }
 
   void begin() {
@@ -167,9 +169,8 @@ class ListedPart final : public RecordingPart {
   }
 
   void describe_listed_frames() {
-    std::ifstream rows(ids_->path());
-    FrameStamp frame;
-    while (rows.ignore(INT32_MAX, '\n') >> frame.id && rows.ignore() >> frame.time_ns) describer_->add(frame);
+    const auto list = read_stamps_file(path_, true);
+    for (std::uint64_t row = 0; const FrameStamp* frame = list->at(row); ++row) describer_->add(*frame);
   }
 
   WholeFrames whole_frames(std::uint64_t limit) const {
