@@ -6,6 +6,7 @@
 
 #include "pipeline/core/text.h"
 #include "pipeline/frame/invalid_pixels.h"
+#include "stages/attribute_names.h"
 #include "stages/formats/frame_file.h"
 #include "stages/formats/hdf5/hdf5.h"
 #include "stages/formats/hdf5/recorded.h"
@@ -203,6 +204,7 @@ void Origin::apply_to(ArrayReader& array, const FrameFileSpec& spec) {
   if (status && status->format) frame = status->format->shape;
   if (!status && marks) status = marks->recorded;
   if (status) take_recorded_attributes(*this, array);
+  carrier = number_in(array.attributes, kCarrierAttribute);
   // These two say how the frames were delivered, and nothing of the frames.
   is_dealt = array.attributes.erase(kDealtAttribute) > 0;
   std::erase_if(array.attributes, [](const auto& entry) { return entry.first.starts_with(kBandPrefix); });

@@ -43,6 +43,8 @@ struct Origin {
   /// As in ArrayFacts.
   bool has_only_gaps = false;
   std::shared_ptr<const SampleMarks> marks{};
+  /// If it has only one.
+  std::optional<double> carrier{};
   /// What whoever replays it should be told.
   std::string warning{};
 

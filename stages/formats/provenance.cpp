@@ -18,6 +18,25 @@ std::int64_t time_last_written(const std::filesystem::path& path) {
              : std::chrono::nanoseconds(std::chrono::file_clock::to_sys(written).time_since_epoch()).count();
 }
 
+/// For frames that are cut evenly from the files.
+Tunings tunings_of_files(std::span<const Origin> origins, std::uint64_t elements, std::uint64_t channels) {
+  Tunings tunings;
+  std::uint64_t start = 0;
+  for (const Origin& origin : origins) {
+    std::optional<double> hertz = origin.carrier;
+    for (std::size_t i = 0; origin.marks && i < origin.marks->marks.size(); ++i) {
+      const SampleMarks::Mark& mark = origin.marks->marks[i];
+      if (i > 0)
+        tunings.add((start + std::min(element_count({mark.sample, channels}), origin.elements)) / elements,
+                    hertz);
+      if (mark.frequency) hertz = mark.frequency;
+    }
+    start += origin.elements;
+    tunings.add(start / elements, hertz);
+  }
+  return tunings;
+}
+
 }  // namespace
 
 Provenance::Provenance(std::vector<Origin> origins, std::uint64_t elements, std::uint64_t channels,
@@ -34,9 +53,11 @@ Provenance::Provenance(std::vector<Origin> origins, std::uint64_t elements, std:
   if (std::ranges::any_of(origins_, is_listed) && std::ranges::all_of(origins_, fits)) {
     for (const Origin& origin : origins_)
       ends_.push_back((ends_.empty() ? 0 : ends_.back()) + origin.elements / elements);
+  }
+  if (!ends_.empty() || channels == 0 || std::ranges::none_of(origins_, has_marks)) {
+    tunings_ = tunings_of_files(origins_, elements, channels);
     return;
   }
-  if (channels == 0 || std::ranges::none_of(origins_, has_marks)) return;
   samples_.emplace(elements / channels, sample_rate);
   for (Origin& origin : origins_) {
     const SampleMarks none;
@@ -47,6 +68,7 @@ Provenance::Provenance(std::vector<Origin> origins, std::uint64_t elements, std:
     origin.marks.reset();
   }
   samples_->date_breaks(time_last_written(origins_.front().path));
+  for (const SampleRuns::Run& run : samples_->runs()) tunings_.add(run.frames.end(), run.frequency);
 }
 
 std::optional<std::string> Provenance::stream_name() const {
@@ -76,6 +98,11 @@ bool Provenance::has_recorded_ids() const {
 bool Provenance::has_recorded_times() const {
   const auto has_all = [&](const Origin& origin) { return origin.frames == origin.elements / elements_; };
   return !ends_.empty() && std::ranges::all_of(origins_, has_all);
+}
+
+std::optional<double> Provenance::carrier() const {
+  const auto tunings = tunings_.among(chosen_);
+  return tunings.size() == 1 ? tunings.front().hertz : std::nullopt;
 }
 
 std::optional<std::string> Provenance::missing_part(bool to_the_end) const {
@@ -108,8 +135,18 @@ void Provenance::warn_of_losses() const {
   }
 }
 
+void Provenance::warn_of_retunes() const {
+  const auto tunings = tunings_.among(chosen_);
+  if (tunings.size() < 2) return;
+  log::warning(
+      "the frames from '{}' on have several frequencies, which later steps and recordings cannot tell apart; "
+      "to read one alone, set {}",
+      origins_.front().path.string(), to_string(tunings));
+}
+
 Timeline Provenance::timeline() const {
   warn_of_losses();
+  warn_of_retunes();
   if (!ends_.empty()) {
     Timeline all = listed_timeline(origins_, elements_);
     return chosen_.count == ends_.back() ? std::move(all) : all.part(chosen_, ends_.back());

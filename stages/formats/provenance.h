@@ -1,6 +1,7 @@
 #pragma once
 
 #include "stages/formats/timeline.h"
+#include "stages/formats/tunings.h"
 
 namespace framewire {
 
@@ -24,6 +25,8 @@ class Provenance {
   bool has_recorded_ids() const;
   /// Whether each frame has the time that was recorded for it.
   bool has_recorded_times() const;
+  /// The frames' frequency, if they have one and the same.
+  std::optional<double> carrier() const;
   /// Says which part of a recording is not among the files, or nothing.
   std::optional<std::string> missing_part(bool to_the_end) const;
   /// For a step's report.
@@ -36,12 +39,14 @@ class Provenance {
 
  private:
   void warn_of_losses() const;
+  void warn_of_retunes() const;
 
   std::vector<Origin> origins_;
   std::uint64_t elements_;
   std::optional<SampleRuns> samples_;
   /// Where each file's frames end. Empty unless the frames are those that some lists have.
   std::vector<std::uint64_t> ends_;
+  Tunings tunings_;
   Range chosen_;
   std::unique_ptr<StampList> list_;
   std::size_t listed_origin_ = 0;
