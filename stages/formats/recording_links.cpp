@@ -26,6 +26,12 @@ bool name_one_recording(const fs::path& link, const fs::path& target) {
                                          lead_to_one_file(sigmf_data_path(link), sigmf_data_path(target)));
 }
 
+void remove_named_after(const fs::path& name) {
+  for (const fs::path& beside : {status_path(name), ids_path(name), gaps_path(name)}) {
+    if (std::error_code error; exists(symlink_status(beside, error))) fs::remove(beside);
+  }
+}
+
 }  // namespace
 
 std::vector<fs::path> link_chain(const fs::path& path) {
@@ -57,9 +63,11 @@ fs::path recorded_name(const fs::path& recording) {
 
 void remove_status_and_lists(const fs::path& file) {
   for (const fs::path& name : link_chain(file)) {
-    for (const fs::path& beside : {status_path(name), ids_path(name), gaps_path(name)}) {
-      if (std::error_code error; exists(symlink_status(beside, error))) fs::remove(beside);
-    }
+    remove_named_after(name);
+    if (format_of_extension(extension_of(name)) != FileFormat::sigmf) continue;
+    // It may have been recorded by either name.
+    const auto [meta, data] = sigmf_pair_named(name);
+    remove_named_after(name == meta ? data : meta);
   }
 }
 
