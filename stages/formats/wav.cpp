@@ -62,8 +62,7 @@ bool is_wav_padding(const InputFile& file, std::uint64_t offset) {
 
 bool is_stand_in_length(std::uint64_t stated) {
   const auto just_under = [&](std::uint64_t limit) { return stated < limit && limit - stated <= 4 * kKiB; };
-  return stated == 0 || just_under(2 * kGiB) || just_under(4 * kGiB) || stated == 2 * kGiB ||
-         stated >= INT64_MAX;
+  return just_under(2 * kGiB) || just_under(4 * kGiB) || stated == 2 * kGiB || stated >= INT64_MAX;
 }
 
 /// A recorder that was stopped leaves 0, a stand-in or an old length, and one past 4 GiB may let it wrap.
@@ -75,7 +74,7 @@ void measure_wav_samples(const InputFile& file, std::uint64_t stated, WavChunks&
   const std::uint64_t end = found.offset + std::min(found.bytes, rest);
   // Not every writer pads an odd length.
   if (stated <= rest && (wav_samples_end_at(file, end) || wav_samples_end_at(file, end + stated % 2))) return;
-  if (!is_stand_in_length(stated)) {
+  if (stated > rest ? !is_stand_in_length(stated) : stated > 0) {
     if (is_wav_padding(file, end)) return;
     if (file.rest(end) <= std::min(found.bytes, kLongestWavTrailer)) {
       found.warning = "has bytes after its samples that are no chunk or tag, and those are left out";
