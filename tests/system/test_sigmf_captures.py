@@ -53,6 +53,56 @@ def test_indices_count_from_the_offset_and_go_on_in_the_next_file(rig):
     assert (back["frames"], back["ids"]) == (frames_at(range(0, 600, 100)), [0, 2, 3, 4, 5, 6])
 
 
+def save_split(rig, name, first, end, timed):
+    """As the sigmf package writes a part of a longer recording."""
+    (rig / f"{name}.sigmf-data").write_bytes(bytes(PAIRS[first:end]))
+    fields = {"core:datatype": "ci16_le", "core:sample_rate": 1000, "core:offset": first}
+    part = module("sigmf").SigMFFile(data_file=str(rig / f"{name}.sigmf-data"), global_info=fields)
+    part.add_capture(first, {"core:datetime": f"{np.datetime64(NOON + first * 10**6, 'ns')}Z"} if timed else {})
+    (rig / f"{name}.sigmf-meta").write_text(part.dumps())
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_offsets_say_whether_split_files_follow_on(rig, timed):
+    for name, first, end in [("a", 0, 150), ("b", 150, 370), ("c", 370, 600), ("d", 0, 100)]:
+        save_split(rig, name, first, end, timed)
+    for names, starts, ids, lost, left_over in [
+        ("abc", range(0, 600, 100), range(6), 0, 0),
+        ("ac", [0, 370, 470], [0, 3, 4], 220, 50 + 30),
+        ("bcd", [150, 250, 350, 450, 0], range(5), 0, 50),
+    ]:
+        back = replayed(rig, f"[{names}].sigmf-meta", shape=[100])
+        assert (back["frames"], back["ids"]) == (frames_at(starts), list(ids))
+        assert back["node"].step("read")["summary"] == {"lost_samples": lost, "left_over_samples": left_over}
+        assert not timed or back["times"] == [NOON + start * 10**6 for start in starts]
+
+
+def test_offsets_go_on_after_samples_that_were_lost(rig):
+    save(rig, PAIRS[:250], captures=[{"sample_start": 0}, {"sample_start": 100, "global_index": 300}])
+    for extension in ("meta", "data"):
+        (rig / f"in.sigmf-{extension}").rename(rig / f"first.sigmf-{extension}")
+    save(rig, PAIRS[250:], captures=[{"sample_start": 250}], offset=250)
+    back = replayed(rig, "*.sigmf-meta", shape=[100])
+    assert (back["frames"], back["ids"]) == (frames_at(range(0, 600, 100)), [0, 3, 4, 5, 6, 7])
+
+
+def test_log_says_which_frames_have_which_frequency(rig):
+    captures = [{"sample_start": 0, "frequency": 1e8}, {"sample_start": 200, "frequency": 433.92e6}]
+    save(rig, captures=captures, sample_rate=1e6)
+    for name, frames in {"a": [0, 2], "b": [2, 6]}.items():
+        node = rig.run([read("in.sigmf-meta", shape=[100], frames=frames), write(f"{name}.npy")])
+        assert "several frequencies" not in node.log
+    rig.run([read("in.sigmf-meta", shape=[100], frames=6, radar={"carrier_hz": 1e8}), write("edited.sigmf-meta")])
+    edited = json.loads((rig / "edited.sigmf-meta").read_text())
+    edited["captures"].append({"core:sample_start": 200, "core:frequency": 433.92e6})
+    (rig / "edited.sigmf-meta").write_text(json.dumps(edited))
+    for path in ("in.sigmf-meta", "[ab].npy", "edited.sigmf-meta"):
+        log = replayed(rig, path, shape=[100], frames=[1, 5])["node"].log
+        assert "'frames: [1, 2]' at 100 MHz, 'frames: [2, 5]' at 433.92 MHz" in log
+        back = replayed(rig, path, shape=[100], frames=[2, 5])
+        assert (back["frames"], float(back["attributes"]["carrier_hz"])) == (frames_at([200, 300, 400]), 433.92e6)
+
+
 def test_times_as_tools_write_them(rig):
     for written in ("2024-02-29 12:00:00.250", "2024-02-29T06:30:00,2500000001-0530", "2024-02-29T12:00:00.25+00:00Z"):
         save(rig, captures=[{"sample_start": 0, "datetime": written}], sample_rate=3)

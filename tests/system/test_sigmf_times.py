@@ -66,6 +66,14 @@ def test_files_at_other_rates_are_refused(rig):
     assert (len(back["frames"]), float(back["attributes"]["sample_rate_hz"])) == (3, 1e6)
 
 
+@pytest.mark.parametrize("stated", [{}, {"sample_rate": 1e6}])
+def test_given_rate_decides_the_times(rig, stated):
+    save(rig, captures=[at(0, 0), {"sample_start": 300, "global_index": 340}], **stated)
+    back = replayed(rig, "in.sigmf-meta", shape=[100], radar={"sample_rate_hz": 2e6})
+    assert back["times"] == [NOON + 500 * index for index in (0, 100, 200, 340, 440, 540)]
+    assert float(back["attributes"]["frame_interval_s"]) == 100 / 2e6
+
+
 BREAKS = {
     "pause": ([at(0, 0, frequency=1e8), at(300, 60e6, frequency=2e8)], (300, None, 60e6)),
     "short loss": ([at(0, 0), {"sample_start": 300, "global_index": 350}], (300, 350, 350)),

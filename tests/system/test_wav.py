@@ -58,7 +58,32 @@ def test_24_bits_in_the_extensible_format(rig, channels):
 @pytest.mark.parametrize("length", [0, 400, 0x7FFFFFFF, 0x7FFFF000, 0xFFFFFFFF])
 def test_length_that_was_never_brought_up_to_date(rig, length):
     (rig / "in.wav").write_bytes(wav(chunk(b"data", PAIRS.tobytes(), length)))
-    assert_reads(rig, "in.wav", as_complex(PAIRS))
+    back = replayed(rig, "in.wav")
+    assert back["frames"] == [PAIRS.tobytes()]
+    assert "has a length that was left unfinished" in back["node"].log
+
+
+TRAILERS = {
+    "padding": bytes(468),
+    "made ahead": bytes(300_000),
+    "APE": b"APETAGEX" + struct.pack("<I", 2000) + random_frames(100_000, np.uint8).tobytes(),
+    "ID3v1": b"TAG" + b"x" * 125,
+    "unknown": b"\x01\xfe" * 50,
+}
+
+
+@pytest.mark.parametrize("name", TRAILERS)
+def test_bytes_after_the_stated_length_are_no_samples(rig, name):
+    (rig / "in.wav").write_bytes(wav(chunk(b"data", PAIRS.tobytes())) + TRAILERS[name])
+    back = replayed(rig, "in.wav")
+    assert back["frames"] == [wavfile.read(rig / "in.wav")[1].tobytes()]
+    assert ("warning" in back["node"].log) == (name == "unknown")
+
+
+def test_header_that_was_last_brought_up_to_date_long_before_the_end(rig):
+    samples = random_frames((60_000, 2), np.int16)
+    (rig / "in.wav").write_bytes(wav(chunk(b"data", samples[:40_000].tobytes())) + samples[40_000:].tobytes())
+    assert_reads(rig, "in.wav", as_complex(samples))
 
 
 @pytest.mark.parametrize("length", [0, PAIRS.nbytes])
@@ -76,6 +101,7 @@ def test_length_that_wrapped_past_4_gib(rig):
         file.seek(len(head) + 2**32)
         file.write(PAIRS.tobytes() + chunk(b"LIST", bytes(1000)))
     assert_reads(rig, "in.wav", as_complex(PAIRS).reshape(-1, 8), shape=[8], frames=[2**27, 2**27 + 75])
+    assert "wrapped at 4 GiB" in replayed(rig, "in.wav", shape=[8], frames=1)["node"].log
     assert f"has {2**27 + 75} frames" in refusal(rig, "in.wav", shape=[8], frames=2**28)
     (rig / "in.wav").unlink()
 
@@ -118,6 +144,7 @@ def test_files_at_other_rates_are_refused(rig):
     back = replayed(rig, "?.wav", shape=[100], radar={"sample_rate_hz": 50000})
     assert back["frames"] == [PAIRS[:100].tobytes(), PAIRS[150:250].tobytes()]
     assert float(back["attributes"]["sample_rate_hz"]) == 50000
+    assert (np.diff(back["times"]), float(back["attributes"]["frame_interval_s"])) == (150 * 20_000, 100 / 50000)
 
 
 def test_capture_that_ends_inside_a_frame_or_was_cut(rig):
