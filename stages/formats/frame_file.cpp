@@ -177,15 +177,17 @@ FrameFile::FrameFile(const FrameFileSpec& spec) : FrameFile(spec, {}) {}
 FrameFile::FrameFile(const FrameFileSpec& spec, std::vector<Origin> origins)
     : array_(open_array(spec, origins)),
       order_(frame_layout(spec, *array_, origins)),
-      provenance_(std::make_shared<Provenance>(std::move(origins), format().elements(), array_->channels)),
+      provenance_(std::make_shared<Provenance>(std::move(origins), format().elements(), array_->channels,
+                                               spec.sample_rate)),
       first_(spec.frames.first),
       frames_(count_frames(spec, *array_, format(), provenance_->samples())) {
   provenance_->choose({first_, frames_});
   if (!provenance_->has_recorded_times()) array_->attributes.erase(kFrameIntervalAttribute);
   // Of a recording that was retuned, the chosen frames may still have one carrier.
+  if (const auto carrier = provenance_->carrier();
+      carrier > 0 && carrier != number_in(array_->attributes, kCarrierAttribute))
+    set_number(array_->attributes, kCarrierAttribute, *carrier);
   if (const SampleRuns* samples = provenance_->samples()) {
-    if (const auto carrier = samples->frequency_of({first_, frames_}); carrier > 0)
-      set_number(array_->attributes, kCarrierAttribute, *carrier);
     if (const auto interval = samples->frame_interval())
       set_number(array_->attributes, kFrameIntervalAttribute, *interval);
   }

@@ -34,6 +34,8 @@ struct FrameFileSpec {
   bool ome_sets = true;
   /// A finished recording with no frames gives its gaps, and is not refused.
   bool takes_only_gaps = false;
+  /// Gives samples their times, whatever rate the files state.
+  std::optional<double> sample_rate{};
 
   /// The keys other than `path`.
   static std::vector<Key> keys();

@@ -169,14 +169,6 @@ std::optional<std::int64_t> SampleRuns::time_of(std::uint64_t frame) const {
   return anchor.time_after(static_cast<long double>(sample) - static_cast<long double>(anchor.sample));
 }
 
-std::optional<double> SampleRuns::frequency_of(Range frames) const {
-  const auto runs = runs_of(frames);
-  const auto differs = [&](const Run& run) {
-    return run.frames.count > 0 && run.frequency != runs.front().frequency;
-  };
-  return std::ranges::any_of(runs, differs) ? std::nullopt : runs.front().frequency;
-}
-
 std::span<const SampleRuns::Run> SampleRuns::runs_around(Range frames) const {
   const auto runs = runs_of(frames);
   return {frames.first == 0 ? runs_.data() : runs.data(),

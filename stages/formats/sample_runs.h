@@ -69,8 +69,6 @@ class SampleRuns {
   std::optional<double> frame_interval() const;
 
   // Of some of the frames, and of what lies between them.
-  /// If they have only one.
-  std::optional<double> frequency_of(Range frames) const;
   std::uint64_t lost_among(Range frames) const;
   std::uint64_t left_over_among(Range frames) const;
 

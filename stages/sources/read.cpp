@@ -6,6 +6,7 @@
 #include "pipeline/core/fingerprint.h"
 #include "pipeline/step/filling_source.h"
 #include "pipeline/step/kinds.h"
+#include "stages/attribute_names.h"
 #include "stages/builtin_steps.h"
 #include "stages/formats/file_list.h"
 #include "stages/formats/frame_file.h"
@@ -84,6 +85,7 @@ void check_parts(const StepConfig& config, const FrameFileSpec& spec, const Fram
 FrameFileSpec replayed_files(const StepConfig& config) {
   FrameFileSpec spec = FrameFileSpec::from(config.options);
   spec.takes_only_gaps = true;
+  spec.sample_rate = number_in(radar_attributes(config.options), kSampleRateAttribute);
   return spec;
 }
 
