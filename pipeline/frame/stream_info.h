@@ -46,6 +46,9 @@ struct StreamInfo {
   bool gated = false;
   /// This node's config, for recordings that keep it.
   std::string config_text{};
+  /// If its source was retuned, the frequency in Hz of the IDs below each key, or 0 where none is known. The
+  /// keys count from `first_id`, and each pass of a loop begins again.
+  std::map<std::uint64_t, double> carriers{};
 };
 
 /// What identifies one frame.

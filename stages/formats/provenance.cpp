@@ -139,7 +139,7 @@ void Provenance::warn_of_retunes() const {
   const auto tunings = tunings_.among(chosen_);
   if (tunings.size() < 2) return;
   log::warning(
-      "the frames from '{}' on have several frequencies, which later steps and recordings cannot tell apart; "
+      "the frames from '{}' on have several frequencies, which sums mix and only a SigMF recording keeps; "
       "to read one alone, set {}",
       origins_.front().path.string(), to_string(tunings));
 }
@@ -155,6 +155,19 @@ Timeline Provenance::timeline() const {
   Timeline counted;
   counted.add_frames({0, chosen_.count});
   return counted;
+}
+
+std::map<std::uint64_t, double> Provenance::carriers(const Timeline& timeline) const {
+  std::map<std::uint64_t, double> carriers;
+  if (tunings_.among(chosen_).size() < 2) return carriers;
+  for (const Timeline::Run& run : timeline.runs()) {
+    const Range frames{chosen_.first + run.position, run.reason == 0 ? run.ids.count : 0};
+    for (const auto& [tuned, hertz] : tunings_.among(frames))
+      carriers[run.ids.first - timeline.ids().first + tuned.end() - frames.first] = hertz.value_or(0);
+  }
+  // The last key is the length of a pass, which may end in a gap.
+  carriers.try_emplace(timeline.ids().count, 0);
+  return carriers;
 }
 
 FrameStamp Provenance::stamped(std::uint64_t index, FrameStamp frame) {

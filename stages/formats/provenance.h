@@ -34,6 +34,8 @@ class Provenance {
 
   /// Reads every list, and warns of what cannot be replayed.
   Timeline timeline() const;
+  /// As in a StreamInfo, for the frames of `timeline`.
+  std::map<std::uint64_t, double> carriers(const Timeline& timeline) const;
   /// `frame`, with the time and the missing bands of frame `index` where the files have those.
   FrameStamp stamped(std::uint64_t index, FrameStamp frame);
 

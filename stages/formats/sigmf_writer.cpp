@@ -21,9 +21,16 @@ std::uint64_t channels_of(const StreamInfo& stream) {
 }
 
 /// SigMF's schema ends at a terahertz.
-std::optional<double> hertz_in(const StreamInfo& stream, const char* attribute) {
-  const auto value = number_in(stream.attributes, attribute);
-  return value > 0 && value <= 1e12 ? value : std::nullopt;
+std::optional<double> within_schema(std::optional<double> hertz) {
+  return hertz > 0 && hertz <= 1e12 ? hertz : std::nullopt;
+}
+
+std::optional<double> frequency_at(const StreamInfo& stream, std::uint64_t id) {
+  const auto carrier = number_in(stream.attributes, kCarrierAttribute);
+  // A sum may be of several.
+  if (carrier || stream.carriers.empty() || stream.gated) return within_schema(carrier);
+  return within_schema(
+      stream.carriers.upper_bound((id - stream.first_id) % stream.carriers.rbegin()->first)->second);
 }
 
 std::string global_object(const StreamInfo& stream) {
@@ -35,7 +42,8 @@ std::string global_object(const StreamInfo& stream) {
       {"core:num_channels", channels_of(stream)},
       {"core:description", stream.name},
       {"core:recorder", "framewire"}};
-  if (const auto rate = hertz_in(stream, kSampleRateAttribute)) global["core:sample_rate"] = *rate;
+  if (const auto rate = within_schema(number_in(stream.attributes, kSampleRateAttribute)))
+    global["core:sample_rate"] = *rate;
   global["core:extensions"][0] = {{"name", "framewire"}, {"version", "1.0.0"}, {"optional", true}};
   global[kSigmfShapeField] = stream.format.shape;
   for (const char* fact : kRadarFacts) {
@@ -76,7 +84,9 @@ void SigmfDescriber::add(const FrameStamp& frame) {
   const long double lost = follows && late >= 2 ? 0 : std::round(late * samples_per_frame_);
   const bool is_loss = lost > 0 && lost + lost_samples_ < 0x1p62L;
   if (is_loss) lost_samples_ += static_cast<std::uint64_t>(lost);
-  if (!follows || late != 0) add_capture(frame, !follows || is_loss);
+  const bool is_retuned = follows && !stream_.carriers.empty() &&
+                          frequency_at(stream_, frame.id) != frequency_at(stream_, last_.id);
+  if (!follows || late != 0 || is_retuned) add_capture(frame, !follows || is_loss || late == 0);
   last_ = frame;
   ++frames_;
 }
@@ -97,7 +107,7 @@ void SigmfDescriber::add_capture(const FrameStamp& frame, bool has_index) {
                             (frame.id - stream_.first_id) * samples_per_frame_ + lost_samples_);
   }
   pending_ += fmt::format(R"("core:datetime": "{}", )", iso_time(frame.time_ns));
-  if (const auto carrier = hertz_in(stream_, kCarrierAttribute))
+  if (const auto carrier = frequency_at(stream_, frame.id))
     pending_ += fmt::format(R"("core:frequency": {}, )", *carrier);
   pending_ += fmt::format(R"("framewire:frame": {}}})", frame.id);
 }

@@ -15,10 +15,11 @@ void Tunings::add(std::uint64_t end, std::optional<double> hertz) {
 
 std::vector<Tunings::Tuning> Tunings::among(Range frames) const {
   std::vector<Tuning> found;
-  for (const Tuning& tuning : tunings_) {
-    const std::uint64_t first = std::max(frames.first, tuning.frames.first);
-    const std::uint64_t end = std::min(frames.end(), tuning.frames.end());
-    if (first < end) found.push_back({{first, end - first}, tuning.hertz});
+  auto tuning = std::ranges::upper_bound(tunings_, frames.first, {},
+                                         [](const Tuning& one) { return one.frames.end(); });
+  for (; frames.count > 0 && tuning != tunings_.end() && tuning->frames.first < frames.end(); ++tuning) {
+    const std::uint64_t first = std::max(frames.first, tuning->frames.first);
+    found.push_back({{first, std::min(frames.end(), tuning->frames.end()) - first}, tuning->hertz});
   }
   return found;
 }

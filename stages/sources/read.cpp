@@ -183,6 +183,7 @@ class Read final : public LocalSourceType {
     check_loop(config, file);
     Timeline timeline = file.provenance().timeline();
     StreamInfo stream = replayed_stream(config, file, timeline.ids());
+    stream.carriers = file.provenance().carriers(timeline);
     stream.identity = identity_of(spec, stream, timeline, file.provenance());
     return make_filling_source(config.name, std::move(stream), rate,
                                make_replay(std::move(file), std::move(timeline), context.device), context);

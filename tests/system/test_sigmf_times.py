@@ -98,6 +98,24 @@ def test_breaks_are_recorded_again(rig, name):
             assert (back["frames"], back["times"]) == (direct["frames"], direct["times"]), (path, length)
 
 
+def test_retunes_are_recorded_again(rig):
+    tuned = [at(0, 0, frequency=1e8), {"sample_start": 200, "frequency": 2e8}]
+    save(rig, captures=[*tuned, {"sample_start": 400, "global_index": 600, "frequency": 1e8}], sample_rate=1e6)
+
+    def frequencies(name):
+        return [(one["core:sample_start"], one.get("core:frequency")) for one in validated(rig / name).get_captures()]
+
+    rig.run([read("in.sigmf-meta", shape=[100], first_id=7), write("out.sigmf-meta")])
+    rig.run([read("out.sigmf-meta"), write("again.sigmf-meta")])
+    for name in ("out.sigmf-meta", "again.sigmf-meta"):
+        assert frequencies(name) == [(0, 1e8), (200, 2e8), (400, 1e8)]
+        assert captures_of(rig / name) == [(0, 0, 0), (200, 200, 200), (400, 600, 600)]
+    rig.run([read("out.sigmf-meta", frames=[1, 4], loop=2), write("looped.sigmf-meta")])
+    assert frequencies("looped.sigmf-meta") == [(0, 1e8), (100, 2e8), (300, 1e8), (400, 2e8)]
+    rig.run([read("out.sigmf-meta"), {"type": "accumulate", "frames": 6}, write("sum.sigmf-meta")])
+    assert frequencies("sum.sigmf-meta") == [(0, None)]
+
+
 def test_cropped_frames_keep_their_times_and_make_no_captures(rig):
     save(rig, captures=BREAKS["short loss"][0], sample_rate=1e6)
     rig.run([read("in.sigmf-meta", shape=[100]), {"type": "crop", "columns": [0, 80]}, write("out.sigmf-meta")])
