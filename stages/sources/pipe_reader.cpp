@@ -6,16 +6,24 @@
 #include "pipeline/core/limits.h"
 #include "stages/formats/input_file.h"
 #include "stages/formats/signature.h"
+#include "stages/sources/slot_writer.h"
 
 namespace framewire {
 namespace {
 
-class PipedFrames {
+class PipedFrames final : public Filler {
  public:
-  PipedFrames(const FrameFileSpec& spec, RunControl& control)
-      : spec_(spec), control_(control), pipe_(spec.path, control), order_(spec.raw_format(), spec.axes) {}
+  PipedFrames(const FrameFileSpec& spec, RunControl& control, Device& device)
+      : spec_(spec),
+        control_(control),
+        device_(device),
+        pipe_(spec.path, control),
+        order_(spec.raw_format(), spec.axes) {}
 
-  bool next(std::byte* frame) {
+  void prepare(const Ring& ring) override { writer_ = std::make_unique<SlotWriter>(ring, device_); }
+
+  bool fill(std::uint64_t /*index*/, std::uint32_t slot) override {
+    std::byte* frame = writer_->begin(slot);
     const std::span<std::byte> stored = order_.begin(frame);
     if (frames_ == 0 && skip(spec_.offset) < spec_.offset) return false;
     do {
@@ -28,6 +36,7 @@ class PipedFrames {
       }
     } while (++frames_ <= spec_.frames.first);
     order_.end(frame);
+    writer_->end(slot, stored.size());
     return true;
   }
 
@@ -67,8 +76,10 @@ class PipedFrames {
 
   FrameFileSpec spec_;
   RunControl& control_;
+  Device& device_;
   PipeReader pipe_;
   AxisOrder order_;
+  std::unique_ptr<SlotWriter> writer_;
   /// Whole frames so far, with those that were passed over.
   std::uint64_t frames_ = 0;
   std::vector<std::byte> skipped_;
@@ -115,10 +126,8 @@ FrameFormat piped_format(const FrameFileSpec& spec) {
   return AxisOrder(spec.raw_format(), spec.axes).format();
 }
 
-std::function<bool(std::uint64_t, std::byte*)> from_pipe(const FrameFileSpec& spec, RunControl& control) {
-  return [frames = std::make_shared<PipedFrames>(spec, control)](std::uint64_t /*index*/, std::byte* frame) {
-    return frames->next(frame);
-  };
+std::unique_ptr<Filler> make_piped_frames(const FrameFileSpec& spec, RunControl& control, Device& device) {
+  return std::make_unique<PipedFrames>(spec, control, device);
 }
 
 }  // namespace framewire

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <span>
 
 #include "pipeline/core/run_control.h"
+#include "pipeline/step/filling_source.h"
 #include "stages/formats/frame_file_spec.h"
 
 namespace framewire {
@@ -27,7 +27,6 @@ class PipeReader {
 };
 
 FrameFormat piped_format(const FrameFileSpec& spec);
-/// Each call puts the pipe's next frame in host memory, or returns false. The number is the frame's index.
-std::function<bool(std::uint64_t, std::byte*)> from_pipe(const FrameFileSpec& spec, RunControl& control);
+std::unique_ptr<Filler> make_piped_frames(const FrameFileSpec& spec, RunControl& control, Device& device);
 
 }  // namespace framewire

@@ -15,35 +15,11 @@
 #include "stages/sources/pipe_reader.h"
 #include "stages/sources/radar_key.h"
 #include "stages/sources/replay.h"
-#include "stages/sources/slot_writer.h"
 
 namespace framewire {
 namespace {
 
 constexpr std::int64_t kForEver = -1;
-
-class Reader final : public Filler {
- public:
-  /// Puts frame number `index` in host memory, or returns false.
-  using ReadFrame = std::function<bool(std::uint64_t index, std::byte* frame)>;
-
-  Reader(ReadFrame read, std::size_t frame_bytes, Device& device)
-      : read_(std::move(read)), frame_bytes_(frame_bytes), device_(device) {}
-
-  void prepare(const Ring& ring) override { writer_ = std::make_unique<SlotWriter>(ring, device_); }
-
-  bool fill(std::uint64_t index, std::uint32_t slot) override {
-    if (!read_(index, writer_->begin(slot))) return false;
-    writer_->end(slot, frame_bytes_);
-    return true;
-  }
-
- private:
-  ReadFrame read_;
-  std::size_t frame_bytes_;
-  Device& device_;
-  std::unique_ptr<SlotWriter> writer_;
-};
 
 /// The same for as long as the same frames would be read, so that a new process can continue the stream.
 StreamIdentity identity_of(const FrameFileSpec& spec, const StreamInfo& stream, const Timeline& timeline,
@@ -173,11 +149,8 @@ class Read final : public LocalSourceType {
     if (PipeReader::is_pipe(spec.path)) {
       const auto frames =
           spec.frames.end ? std::optional(*spec.frames.end - spec.frames.first) : std::nullopt;
-      const FrameFormat format = piped_format(spec);
-      return make_filling_source(
-          config.name, stream_for(config, format, frames), rate,
-          std::make_unique<Reader>(from_pipe(spec, context.control), format.bytes(), context.device),
-          context);
+      return make_filling_source(config.name, stream_for(config, piped_format(spec), frames), rate,
+                                 make_piped_frames(spec, context.control, context.device), context);
     }
     FrameFile file = open(config, spec);
     check_loop(config, file);
