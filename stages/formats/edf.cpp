@@ -107,10 +107,10 @@ ImageBlock edf_block(const std::filesystem::path& path, const HeaderFields& fiel
   return block;
 }
 
-/// A Dummy that is within DDummy of 0 means that there is none.
+/// A Dummy of 0 means that there is none.
 void add_dummy(InvalidRule& rule, const HeaderFields& fields, DType dtype) {
   const double dummy = parse_number(fields.text("Dummy")).value_or(0);
-  if (std::abs(dummy) <= std::abs(parse_number(fields.text("DDummy")).value_or(0))) return;
+  if (dummy == 0) return;
   visit_component(dtype, [&]<class T>(T) {
     using Limits = std::numeric_limits<T>;
     if (dummy < static_cast<double>(Limits::lowest()) || dummy >= static_cast<double>(Limits::max()) + 1 ||
@@ -143,8 +143,8 @@ class EdfBlocks {
     at_ += header.size();
     if (first && fields.has("EDF_DataFormatVersion") && !fields.has("EDF_DataBlockID") &&
         fields.count("EDF_BinarySize", fields.count("Size", 0)) == 0) {
-      for (const char* key : {"EDF_DataBlocks", "ByteOrder", "DataType", "Compression", "Dim_1", "Dim_2",
-                              "Dim_3", "Dummy", "DDummy"}) {
+      for (const char* key :
+           {"EDF_DataBlocks", "ByteOrder", "DataType", "Compression", "Dim_1", "Dim_2", "Dim_3", "Dummy"}) {
         if (fields.has(key)) general_.set(key, fields.text(key).substr(0, kKiB));
       }
       general_text_ = header;

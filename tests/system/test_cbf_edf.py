@@ -186,6 +186,7 @@ def test_invalid_pixels_of_cbf(rig, dtype, contents, rule):
         ("i4", {"title": "# Detector: PILATUS 1M"}, "< 0"),
         ("i4", {"Dummy": -10, "DDummy": 0.1}, "= -10"),
         ("f4", {"Dummy": -0.3}, f"= {float(np.float32(-0.3))}, nan"),
+        ("i4", {"Dummy": -1, "DDummy": 1}, "= -1"),
         ("i4", {"Dummy": 0}, "none"),
         ("u2", {"Dummy": -1}, "none"),
     ],
