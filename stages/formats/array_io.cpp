@@ -17,12 +17,20 @@ void swap_words(std::span<std::byte> bytes, Swap swap) {
   }
 }
 
+class NoFrames final : public ArrayReader {
+ public:
+  void read(std::uint64_t /*offset*/, std::span<std::byte> /*bytes*/) override {
+    throw InputError(shortfall);
+  }
+};
+
 class WideningReader final : public ArrayReader {
  public:
   WideningReader(std::unique_ptr<ArrayReader> stored, Widening how)
       : stored_(std::move(stored)), how_(std::move(how)) {
     dtype = how_.dtype;
     granule_bytes = how_.granule;
+    warning = stored_->warning;
   }
 
   void read(std::uint64_t offset, std::span<std::byte> bytes) override {
@@ -48,6 +56,13 @@ Shape ArrayFacts::usual_frame() const {
 }
 
 std::uint64_t ArrayFacts::bytes() const { return element_count({element_count(shape), size_of(dtype)}); }
+
+std::unique_ptr<ArrayReader> no_frames(std::string shortfall) {
+  auto none = std::make_unique<NoFrames>();
+  none->shape = {0};
+  none->shortfall = std::move(shortfall);
+  return none;
+}
 
 void swap_byte_order(std::span<std::byte> bytes, DType dtype) {
   const std::size_t size = traits_of(dtype).component_bytes;

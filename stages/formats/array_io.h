@@ -35,6 +35,8 @@ struct ArrayFacts {
   /// that names the file and says what is wrong. `shape` then covers only what comes before, which may be
   /// nothing.
   std::string shortfall;
+  /// What whoever streams it should be told. It reads on from the file's name.
+  std::string warning;
   /// It is a whole recording of a stream that had only gaps, and its reader wants those.
   bool has_only_gaps = false;
 
@@ -52,6 +54,10 @@ class ArrayReader : public ArrayFacts {
   /// Offset and size are multiples of `granule_bytes`.
   virtual void read(std::uint64_t offset, std::span<std::byte> bytes) = 0;
 };
+
+/// For a file that ends before its first frame does. In a glob or a series, those before it can still be
+/// chosen.
+std::unique_ptr<ArrayReader> no_frames(std::string shortfall);
 
 /// For an array that lies in one piece from `offset` on. Throws if the file is too short.
 std::unique_ptr<ArrayReader> read_contiguous(InputFile file, std::uint64_t offset, DType dtype, Shape shape,

@@ -47,10 +47,11 @@ std::unique_ptr<ArrayReader> open_array(const FrameFileSpec& spec, std::vector<O
   for (const std::filesystem::path& path : spec.files_to_open()) {
     parts.push_back({path.string(), [shared, watch, found, name = path.string()] {
                        if (*found == nullptr && shared->format_of(name) == FileFormat::hdf5)
-                         return open_file(*shared, name, watch);
+                         return open_file(*shared, name, watch, true);
                        Origin origin = Origin::find(*shared, name);
                        auto array = open_watched(*shared, origin, watch);
                        origin.apply_to(*array, *shared);
+                       if (origin.warning.empty()) origin.warning = array->warning;
                        if (*found != nullptr) (*found)->push_back(std::move(origin));
                        return array;
                      }});

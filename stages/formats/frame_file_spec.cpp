@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <numeric>
-#include <ranges>
 #include <set>
 
 #include "pipeline/core/limits.h"
 #include "pipeline/core/log.h"
 #include "pipeline/step/kinds.h"
 #include "stages/formats/file_list.h"
+#include "stages/formats/hdf5/glob.h"
 #include "stages/formats/hdf5/hdf5.h"
 #include "stages/formats/sigmf.h"
 #include "stages/formats/signature.h"
@@ -114,21 +114,19 @@ FrameFormat FrameFileSpec::raw_format() const {
 std::vector<std::filesystem::path> FrameFileSpec::files_to_open() const {
   std::vector<std::filesystem::path> matched = files_named_by(path, ome_sets);
   if (matched.size() == 1) return matched;
-  std::set<std::filesystem::path> linked;
+  std::vector<hdf5::Sources> sources;
   for (const std::filesystem::path& file : matched) {
+    sources.push_back({.files = {file}});
     try {
-      if (format_of(file) != FileFormat::hdf5) continue;
-      for (const std::filesystem::path& other : hdf5::files_of(file, dataset) | std::views::drop(1)) {
-        if (!equivalent(other, file)) linked.insert(weakly_canonical(other));
-      }
+      if (format_of(file) == FileFormat::hdf5) sources.back() = hdf5::sources_of(file, dataset);
     } catch (const std::exception& error) {
       log::debug("{}", error.what());
     }
   }
-  const auto is_linked = [&](const std::filesystem::path& file) {
-    return !linked.empty() && linked.contains(weakly_canonical(file));
-  };
-  if (!std::ranges::all_of(matched, is_linked)) std::erase_if(matched, is_linked);
+  sources = hdf5::each_frame_once(std::move(sources));
+  if (dataset.empty()) hdf5::check_like_names(sources);
+  matched.clear();
+  for (const hdf5::Sources& one : sources) matched.push_back(one.files.front());
   return matched;
 }
 
@@ -147,7 +145,7 @@ std::vector<std::filesystem::path> FrameFileSpec::files() const {
     if (in_sets.contains(file.lexically_normal())) continue;
     const auto own = or_itself(file, [&] {
       const FileFormat format = format_of(file);
-      if (format == FileFormat::hdf5) return hdf5::files_of(file, dataset);
+      if (format == FileFormat::hdf5) return hdf5::sources_of(file, dataset).files;
       if (format == FileFormat::tiff && ome_sets) return tiff_files(file);
       return format == FileFormat::sigmf ? sigmf_files(file) : std::vector{file};
     });

@@ -49,7 +49,7 @@ struct FrameFileSpec {
   /// The format of raw frames as they are stored. Throws unless both shape and type are given.
   FrameFormat raw_format() const;
   /// Those that `path` names, less any whose frames another of them gives, as a master file does its data
-  /// files'.
+  /// files'. Throws if they cannot be joined.
   std::vector<std::filesystem::path> files_to_open() const;
   /// Every file that the frames come from, linked ones too, as far as they can be found. Never throws.
   std::vector<std::filesystem::path> files() const;

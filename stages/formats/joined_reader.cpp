@@ -27,6 +27,7 @@ class JoinedReader final : public ArrayReader {
       if (array->lacks_frames()) throw_bad_file(part.name, "holds no frames");
       if (ends_.empty()) take_facts(*array);
       check_alike(part, *array, regrouped);
+      if (warning.empty()) warning = array->warning;
       granule_bytes = std::max(granule_bytes, array->granule_bytes);
       attributes_joiner.add(*this, parts_.front().name, *array, part.name);
       if (__builtin_add_overflow(total, array->bytes(), &total)) throw_bad_file(part.name, "is too large");

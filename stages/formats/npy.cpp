@@ -161,11 +161,18 @@ std::unique_ptr<ArrayReader> read_npy(InputFile file) {
   }
   const bool reversed = header.fortran_order && element_count(header.shape) > 0 &&
                         std::ranges::count_if(header.shape, [](auto axis) { return axis > 1; }) > 1;
-  if (reversed) std::ranges::reverse(header.shape);
-  // In Fortran order, no frame of a file that was cut is whole.
-  auto array = (reversed ? read_contiguous : read_what_is_whole)(
-      std::move(file), text_offset + length, header.dtype, std::move(header.shape), header.big_endian);
-  if (reversed) array = read_fortran_order(std::move(array));
+  const std::uint64_t offset = text_offset + length;
+  std::unique_ptr<ArrayReader> array;
+  if (reversed) {
+    std::string warning = undeclared_frames(file, offset, header.dtype, header.shape);
+    std::ranges::reverse(header.shape);
+    // In Fortran order, no frame of a file that was cut is whole.
+    array = read_fortran_order(
+        read_contiguous(std::move(file), offset, header.dtype, header.shape, header.big_endian));
+    array->warning = std::move(warning);
+  } else {
+    array = read_what_is_whole(std::move(file), offset, header.dtype, header.shape, header.big_endian);
+  }
   return header.half ? read_halves(std::move(array)) : std::move(array);
 }
 

@@ -18,19 +18,6 @@
 namespace framewire {
 namespace {
 
-/// A file that ends before its first frame does. In a glob, those before it can still be chosen.
-class NoWholeFrame final : public ArrayReader {
- public:
-  explicit NoWholeFrame(const FileCutShort& cut) {
-    shape = {0};
-    shortfall = cut.what();
-  }
-
-  void read(std::uint64_t /*offset*/, std::span<std::byte> /*bytes*/) override {
-    throw InputError(shortfall);
-  }
-};
-
 /// Throws if the file's first bytes are those of another format than `format`.
 void refuse_other_format(const std::filesystem::path& path, FileFormat format) {
   const auto found = signature_of_file(path);
@@ -60,7 +47,7 @@ void check_keys_fit(const FrameFileSpec& spec, const std::filesystem::path& path
 }
 
 std::unique_ptr<ArrayReader> read_as(FileFormat format, const FrameFileSpec& spec, InputFile file,
-                                     const std::shared_ptr<InputWatch>& watch) {
+                                     const std::shared_ptr<InputWatch>& watch, bool is_again) {
   if (file.size() == 0 && format != FileFormat::sigmf)
     throw FileCutShort(file.path(), "it is empty, and holds no frames");
   switch (format) {
@@ -69,7 +56,11 @@ std::unique_ptr<ArrayReader> read_as(FileFormat format, const FrameFileSpec& spe
     case FileFormat::tiff:
       return read_tiff(std::move(file), spec.ome_sets, watch);
     case FileFormat::hdf5:
-      return hdf5::read(file.path(), spec.dataset, spec.shape.has_value(), spec.fills_unwritten, watch);
+      return hdf5::read(file.path(), spec.dataset,
+                        {.regrouped = spec.shape.has_value(),
+                         .fills_unwritten = spec.fills_unwritten,
+                         .describes = !is_again},
+                        watch);
     case FileFormat::mrc:
       return read_mrc(std::move(file));
     case FileFormat::sigmf:
@@ -89,7 +80,7 @@ std::unique_ptr<ArrayReader> read_as(FileFormat format, const FrameFileSpec& spe
 }  // namespace
 
 std::unique_ptr<ArrayReader> open_file(const FrameFileSpec& spec, const std::filesystem::path& path,
-                                       const std::shared_ptr<InputWatch>& watch) {
+                                       const std::shared_ptr<InputWatch>& watch, bool is_again) {
   InputFile file(path);
   const FileFormat format = spec.format_of(path);
   if (format == FileFormat::raw) check_is_raw(spec, path);
@@ -102,12 +93,12 @@ std::unique_ptr<ArrayReader> open_file(const FrameFileSpec& spec, const std::fil
   };
   try {
     if (packed) file.gunzip();
-    auto array = read_as(format, spec, std::move(file), watch);
+    auto array = read_as(format, spec, std::move(file), watch, is_again);
     if (array->bytes() == 0) suspect_extension();
     return array;
   } catch (const FileCutShort& cut) {
     suspect_extension();
-    return std::make_unique<NoWholeFrame>(cut);
+    return no_frames(cut.what());
   } catch (const InputError&) {
     suspect_extension();
     throw;

@@ -61,11 +61,27 @@ std::unique_ptr<ArrayReader> read_contiguous(InputFile file, std::uint64_t offse
   return reader;
 }
 
+std::string undeclared_frames(const InputFile& file, std::uint64_t offset, DType dtype, const Shape& shape) {
+  const ArrayFacts declared{.dtype = dtype, .shape = shape};
+  if (declared.lacks_frames() || declared.bytes() >= file.rest(offset)) return {};
+  const std::uint64_t more =
+      (file.rest(offset) - declared.bytes()) / size_of(dtype) / element_count(declared.usual_frame());
+  if (more == 0) return {};
+  return fmt::format(
+      "goes on after the frames that its header counts, with enough for {} more, which are not read; if they "
+      "are frames, correct the count or save them all as one array",
+      more);
+}
+
 std::unique_ptr<ArrayReader> read_what_is_whole(InputFile file, std::uint64_t offset, DType dtype,
                                                 Shape shape, bool big_endian) {
   const ArrayFacts declared{.dtype = dtype, .shape = shape};
-  if (shape.empty() || declared.bytes() <= file.rest(offset))
-    return read_contiguous(std::move(file), offset, dtype, std::move(shape), big_endian);
+  if (shape.empty() || declared.bytes() <= file.rest(offset)) {
+    std::string warning = undeclared_frames(file, offset, dtype, shape);
+    auto reader = read_contiguous(std::move(file), offset, dtype, std::move(shape), big_endian);
+    reader->warning = std::move(warning);
+    return reader;
+  }
   const FileCutShort cut(file.path(), fmt::format("its header promises {}, and only {} bytes follow",
                                                   to_string({shape, dtype}), file.rest(offset)));
   shape[0] = 1;

@@ -5,7 +5,11 @@
 
 namespace framewire {
 
-/// As read_contiguous(), but a file that ends early gives less of the first axis, and a shortfall.
+/// A warning if a frame or more would fit in what follows the array at `offset`. Else empty.
+std::string undeclared_frames(const InputFile& file, std::uint64_t offset, DType dtype, const Shape& shape);
+
+/// As read_contiguous(), but a file that ends early gives less of the first axis, and a shortfall. One that
+/// goes on gives that warning.
 std::unique_ptr<ArrayReader> read_what_is_whole(InputFile file, std::uint64_t offset, DType dtype,
                                                 Shape shape, bool big_endian = false);
 

@@ -239,6 +239,36 @@ def test_unwritten_chunks_are_read_only_on_request(rig, h5py, name):
     assert np.array_equal(frames[:2], FRAMES[:2]) and (frames[2:] == 7).all()
 
 
+@pytest.mark.parametrize("chunks", [None, (1, 37, 131)])
+@pytest.mark.parametrize("name", ["dead.h5", "virtual.h5"])
+def test_a_module_that_wrote_nothing(rig, h5py, name, chunks):
+    save(rig / "live.h5", data=FRAMES[:, :30])
+    save(rig / "dead.h5", data=None, shape=FRAMES[:, 30:].shape, dtype="u2", chunks=chunks, fillvalue=7)
+    save_virtual(rig / "virtual.h5", {"live.h5": np.s_[:, :30], "dead.h5": np.s_[:, 30:]})
+    assert "'unwritten: fill'" in refusal(rig, name)
+    with h5py.File(rig / name) as file:
+        assert np.array_equal(read_back(rig, read(name, unwritten="fill")), file["data"])
+
+
+def test_only_datasets_that_can_be_read_are_offered(rig):
+    save(rig / "first.h5", data=FRAMES[:3])
+    save_virtual(rig / "all.h5", {"first.h5": np.s_[:3], "second.h5": np.s_[3:]})
+    assert "set 'dataset'" not in refusal(rig, "all.h5", dataset="frames")
+    save(rig / "all.h5", "flat", FRAMES[0])
+    log = refusal(rig, "all.h5")
+    assert "one of /flat (67 x 131 u16). " in log and "'second.h5', which is missing" in log
+
+
+@pytest.mark.parametrize(("depth", "warnings"), [(32, 0), (33, 1)])
+def test_chunks_that_overflow_the_cache(rig, h5py, depth, warnings):
+    with h5py.File(rig / "in.h5", "w") as file:
+        data = file.create_dataset("data", (depth, 2048, 2048), "u2", chunks=(depth, 64, 128), compression="gzip")
+        data[0, :64, :128] = FRAMES[0, :64, :128]
+    log = rig.run([read("in.h5", frames=1, unwritten="fill"), write("out.npy")]).log
+    assert log.count("h5repack -l /data:CHUNK=1x2048x2048") == warnings
+    assert np.array_equal(np.load(rig / "out.npy")[0, :64, :128], FRAMES[0, :64, :128])
+
+
 @pytest.mark.parametrize("name", ["linked.h5", "virtual.h5"])
 def test_another_scans_file_does_not_stand_in_for_a_missing_one(rig, h5py, name):
     (rig / "scan2").mkdir()

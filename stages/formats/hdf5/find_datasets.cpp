@@ -12,6 +12,7 @@
 #include "stages/formats/hdf5/element_type.h"
 #include "stages/formats/hdf5/objects.h"
 #include "stages/formats/hdf5/series.h"
+#include "stages/formats/hdf5/storage.h"
 
 namespace framewire::hdf5 {
 namespace {
@@ -42,11 +43,20 @@ class Search {
   std::string listing() const {
     if (candidates.empty()) return "it has no array of numbers";
     std::vector<std::string> entries;
-    for (std::size_t i = 0; i < std::min(candidates.size(), kMostListed); ++i)
-      entries.push_back(fmt::format("{} ({})", candidates[i].name, to_string(candidates[i].array)));
+    std::string faulty;
+    for (std::size_t i = 0; i < std::min(candidates.size(), kMostListed); ++i) {
+      const std::string& name = candidates[i].name;
+      // The first is told of all the same, as it may be the very frames.
+      if (const std::string fault = fault_of(name); fault.empty()) {
+        entries.push_back(fmt::format("{} ({})", name, to_string(candidates[i].array)));
+      } else if (faulty.empty()) {
+        faulty = "it " + fault;
+      }
+    }
+    if (entries.empty()) return faulty;
     if (candidates.size() > kMostListed)
       entries.push_back(fmt::format("{} more", candidates.size() - kMostListed));
-    return "set 'dataset' to one of " + join(entries, ", ");
+    return "set 'dataset' to one of " + join(entries, ", ") + (faulty.empty() ? "" : ". Also, " + faulty);
   }
 
   std::vector<Candidate> candidates;
@@ -56,6 +66,16 @@ class Search {
   std::string unreadable;
 
  private:
+  /// Why a dataset cannot be read whole, or nothing.
+  std::string fault_of(const std::string& name) const try {
+    Storage storage{.fills_unwritten = true};
+    return check_storage(find_object(file_, name).get(), name, storage).why;
+  } catch (const InUse&) {
+    return {};
+  } catch (const InputError& error) {
+    return error.what();
+  }
+
   void visit(const std::string& name, bool is_signal, std::size_t depth) {
     Id object;
     try {
@@ -107,19 +127,19 @@ std::optional<std::string> nexus_default(hid_t file, std::string name) {
   return std::nullopt;
 }
 
-std::string only_dataset_in(hid_t file, const std::string& group) {
+Candidate only_dataset_in(hid_t file, const std::string& group) {
   const Search search(file, group);
   const auto& candidates = search.candidates;
   // What is missing may be the very frames.
   if (!search.broken_link.empty())
     throw InputError(search.broken_link + (candidates.empty() ? "" : ", or " + search.listing()));
   if (std::ranges::count_if(candidates, &Candidate::is_signal) == 1)
-    return std::ranges::find_if(candidates, &Candidate::is_signal)->name;
+    return *std::ranges::find_if(candidates, &Candidate::is_signal);
   if (!search.unreadable.empty()) {
     throw InputError(fmt::format("has elements of no known type in '{}', which may be the frames; {}",
                                  search.unreadable, search.listing()));
   }
-  if (candidates.size() == 1) return candidates.front().name;
+  if (candidates.size() == 1) return candidates.front();
   if (candidates.empty())
     throw InputError(fmt::format("holds no frames: '{}' has no array of numbers", group));
   throw InputError("has several datasets that could be the frames; " + search.listing());
@@ -146,30 +166,33 @@ void warn_of_siblings(hid_t file, const std::string& chosen) {
                              file_of(file).string(), chosen, stem));
 }
 
-std::vector<std::string> frames_in_group(hid_t file, const std::string& group) {
+FoundDatasets frames_in_group(hid_t file, const std::string& group) {
   auto chosen = nexus_default(file, group);
+  bool is_guess = false;
   if (!chosen) {
-    if (auto series = find_series(file, group); !series.empty()) return series;
-    chosen = only_dataset_in(file, group);
+    if (auto series = find_series(file, group); !series.empty()) return {std::move(series)};
+    const Candidate only = only_dataset_in(file, group);
+    chosen = only.name;
+    is_guess = !only.is_signal;
   }
   // A detector may call the first of a series its signal.
   if (is_numbered_data(member_of(*chosen))) {
-    if (auto series = find_series(file, group_of(*chosen)); !series.empty()) return series;
+    if (auto series = find_series(file, group_of(*chosen)); !series.empty()) return {std::move(series)};
   }
   warn_of_siblings(file, *chosen);
-  return {*chosen};
+  return {{*chosen}, is_guess};
 }
 
 }  // namespace
 
-std::vector<std::string> find_datasets(hid_t file, const std::string& wanted) {
+FoundDatasets find_datasets(hid_t file, const std::string& wanted) {
   const std::string name = name_in("/", wanted);
   if (const Id object = find_object(file, name))
-    return is_dataset(object) ? std::vector{name} : frames_in_group(file, name);
+    return is_dataset(object) ? FoundDatasets{{name}} : frames_in_group(file, name);
   auto names = has_wildcards(name) ? datasets_matching(file, name) : std::vector<std::string>();
   if (names.empty())
     throw InputError(fmt::format("has no dataset '{}'; {}", name, Search(file, "/").listing()));
-  return names;
+  return {std::move(names)};
 }
 
 }  // namespace framewire::hdf5

@@ -17,49 +17,50 @@
 namespace framewire::hdf5 {
 namespace {
 
-/// Runs `work` on the open file, and puts the file's name before any error.
-template <class Work>
-auto with_file(const std::filesystem::path& path, Work work) {
-  const Lock lock;
-  try {
+/// Stays open from one use to the next, unless it takes SWMR, which each use must find out for itself.
+class SharedFile {
+ public:
+  explicit SharedFile(std::filesystem::path path) : path_(std::move(path)) {}
+
+  const std::filesystem::path& path() const { return path_; }
+
+  /// Runs `work` on the open file, and puts the file's name before any error.
+  template <class Work>
+  auto use(Work work) {
+    const Lock lock;
     try {
-      return work(open_file(path, H5F_ACC_RDONLY));
-    } catch (const InUse&) {
-      // A detector's software may allow that.
-      return work(open_file(path, H5F_ACC_SWMR_READ));
+      try {
+        if (!file_) file_ = open_file(path_, H5F_ACC_RDONLY);
+        return work(file_);
+      } catch (const InUse&) {
+        // A detector's software may allow that.
+        file_ = {};
+        return work(open_file(path_, H5F_ACC_SWMR_READ));
+      }
+    } catch (const Unfinished& error) {
+      throw Unfinished(about_file(path_, error.what()));
+    } catch (const InputError& error) {
+      throw_bad_file(path_, error.what());
     }
-  } catch (const Unfinished& error) {
-    throw Unfinished(about_file(path, error.what()));
-  } catch (const InputError& error) {
-    throw_bad_file(path, error.what());
   }
-}
+
+ private:
+  std::filesystem::path path_;
+  Id file_;
+};
 
 std::optional<std::int64_t> first_image_of(hid_t file, const std::string& name) {
   return parse_integer(attribute_text(find_object(file, name).get(), kFirstImageAttribute).value_or(""));
 }
-
-/// Ends a series, of which what came before can still be read.
-class NoFrames final : public ArrayReader {
- public:
-  explicit NoFrames(std::string why) {
-    shape = {0};
-    shortfall = std::move(why);
-  }
-
-  void read(std::uint64_t /*offset*/, std::span<std::byte> /*bytes*/) override {
-    throw InputError(shortfall);
-  }
-};
 
 /// The datasets of one file that are read in turn.
 class Datasets {
  public:
   Datasets(std::filesystem::path path, const std::string& wanted, bool fills_unwritten,
            std::shared_ptr<InputWatch> watch)
-      : path_(std::move(path)), fills_unwritten_(fills_unwritten), watch_(std::move(watch)) {
-    with_file(path_, [&](const Id& file) {
-      names_ = find_datasets(file.get(), wanted);
+      : file_(std::move(path)), fills_unwritten_(fills_unwritten), watch_(std::move(watch)) {
+    file_.use([&](const Id& file) {
+      names_ = find_datasets(file.get(), wanted).names;
       is_series_ = is_whole_series(file.get(), names_);
     });
   }
@@ -70,9 +71,9 @@ class Datasets {
     const bool is_new = index == opened_;
     if (is_new) ++opened_;
     try {
-      return with_file(path_, [&](Id file) {
+      return file_.use([&](const Id& file) {
         if (is_new && is_series_) check_follows(file.get(), index);
-        auto array = read_dataset(std::move(file), names_[index], fills_unwritten_, watch_);
+        auto array = read_dataset(owned(H5Iget_file_id(file.get())), names_[index], fills_unwritten_, watch_);
         if (index > 0 && array->bytes() == 0 && array->shortfall.empty())
           throw InputError(fmt::format("has no frames in '{}'", names_[index]));
         if (is_new && next_image_ && !array->shape.empty()) *next_image_ += array->shape[0];
@@ -80,13 +81,13 @@ class Datasets {
       });
     } catch (const InputError& error) {
       if (index == 0 || !is_new) throw;
-      return std::make_unique<NoFrames>(error.what());
+      return no_frames(error.what());
     }
   }
 
   /// Adds what the file says once for all of them.
-  void describe(ArrayFacts& all) const {
-    with_file(path_, [&](const Id& file) {
+  void describe(ArrayFacts& all) {
+    file_.use([&](const Id& file) {
       if (attribute_text(find_object(file.get(), names_[0]).get(), kFrameRankAttribute)) return;
       if (names_.size() == 1 && all.shape.size() > 2) all.first_image = first_image_of(file.get(), names_[0]);
       const auto detector = Detector::of(file.get(), names_[0]);
@@ -99,9 +100,10 @@ class Datasets {
       const auto planned = is_series_ && all.shape.size() > 2 ? detector->planned_frames() : std::nullopt;
       if (all.shortfall.empty() && planned && *planned > all.shape[0]) {
         all.shortfall = about_file(
-            path_, fmt::format("has {} of the {} frames that its detector was set to take; wait for the rest "
-                               "if they are still to come",
-                               all.shape[0], *planned));
+            file_.path(),
+            fmt::format("has {} of the {} frames that its detector was set to take; wait for the rest "
+                        "if they are still to come",
+                        all.shape[0], *planned));
       }
     });
   }
@@ -121,7 +123,7 @@ class Datasets {
     }
   }
 
-  std::filesystem::path path_;
+  SharedFile file_;
   bool fills_unwritten_;
   std::shared_ptr<InputWatch> watch_;
   std::vector<std::string> names_;
@@ -134,39 +136,41 @@ class Datasets {
 }  // namespace
 
 std::unique_ptr<ArrayReader> read(const std::filesystem::path& path, const std::string& dataset,
-                                  bool regrouped, bool fills_unwritten,
-                                  const std::shared_ptr<InputWatch>& watch) try {
+                                  ReadOptions options, const std::shared_ptr<InputWatch>& watch) try {
   if (watch) watch->add(path, InputWatch::Kind::hdf5);
-  const auto datasets = std::make_shared<Datasets>(path, dataset, fills_unwritten, watch);
+  const auto datasets = std::make_shared<Datasets>(path, dataset, options.fills_unwritten, watch);
   std::vector<ArrayPart> parts;
   for (const std::string& name : datasets->names())
     parts.push_back(
         {path.string() + ":" + name, [datasets, index = parts.size()] { return datasets->open(index); }});
-  auto all = read_joined(std::move(parts), regrouped);
-  if (all->bytes() > 0 && !all->shape.empty()) datasets->describe(*all);
+  auto all = read_joined(std::move(parts), options.regrouped);
+  if (options.describes && all->bytes() > 0 && !all->shape.empty()) datasets->describe(*all);
   return all;
 } catch (const Unfinished& error) {
   // It may be the last that a glob has matched.
-  return std::make_unique<NoFrames>(error.what());
+  return no_frames(error.what());
 }
 
-std::vector<std::filesystem::path> files_of(const std::filesystem::path& path, const std::string& dataset) {
-  std::vector files{path};
+Sources sources_of(const std::filesystem::path& path, const std::string& dataset) {
+  SharedFile shared(path);
+  const FoundDatasets found = shared.use([&](const Id& file) { return find_datasets(file.get(), dataset); });
+  Sources sources{.files = {path}, .name = found.names.front(), .is_guess = found.is_guess};
   std::set seen{path};
-  for (const std::string& name :
-       with_file(path, [&](const Id& file) { return find_datasets(file.get(), dataset); })) {
+  for (const std::string& name : found.names) {
     Storage storage{.fills_unwritten = true};
     try {
-      with_file(path, [&](const Id& file) {
+      shared.use([&](const Id& file) {
+        storage.datasets.clear();
         check_storage(find_object(file.get(), name, &storage.files).get(), name, storage);
       });
     } catch (const InputError& error) {
       log::debug("{}", error.what());
     }
-    std::ranges::copy_if(storage.files, std::back_inserter(files),
+    std::ranges::copy_if(storage.files, std::back_inserter(sources.files),
                          [&](const auto& file) { return seen.insert(file).second; });
+    std::ranges::move(storage.datasets, std::back_inserter(sources.datasets));
   }
-  return files;
+  return sources;
 }
 
 }  // namespace framewire::hdf5

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "stages/formats/array_io.h"
+#include "stages/formats/hdf5/sources.h"
 #include "stages/formats/input_watch.h"
 #include "stages/formats/recording_status.h"
 
@@ -11,17 +12,24 @@ namespace framewire::hdf5 {
 inline constexpr const char* kFrameRankAttribute = "frame_rank";
 inline constexpr const char* kAttributesName = "/entry/framewire/attributes";
 
+struct ReadOptions {
+  /// As for read_joined().
+  bool regrouped = false;
+  bool fills_unwritten = false;
+  /// Whether to look for the detector, with its mask, its limits and the frames that it was set to take.
+  bool describes = true;
+};
+
 /// `dataset` names a dataset, a group to look in, or with wildcards several to join. Empty is the root.
-/// `regrouped` is as for read_joined(). A file that is cut short or still open has no frames, and a
-/// shortfall.
+/// A file that is cut short or still open has no frames, and a shortfall.
 std::unique_ptr<ArrayReader> read(const std::filesystem::path& path, const std::string& dataset,
-                                  bool regrouped = false, bool fills_unwritten = false,
+                                  ReadOptions options = {},
                                   const std::shared_ptr<InputWatch>& watch = nullptr);
 
 /// Nothing unless framewire wrote it.
 std::optional<FoundStatus> read_status(const std::filesystem::path& recording);
 
-/// `path`, and every other file that read() would take frames from. Throws if `dataset` chooses nothing.
-std::vector<std::filesystem::path> files_of(const std::filesystem::path& path, const std::string& dataset);
+/// Of the frames that read() would give. Throws if `dataset` chooses nothing.
+Sources sources_of(const std::filesystem::path& path, const std::string& dataset);
 
 }  // namespace framewire::hdf5

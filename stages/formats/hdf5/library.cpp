@@ -19,13 +19,17 @@ herr_t keep_innermost(unsigned /*depth*/, const H5E_error2_t* error, void* text)
   return 0;
 }
 
-/// By default the cache of metadata grows with the number of chunks that have been read.
-void fix_metadata_cache(hid_t access) {
+/// By default the cache of metadata grows with the number of chunks that have been read. This one grows
+/// only for a large entry, such as the names of a group's thousands of members, which each look-up needs.
+void limit_metadata_cache(hid_t access) {
   H5AC_cache_config_t cache{};
   cache.version = H5AC__CURR_CACHE_CONFIG_VERSION;
   checked(H5Pget_mdc_config(access, &cache));
   cache.set_initial_size = true;
-  cache.initial_size = cache.min_size = cache.max_size = 128 * kKiB;
+  cache.initial_size = cache.min_size = 128 * kKiB;
+  cache.max_size = 16 * kMiB;
+  cache.incr_mode = H5C_incr__off;
+  cache.decr_mode = H5C_decr__off;
   checked(H5Pset_mdc_config(access, &cache));
 }
 
@@ -60,7 +64,7 @@ std::string about_file(const std::filesystem::path& path, const std::string& wha
 
 Id open_file(const std::filesystem::path& path, unsigned intent) {
   const Id access = owned(H5Pcreate(H5P_FILE_ACCESS));
-  fix_metadata_cache(access.get());
+  limit_metadata_cache(access.get());
   Id file(H5Fopen(path.c_str(), intent, access.get()));
   if (file) return file;
   const std::string reason = last_error();

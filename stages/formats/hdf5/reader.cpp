@@ -29,6 +29,7 @@ class DatasetReader final : public ArrayReader {
         storage_{.fills_unwritten = fills_unwritten} {
     Shortfall lack = inspect();
     granule_bytes = size_of(dtype);
+    warning = storage_.warning;
     if (lack.whole > 0 && !storage_.sources.empty()) lack.keep_earlier(uneven_sources());
     if (lack.whole > 0) dataset_ = open_dataset();
     if (lack.why.empty() || shape.empty()) return;
@@ -147,9 +148,17 @@ class DatasetReader final : public ArrayReader {
     return element_count(box);
   }
 
+  /// To open the dataset anew takes a time for each mapping. So that it is done only so many times in all,
+  /// sources that are no longer needed may take as much memory as the mappings do.
+  std::size_t most_spare_sources() const {
+    const std::size_t bytes = std::max(4 * kMiB, storage_.sources.size() * 32 * kKiB);
+    // The library would read a source that it has no descriptor for as zeros.
+    const auto descriptors = static_cast<std::size_t>(::sysconf(_SC_OPEN_MAX)) / 8;
+    return std::min(bytes / (storage_.cache_bytes + kMiB), descriptors);
+  }
+
   /// The library keeps each source open, with its caches, until the virtual dataset is closed.
   void prepare_sources(Range slices) {
-    constexpr std::size_t kSpareBytes = 4 * kMiB;
     std::set<std::filesystem::path> needed;
     for (const Storage::VirtualSource& source : storage_.sources) {
       if (source.slices.first < slices.end() && slices.first < source.slices.end())
@@ -157,7 +166,7 @@ class DatasetReader final : public ArrayReader {
     }
     const auto spare =
         std::ranges::count_if(open_sources_, [&](const auto& file) { return !needed.contains(file); });
-    if (static_cast<std::size_t>(spare) * (storage_.cache_bytes + kMiB) > kSpareBytes) {
+    if (std::cmp_greater(spare, most_spare_sources())) {
       dataset_ = {};
       dataset_ = open_dataset();
       open_sources_.clear();

@@ -1,6 +1,6 @@
 #include "stages/formats/hdf5/storage.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -60,8 +60,9 @@ void add_chunk_bounds(const std::vector<H5Z_filter_t>& packing, std::size_t byte
 
 Shortfall unstored(const std::string& name, const Shape& shape, std::uint64_t stored) {
   return {0, fmt::format(
-                 "claims {} values in '{}', and holds {} bytes of them; it was never filled, or is damaged",
-                 to_string(shape), name, stored)};
+                 "claims {} values in '{}', and holds {} bytes of them; it was never filled, or is damaged{}",
+                 to_string(shape), name, stored,
+                 stored == 0 ? ". To read it as its fill value, set 'unwritten: fill'" : "")};
 }
 
 /// The first slice that has a chunk which was never written. There must be one.
@@ -91,7 +92,7 @@ Shortfall check_chunks(hid_t dataset, hid_t creation, const std::string& name, c
   for (std::size_t axis = 0; axis < shape.size(); ++axis) grid.push_back((shape[axis] - 1) / chunk[axis] + 1);
   hsize_t stored = 0;
   checked(H5Dget_num_chunks(dataset, owned(H5Dget_space(dataset)).get(), &stored));
-  if (stored == 0) return unstored(name, shape, 0);
+  if (stored == 0 && !storage.fills_unwritten) return unstored(name, shape, 0);
   add_chunk_bounds(check_filters(creation, name), bytes, storage.chunks);
   Shortfall shortfall;
   if (stored < element_count(grid) && !storage.fills_unwritten) {
@@ -108,6 +109,15 @@ Shortfall check_chunks(hid_t dataset, hid_t creation, const std::string& name, c
     return shortfall;
   grid[0] = 1;
   const std::size_t cached = std::clamp<std::uint64_t>(kLargestCacheBytes / bytes, 1, element_count(grid));
+  if (cached < element_count(grid) && shape.size() > 2 && std::min(chunk[0], shape[0]) > 1 && stored > 0) {
+    Shape frame = shape;
+    frame[0] = 1;
+    storage.warning = fmt::format(
+        "is slow to read: a frame's chunks, each of {}, exceed the cache of {}, so all are decoded again for "
+        "each frame; "
+        "save it with a frame a chunk, as 'h5repack -l {}:CHUNK={} IN OUT' does",
+        to_string(chunk), human_bytes(kLargestCacheBytes), name_of_object(dataset), fmt::join(frame, "x"));
+  }
   storage.cache_bytes = std::max(storage.cache_bytes, cached * bytes);
   storage.cache_chunks = std::max(storage.cache_chunks, cached);
   return shortfall;
@@ -142,6 +152,7 @@ Shortfall check_storage(hid_t dataset, const std::string& name, Storage& storage
   const auto type = element_type_of(dataset);
   if (type && attribute_text(dataset, kFirstImageAttribute)) storage.eiger_dtype = type->dtype;
   const H5D_layout_t layout = H5Pget_layout(creation.get());
+  storage.datasets.push_back({file_of(dataset), address_of(dataset), layout == H5D_VIRTUAL});
   if (layout == H5D_VIRTUAL) return check_virtual_sources(dataset, creation.get(), name, storage, depth);
   if (type) storage.stored_dtype = type->dtype;
   const Shape shape = shape_of(dataset);
@@ -157,7 +168,8 @@ Shortfall check_storage(hid_t dataset, const std::string& name, Storage& storage
   std::error_code error;
   const std::uint64_t stored =
       std::min<std::uint64_t>(H5Dget_storage_size(dataset), file_size(file_of(dataset), error));
-  return stored < bytes ? unstored(name, shape, stored) : Shortfall{};
+  if (stored >= bytes || (stored == 0 && storage.fills_unwritten)) return {};
+  return unstored(name, shape, stored);
 }
 
 }  // namespace framewire::hdf5

@@ -7,6 +7,7 @@
 #include "pipeline/core/range_set.h"
 #include "stages/formats/hdf5/filters.h"
 #include "stages/formats/hdf5/library.h"
+#include "stages/formats/hdf5/sources.h"
 
 namespace framewire::hdf5 {
 
@@ -22,12 +23,15 @@ struct Storage {
   bool fills_unwritten = false;
   /// With repeats.
   std::vector<std::filesystem::path> files;
+  std::vector<UsedDataset> datasets;
   std::vector<VirtualSource> sources;
   /// Whether its own values lie in files that are not HDF5.
   bool has_raw_files = false;
   /// What it takes to decode each chunk only once, when slices of the first axis are read in turn.
   std::size_t cache_bytes = 0;
   std::size_t cache_chunks = 0;
+  /// As in ArrayFacts.
+  std::string warning;
   ChunkBounds chunks;
   /// If the values are an Eiger's, the type that it wrote them as.
   std::optional<DType> eiger_dtype;

@@ -91,6 +91,14 @@ std::uint64_t VirtualMapping::first_lacking(const Shape& source, std::uint64_t h
   return good < std::min(slices.end(), whole_[0]) ? good : slices.end();
 }
 
+std::pair<Shape, std::uint64_t> VirtualMapping::taken_from(const Shape& source) const {
+  if (source.empty()) return {{}, 1};
+  Coordinates start{};
+  selection_end(selection_.get(), start);
+  return {Shape(start.begin(), start.begin() + std::ssize(source)),
+          selected_before(selection_.get(), source, source[0])};
+}
+
 std::uint64_t VirtualMapping::filled_before(std::uint64_t slice) const {
   return selected_before(target_.get(), whole_, whole_.empty() ? 0 : std::min(slice, whole_[0]));
 }

@@ -20,6 +20,8 @@ class VirtualMapping {
   bool is_held_by(const Shape& source, Range slices) const;
   /// The first of `slices` that needs more than the first `held` slices of the source, or else their end.
   std::uint64_t first_lacking(const Shape& source, std::uint64_t held, Range slices) const;
+  /// The corner at which it begins to take from a source of that shape, and how many values it takes.
+  std::pair<Shape, std::uint64_t> taken_from(const Shape& source) const;
 
  private:
   std::uint64_t filled_before(std::uint64_t slice) const;

@@ -56,11 +56,23 @@ class SourceChecker {
     };
     const bool numbered = names(0) != names(1);
     for (std::uint64_t block = 0; block == 0 || numbered; ++block) {
-      const Source& source = find(names(block));
+      Source& source = find(names(block));
       if (source.is_missing && block > 0 && find(names(block + 1)).is_missing) return;
       check_source(source, names(block), mapping,
                    mapping.slices(numbered ? std::optional(block) : std::nullopt));
       if (!source.is_open) return;
+      source.taken.insert(mapping.taken_from(source.shape));
+    }
+  }
+
+  /// Call after the last mapping.
+  void mark_partly_used() {
+    for (const auto& [names, source] : known_) {
+      std::uint64_t values = 0;
+      for (const auto& [corner, count] : source.taken) values += count;
+      if (values >= element_count(source.shape)) continue;
+      for (std::uint64_t i = source.datasets.first; i < source.datasets.end(); ++i)
+        storage_.datasets[i].is_whole = false;
     }
   }
 
@@ -76,6 +88,10 @@ class SourceChecker {
     bool is_open = false;
     Shape shape;
     Shortfall shortfall{0, "is missing; keep the files together"};
+    /// Its place in Storage::datasets, with those behind it.
+    Range datasets;
+    /// By their corners, so that values which are mapped twice count once.
+    std::map<Shape, std::uint64_t> taken;
   };
 
   std::string taken_from(const Names& names) const {
@@ -98,7 +114,7 @@ class SourceChecker {
     if (!own.why.empty()) shortfall.keep_earlier({own.whole, taken_from(names) + own.why});
   }
 
-  const Source& find(const Names& names) {
+  Source& find(const Names& names) {
     const auto [known, is_new] = known_.try_emplace(names);
     Source& source = known->second;
     if (!is_new) return source;
@@ -122,7 +138,9 @@ class SourceChecker {
     const Id file = open_file(source.file, is_swmr_ ? H5F_ACC_SWMR_READ : H5F_ACC_RDONLY);
     const Id dataset = find_object(file.get(), name, &storage_.files);
     if (!is_dataset(dataset)) return;
+    const std::size_t first = storage_.datasets.size();
     source.shortfall = check_storage(dataset.get(), name, storage_, depth_ + 1);
+    source.datasets = {first, storage_.datasets.size() - first};
     source.shape = shape_of(dataset.get());
     source.is_open = true;
   }
@@ -146,6 +164,7 @@ Shortfall check_virtual_sources(hid_t dataset, hid_t creation, const std::string
   if (count == 0) throw InputError(fmt::format("has no sources for its virtual dataset '{}'", name));
   SourceChecker checker(dataset, name, storage, depth);
   for (std::size_t index = 0; index < count; ++index) checker.check_mapping(creation, index);
+  checker.mark_partly_used();
   return checker.shortfall;
 }
 
