@@ -80,8 +80,12 @@ void InputFile::gunzip() {
   fd_ = std::move(unpacked);
 }
 
+std::string about_file(const std::filesystem::path& path, const std::string& what) {
+  return fmt::format("'{}' {}", path.string(), what);
+}
+
 void throw_bad_file(const std::filesystem::path& path, const std::string& what) {
-  throw InputError(fmt::format("'{}' {}", path.string(), what));
+  throw InputError(about_file(path, what));
 }
 
 std::string extension_of(const std::filesystem::path& path) { return lowercase(path.extension().string()); }

@@ -40,7 +40,9 @@ class InputFile {
   std::uint64_t size_ = 0;
 };
 
-/// Throws an InputError that reads "'`path`' `what`".
+/// "'`path`' `what`".
+std::string about_file(const std::filesystem::path& path, const std::string& what);
+/// Throws an InputError that reads so.
 [[noreturn]] void throw_bad_file(const std::filesystem::path& path, const std::string& what);
 
 /// In lower case, with its dot.

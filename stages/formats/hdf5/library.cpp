@@ -58,10 +58,6 @@ void throw_last_error() {
   throw InputError(fmt::format("is damaged (HDF5: {}); copy or export it again", last_error()));
 }
 
-std::string about_file(const std::filesystem::path& path, const std::string& what) {
-  return fmt::format("'{}' {}", path.string(), what);
-}
-
 Id open_file(const std::filesystem::path& path, unsigned intent) {
   const Id access = owned(H5Pcreate(H5P_FILE_ACCESS));
   limit_metadata_cache(access.get());

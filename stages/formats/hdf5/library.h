@@ -75,9 +75,6 @@ class InUse : public Unfinished {
   using Unfinished::Unfinished;
 };
 
-/// An error's text with the file's name before it.
-std::string about_file(const std::filesystem::path& path, const std::string& what);
-
 /// `intent` is H5F_ACC_RDONLY or H5F_ACC_SWMR_READ.
 Id open_file(const std::filesystem::path& path, unsigned intent);
 /// A dataset that is open can be opened again only with the same `has_raw_files`. Those lie beside its own
