@@ -107,7 +107,8 @@ struct Detector {
       }
       const int other_row = wrapped(row + i / 3 - 1);
       const int other = other_row * columns + in_frame - first_column;
-      if (!(plane[other] > plane[own] || (plane[other] == plane[own] && other < own))) continue;
+      const bool wins = plane[other] > plane[own] || (plane[other] == plane[own] && other < own);
+      if (!wins) continue;
       // One that is not searched may be this cell's mirror image, which differs only by rounding.
       if (plane[other] > 1.01F * plane[own] || is_searched(other_row, in_frame - first_column)) return false;
     }

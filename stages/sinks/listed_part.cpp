@@ -170,7 +170,7 @@ class ListedPart final : public RecordingPart {
 
   void describe_listed_frames() {
     const auto list = read_stamps_file(path_, true);
-    for (std::uint64_t row = 0; const FrameStamp* frame = list->at(row); ++row) describer_->add(*frame);
+    for (std::uint64_t row = 0; list->at(row) != nullptr; ++row) describer_->add(*list->at(row));
   }
 
   WholeFrames whole_frames(std::uint64_t limit) const {
