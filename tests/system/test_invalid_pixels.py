@@ -244,7 +244,7 @@ def test_missing_bands_rows_between_bands_and_a_bands_mask(rig, device):
     frames, mask = counts((8, 25, 36), "u2"), scattered((10, 36))
     address = new_address("tcp")
     steps = [
-        receive(address, senders=2, shape=[25, 36], deadline=0.5, timeout=60),
+        receive(address, senders=2, shape=[25, 36], deadline=2, timeout=60),
         write("raw.npy"),
         STATS,
         {"type": "crop", "rows": [3, 24]},

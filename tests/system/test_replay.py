@@ -1,6 +1,7 @@
 """Reading framewire's own recordings: IDs, gaps, parts, and the keys that change them."""
 
 import base64
+import contextlib
 import json
 import shutil
 import zlib
@@ -8,7 +9,7 @@ import zlib
 import numpy as np
 import pytest
 from files import cut, module, refusal
-from harness import await_frames, new_address, random_frames, read, recorded_ids, status_of, write
+from harness import await_frames, new_address, random_frames, read, recorded_ids, status_of, wait_until, write
 from recordings import EXTENSIONS, Stream, contents, listed_gaps, replayed
 
 FRAMES = random_frames((6, 4, 6), np.uint16)
@@ -288,6 +289,17 @@ def test_a_killed_recorder_gives_the_frames_that_it_listed(rig, extension):
     assert "is an unfinished recording" in back["node"].log
 
 
+def await_both_recordings(rig):
+    """A frame is taken up only if every sink has it."""
+
+    def hdf5_has_a_frame():
+        with contextlib.suppress(OSError, KeyError), module("h5py").File(rig / "out.h5", swmr=True) as file:
+            return len(file["entry/data/frame"]) > 0
+
+    await_frames(rig / "p0001.npy", 1)
+    wait_until(hdf5_has_a_frame, "a frame in out.h5")
+
+
 @pytest.mark.parametrize("killed", ["alone", "sender", "receiver", "both"])
 @pytest.mark.parametrize("summed", [False, True])
 def test_a_killed_replay_goes_on_with_each_frame_and_gap_once(rig, killed, summed):
@@ -299,12 +311,12 @@ def test_a_killed_replay_goes_on_with_each_frame_and_gap_once(rig, killed, summe
     slow, fast = read("in.npy", rate=50), read("in.npy")
     if killed == "alone":
         node = rig.start([slow, *sinks])
-        await_frames(rig / "p0001.npy", 1)
+        await_both_recordings(rig)
         node.kill()
         nodes = [rig.start([fast, *sinks])]
     else:
         sender, receiver = rig.pair(address, [slow], sinks)
-        await_frames(rig / "p0001.npy", 1)
+        await_both_recordings(rig)
         for node in {"sender": [sender], "receiver": [receiver], "both": [sender, receiver]}[killed]:
             node.kill()
         if killed != "sender":
