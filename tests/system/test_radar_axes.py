@@ -79,7 +79,7 @@ def test_samples_that_are_binned_first_keep_their_metres_and_hertz(rig):
     assert float(status_of(rig / "psd.npy")["attributes"]["columns.step"]) == pytest.approx(1e7 / 64)
 
 
-@pytest.mark.parametrize("order", itertools.permutations([COMPRESS, {**SPEEDS, "output": "complex"}, CROP]))
+@pytest.mark.parametrize("order", list(itertools.permutations([COMPRESS, {**SPEEDS, "output": "complex"}, CROP])))
 def test_a_delay_gives_one_range_in_any_order_of_steps(rig, order):
     echoes = np.load(rig / "noise.npy")[:, 0]
     echoes[..., 30:37] += 9 * np.load(rig / "pulse.npy")
