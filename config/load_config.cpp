@@ -8,6 +8,7 @@
 #include "config/plugins.h"
 #include "config/settings.h"
 #include "config/step_reader.h"
+#include "config/unicode.h"
 #include "config/yaml_reader.h"
 #include "config/yaml_writer.h"
 #include "pipeline/core/text.h"
@@ -58,6 +59,24 @@ Node tree_of(const std::string& text, const std::filesystem::path& file,
   return root;
 }
 
+/// A false space causes errors that make no sense on the screen, often on another line. In a label it is
+/// text.
+template <class Read>
+auto naming_false_spaces(const std::string& text, const std::filesystem::path& file, Read read) {
+  try {
+    return read();
+  } catch (const ConfigError& error) {
+    const auto space = first_false_space(decode_text(text, yaml_encoding(text)).utf8);
+    if (!space) throw;
+    std::vector<std::string> lines = error.lines;
+    lines.push_back(
+        fmt::format("{}:{}: this line holds {}, which YAML takes for a letter; unless it is meant, "
+                    "replace each in the file with a plain space",
+                    file.string(), space->line, space->name));
+    throw ConfigError(std::move(lines));
+  }
+}
+
 }  // namespace
 
 PipelineConfig load_config(const std::filesystem::path& file, const Registry& registry,
@@ -66,24 +85,27 @@ PipelineConfig load_config(const std::filesystem::path& file, const Registry& re
 }
 
 Node load_config_tree(const std::filesystem::path& file, const std::vector<std::string>& overrides) {
+  const std::string text = read_config_file(file);
   Problems left_for_loading;
-  return tree_of(read_config_file(file), file, overrides, left_for_loading);
+  return naming_false_spaces(text, file, [&] { return tree_of(text, file, overrides, left_for_loading); });
 }
 
 PipelineConfig parse_config(const std::string& text, const std::filesystem::path& file,
                             const Registry& registry, const std::vector<std::string>& overrides) {
-  Problems problems;
-  const Node root = tree_of(text, file, overrides, problems);
-  PipelineConfig config;
-  config.registry = &registry;
-  config.file = file;
-  config.settings = read_settings(root, problems);
-  add_plugins(config, problems);
-  config.steps = read_steps(root, *config.registry, problems);
-  check_pipeline(config, problems);
-  problems.throw_if_any();
-  config.text = write_yaml(root);
-  return config;
+  return naming_false_spaces(text, file, [&] {
+    Problems problems;
+    const Node root = tree_of(text, file, overrides, problems);
+    PipelineConfig config;
+    config.registry = &registry;
+    config.file = file;
+    config.settings = read_settings(root, problems);
+    add_plugins(config, problems);
+    config.steps = read_steps(root, *config.registry, problems);
+    check_pipeline(config, problems);
+    problems.throw_if_any();
+    config.text = write_yaml(root);
+    return config;
+  });
 }
 
 }  // namespace framewire

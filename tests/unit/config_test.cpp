@@ -98,6 +98,16 @@ TEST_F(Configs, StrayCommaIsAnError) {
               ElementsAre(HasSubstr("not valid YAML")));
 }
 
+TEST_F(Configs, AFalseSpaceIsNamedWithItsLine) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"version:\u00a01\npipeline: [{type: generate}]", "c.yaml:1: this line holds a no-break space"},
+      {"pipeline:\n\u00a0\u00a0- type: generate", "c.yaml:2: this line holds a no-break space"},
+      {"pipeline:\n- type: generate\n  frames\u200b: 3 #\u00a0", "c.yaml:3: this line holds a zero-width"},
+      {"pipeline:\n- type: generate\n  shape: [4,\u30004]", "c.yaml:3: this line holds an ideographic"}};
+  for (const auto& [text, cause] : cases) EXPECT_THAT(mistakes(text), testing::Contains(HasSubstr(cause)));
+  EXPECT_THAT(parse("pipeline: [{type: generate, metadata: {dose: 5\u00a0Gy}}]").text, HasSubstr("Gy"));
+}
+
 TEST_F(Configs, DefaultsNest) {
   const auto config = parse("pipeline: [{type: generate, seed: '${FRAMEWIRE_NO_A:-${FRAMEWIRE_NO_B:-7}}1'}]");
   EXPECT_EQ(config.source().options.get<std::int64_t>("seed"), 71);
