@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <memory>
 
@@ -50,11 +51,14 @@ std::string with_whole_characters(const std::string& text) {
 }
 
 std::optional<FalseSpace> first_false_space(std::string_view utf8) {
-  constexpr std::pair<std::string_view, std::string_view> kKinds[] = {
-      {"\u00a0", "a no-break space (U+00A0)"},    {"\u2002", "an en space (U+2002)"},
-      {"\u2003", "an em space (U+2003)"},         {"\u2009", "a thin space (U+2009)"},
-      {"\u200b", "a zero-width space (U+200B)"},  {"\u202f", "a narrow no-break space (U+202F)"},
-      {"\u3000", "an ideographic space (U+3000)"}};
+  constexpr auto kKinds = std::to_array<std::pair<std::string_view, std::string_view>>(
+      {{"\u00a0", "a no-break space (U+00A0)"},
+       {"\u2002", "an en space (U+2002)"},
+       {"\u2003", "an em space (U+2003)"},
+       {"\u2009", "a thin space (U+2009)"},
+       {"\u200b", "a zero-width space (U+200B)"},
+       {"\u202f", "a narrow no-break space (U+202F)"},
+       {"\u3000", "an ideographic space (U+3000)"}});
   const auto& [character, name] =
       *std::ranges::min_element(kKinds, {}, [&](const auto& kind) { return utf8.find(kind.first); });
   const std::size_t at = utf8.find(character);
