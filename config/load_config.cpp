@@ -66,7 +66,7 @@ auto naming_false_spaces(const std::string& text, const std::filesystem::path& f
   try {
     return read();
   } catch (const ConfigError& error) {
-    const auto space = first_false_space(decode_text(text, yaml_encoding(text)).utf8);
+    const auto space = first_false_space(decode_yaml(text).utf8);
     if (!space) throw;
     std::vector<std::string> lines = error.lines;
     lines.push_back(

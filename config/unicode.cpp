@@ -35,6 +35,14 @@ DecodedText decode_text(std::string_view bytes, const char* encoding) {
   return {std::move(output), unread == 0};
 }
 
+DecodedText decode_yaml(std::string_view bytes) {
+  DecodedText text = decode_text(bytes, yaml_encoding(bytes));
+  for (std::size_t at = 0; at < text.utf8.size(); ++at) {
+    if (text.utf8[at] == '\r' && text.utf8[at + 1] != '\n') text.utf8[at] = '\n';
+  }
+  return text;
+}
+
 std::string with_whole_characters(const std::string& text) {
   constexpr std::size_t kPairLength = 12;
   // Only in JSON does every backslash begin an escape.

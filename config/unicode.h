@@ -17,6 +17,9 @@ const char* yaml_encoding(std::string_view bytes);
 
 DecodedText decode_text(std::string_view bytes, const char* encoding = "UTF-8");
 
+/// A carriage return alone ends a line too, which yaml-cpp does not know: it becomes a line feed.
+DecodedText decode_yaml(std::string_view bytes);
+
 /// JSON escapes a character past U+FFFF as two halves, which yaml-cpp refuses. This writes it as it is.
 std::string with_whole_characters(const std::string& text);
 

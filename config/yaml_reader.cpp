@@ -171,17 +171,13 @@ class Converter {
 
 /// yaml-cpp would pass stray bytes on, and put U+FFFD for broken UTF-16.
 std::string as_utf8(const std::string& bytes, Converter& converter) {
-  const char* encoding = yaml_encoding(bytes);
-  DecodedText text = decode_text(bytes, encoding);
-  // A carriage return alone ends a line too, which yaml-cpp does not know.
-  for (std::size_t at = 0; at < text.utf8.size(); ++at) {
-    if (text.utf8[at] == '\r' && text.utf8[at + 1] != '\n') text.utf8[at] = '\n';
-  }
+  const DecodedText text = decode_yaml(bytes);
   if (text.is_valid) return with_whole_characters(text.utf8);
   YAML::Mark mark;
   mark.line = static_cast<int>(std::ranges::count(text.utf8, '\n'));
   mark.column = static_cast<int>(text.utf8.size() - (text.utf8.rfind('\n') + 1));
-  converter.give_up(mark, fmt::format("this is not valid {}; save the config as UTF-8", encoding));
+  converter.give_up(mark,
+                    fmt::format("this is not valid {}; save the config as UTF-8", yaml_encoding(bytes)));
 }
 
 const char* remedy_for(const YAML::Exception& error) {

@@ -102,6 +102,7 @@ TEST_F(Configs, AFalseSpaceIsNamedWithItsLine) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"version:\u00a01\npipeline: [{type: generate}]", "c.yaml:1: this line holds a no-break space"},
       {"pipeline:\n\u00a0\u00a0- type: generate", "c.yaml:2: this line holds a no-break space"},
+      {"pipeline:\r- type: generate\r  frames:\u00a03", "c.yaml:3: this line holds a no-break space"},
       {"pipeline:\n- type: generate\n  frames\u200b: 3 #\u00a0", "c.yaml:3: this line holds a zero-width"},
       {"pipeline:\n- type: generate\n  shape: [4,\u30004]", "c.yaml:3: this line holds an ideographic"}};
   for (const auto& [text, cause] : cases) EXPECT_THAT(mistakes(text), testing::Contains(HasSubstr(cause)));
