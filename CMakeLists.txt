@@ -50,7 +50,7 @@ include(cmake/Archive.cmake)
 
 # What every target of this project is compiled with.
 add_library(framewire_options INTERFACE)
-target_include_directories(framewire_options INTERFACE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/apps/library/include")
+target_include_directories(framewire_options INTERFACE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include")
 target_include_directories(framewire_options SYSTEM INTERFACE "${CONCURRENTQUEUE_INCLUDE_DIR}")
 target_compile_definitions(framewire_options INTERFACE FRAMEWIRE_WITH_CUDA=$<BOOL:${FRAMEWIRE_WITH_CUDA}>)
 target_compile_options(framewire_options INTERFACE
@@ -73,7 +73,7 @@ endif()
 
 add_subdirectory(pipeline)
 add_subdirectory(stages)
-add_subdirectory(config)
+add_subdirectory(config/loader)
 add_subdirectory(apps)
 if(FRAMEWIRE_TESTS)
   add_subdirectory(tests)

@@ -1,8 +1,8 @@
 add_subdirectory(library)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
-list(FILTER sources EXCLUDE REGEX "/apps/(library|python)/[^/]*$")
-# A program that links this adds the engine: framewire_engine, or framewire_shared.
+list(FILTER sources EXCLUDE REGEX "/apps/(library/|python/|command/(main|manuals)\\.cpp$)")
+# A program that links this adds the engine: framewire_whole, or framewire_shared.
 add_library(framewire_apps STATIC ${sources})
 find_package(PNG REQUIRED)
 target_link_libraries(framewire_apps
@@ -12,11 +12,11 @@ if(FRAMEWIRE_WITH_CUDA)
   target_link_libraries(framewire_apps PUBLIC CUDA::cudart_static)
 endif()
 include(page/Embed.cmake)
-set_property(SOURCE support/version.cpp APPEND PROPERTY COMPILE_DEFINITIONS FRAMEWIRE_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE process/version.cpp APPEND PROPERTY COMPILE_DEFINITIONS FRAMEWIRE_VERSION="${PROJECT_VERSION}")
 
 # It has the engine in itself, so that one file is enough to deploy, and lends that to plugins.
-add_executable(framewire main.cpp manuals.cpp)
-target_link_libraries(framewire PRIVATE framewire_apps framewire_engine CLI11::CLI11)
+add_executable(framewire command/main.cpp command/manuals.cpp)
+target_link_libraries(framewire PRIVATE framewire_apps framewire_whole CLI11::CLI11)
 target_link_options(framewire PRIVATE "LINKER:--export-dynamic-symbol=*framewire*")
 
 if(FRAMEWIRE_PYTHON)

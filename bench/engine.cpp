@@ -4,11 +4,11 @@
 #include <deque>
 #include <thread>
 
-#include "config/load_config.h"
-#include "pipeline/core/mailbox.h"
-#include "pipeline/engine/flow.h"
+#include "config/loader/load_config.h"
+#include "pipeline/base/core/mailbox.h"
+#include "pipeline/engine/graph/flow.h"
 #include "pipeline/engine/run_stream.h"
-#include "pipeline/link/shm/shared_block.h"
+#include "pipeline/transport/link/shm/shared_block.h"
 #include "stages/builtin_steps.h"
 
 namespace framewire {
@@ -16,9 +16,10 @@ namespace {
 
 class IdleDriver final : public Flow::Driver {
  public:
-  void admit(std::uint32_t /*slot*/, std::uint32_t /*lane*/) noexcept override {}
-  bool launch(std::size_t /*segment*/, std::uint32_t /*lane*/) noexcept override { return true; }
-  void deliver(std::uint32_t lane) noexcept override { delivered = lane; }
+  Flow::Ticket admit(std::uint32_t /*slot*/, std::uint32_t lane) noexcept override { return {lane}; }
+  bool enter(std::size_t /*segment*/, Flow::Ticket /*ticket*/) noexcept override { return true; }
+  void leave(std::size_t /*segment*/, Flow::Ticket /*ticket*/) noexcept override {}
+  void deliver(std::size_t /*tap*/, Flow::Ticket ticket) noexcept override { delivered = ticket.lane; }
 
   std::uint32_t delivered = 0;
 };
@@ -26,7 +27,10 @@ class IdleDriver final : public Flow::Driver {
 /// One frame at a time through the oneTBB graph, by the number of segments.
 void graph_per_frame(benchmark::State& state) {
   IdleDriver driver;
-  Flow::with_graph(driver, static_cast<std::size_t>(state.range(0)), 4, [&](Flow& flow) {
+  Plan plan{.lanes = 4, .operations = {{.place = Plan::Operation::Place::gpu}}, .taps = {{}}};
+  for (std::size_t index = 0; std::cmp_less(index, state.range(0)); ++index)
+    plan.segments.push_back({{0}, std::exchange(plan.taps.front().after, {index})});
+  Flow::with_graph(plan, driver, [&](Flow& flow) {
     for ([[maybe_unused]] const auto iteration : state) {
       flow.offer(0);
       flow.pump();

@@ -6,13 +6,13 @@
 #include <fstream>
 #include <random>
 
-#include "apps/support/imaging_job.h"
-#include "config/load_config.h"
-#include "pipeline/device/gpu.h"
-#include "pipeline/engine/assembly.h"
+#include "apps/sample_jobs/imaging_job.h"
+#include "config/loader/load_config.h"
+#include "framewire/invalid_pixels.h"
+#include "pipeline/base/device/gpu.h"
 #include "pipeline/engine/dispatch/launcher.h"
-#include "pipeline/frame/invalid_pixels.h"
-#include "pipeline/plan/planner.h"
+#include "pipeline/engine/pipeline.h"
+#include "pipeline/engine/plan/planner.h"
 #include "stages/builtin_steps.h"
 
 namespace framewire {
@@ -61,7 +61,8 @@ double bytes_moved(const Plan& plan, const Chain& chain) {
   if (chain.bytes_each > 0) return chain.bytes_each * static_cast<double>(chain.format.elements());
   std::size_t bytes = 0;
   for (const Plan::Operation& operation : plan.operations) {
-    bytes += plan.values[operation.input].format.bytes() + operation.binding.constant_bytes;
+    if (operation.kind == Plan::Operation::Kind::finisher) continue;
+    bytes += plan.values[operation.input.value()].format.bytes() + operation.binding.constant_bytes;
     if (operation.output) bytes += plan.values[*operation.output].format.bytes();
   }
   return static_cast<double>(bytes);
@@ -100,8 +101,8 @@ void kernel(benchmark::State& state, const Chain& chain, bool on_gpu) {
   TextMap attributes;
   if (!gaps.empty()) InvalidRule::marks_of(chain.format.dtype).store(attributes);
   if (chain.invalid == Chain::Invalid::by_rule_and_mask) store_mask(attributes, gaps);
-  Assembly assembly(make_plan(config, pattern.format, on_gpu, nullptr, attributes), *device);
-  const Plan& plan = assembly.plan;
+  Pipeline pipeline(make_plan(config, {pattern.format, attributes}, on_gpu), *device);
+  const Plan& plan = pipeline.plan;
   std::vector<std::byte> frame(pattern.format.bytes());
   for (std::uint32_t slot = 0; slot < plan.slots; ++slot) {
     pattern.draw(slot, frame.data());
@@ -109,11 +110,11 @@ void kernel(benchmark::State& state, const Chain& chain, bool on_gpu) {
     for (std::size_t i = 0; i < gaps.size(); ++i) {
       if (gaps[i] != 0) std::fill_n(&frame[i * size], size, std::byte{0xff});
     }
-    device->copy_now(assembly.rings[0].slot(slot), frame.data(), frame.size());
+    device->copy_now(pipeline.rings[0].slot(slot), frame.data(), frame.size());
   }
 
   // Slots and lanes rotate, to defeat the cache.
-  Segment& segment = assembly.segments[0];
+  Segment& segment = pipeline.segments[0];
   std::vector<std::unique_ptr<Stream>> streams(streams_for(segment));
   for (auto& stream : streams) stream = device->make_stream();
   const std::uint32_t batch = on_gpu ? 400 : 7;

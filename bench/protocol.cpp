@@ -1,9 +1,9 @@
 // A frame's whole exchange (credit, write, acknowledgement) through both machines and the codec.
 #include <benchmark/benchmark.h>
 
-#include "pipeline/protocol/codec.h"
-#include "pipeline/protocol/collector.h"
-#include "pipeline/protocol/dealer.h"
+#include "pipeline/transport/protocol/codec.h"
+#include "pipeline/transport/protocol/collector.h"
+#include "pipeline/transport/protocol/distributor.h"
 
 namespace framewire::protocol {
 namespace {
@@ -31,21 +31,22 @@ void protocol_per_frame(benchmark::State& state) {
   const auto batch = static_cast<std::uint32_t>(state.range(0));
   StreamInfo stream;
   stream.format = {{4096, 4096}, DType::u16};
-  Dealer dealer(stream, {.window = batch, .source_slots = batch, .timeout = std::chrono::seconds(5)});
-  SenderMachine& sender = dealer.connect(0, 1, {});
+  Distributor distributor(stream,
+                          {.window = batch, .source_slots = batch, .timeout = std::chrono::seconds(5)});
+  SenderMachine& sender = distributor.connect(0, 1, {});
   const auto collector = make_frame_collector(std::chrono::seconds(5));
   ReceiverMachine& receiver = collector->connect(0, std::get<Hello>(sender.outbox().front().body), 1, {});
   sender.outbox().clear();
   collector->start(batch, 0, {});
   collector->on_attached(0);
-  dealer.on_attached(0);
+  distributor.on_attached(0);
   Wire wire;
   std::uint64_t id = 0;
   while (state.KeepRunningBatch(batch)) {
     collector->advance({});
     wire.carry(receiver, sender);
-    for (std::uint32_t slot = 0; slot < batch; ++slot) dealer.offer({id++, 0}, slot);
-    dealer.advance({});
+    for (std::uint32_t slot = 0; slot < batch; ++slot) distributor.offer({id++, 0}, slot);
+    distributor.advance({});
     wire.carry(sender, receiver);
     for (const auto& write : sender.writes()) {
       receiver.on_frame(write.header, true, {});
@@ -57,7 +58,7 @@ void protocol_per_frame(benchmark::State& state) {
       collector->on_frame_done(arrival.frame.id, {}, {});
     }
     sender.writes().clear();
-    dealer.settlements().clear();
+    distributor.settlements().clear();
     collector->actions().arrivals.clear();
   }
   state.SetItemsProcessed(state.iterations());

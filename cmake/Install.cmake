@@ -13,28 +13,9 @@ write_basic_package_version_file(framewire-config-version.cmake COMPATIBILITY An
 install(FILES "${PROJECT_BINARY_DIR}/framewire-config-version.cmake"
   DESTINATION "${CMAKE_INSTALL_LIBDIR}/cmake/framewire")
 
-# Installs a public header, with those of the engine that it includes.
-function(install_header file name)
-  get_property(installed GLOBAL PROPERTY framewire_installed_headers)
-  if(name IN_LIST installed)
-    return()
-  endif()
-  set_property(GLOBAL APPEND PROPERTY framewire_installed_headers "${name}")
-  cmake_path(GET name PARENT_PATH folder)
-  install(FILES "${file}" DESTINATION "include/framewire/${folder}")
-  file(STRINGS "${file}" includes REGEX "^#include \"")
-  foreach(line IN LISTS includes)
-    string(REGEX REPLACE ".*\"(.*)\".*" "\\1" included "${line}")
-    install_header("${PROJECT_SOURCE_DIR}/${included}" "${included}")
-  endforeach()
-endfunction()
-foreach(header IN ITEMS framewire.h plugin.h)
-  install_header("${PROJECT_SOURCE_DIR}/apps/library/include/framewire/${header}" ${header})
-endforeach()
-install_header("${PROJECT_SOURCE_DIR}/pipeline/step/launch.cuh" pipeline/step/launch.cuh)
-
+install(DIRECTORY include/framewire TYPE INCLUDE)
 install(DIRECTORY config docs examples DESTINATION "${CMAKE_INSTALL_DATADIR}/framewire"
-  REGEX "/config/(output|CMakeLists.txt|[^/]*\\.(h|cpp|service|sysusers))$|/__pycache__$" EXCLUDE)
+  REGEX "/config/(output|loader|[^/]*\\.(service|sysusers))$|/__pycache__$" EXCLUDE)
 install(FILES README.md CHANGELOG.md DESTINATION "${CMAKE_INSTALL_DATADIR}/framewire")
 install(FILES config/framewire.sysusers DESTINATION lib/sysusers.d RENAME framewire.conf)
 

@@ -1,11 +1,21 @@
-file(GLOB sources CONFIGURE_DEPENDS
-  core/*.cpp frame/*.cpp protocol/*.cpp link/*.cpp link/*/*.cpp endpoint/*.cpp step/*.cpp plan/*.cpp
-  engine/*.cpp engine/*/*.cpp)
-add_library(framewire_pipeline STATIC ${sources}
-  device/checksum.cpp device/cpu_device.cpp device/host_memory.cpp device/system_files.cpp)
-target_link_libraries(framewire_pipeline
-  PUBLIC framewire_options fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE TBB::tbb spdlog::spdlog PkgConfig::sodium PkgConfig::xxhash ZLIB::ZLIB ${CMAKE_DL_LIBS})
+include(../cmake/Layers.cmake)
+set(step_headers assembler framewire keys launch plugin sink source step transform)
+
+file(GLOB sources CONFIGURE_DEPENDS base/*/*.cpp)
+if(FRAMEWIRE_WITH_CUDA)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS base/device/cuda/*.cpp base/device/cuda/*.cu)
+  file(GLOB engine_kernels CONFIGURE_DEPENDS engine/*/*.cu)
+  list(FILTER sources EXCLUDE REGEX "/no_cuda\\.cpp$")
+endif()
+add_layer(base SOURCES ${sources} ${cuda_sources} HIDES ${step_headers})
+target_link_libraries(framewire_base
+  PUBLIC fmt::fmt Threads::Threads
+  PRIVATE nlohmann_json::nlohmann_json TBB::tbb spdlog::spdlog PkgConfig::sodium PkgConfig::xxhash ZLIB::ZLIB
+  ${CMAKE_DL_LIBS})
+if(FRAMEWIRE_WITH_CUDA)
+  # The static runtime, so that the program starts on a host without CUDA.
+  target_link_libraries(framewire_base PUBLIC CUDA::cudart_static)
+endif()
 
 # Where xxHash was built to choose the processor's widest vectors, XXH3 is four times as fast.
 include(CheckCXXSymbolExists)
@@ -13,14 +23,13 @@ block()
   set(CMAKE_REQUIRED_LIBRARIES PkgConfig::xxhash)
   check_cxx_symbol_exists(XXH3_64bits_dispatch xxh_x86dispatch.h FRAMEWIRE_XXH3_DISPATCH)
 endblock()
-set_property(SOURCE device/checksum.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+set_property(SOURCE base/device/checksum.cpp APPEND PROPERTY COMPILE_DEFINITIONS
   FRAMEWIRE_XXH3_DISPATCH=$<BOOL:${FRAMEWIRE_XXH3_DISPATCH}>)
 
-if(FRAMEWIRE_WITH_CUDA)
-  file(GLOB cuda_sources CONFIGURE_DEPENDS device/cuda/*.cpp device/cuda/*.cu engine/preview/*.cu)
-  target_sources(framewire_pipeline PRIVATE ${cuda_sources})
-  # The static runtime, so that the program starts on a host without CUDA.
-  target_link_libraries(framewire_pipeline PUBLIC CUDA::cudart_static)
-else()
-  target_sources(framewire_pipeline PRIVATE device/no_cuda.cpp)
-endif()
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS transport/*.cpp)
+add_layer(transport SOURCES ${sources} USES base HIDES ${step_headers})
+target_link_libraries(framewire_transport PRIVATE PkgConfig::sodium)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS engine/*.cpp)
+add_layer(engine SOURCES ${sources} ${engine_kernels} USES base HIDES framewire)
+target_link_libraries(framewire_engine PUBLIC nlohmann_json::nlohmann_json PRIVATE TBB::tbb)

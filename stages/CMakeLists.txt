@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp */*/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 if(FRAMEWIRE_TIFF)
   find_package(TIFF REQUIRED)
   list(FILTER sources EXCLUDE REGEX "/no_tiff\\.cpp$")
@@ -20,7 +20,7 @@ find_package(pugixml REQUIRED)
 pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
 
 add_library(framewire_stages STATIC ${sources} ${kernels})
-target_link_libraries(framewire_stages PUBLIC framewire_pipeline
+target_link_libraries(framewire_stages PUBLIC framewire_engine framewire_transport
   PRIVATE framewire::aravis framewire::archive framewire::hdf5 PkgConfig::kissfft PkgConfig::lz4
   $<$<BOOL:${FRAMEWIRE_TIFF}>:TIFF::TIFF>)
 target_link_libraries(framewire_stages PRIVATE PkgConfig::crypto pugixml::pugixml ZLIB::ZLIB)
@@ -31,4 +31,4 @@ if(NOT FRAMEWIRE_SANITIZE)
 endif()
 set_property(SOURCE imaging/image_pass_cpu.cpp sources/test_pattern.cpp APPEND PROPERTY COMPILE_OPTIONS
   -fno-trapping-math)
-set_property(SOURCE formats/bit_transpose.cpp APPEND PROPERTY COMPILE_OPTIONS -O3)
+set_property(SOURCE codecs/bit_transpose.cpp APPEND PROPERTY COMPILE_OPTIONS -O3)

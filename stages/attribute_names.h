@@ -13,6 +13,9 @@ inline constexpr const char* kSlopeAttribute = "slope_hz_per_s";
 inline constexpr const char* kRangeOffsetAttribute = "range_offset_m";
 inline constexpr std::array kRadarFacts{kSampleRateAttribute, kCarrierAttribute, kPulseIntervalAttribute,
                                         kSlopeAttribute, kRangeOffsetAttribute};
+/// The field of a stream that was retuned has this name too. It is NaN where none is known.
+inline constexpr const char* kCarrierField = kCarrierAttribute;
+
 /// How many columns were cropped off the left while they had no axis yet.
 inline constexpr const char* kFirstColumnAttribute = "first_column";
 /// How a stream's columns came to be ranges: "fft" or "correlation".

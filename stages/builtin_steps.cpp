@@ -1,17 +1,43 @@
 #include "stages/builtin_steps.h"
 
+// A line for each file that defines `void add_NAME(Registry&)`, in the order that `framewire steps` lists
+// them.
+#define FRAMEWIRE_ADD(name)   \
+  void add_##name(Registry&); \
+  add_##name(registry)
+
 namespace framewire {
 
 Registry builtin_steps() {
   Registry registry;
-  for (const auto add : {add_generate,       add_read,  add_camera,  add_receive,    add_from_program,
-                         add_unpack,         add_crop,  add_correct, add_bin,        add_convert,
-                         add_accumulate,     add_veto,  add_stats,   add_iq,         add_range_fft,
-                         add_pulse_compress, add_mti,   add_doppler, add_cfar,       add_psd,
-                         add_kernel,         add_write, add_send,    add_to_program, add_imaging_fusion,
-                         add_radar_fusion}) {
-    add(registry);
-  }
+  FRAMEWIRE_ADD(generate);
+  FRAMEWIRE_ADD(read);
+  FRAMEWIRE_ADD(camera);
+  FRAMEWIRE_ADD(receive);
+  FRAMEWIRE_ADD(from_program);
+  FRAMEWIRE_ADD(unpack);
+  FRAMEWIRE_ADD(crop);
+  FRAMEWIRE_ADD(correct);
+  FRAMEWIRE_ADD(bin);
+  FRAMEWIRE_ADD(convert);
+  FRAMEWIRE_ADD(accumulate);
+  FRAMEWIRE_ADD(veto);
+  FRAMEWIRE_ADD(stats);
+  FRAMEWIRE_ADD(iq);
+  FRAMEWIRE_ADD(range_fft);
+  FRAMEWIRE_ADD(pulse_compress);
+  FRAMEWIRE_ADD(mti);
+  FRAMEWIRE_ADD(doppler);
+  FRAMEWIRE_ADD(cfar);
+  FRAMEWIRE_ADD(psd);
+  FRAMEWIRE_ADD(kernel);
+  FRAMEWIRE_ADD(python);
+  FRAMEWIRE_ADD(write);
+  FRAMEWIRE_ADD(send);
+  FRAMEWIRE_ADD(to_program);
+  FRAMEWIRE_ADD(codecs);
+  FRAMEWIRE_ADD(imaging_fusion);
+  FRAMEWIRE_ADD(radar_fusion);
   return registry;
 }
 

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "pipeline/core/tally.h"
+#include "pipeline/base/core/tally.h"
 
 namespace framewire {
 

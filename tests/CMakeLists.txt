@@ -13,7 +13,7 @@ add_subdirectory(fuzz)
 
 file(GLOB simulation_sources CONFIGURE_DEPENDS simulation/*.cpp)
 add_executable(simulation_tests ${simulation_sources})
-target_link_libraries(simulation_tests PRIVATE framewire_pipeline GTest::gtest_main)
+target_link_libraries(simulation_tests PRIVATE framewire_transport GTest::gtest_main)
 
 # The second says that it was built for another interface, and must never be loaded.
 foreach(plugin IN ITEMS test_steps future_steps)

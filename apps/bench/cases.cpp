@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "pipeline/core/text.h"
-#include "pipeline/link/tcp/tcp_connect.h"
+#include "pipeline/base/core/text.h"
+#include "pipeline/transport/link/tcp/tcp_connect.h"
 
 namespace framewire::bench {
 namespace {
@@ -93,9 +93,9 @@ class CaseList {
     for (const Dispatch dispatch : kModes) add("latency", name_of(dispatch), paced(dispatch));
     for (const Dispatch dispatch : kModes) {
       Case& trip = add("round-trip", name_of(dispatch), paced(dispatch));
-      trip.far[0].part = Part::echo;
+      trip.far[0].side = Side::echo;
       End back = trip.near[0];
-      back.part = Part::receiver;
+      back.side = Side::receiver;
       back.channel = 1;
       back.takes_echo = true;
       // Over shared memory, pulling from the GPU would make two processes take turns on it.
@@ -120,7 +120,7 @@ Case one_way(const Rig& rig, Transport transport, bool from_gpu, bool to_gpu, st
   sender.seconds = rig.seconds;
   sender.connections = default_tcp_connections();
   End receiver = sender;
-  receiver.part = Part::receiver;
+  receiver.side = Side::receiver;
   receiver.on_gpu = to_gpu;
   receiver.opens_gpu = from_gpu && transport == Transport::shm;
   return {"", "", transport, {sender}, {receiver}};

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/trials/trial.h"
+#include "apps/link_trials/trial.h"
 
 namespace framewire::bench {
 

@@ -5,9 +5,10 @@
 #include <numeric>
 #include <set>
 
-#include "apps/trials/bare_loops.h"
-#include "apps/trials/sampler.h"
-#include "pipeline/core/text.h"
+#include "apps/link_trials/bare_loops.h"
+#include "apps/link_trials/sampler.h"
+#include "apps/watch/limit.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire::bench {
 namespace {
@@ -16,9 +17,7 @@ using namespace trials;
 using Kind = BareLoop::Kind;
 
 /// A stage that is busy for this share of the time is the one that the others wait for.
-constexpr double kSaturated = 0.9;
 constexpr double kSubstantial = 0.5;
-constexpr double kNoticeable = 0.05;
 
 /// A loop that bounds one of a case's streams, and whose hardware it runs on.
 struct Bound {
@@ -37,7 +36,7 @@ struct Placed {
 std::optional<Placed> find_end(const Case& subject, unsigned channel, bool sender) {
   for (const bool near : {true, false}) {
     for (const End& end : near ? subject.near : subject.far) {
-      if (end.channel == channel && (end.part == Part::sender) == sender) return Placed{&end, near};
+      if (end.channel == channel && (end.side == Side::sender) == sender) return Placed{&end, near};
     }
   }
   return std::nullopt;
@@ -50,7 +49,7 @@ Kind copy_between(bool from_gpu, bool to_gpu) {
 
 std::vector<Bound> bounds_of(const Case& subject, const std::string& transport) {
   if (subject.paced)
-    return subject.far[0].part == Part::echo ? std::vector<Bound>{}
+    return subject.far[0].side == Side::echo ? std::vector<Bound>{}
                                              : std::vector<Bound>{{0, Kind::doorbell, false}};
   std::vector<Bound> bounds;
   for (const unsigned channel : {0U, 1U}) {
@@ -142,7 +141,7 @@ class Measurement {
     if (!outcome.transport.empty()) result_.transport = outcome.transport;
     if (!outcome.data_path.empty() && end.channel == 0) {
       result_.data_paths.insert(
-          end.part == Part::sender ? result_.data_paths.begin() : result_.data_paths.end(),
+          end.side == Side::sender ? result_.data_paths.begin() : result_.data_paths.end(),
           outcome.data_path);
     }
     if (outcome.dispatch.mode != DispatchReport().mode) result_.dispatch = outcome.dispatch;
@@ -151,7 +150,7 @@ class Measurement {
     process.add(outcome.samples);
     // A stream is measured where it ends.
     const bool drains_a_relay = end.takes_unknown && end.channel == 1;
-    if ((end.part != Part::receiver && !subject_.far.empty()) || drains_a_relay) return;
+    if ((end.side != Side::receiver && !subject_.far.empty()) || drains_a_relay) return;
     streams_[end.channel].add(outcome.samples);
     result_.frames += outcome.frames;
     result_.verified_frames += outcome.verified_frames;
@@ -200,29 +199,21 @@ Result measure(const Case& subject, Peer& peer, int rounds) {
 
 std::string limiting_stage(const std::vector<StepLoad>& loads, std::size_t frame_bytes,
                            double share_of_ceiling) {
-  double step_busy = 0;
-  double link_busy = 0;
-  double starved = 0;
-  for (const StepLoad& load : loads) {
-    double& most = load.is_link ? link_busy : step_busy;
-    most = std::max(most, load.busy);
-    starved = std::max(starved, load.starved);
+  // Both ends as one pipeline, which begins with the ring that is fullest.
+  std::vector<StepLoad> sorted = loads;
+  std::ranges::stable_sort(sorted, std::greater(), &StepLoad::starved);
+  Outline outline;
+  StepPaces paces;
+  for (const StepLoad& load : sorted) {
+    // Steps that share a pass have one figure between them.
+    outline.push_back({.name = load.name, .group = load.is_link ? "" : std::to_string(load.busy)});
+    paces[load.name] = {1, load.busy, load.starved, load.is_link};
   }
-  // Steps that share a pass have one figure between them.
-  std::vector<std::string> busiest;
-  for (const StepLoad& load : loads) {
-    if (!load.is_link && load.busy == step_busy) busiest.push_back(load.name);
-  }
-  const bool ring_fills = starved >= kNoticeable;
-  // Steps on the CPU take turns, so several can fill the time between them.
-  std::set<double> figures;
-  for (const StepLoad& load : loads) figures.insert(load.is_link ? 0 : load.busy);
-  const double together = std::reduce(figures.begin(), figures.end());
-  if (step_busy >= kSaturated || (ring_fills && together >= kSubstantial)) return join(busiest, "+");
+  const Limit limit = find_limit(outline, paces, false);
+  if (limit.cause == Limit::Cause::step) return join(limit.steps, "+");
   // Small frames keep a link in use without filling it.
   if (share_of_ceiling < kSubstantial && frame_bytes <= kSmallFrameBytes) return "the cost of each frame";
-  if (ring_fills) return "too few slots";
-  return link_busy >= std::min(kSaturated, step_busy) ? "the link" : join(busiest, "+");
+  return limit.cause == Limit::Cause::slots ? "too few slots" : "the link";
 }
 
 }  // namespace framewire::bench

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "apps/bench/cases.h"
-#include "apps/trials/peer.h"
+#include "apps/link_trials/peer.h"
 
 namespace framewire::bench {
 

@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "config/load_config.h"
-#include "config/step_names.h"
-#include "pipeline/core/text.h"
-#include "pipeline/plan/device_choice.h"
+#include "config/loader/load_config.h"
+#include "config/loader/step_names.h"
+#include "pipeline/base/core/text.h"
+#include "pipeline/engine/plan/device_choice.h"
 #include "stages/builtin_steps.h"
 
 namespace framewire::bench {
 namespace {
 
-bool writes_files(const StepType& type) {
-  return std::ranges::any_of(type.keys(), [](const Key& key) { return key.name == "overwrite"; });
+bool writes_files(const std::vector<Key>& keys) {
+  return std::ranges::any_of(keys, [](const Key& key) { return key.name == "overwrite"; });
 }
 
 }  // namespace
@@ -38,7 +38,8 @@ OwnConfig::OwnConfig(const std::filesystem::path& file, std::vector<std::string>
     if (type->name() == "receive" || type->name() == "send") {
       std::ranges::move(channels.overrides(names[i], receives ? sends : 0), std::back_inserter(overrides));
     }
-    if (const Node* path = pipeline.items[i].find("path"); path != nullptr && writes_files(*type)) {
+    if (const Node* path = pipeline.items[i].find("path");
+        path != nullptr && writes_files(registry_.keys_of(*type))) {
       overrides.push_back(names[i] + ".path=" + scratch_path(*path));
       overrides.push_back(names[i] + ".overwrite=true");
     }

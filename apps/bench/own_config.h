@@ -4,8 +4,8 @@
 #include <list>
 
 #include "apps/bench/cases.h"
-#include "apps/support/files.h"
-#include "apps/trials/peer.h"
+#include "apps/link_trials/peer.h"
+#include "apps/sample_jobs/files.h"
 
 namespace framewire::bench {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "apps/bench/output.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire::bench {
 namespace {

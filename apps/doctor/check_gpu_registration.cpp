@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "apps/doctor/inspection.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire::doctor {
 namespace {

@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "apps/doctor/inspection.h"
-#include "apps/support/pci.h"
-#include "pipeline/core/text.h"
-#include "pipeline/link/rdma/limits.h"
+#include "apps/hardware/pci.h"
+#include "pipeline/base/core/text.h"
+#include "pipeline/transport/link/rdma/limits.h"
 
 namespace framewire::doctor {
 namespace {

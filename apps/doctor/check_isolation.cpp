@@ -5,8 +5,8 @@
 #include <set>
 
 #include "apps/doctor/inspection.h"
-#include "apps/support/pci.h"
-#include "pipeline/core/text.h"
+#include "apps/hardware/pci.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire::doctor {
 namespace {

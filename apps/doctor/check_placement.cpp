@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "apps/doctor/inspection.h"
-#include "apps/support/pci.h"
-#include "pipeline/core/text.h"
+#include "apps/hardware/pci.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire::doctor {
 namespace {

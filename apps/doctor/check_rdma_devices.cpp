@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "apps/doctor/inspection.h"
-#include "apps/support/pci.h"
-#include "pipeline/core/text.h"
-#include "pipeline/link/rdma/limits.h"
+#include "apps/hardware/pci.h"
+#include "pipeline/base/core/text.h"
+#include "pipeline/transport/link/rdma/limits.h"
 
 namespace framewire::doctor {
 namespace {
@@ -45,7 +45,7 @@ void check_access(Inspection& host) {
   const bool any_opens =
       std::ranges::any_of(host.facts.nics, [](const NicFacts& nic) { return nic.error.empty(); });
   // A container is often given one device of several.
-  const Verdict shut_out = any_opens ? Verdict::warning : Verdict::failure;
+  const Grade shut_out = any_opens ? Grade::warning : Grade::failure;
   for (const RdmaDevice& device : host.rdma_devices) {
     if (host.verbs_facts(device.name) != nullptr) continue;
     host.on("rdma_access", device.name)
@@ -60,7 +60,7 @@ void check_access(Inspection& host) {
   }
   if (!host.facts.rdma_cm_error.empty()) {
     host.on("rdma_access")
-        .say(Verdict::failure, "cannot open /dev/infiniband/rdma_cm: " + host.facts.rdma_cm_error,
+        .say(Grade::failure, "cannot open /dev/infiniband/rdma_cm: " + host.facts.rdma_cm_error,
              fmt::format("run 'sudo modprobe rdma_ucm', and {}", kOpenDeviceFiles));
   } else if (any_opens) {
     host.on("rdma_access").ok("this user can open /dev/infiniband");
@@ -93,7 +93,7 @@ void check_locked_memory(Inspection& host) {
       fmt::format("the limit is {} (ulimit -l {}), which holds {} slots of {}", human_bytes(*limit),
                   *limit / kKiB, slots, human_bytes(kReferenceSlotBytes));
   if (slots >= kReferenceSlots) return report.ok(detail);
-  report.say(slots == 0 ? Verdict::failure : Verdict::warning,
+  report.say(slots == 0 ? Grade::failure : Grade::warning,
              fmt::format("{}; a ring of {} in host memory needs more than {}", detail, kReferenceSlots,
                          human_bytes(kReferenceSlots * kReferenceSlotBytes)),
              rdma::locked_memory_remedy());

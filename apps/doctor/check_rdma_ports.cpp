@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "apps/doctor/inspection.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire::doctor {
 namespace {
@@ -32,7 +32,7 @@ std::string remedy_for_inactive(const RdmaPort& port) {
   return "check the cable, and that the other end is up and set to InfiniBand too";
 }
 
-void check_state(const Reporter& report, const RdmaPort& port, Verdict if_unusable) {
+void check_state(const Reporter& report, const RdmaPort& port, Grade if_unusable) {
   if (port.state.empty()) return report.unknown("its state cannot be read", "see 'rdma link' or ibv_devinfo");
   if (port.active()) {
     return report.ok(
@@ -45,7 +45,7 @@ void check_state(const Reporter& report, const RdmaPort& port, Verdict if_unusab
       remedy_for_inactive(port));
 }
 
-void check_addresses(const Reporter& report, const RdmaPort& port, Verdict if_unusable) {
+void check_addresses(const Reporter& report, const RdmaPort& port, Grade if_unusable) {
   if (port.fabric == Fabric::infiniband && port.interface.empty()) {
     return report.say(if_unusable, "it has no IPoIB interface, and rdma:// finds ports by IP address",
                       "run 'sudo modprobe ib_ipoib', and give the new interface an address");
@@ -118,9 +118,9 @@ void check_rdma_ports(Inspection& host) {
     }
     for (const RdmaPort& port : device.ports) {
       const std::string subject = fmt::format("{} port {}", device.name, port.number);
-      check_state(host.on("port_state", subject), port, any_active ? Verdict::warning : Verdict::failure);
+      check_state(host.on("port_state", subject), port, any_active ? Grade::warning : Grade::failure);
       if (!port.active()) continue;
-      check_addresses(host.on("gid", subject), port, any_usable ? Verdict::warning : Verdict::failure);
+      check_addresses(host.on("gid", subject), port, any_usable ? Grade::warning : Grade::failure);
       if (port.fabric == Fabric::infiniband) {
         check_infiniband_mtu(host.on("mtu", subject), port, host.verbs_facts(device.name));
       } else {

@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire {
 namespace {
 
 constexpr std::size_t kTerminalColumns = 100;
-/// The verdict and the topic stand in the margin.
+/// The grade and the topic stand in the margin.
 constexpr std::size_t kMarginColumns = 24;
 
 /// How much of `text` fits in `room`: whole words, or else whole UTF-8 characters.
@@ -36,15 +36,15 @@ std::string paragraph(std::string margin, std::string_view text) {
 
 }  // namespace
 
-const char* name_of(Verdict verdict) {
-  switch (verdict) {
-    case Verdict::ok:
+const char* name_of(Grade grade) {
+  switch (grade) {
+    case Grade::ok:
       return "ok";
-    case Verdict::warning:
+    case Grade::warning:
       return "warning";
-    case Verdict::failure:
+    case Grade::failure:
       return "failure";
-    case Verdict::unknown:
+    case Grade::unknown:
       break;
   }
   return "unknown";
@@ -53,7 +53,7 @@ const char* name_of(Verdict verdict) {
 std::string to_text(const std::vector<Finding>& findings) {
   std::string text;
   for (const Finding& finding : findings) {
-    text += paragraph(fmt::format("{:<8} {} ", name_of(finding.verdict), finding.topic),
+    text += paragraph(fmt::format("{:<8} {} ", name_of(finding.grade), finding.topic),
                       finding.subject.empty() ? finding.detail : finding.subject + ": " + finding.detail);
     if (!finding.remedy.empty()) text += paragraph("", "Remedy: " + finding.remedy);
   }
@@ -63,7 +63,7 @@ std::string to_text(const std::vector<Finding>& findings) {
 nlohmann::ordered_json to_json(const Finding& finding) {
   return {{"topic", finding.topic},
           {"subject", finding.subject},
-          {"verdict", name_of(finding.verdict)},
+          {"verdict", name_of(finding.grade)},
           {"detail", finding.detail},
           {"remedy", finding.remedy}};
 }

@@ -8,9 +8,9 @@
 namespace framewire {
 
 /// A failure rules out RDMA here. A warning costs speed or one data path, or may prove harmless.
-enum class Verdict { ok, warning, failure, unknown };
+enum class Grade { ok, warning, failure, unknown };
 
-const char* name_of(Verdict verdict);
+const char* name_of(Grade grade);
 
 /// One line of the doctor's answer.
 struct Finding {
@@ -18,9 +18,9 @@ struct Finding {
   std::string topic;
   /// Such as "mlx5_0 port 1" or a PCI address. Empty for the host as a whole.
   std::string subject;
-  Verdict verdict = Verdict::unknown;
+  Grade grade = Grade::unknown;
   std::string detail;
-  /// Empty if the verdict is ok.
+  /// Empty if the grade is ok.
   std::string remedy;
 };
 

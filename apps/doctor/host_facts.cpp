@@ -2,11 +2,11 @@
 
 #include <span>
 
-#include "pipeline/core/error.h"
-#include "pipeline/core/limits.h"
-#include "pipeline/link/rdma/handles.h"
-#include "pipeline/link/rdma/limits.h"
-#include "pipeline/link/rdma/verbs_error.h"
+#include "pipeline/base/core/error.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/transport/link/rdma/handles.h"
+#include "pipeline/transport/link/rdma/limits.h"
+#include "pipeline/transport/link/rdma/verbs_error.h"
 
 namespace framewire {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/device/gpu.h"
+#include "pipeline/base/device/gpu.h"
 
 namespace framewire {
 

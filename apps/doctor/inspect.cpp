@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "apps/doctor/inspection.h"
-#include "apps/support/pci.h"
+#include "apps/hardware/pci.h"
 
 namespace framewire {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "apps/doctor/finding.h"
 #include "apps/doctor/host_facts.h"
-#include "pipeline/device/system_files.h"
+#include "pipeline/base/device/system_files.h"
 
 namespace framewire {
 

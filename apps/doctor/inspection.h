@@ -3,8 +3,8 @@
 
 #include "apps/doctor/finding.h"
 #include "apps/doctor/host_facts.h"
-#include "apps/support/rdma_devices.h"
-#include "pipeline/core/limits.h"
+#include "apps/hardware/rdma_devices.h"
+#include "pipeline/base/core/limits.h"
 
 namespace framewire::doctor {
 
@@ -24,15 +24,15 @@ struct Reporter {
   std::vector<Finding>& findings;
   std::string topic, subject;
 
-  void ok(std::string detail) const { say(Verdict::ok, std::move(detail), ""); }
+  void ok(std::string detail) const { say(Grade::ok, std::move(detail), ""); }
   void warning(std::string detail, std::string remedy) const {
-    say(Verdict::warning, std::move(detail), std::move(remedy));
+    say(Grade::warning, std::move(detail), std::move(remedy));
   }
   void unknown(std::string reason, std::string remedy) const {
-    say(Verdict::unknown, std::move(reason), std::move(remedy));
+    say(Grade::unknown, std::move(reason), std::move(remedy));
   }
-  void say(Verdict verdict, std::string detail, std::string remedy) const {
-    findings.push_back({topic, subject, verdict, std::move(detail), std::move(remedy)});
+  void say(Grade grade, std::string detail, std::string remedy) const {
+    findings.push_back({topic, subject, grade, std::move(detail), std::move(remedy)});
   }
 };
 

@@ -5,8 +5,8 @@
 
 #include <array>
 
-#include "apps/support/signals.h"
-#include "pipeline/core/text.h"
+#include "apps/process/signals.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire {
 namespace {
@@ -24,7 +24,7 @@ void try_size(trials::Peer& peer, trials::Transport transport, std::size_t bytes
                            .frames = kTransferFrames,
                            .slots = kTransferFrames};
   trials::End receiver = sender;
-  receiver.part = trials::Part::receiver;
+  receiver.side = trials::Side::receiver;
   receiver.on_gpu = check.to_gpu;
   receiver.opens_gpu = check.from_gpu && transport == trials::Transport::shm;
   const auto results =
@@ -32,7 +32,7 @@ void try_size(trials::Peer& peer, trials::Transport transport, std::size_t bytes
   const trials::EndResult& sent = (check.inbound ? results.far : results.near).front();
   const trials::EndResult& received = (check.inbound ? results.near : results.far).front();
   if (!sent.error.empty() || !received.error.empty() || received.verified_frames != kTransferFrames) {
-    check.verdict = Verdict::failure;
+    check.grade = Grade::failure;
     check.detail =
         fmt::format("at {}, the sender: {}; the receiver: {}", human_bytes(bytes),
                     sent.error.empty() ? "no error" : sent.error,
@@ -47,7 +47,7 @@ void try_size(trials::Peer& peer, trials::Transport transport, std::size_t bytes
   check.receiver_path = received.data_path;
   for (const auto* end : {&received, &sent}) {
     for (const Fallback& fallback : end->fallbacks) {
-      check.verdict = Verdict::warning;
+      check.grade = Grade::warning;
       check.detail = fmt::format("at {}, the {}'s {} was {}, not {}: {}", human_bytes(bytes),
                                  end == &sent ? "sender" : "receiver", fallback.what, fallback.used,
                                  fallback.wanted, fallback.reason);
@@ -67,16 +67,15 @@ void try_direction(trials::Peer& peer, trials::Transport transport, TransferChec
     check.remedy = "none is needed unless its frames are to be in GPU memory";
     return;
   }
-  check.verdict = Verdict::ok;
+  check.grade = Grade::ok;
   for (const std::size_t bytes : kTransferSizes) {
-    if (check.verdict != Verdict::failure) try_size(peer, transport, bytes, check);
+    if (check.grade != Grade::failure) try_size(peer, transport, bytes, check);
   }
 }
 
 std::string cell_of(const TransferCheck& check) {
-  if (check.verdict == Verdict::failure || check.verdict == Verdict::unknown) return name_of(check.verdict);
-  return printable(
-      fmt::format("{} ({} > {})", name_of(check.verdict), check.sender_path, check.receiver_path));
+  if (check.grade == Grade::failure || check.grade == Grade::unknown) return name_of(check.grade);
+  return printable(fmt::format("{} ({} > {})", name_of(check.grade), check.sender_path, check.receiver_path));
 }
 
 }  // namespace
@@ -104,11 +103,11 @@ std::string to_text(const std::vector<TransferCheck>& checks) {
       table.push_back({check.from_gpu ? "" : way, fmt::format("from {}", memory_name(check.from_gpu))});
     table.back().push_back(cell_of(check));
     const bool said = std::ranges::find(details, check.detail, &Finding::detail) != details.end();
-    if (check.verdict == Verdict::ok || (said && check.verdict == Verdict::unknown)) continue;
+    if (check.grade == Grade::ok || (said && check.grade == Grade::unknown)) continue;
     const std::string subject =
         fmt::format("{}, {} to {}", way, memory_name(check.from_gpu), memory_name(check.to_gpu));
-    details.push_back({"transfer", check.verdict == Verdict::unknown ? "" : subject, check.verdict,
-                       check.detail, check.remedy});
+    details.push_back(
+        {"transfer", check.grade == Grade::unknown ? "" : subject, check.grade, check.detail, check.remedy});
   }
   return fmt::format(
       "{}Transfers of {}, {} and {}, every byte compared (sender's > receiver's data path):\n\n{}",
@@ -121,7 +120,7 @@ nlohmann::ordered_json to_json(const TransferCheck& check) {
           {"sender", check.inbound ? "peer" : "here"},
           {"from", memory_name(check.from_gpu)},
           {"to", memory_name(check.to_gpu)},
-          {"verdict", name_of(check.verdict)},
+          {"verdict", name_of(check.grade)},
           {"frame_bytes", check.frame_bytes},
           {"sender_path", check.sender_path},
           {"receiver_path", check.receiver_path},

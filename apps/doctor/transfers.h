@@ -1,7 +1,7 @@
 #pragma once
 
 #include "apps/doctor/finding.h"
-#include "apps/trials/peer.h"
+#include "apps/link_trials/peer.h"
 
 namespace framewire {
 
@@ -13,7 +13,7 @@ struct TransferCheck {
   bool from_gpu = false;
   bool to_gpu = false;
   /// A warning if the frames were right but took a fallback; unknown if it could not be tried.
-  Verdict verdict = Verdict::unknown;
+  Grade grade = Grade::unknown;
   /// The sizes that arrived whole.
   std::vector<std::size_t> frame_bytes;
   std::string sender_path;

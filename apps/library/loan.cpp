@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "framewire/framewire.h"
+#include "pipeline/base/core/text.h"
 #include "stages/program/lent_ring.h"
 
 namespace framewire {
@@ -20,6 +21,10 @@ const LentRing& Loan::ring() const {
 }
 
 const FrameFormat& Loan::format() const { return ring().stream().format; }
+const std::vector<Field>& Loan::fields() const { return ring().stream().fields; }
+const std::string& Loan::stream_name() const { return ring().stream().name; }
+const TextMap& Loan::metadata() const { return ring().stream().metadata; }
+const TextMap& Loan::attributes() const { return ring().stream().attributes; }
 bool Loan::on_gpu() const { return ring().on_gpu(); }
 int Loan::gpu_index() const { return ring().gpu_index(); }
 
@@ -39,11 +44,21 @@ std::byte* Loan::memory() const {
 }
 
 std::byte* Loan::memory_of(std::size_t element_bytes) const {
+  if (format().is_table()) throw InputError("these frames are tables, not arrays; use table()");
   if (element_bytes != size_of(format().dtype)) {
     throw InputError(fmt::format("the frames are {}, whose elements take {} bytes and not {}",
                                  to_string(format()), size_of(format().dtype), element_bytes));
   }
   return memory();
+}
+
+std::size_t Loan::place_of_field(std::string_view name) const {
+  if (const auto place = find_field(fields(), name)) return *place;
+  std::vector<std::string> names;
+  for (const Field& field : fields()) names.push_back(field.name);
+  throw InputError(fmt::format(
+      "the stream has no field '{}'; {}", name,
+      names.empty() ? "its source or its sink declares them under 'fields'" : suggestion(name, names)));
 }
 
 }  // namespace framewire

@@ -16,16 +16,15 @@ Frame::Frame(std::shared_ptr<Outlet> outlet, std::uint32_t slot)
 Frame& Frame::operator=(Frame&& other) noexcept {
   release();
   outlet_ = std::move(other.outlet_);
-  id_ = other.id_;
-  time_ns_ = other.time_ns_;
-  missing_bands_ = other.missing_bands_;
+  stamp_ = std::move(other.stamp_);
   Loan::operator=(std::move(other));
   return *this;
 }
 
-const std::string& Frame::stream_name() const { return ring().stream().name; }
-const TextMap& Frame::metadata() const { return ring().stream().metadata; }
-const TextMap& Frame::attributes() const { return ring().stream().attributes; }
+TableView Frame::table() const {
+  if (!format().is_table()) throw InputError("these frames are arrays, not tables; use as()");
+  return {format(), memory()};
+}
 
 void Frame::mark_unfinished() noexcept {
   if (slot_) outlet_->doubt(*slot_);
@@ -39,7 +38,7 @@ void Frame::release() noexcept {
 Receiver::Receiver(const std::string& address, const Keys& keys)
     : Receiver(config_for_receiving(address, keys)) {}
 
-Receiver::Receiver(const Config& config) : Run(std::make_unique<Session>(config, Session::Part::receiver)) {}
+Receiver::Receiver(const Config& config) : Run(std::make_unique<Session>(config, Session::Use::receiver)) {}
 
 std::optional<Frame> Receiver::next() {
   std::optional<Frame> frame = next_within(Timeout::max());
@@ -50,12 +49,10 @@ std::optional<Frame> Receiver::next() {
 std::optional<Frame> Receiver::next_within(Timeout timeout) {
   if (session().receiver_is_closed)
     throw InputError("this receiver is closed; make another for a new stream");
-  const auto loan = session().outlet()->borrow(deadline_after(timeout));
+  auto loan = session().outlet()->borrow(deadline_after(timeout));
   if (!loan) return std::nullopt;
   Frame frame(session().outlet(), loan->slot);
-  frame.id_ = loan->stamp.id;
-  frame.time_ns_ = loan->stamp.time_ns;
-  frame.missing_bands_ = loan->stamp.missing_bands;
+  frame.stamp_ = std::move(loan->stamp);
   return frame;
 }
 

@@ -5,7 +5,7 @@
 namespace framewire {
 
 Run::Run(const Config& config, std::optional<Timeout> duration)
-    : Run(std::make_unique<Session>(config, Session::Part::bystander, duration)) {}
+    : Run(std::make_unique<Session>(config, Session::Use::plain_run, duration)) {}
 Run::Run(std::unique_ptr<Session> session) : session_(std::move(session)) {}
 Run::Run(Run&&) noexcept = default;
 Run& Run::operator=(Run&&) noexcept = default;
@@ -26,6 +26,7 @@ void Run::break_off(const std::string& reason) {
   session().interrupt(reason.empty() ? "it was broken off" : reason);
 }
 void Run::abort(const std::string& reason) { session().abort(reason); }
+std::future<std::uint64_t> Run::change(const Keys& keys) { return session().change(keys); }
 bool Run::wait_for(Timeout timeout) const { return session().wait_until(deadline_after(timeout)); }
 
 Summary Run::finish() const {

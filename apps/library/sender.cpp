@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "apps/library/session.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire {
 namespace {
@@ -25,11 +25,12 @@ Config config_for_sending(const std::string& address, const FrameFormat& format,
 }  // namespace
 
 Slot::Slot(std::shared_ptr<Inlet> inlet, std::uint32_t slot)
-    : Loan({inlet, &inlet->ring()}, slot), inlet_(std::move(inlet)) {}
+    : Loan({inlet, &inlet->ring()}, slot), inlet_(std::move(inlet)), field_values_(fields().size()) {}
 
 Slot& Slot::operator=(Slot&& other) noexcept {
   give_back();
   inlet_ = std::move(other.inlet_);
+  field_values_ = std::move(other.field_values_);
   Loan::operator=(std::move(other));
   return *this;
 }
@@ -47,10 +48,26 @@ void Slot::fill_from(const void* source, std::size_t bytes) {
   ring().copy_in(slot_.value(), source);
 }
 
+void Slot::set_field(std::string_view name, Number value) {
+  const std::size_t place = place_of_field(name);
+  const Number stored = value.as(fields()[place].dtype);
+  if (stored.dtype() != DType::f64 && stored.as<long double>() != value.as<long double>())
+    throw InputError(fmt::format("the field '{}' is {}, and cannot hold {}", name, name_of(stored.dtype()),
+                                 to_string(value)));
+  field_values_[place] = stored;
+}
+
 void Slot::publish(std::optional<std::int64_t> time_ns) {
   memory();
   if (inlet_->closed) throw InputError(kSenderIsClosed);
-  if (!inlet_->publish(slot_.value(), time_ns ? *time_ns : utc_now_ns(), streams_))
+  FrameStamp frame{0, time_ns ? *time_ns : utc_now_ns()};
+  for (const std::optional<Number>& value : field_values_) {
+    if (!value)
+      throw InputError(
+          fmt::format("the frame lacks its field '{}'; set that first", fields()[frame.fields.size()].name));
+    frame.fields.push_back(*value);
+  }
+  if (!inlet_->publish(slot_.value(), std::move(frame), streams_))
     throw RunError("the stream has ended, so this frame was not sent; closing the sender says why");
   slot_.reset();
 }
@@ -59,7 +76,7 @@ Sender::Sender(const std::string& address, const FrameFormat& format, const Keys
     : Sender(config_for_sending(address, format, keys)) {}
 
 Sender::Sender(const Config& config)
-    : Run(std::make_unique<Session>(config, Session::Part::sender)),
+    : Run(std::make_unique<Session>(config, Session::Use::sender)),
       format_(session().config().source_type().format(session().config().source()).value()) {}
 
 Slot Sender::acquire() { return acquire_within(Timeout::max()).value(); }

@@ -4,9 +4,10 @@
 
 #include <csignal>
 
-#include "config/load_config.h"
-#include "config/settings.h"
-#include "pipeline/core/text.h"
+#include "config/loader/load_config.h"
+#include "config/loader/overrides.h"
+#include "config/loader/settings.h"
+#include "pipeline/base/core/text.h"
 #include "stages/builtin_steps.h"
 
 namespace framewire {
@@ -56,10 +57,10 @@ bool declares(const std::vector<Key>& keys, const std::string& name) {
 
 }  // namespace
 
-Session::Session(const Config& config, Part part, std::optional<Duration> duration)
-    : part_(part), config_(read_programs_config(config)) {
-  expect_step(config_, Inlet::kStepType, part == Part::sender, "Sender");
-  expect_step(config_, Outlet::kStepType, part == Part::receiver, "Receiver");
+Session::Session(const Config& config, Use use, std::optional<Duration> duration)
+    : use_(use), config_(read_programs_config(config)) {
+  expect_step(config_, Inlet::kStepType, use == Use::sender, "Sender");
+  expect_step(config_, Outlet::kStepType, use == Use::receiver, "Receiver");
   // Work that waits behind a doorbell would hold up each of the program's calls that synchronises the GPU.
   if (config_.settings.dispatch == Dispatch::automatic) config_.settings.dispatch = Dispatch::poll;
   process_.scope().put(Inlet::kStepType, inlet_);
@@ -76,8 +77,9 @@ void Session::start(std::optional<Duration> duration) {
     leave_signals_to_the_program();
     bool was_ready = false;
     const auto on_ready = [&] { ready->set_value(was_ready = true); };
-    Report report =
-        run_stream(config_, control_, {.duration = duration, .process = &process_, .on_ready = on_ready});
+    Report report = run_stream(
+        config_, control_,
+        {.duration = duration, .process = &process_, .on_ready = on_ready, .live_keys = &live_keys_});
     inlet_->end();
     outlet_->end();
     ended->set_value(std::move(report));
@@ -88,7 +90,7 @@ void Session::start(std::optional<Duration> duration) {
 
 Session::~Session() {
   const bool unwinding = std::uncaught_exceptions() > exceptions_at_start_;
-  if (unwinding && part_ == Part::receiver && !receiver_is_closed)
+  if (unwinding && use_ == Use::receiver && !receiver_is_closed)
     abort("the receiving program has ended by an exception");
   interrupt(unwinding ? "the program has ended by an exception" : "");
   if (!wait_until(Clock::now() + kLongestUnattendedDrain)) abort("the program has left the stream behind");
@@ -107,6 +109,20 @@ void Session::interrupt(const std::string& why_broken_off) {
 void Session::abort(const std::string& reason) {
   control_.halt_with({reason});
   outlet_->close(Outlet::Ending::failed);
+}
+
+std::future<std::uint64_t> Session::change(const Keys& keys) {
+  std::vector<NewValue> values;
+  Problems problems;
+  for (const auto& [name, text] : keys) {
+    const std::size_t dot = name.find('.');
+    if (dot == std::string::npos) throw InputError(fmt::format("write '{}' as STEP.KEY", name));
+    Node value = value_of_override(text, {name, 0, 0, {}}, problems);
+    const std::string written = value.kind == Node::Kind::scalar ? value.text : text;
+    values.push_back({name.substr(0, dot), name.substr(dot + 1), std::move(value), written});
+  }
+  problems.throw_if_any();
+  return live_keys_.change(std::move(values));
 }
 
 bool Session::wait_until(TimePoint time) const {

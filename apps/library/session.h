@@ -14,10 +14,10 @@ namespace framewire {
 /// One stream, run for a program on a thread of its own.
 class Session {
  public:
-  enum class Part : std::uint8_t { bystander, sender, receiver };
+  enum class Use : std::uint8_t { plain_run, sender, receiver };
 
   /// Returns once the source is ready. Throws if the stream has failed before that.
-  Session(const Config& config, Part part, std::optional<Duration> duration = std::nullopt);
+  Session(const Config& config, Use use, std::optional<Duration> duration = std::nullopt);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -29,6 +29,7 @@ class Session {
   void stop();
   void interrupt(const std::string& why_broken_off = {});
   void abort(const std::string& reason);
+  std::future<std::uint64_t> change(const Keys& keys);
   bool wait_until(TimePoint time) const;
   /// Waits for the end.
   const Report& report() const { return report_.get(); }
@@ -44,11 +45,12 @@ class Session {
 
   pid_t process_id_ = ::getpid();
   int exceptions_at_start_ = std::uncaught_exceptions();
-  Part part_;
+  Use use_;
   PipelineConfig config_;
   std::shared_ptr<Inlet> inlet_ = std::make_shared<Inlet>();
   std::shared_ptr<Outlet> outlet_ = std::make_shared<Outlet>();
   RunControl control_;
+  LiveKeys live_keys_;
   Process process_;
   std::shared_future<Report> report_;
   std::jthread thread_;

@@ -50,6 +50,18 @@ struct Handle {
 
 inline constexpr const char* kHandleName = "framewire.handle";
 
+/// Sees a loan's end. A weak_ptr to the loan itself would expire before its destructor has run.
+using Watch = std::weak_ptr<void>;
+
+struct LoanOwner {
+  std::shared_ptr<void> until_ended = std::make_shared<bool>();
+  template <class T>
+  void operator()(T* loan) {
+    delete loan;
+    until_ended.reset();
+  }
+};
+
 template <class T>
 struct Converter;
 

@@ -4,6 +4,9 @@
 
 #include "apps/python/binding.h"
 #include "apps/python/dlpack.h"
+#include "apps/python/step.h"
+#include "apps/python/values.h"
+#include "pipeline/base/core/error.h"
 
 namespace framewire::python {
 namespace {
@@ -16,18 +19,6 @@ template <class T, class... Arguments>
 std::shared_ptr<T> start(const Arguments&... arguments) {
   return without_gil([&] { return std::make_shared<T>(arguments...); });
 }
-
-/// Sees a loan's end. A weak_ptr to the loan itself would expire before its destructor has run.
-using Watch = std::weak_ptr<void>;
-
-struct LoanOwner {
-  std::shared_ptr<void> until_ended = std::make_shared<bool>();
-  template <class T>
-  void operator()(T* loan) {
-    delete loan;
-    until_ended.reset();
-  }
-};
 
 template <class T>
 std::shared_ptr<T> shared(std::optional<T> loan) {
@@ -69,6 +60,14 @@ void abort(Held<Run> run, Text reason) { run->abort(reason); }
 bool wait(Held<Run> run, Timeout timeout) {
   return without_gil([&] { return run->wait_for(timeout); });
 }
+using Change = std::shared_future<std::uint64_t>;
+std::shared_ptr<Change> change(Held<Run> run, const Keys& keys) {
+  return std::make_shared<Change>(run->change(keys));
+}
+PyObject* await_change(Held<Change> change, Timeout timeout) {
+  const bool is_known = without_gil([&] { return change->wait_for(timeout) == std::future_status::ready; });
+  return is_known ? Converter<Number>::to(change->get()) : Py_NewRef(Py_None);
+}
 std::string report(Held<Run> run) { return run->summary().json; }
 void raise_failure(Held<Run> run) { run->finish(); }
 
@@ -91,6 +90,7 @@ void fill(Held<Slot> slot, void* source) {
     return true;
   });
 }
+void set_field(Held<Slot> slot, Text name, Number value) { slot->set_field(name, value); }
 void publish(Held<Slot> slot, std::optional<std::int64_t> time_ns) { slot->publish(time_ns); }
 
 std::shared_ptr<Frame> next_frame(Held<Receiver> receiver, Timeout timeout) {
@@ -99,26 +99,19 @@ std::shared_ptr<Frame> next_frame(Held<Receiver> receiver, Timeout timeout) {
 void mark_unfinished(Held<Frame> frame) { frame->mark_unfinished(); }
 bool ended(Held<Receiver> receiver) { return receiver->ended(); }
 
-PyObject* describe_format(const FrameFormat& format) {
-  const DTypeTraits& traits = traits_of(format.dtype);
-  return Py_BuildValue("NNCiN", tuple_of(std::span(format.shape)),
-                       Converter<std::string>::to(std::string(traits.name)), static_cast<int>(traits.kind),
-                       static_cast<int>(traits.component_bytes), Converter<bool>::to(traits.complex));
-}
 PyObject* sender_format(Held<Sender> sender) { return describe_format(sender->format()); }
 PyObject* loan_format(Held<Loan> loan) { return describe_format(loan->format()); }
 PyObject* place(Held<Loan> loan) {
   return Py_BuildValue("Ni", Converter<bool>::to(loan->on_gpu()), loan->gpu_index());
 }
-PyObject* stamp(Held<Frame> frame) {
-  return Py_BuildValue("KLI", static_cast<unsigned long long>(frame->id()),
-                       static_cast<long long>(frame->time_ns()), frame->missing_bands());
+PyObject* stamp(Held<Frame> frame) { return describe_stamp(frame->fields(), frame->stamp()); }
+PyObject* labels(Held<Frame> frame) { return describe_labels(*frame); }
+
+PyObject* columns(Held<Frame> frame) {
+  return frame->format().is_table() ? describe_columns(frame->format(), frame->data(), frame->table().rows())
+                                    : Py_NewRef(Py_None);
 }
-PyObject* labels(Held<Frame> frame) {
-  return Py_BuildValue("NNN", Converter<std::string>::to(frame->stream_name()),
-                       Converter<TextMap>::to(frame->metadata()),
-                       Converter<TextMap>::to(frame->attributes()));
-}
+
 template <class T>
 void* address(Held<T> loan) {
   return const_cast<std::byte*>(loan->data());
@@ -158,6 +151,8 @@ PyMODINIT_FUNC PyInit__native() {
                             method<break_off>("break_off"),
                             method<python::abort>("abort"),
                             method<python::wait>("wait"),
+                            method<change>("change"),
+                            method<await_change>("await_change"),
                             method<report>("report"),
                             method<raise_failure>("raise_failure"),
                             method<python::end<Sender>>("end_sender"),
@@ -167,6 +162,8 @@ PyMODINIT_FUNC PyInit__native() {
                             method<acquire>("acquire"),
                             method<skip>("skip"),
                             method<python::fill>("fill"),
+                            method<set_field>("set_field"),
+                            method<fill_output>("fill_output"),
                             method<publish>("publish"),
                             method<next_frame>("next_frame"),
                             method<mark_unfinished>("mark_unfinished"),
@@ -176,6 +173,7 @@ PyMODINIT_FUNC PyInit__native() {
                             method<place>("place"),
                             method<stamp>("stamp"),
                             method<labels>("labels"),
+                            method<columns>("columns"),
                             method<address<Slot>>("slot_address"),
                             method<address<Frame>>("frame_address"),
                             method<stream>("stream"),
@@ -188,5 +186,9 @@ PyMODINIT_FUNC PyInit__native() {
                             method<python::version>("version"),
                             PyMethodDef{}};
   static PyModuleDef definition{PyModuleDef_HEAD_INIT, "framewire._native", nullptr, -1, methods.data()};
-  return PyModule_Create(&definition);
+  PyObject* module = PyModule_Create(&definition);
+  PyObject* host = PyCapsule_New(const_cast<PythonHost*>(&step_host()), kPythonHostCapsule, nullptr);
+  if (module == nullptr || host == nullptr || PyModule_AddObject(module, "step_host", host) != 0)
+    return nullptr;
+  return module;
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pipeline/core/error.h"
+#include "pipeline/base/core/error.h"
 
 namespace framewire {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "apps/support/signals.h"
-#include "pipeline/engine/status_board.h"
+#include "apps/process/signals.h"
+#include "pipeline/engine/status/status_board.h"
 
 namespace framewire {
 

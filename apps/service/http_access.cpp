@@ -5,10 +5,10 @@
 #include <fstream>
 
 #include "apps/service/http_status.h"
-#include "pipeline/core/error.h"
-#include "pipeline/core/log.h"
-#include "pipeline/core/text.h"
-#include "pipeline/link/socket_address.h"
+#include "pipeline/base/core/error.h"
+#include "pipeline/base/core/log.h"
+#include "pipeline/base/core/text.h"
+#include "pipeline/transport/link/socket_address.h"
 
 namespace framewire {
 namespace {

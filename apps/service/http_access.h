@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "pipeline/link/address.h"
-#include "pipeline/protocol/token.h"
+#include "pipeline/transport/link/address.h"
+#include "pipeline/transport/protocol/token.h"
 
 namespace httplib {
 struct Request;

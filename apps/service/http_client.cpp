@@ -1,6 +1,6 @@
 #include "apps/service/http_client.h"
 
-#include "pipeline/link/tcp/socket.h"
+#include "pipeline/transport/link/tcp/socket.h"
 
 namespace framewire {
 namespace {

@@ -5,8 +5,8 @@
 #include <atomic>
 #include <string>
 
-#include "pipeline/core/clock.h"
-#include "pipeline/core/unique_fd.h"
+#include "pipeline/base/core/clock.h"
+#include "pipeline/base/core/unique_fd.h"
 
 namespace framewire {
 

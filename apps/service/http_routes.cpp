@@ -68,7 +68,7 @@ void add_probes(Server& server, const StatusBoard& board) {
   });
 }
 
-void add_data(Server& server, const StatusBoard& board, const Monitor& monitor, PreviewDesk& previews) {
+void add_data(Server& server, const StatusBoard& board, const Monitor& monitor, PreviewRequests& previews) {
   // Answers are made one at a time, so that many clients take no more cores from the frames than one.
   const auto in_turn = [mutex = std::make_shared<std::mutex>()](const auto& make) {
     const std::scoped_lock lock(*mutex);
@@ -101,7 +101,7 @@ void add_data(Server& server, const StatusBoard& board, const Monitor& monitor, 
 }  // namespace
 
 void add_http_routes(Server& server, const HttpAccess& access, const StatusBoard& board,
-                     const Monitor& monitor, PreviewDesk& previews) {
+                     const Monitor& monitor, PreviewRequests& previews) {
   add_guard(server, access);
   add_page(server);
   add_probes(server, board);

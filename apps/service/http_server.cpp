@@ -5,11 +5,11 @@
 #include <list>
 
 #include "apps/service/http_client.h"
-#include "pipeline/core/log.h"
-#include "pipeline/core/threads.h"
-#include "pipeline/link/accepting.h"
-#include "pipeline/link/tcp/socket.h"
-#include "pipeline/link/tcp/tcp_connect.h"
+#include "pipeline/base/core/log.h"
+#include "pipeline/base/core/threads.h"
+#include "pipeline/transport/link/accepting.h"
+#include "pipeline/transport/link/tcp/socket.h"
+#include "pipeline/transport/link/tcp/tcp_connect.h"
 
 namespace framewire {
 namespace {

@@ -3,8 +3,8 @@
 #include <functional>
 #include <memory>
 
-#include "pipeline/core/clock.h"
-#include "pipeline/link/address.h"
+#include "pipeline/base/core/clock.h"
+#include "pipeline/transport/link/address.h"
 
 namespace httplib {
 class Server;

@@ -5,8 +5,8 @@
 #include <limits>
 #include <set>
 
+#include "apps/process/version.h"
 #include "apps/service/status_page.h"
-#include "apps/support/version.h"
 #include "stages/drop_reasons.h"
 
 namespace framewire {

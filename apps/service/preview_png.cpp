@@ -3,7 +3,8 @@
 #include <nlohmann/json.hpp>
 #include <png.h>
 
-#include "pipeline/core/error.h"
+#include "pipeline/base/core/error.h"
+#include "pipeline/engine/status/report.h"
 
 namespace framewire {
 namespace {
@@ -21,23 +22,37 @@ std::string caption_of(const std::string& step, const Picture& picture, const Gr
   using Json = nlohmann::ordered_json;
   Json marks = Json::array();
   for (const Mark& mark : picture.marks) marks.push_back({mark.row, mark.column});
-  const Json caption{{"step", step},
-                     {"frame", picture.frame.id},
-                     {"time_ns", picture.frame.time_ns},
-                     {"shape", picture.format.shape},
-                     {"dtype", name_of(picture.format.dtype)},
-                     {"plane", picture.plane},
-                     {"rows", axis_json(picture.rows, picture.row_axis)},
-                     {"columns", axis_json(picture.columns, picture.column_axis)},
-                     {"reduce", picture.takes_peak ? "peak" : "mean"},
-                     {"scale", grey.is_logarithmic ? "log" : "linear"},
-                     {"low", grey.low},
-                     {"high", grey.high},
-                     {"min", grey.min},
-                     {"max", grey.max},
-                     {"marks", marks},
-                     {"made_on", picture.made_on_gpu ? "gpu" : "cpu"},
-                     {"borrowed_s", to_seconds(picture.borrowed_for)}};
+  Json caption{{"step", step},
+               {"frame", picture.frame.id},
+               {"time_ns", picture.frame.time_ns},
+               {"shape", picture.format.shape},
+               {"dtype", name_of(picture.format.dtype)},
+               {"plane", picture.plane},
+               {"rows", axis_json(picture.rows, picture.row_axis)},
+               {"columns", axis_json(picture.columns, picture.column_axis)},
+               {"reduce", picture.takes_peak ? "peak" : "mean"},
+               {"scale", grey.is_logarithmic ? "log" : "linear"},
+               {"low", grey.low},
+               {"high", grey.high},
+               {"min", grey.min},
+               {"max", grey.max},
+               {"marks", marks},
+               {"made_on", picture.made_on_gpu ? "gpu" : "cpu"},
+               {"borrowed_s", to_seconds(picture.borrowed_for)}};
+  caption["is_table"] = picture.format.is_table();
+  caption["fields"] = to_json(picture.fields);
+  for (std::size_t i = 0; i < picture.fields.size(); ++i) {
+    const Number& value = picture.frame.fields[i];
+    // As text, since JavaScript's numbers have too few digits for 64 bits.
+    caption["fields"][i]["value"] = to_string(value);
+  }
+  caption["tables"] = Json::array();
+  for (const TableExcerpt& table : picture.tables) {
+    Json columns = Json::array();
+    for (const auto& [column, values] : table.columns)
+      columns.push_back({{"name", column.name}, {"unit", column.unit}, {"values", values}});
+    caption["tables"].push_back({{"name", table.name}, {"rows", table.rows}, {"columns", columns}});
+  }
   return caption.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 

@@ -7,7 +7,7 @@
 
 #include "apps/service/http_status.h"
 #include "apps/service/preview_png.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire {
 namespace {
@@ -94,7 +94,7 @@ std::optional<std::string> why_no_picture(const StepOutline& step) {
 }
 
 std::optional<PreviewAnswer> answer_preview(const QueryParameters& query, const Outline& outline,
-                                            PreviewDesk& desk, TimePoint asked) try {
+                                            PreviewRequests& requests, TimePoint asked) try {
   QueryReader reader(query);
   const PictureView view{reader.text("step").value_or(last_step_with_picture(outline)),
                          reader.integer("plane", 0, INT32_MAX).value_or(0), reader.span("rows", "height"),
@@ -113,7 +113,7 @@ std::optional<PreviewAnswer> answer_preview(const QueryParameters& query, const 
   }
   if (!step->stored) return no_preview(kHttpConflict, why_no_picture(*step).value());
   // A step that this stream skips may get the next one's frames, so its order is placed all the same.
-  const PreviewDesk::Latest latest = desk.ask(view, asked);
+  const PreviewRequests::Latest latest = requests.ask(view, asked);
   if (!latest.is_fresh && Clock::now() < asked + kWaitForFrame) return std::nullopt;
   if (latest.picture) return PreviewAnswer{kHttpOk, preview_png(view.step, *latest.picture, contrast)};
   if (step->skipped) return no_preview(kHttpConflict, why_no_picture(*step).value());

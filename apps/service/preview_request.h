@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "pipeline/engine/outline.h"
-#include "pipeline/engine/preview/preview_desk.h"
+#include "pipeline/engine/preview/preview_requests.h"
+#include "pipeline/engine/status/outline.h"
 
 namespace framewire {
 
@@ -20,7 +20,7 @@ struct PreviewAnswer {
 
 /// Returns nothing while it is worth waiting for a frame that is newer than the request.
 std::optional<PreviewAnswer> answer_preview(const QueryParameters& query, const Outline& outline,
-                                            PreviewDesk& desk, TimePoint asked);
+                                            PreviewRequests& requests, TimePoint asked);
 
 /// With a remedy, if there is one.
 std::optional<std::string> why_no_picture(const StepOutline& step);

@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
+#include "apps/process/version.h"
 #include "apps/service/preview_request.h"
 #include "apps/service/status_page.h"
-#include "apps/support/version.h"
 
 namespace framewire {
 namespace {
@@ -16,7 +16,7 @@ Json or_null(const std::optional<Value>& value) {
 
 Json limit_json(const std::optional<Limit>& limit) {
   if (!limit) return {};
-  return {{"steps", limit->steps}, {"saturated", limit->is_saturated}, {"reason", limit->reason}};
+  return {{"steps", limit->steps}, {"saturated", limit->is_saturated()}, {"reason", limit->reason}};
 }
 
 Json step_json(const StepOutline& step, const LifeTotals& totals, const Pace& pace) {
@@ -30,10 +30,12 @@ Json step_json(const StepOutline& step, const LifeTotals& totals, const Pace& pa
             {"load", figures.load},
             {"no_picture", or_null(why_no_picture(step))}};
   if (step.output) {
-    json["output"] = {{"shape", step.output->shape},
-                      {"dtype", name_of(step.output->dtype)},
-                      {"memory", side_of(step.memory)}};
+    json["output"] = to_json(*step.output);
+    json["output"]["memory"] = side_of(step.memory);
+    json["fields"] = to_json(step.fields);
   }
+  if (!step.from_output.empty()) json["from_output"] = step.from_output;
+  for (const NamedOutput& output : step.outputs) json["outputs"][output.name] = to_json(output.format);
   if (!step.group.empty()) json.update({{"runs_on", step.on_gpu ? "gpu" : "cpu"}, {"group", step.group}});
   if (const auto link = totals.links.find(step.name); link != totals.links.end()) {
     json.update({{"transport", link->second.transport},
@@ -79,6 +81,7 @@ std::string status_json(const StatusBoard::Snapshot& now, const Pace& pace, cons
     stream["ring"] = {{"slots", now.progress.slots}, {"in_use", now.progress.slots_in_use}};
     stream["expected_frames"] = or_null(expected_frames(*now.stream));
     stream["seconds_left"] = or_null(pace.seconds_left);
+    stream["changes"] = to_json(now.progress.changes);
     stream["outputs"] = Json::array();
     for (const auto& [step, outputs] : now.progress.outputs) list_outputs(stream["outputs"], step, outputs);
     stream["links"] = Json::object();

@@ -8,7 +8,7 @@
 #include <condition_variable>
 
 #include "apps/service/health.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire {
 namespace {

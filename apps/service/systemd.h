@@ -3,7 +3,7 @@
 #include <string>
 #include <thread>
 
-#include "pipeline/engine/status_board.h"
+#include "pipeline/engine/status/status_board.h"
 
 namespace framewire {
 

@@ -1,7 +1,7 @@
 #include "apps/service/watchers.h"
 
 #include "apps/service/http_routes.h"
-#include "pipeline/core/log.h"
+#include "pipeline/base/core/log.h"
 
 namespace framewire {
 

@@ -3,7 +3,7 @@
 #include "apps/service/http_server.h"
 #include "apps/watch/monitor.h"
 #include "apps/watch/progress_display.h"
-#include "pipeline/engine/preview/preview_desk.h"
+#include "pipeline/engine/preview/preview_requests.h"
 
 namespace framewire {
 
@@ -14,7 +14,7 @@ class Watchers {
 
   /// For the node's Process. There are no previews without HTTP.
   StatusBoard& board() { return board_; }
-  PreviewDesk* previews() { return http_ ? &previews_ : nullptr; }
+  PreviewRequests* previews() { return http_ ? &previews_ : nullptr; }
 
   /// What held back the stream that has just ended, unless it failed or had no frames.
   std::optional<Limit> limit_of(const Report& report) const;
@@ -23,7 +23,7 @@ class Watchers {
 
  private:
   StatusBoard board_;
-  PreviewDesk previews_;
+  PreviewRequests previews_;
   ProgressDisplay display_;
   Monitor monitor_;
   std::optional<HttpServer> http_;

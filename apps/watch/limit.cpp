@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/text.h"
 #include "stages/drop_reasons.h"
 
 namespace framewire {
@@ -15,37 +15,38 @@ constexpr double kFullLoad = 0.8;
 /// Where frames back up, this much makes a step the cause.
 constexpr double kHeavyLoad = 0.4;
 constexpr double kBackedUp = 0.5;
+constexpr double kNoticeable = 0.05;
+constexpr double kNoSlack = 0.9;
 
 std::string as_percent(double share) { return fmt::format("{:.0f}%", 100 * std::min(share, 1.0)); }
 
 class LimitFinder {
  public:
-  LimitFinder(const Outline& outline, const StepPaces& paces) : outline_(outline), paces_(paces) {
-    std::map<std::string, double> cpu_groups;
-    for (const StepOutline& step : outline) {
-      if (runs_on_engine(step)) cpu_groups[step.group] = pace_of(step).load;
-    }
-    for (const auto& [group, load] : cpu_groups) cpu_load_ += load;
-  }
+  LimitFinder(const Outline& outline, const StepPaces& paces) : outline_(outline), paces_(paces) {}
 
   Limit find(bool is_shedding) const {
     const StepOutline& source = outline_.front();
     const bool ring_is_full = pace_of(source).credit_wait >= kBackedUp;
     const StepOutline* busiest = busiest_step(false);
     const StepOutline* link = busiest_step(true);
-    const double step_load = busiest != nullptr ? strain_of(*busiest) : 0;
-    const double link_load = link != nullptr ? strain_of(*link) : 0;
+    const double step_load = busiest != nullptr ? load_of(*busiest) : 0;
+    const double link_load = link != nullptr ? load_of(*link) : 0;
     if (step_load >= kFullLoad && (ring_is_full || step_load >= link_load)) return busy_limit(*busiest);
-    if (link_load >= kFullLoad) return busy_limit(*link);
+    // A link that works whenever it has a credit is held up by the ring.
+    const double starved = pace_of(source).credit_wait;
+    const bool lacks_credits =
+        starved >= kNoticeable && link_load < kNoSlack && link_load + starved >= kNoSlack;
+    if (link_load >= kFullLoad && !lacks_credits) return busy_limit(*link);
     for (const StepOutline& step : outline_) {
       if (const double wait = pace_of(step).credit_wait; step.role == Role::sink && wait >= kBackedUp)
-        return {
-            {step.name}, true, fmt::format("frames wait for the receiver {} of the time", as_percent(wait))};
+        return {{step.name},
+                Limit::Cause::receiver,
+                fmt::format("frames wait for the receiver {} of the time", as_percent(wait))};
     }
     if (ring_is_full && step_load >= kHeavyLoad) return busy_limit(*busiest);
-    if (ring_is_full) {
+    if (ring_is_full || (lacks_credits && step_load < kHeavyLoad)) {
       return {{source.name},
-              true,
+              Limit::Cause::slots,
               fmt::format("its ring is full {} of the time, though no step is busy; try more 'slots'",
                           as_percent(pace_of(source).credit_wait))};
     }
@@ -53,25 +54,17 @@ class LimitFinder {
   }
 
  private:
-  static bool runs_on_engine(const StepOutline& step) { return !step.group.empty() && !step.on_gpu; }
-
   StepPace pace_of(const StepOutline& step) const {
     const auto found = paces_.find(step.name);
     return found == paces_.end() || step.skipped ? StepPace() : found->second;
   }
 
-  /// Transforms on the CPU take turns, so each has only the time that the others leave.
-  double strain_of(const StepOutline& step) const {
-    return runs_on_engine(step) ? cpu_load_ : pace_of(step).load;
-  }
+  double load_of(const StepOutline& step) const { return pace_of(step).load; }
 
   const StepOutline* busiest_step(bool of_links) const {
     const StepOutline* busiest = nullptr;
-    const auto rank = [this](const StepOutline& step) {
-      return std::pair(strain_of(step), pace_of(step).load);
-    };
     for (const StepOutline& step : outline_) {
-      if (pace_of(step).is_link == of_links && (busiest == nullptr || rank(step) > rank(*busiest)))
+      if (pace_of(step).is_link == of_links && (busiest == nullptr || load_of(step) > load_of(*busiest)))
         busiest = &step;
     }
     return busiest;
@@ -81,7 +74,7 @@ class LimitFinder {
     const StepPace pace = pace_of(busiest);
     Limit limit{
         {},
-        true,
+        pace.is_link ? Limit::Cause::link : Limit::Cause::step,
         fmt::format("{}busy {} of the time", pace.is_link ? "its link is " : "", as_percent(pace.load))};
     for (const StepOutline& step : outline_) {
       if (&step == &busiest || (!step.group.empty() && step.group == busiest.group))
@@ -89,8 +82,6 @@ class LimitFinder {
     }
     if (!busiest.group.empty()) limit.reason += busiest.on_gpu ? " on the GPU" : " on the CPU";
     if (busiest.with_copies) limit.reason += ", with the copies to and from it";
-    if (const double others = cpu_load_ - pace.load; runs_on_engine(busiest) && others >= 0.01)
-      limit.reason += fmt::format(", where other steps take {}", as_percent(others));
     return limit;
   }
 
@@ -104,13 +95,14 @@ class LimitFinder {
           std::ranges::find_if(outline_, [this](const auto& step) { return pace_of(step).is_link; });
       if (link != outline_.end()) {
         return {{link->name},
-                true,
+                Limit::Cause::slots,
                 "frames are shed, though " + slack + "; bursts may need a larger 'window' or more 'slots'"};
       }
     }
-    if (pace_of(source).frames_per_s == 0) return {{source.name}, false, "no frames are arriving"};
+    if (pace_of(source).frames_per_s == 0)
+      return {{source.name}, Limit::Cause::source, "no frames are arriving"};
     return {{source.name},
-            false,
+            Limit::Cause::source,
             (pace_of(source).is_link ? "its sender sets the pace, and "
                                      : "it sets the pace, by its 'rate' or its 'slots', and ") +
                 slack};
@@ -118,7 +110,6 @@ class LimitFinder {
 
   const Outline& outline_;
   const StepPaces& paces_;
-  double cpu_load_ = 0;
 };
 
 }  // namespace

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/engine/outline.h"
-#include "pipeline/engine/report.h"
+#include "pipeline/engine/status/outline.h"
+#include "pipeline/engine/status/report.h"
 
 namespace framewire {
 
@@ -23,11 +23,15 @@ struct StepPace {
 using StepPaces = std::map<std::string, StepPace>;
 
 struct Limit {
+  /// With `source`, this node could take more.
+  enum class Cause : std::uint8_t { step, link, receiver, slots, source };
+
   /// One, or several that are timed together.
   std::vector<std::string> steps;
-  /// Else this node could take more, and the step is its source.
-  bool is_saturated = false;
+  Cause cause = Cause::source;
   std::string reason;
+
+  bool is_saturated() const { return cause != Cause::source; }
 };
 
 /// Such as "limited by correct+bin: busy 97% of the time on the CPU".

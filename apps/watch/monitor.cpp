@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "pipeline/base/core/threads.h"
+
 namespace framewire {
 namespace {
 

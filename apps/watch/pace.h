@@ -1,7 +1,7 @@
 #pragma once
 
 #include "apps/watch/limit.h"
-#include "pipeline/engine/status_board.h"
+#include "pipeline/engine/status/status_board.h"
 
 namespace framewire {
 

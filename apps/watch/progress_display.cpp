@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "pipeline/core/log.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/log.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire {
 namespace {
@@ -29,7 +29,7 @@ std::string progress_line(const StatusBoard::Snapshot& now, const Pace& pace) {
       fmt::format("{} dropped", frames.dropped()),
       fmt::format("ring {}/{}", now.progress.slots_in_use, now.progress.slots)};
   if (pace.seconds_left) parts.push_back(time_left_text(*pace.seconds_left));
-  if (pace.limit && pace.limit->is_saturated) parts.push_back("limited by " + join(pace.limit->steps, "+"));
+  if (pace.limit && pace.limit->is_saturated()) parts.push_back("limited by " + join(pace.limit->steps, "+"));
   return join(parts, ", ");
 }
 

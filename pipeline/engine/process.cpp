@@ -1,10 +1,10 @@
 #include "pipeline/engine/process.h"
 
-#include "pipeline/plan/device_choice.h"
+#include "pipeline/engine/plan/device_choice.h"
 
 namespace framewire {
 
-Process::Process(bool serving, StatusBoard* board, PreviewDesk* previews)
+Process::Process(bool serving, StatusBoard* board, PreviewRequests* previews)
     : board_(board), previews_(previews) {
   scope_.serving = serving;
   if (board == nullptr) return;

@@ -2,18 +2,19 @@
 
 #include <memory>
 
-#include "pipeline/engine/status_board.h"
-#include "pipeline/plan/pipeline_config.h"
+#include "pipeline/base/core/process_scope.h"
+#include "pipeline/engine/plan/pipeline_config.h"
+#include "pipeline/engine/status/status_board.h"
 
 namespace framewire {
 
-class PreviewDesk;
+class PreviewRequests;
 
 /// What one config's streams share, one after the other: the device, the listening sockets, the count.
 class Process {
  public:
   /// `board`, if any, is kept up to date, and `previews` is given pictures. Both must outlive this.
-  explicit Process(bool serving = false, StatusBoard* board = nullptr, PreviewDesk* previews = nullptr);
+  explicit Process(bool serving = false, StatusBoard* board = nullptr, PreviewRequests* previews = nullptr);
 
   /// Opens it for the first stream. Every stream's `control` is told of a fallback.
   Device& device_for(const PipelineConfig& config, RunControl& control);
@@ -24,11 +25,11 @@ class Process {
 
   ProcessScope& scope() { return scope_; }
   StatusBoard* board() const { return board_; }
-  PreviewDesk* previews() const { return previews_; }
+  PreviewRequests* previews() const { return previews_; }
 
  private:
   StatusBoard* board_;
-  PreviewDesk* previews_;
+  PreviewRequests* previews_;
   std::unique_ptr<Device> device_;
   std::vector<Fallback> device_fallbacks_;
   ProcessScope scope_;

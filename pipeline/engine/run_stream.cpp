@@ -3,13 +3,14 @@
 #include <future>
 #include <set>
 
-#include "pipeline/core/log.h"
-#include "pipeline/core/text.h"
-#include "pipeline/device/gpu.h"
-#include "pipeline/engine/dispatcher.h"
-#include "pipeline/plan/conditions.h"
-#include "pipeline/plan/planner.h"
-#include "pipeline/plan/recipe.h"
+#include "pipeline/base/core/log.h"
+#include "pipeline/base/core/text.h"
+#include "pipeline/base/device/gpu.h"
+#include "pipeline/engine/engine.h"
+#include "pipeline/engine/plan/conditions.h"
+#include "pipeline/engine/plan/planner.h"
+#include "pipeline/engine/plan/recipe.h"
+#include "pipeline/engine/plan/roles.h"
 
 namespace framewire {
 namespace {
@@ -19,11 +20,6 @@ std::vector<StepReport> blank_reports(const PipelineConfig& config) {
   reports.reserve(config.steps.size());
   for (const StepConfig& step : config.steps) reports.push_back({step.name, step.type->name()});
   return reports;
-}
-
-bool has_output(const PipelineConfig& config) {
-  return std::ranges::any_of(config.steps,
-                             [](const StepConfig& step) { return step.type->has_output(step); });
 }
 
 std::string labels_text(const TextMap& labels) {
@@ -56,6 +52,7 @@ class StreamRun {
     guarded([this] {
       if (set_up()) flow();
     });
+    if (options_.live_keys != nullptr) options_.live_keys->close();
     finish();
     report_.outcome = control_.outcome();
     report_.fallbacks = control_.fallbacks();
@@ -82,7 +79,7 @@ class StreamRun {
     source_ = whole_config_.source_type().make(whole_config_.source(), context);
     if (StatusBoard* board = process_.board()) board->set_ready(report_.device, control_.fallbacks());
     if (options_.on_ready) options_.on_ready();
-    std::optional<StreamInfo> stream = source_->await_stream();
+    std::optional<StreamInfo> stream = source_->running().await_stream();
     if (!stream) return false;
     choose_steps(*stream);
     process_.begin(*stream);
@@ -94,13 +91,13 @@ class StreamRun {
 
     check_outputs_remain(*stream);
     const MapFiles maps(config_);
-    assembly_ = std::make_unique<Assembly>(plan_for(*stream), *device_);
+    pipeline_ = std::make_unique<Pipeline>(plan_for(*stream), *device_);
     maps.check_unchanged();
-    context.lanes = assembly_->plan.lanes;
-    if (StatusBoard* board = process_.board()) board->set_outline(outline_of(whole_config_, *assembly_));
-    dispatcher_ = std::make_unique<Dispatcher>(*assembly_, *source_, context, options_, process_);
-    if (!assembly_->open_sinks(*stream, context)) return false;
-    source_->start(assembly_->rings.front(), *dispatcher_);
+    context.lanes = pipeline_->plan.lanes;
+    if (StatusBoard* board = process_.board()) board->set_outline(outline_of(whole_config_, *pipeline_));
+    engine_ = std::make_unique<Engine>(*pipeline_, source_->running(), *stream, context, options_, process_);
+    if (!pipeline_->open_sinks(*stream, context)) return false;
+    source_->running().start(pipeline_->rings.front(), *engine_);
     return true;
   }
 
@@ -110,10 +107,12 @@ class StreamRun {
   }
 
   void check_outputs_remain(const StreamInfo& stream) const {
-    if (has_output(config_) || !has_output(whole_config_)) return;
+    if (std::ranges::any_of(config_.steps, has_output) ||
+        std::ranges::none_of(whole_config_.steps, has_output))
+      return;
     std::set<std::string> wanted;
     for (const StepConfig& step : whole_config_.steps) {
-      if (step.type->has_output(step)) wanted.insert(labels_text(step.when));
+      if (has_output(step)) wanted.insert(labels_text(step.when));
     }
     throw InputError(
         fmt::format("the stream's metadata match no output's 'when', so nothing of it would be kept; give "
@@ -123,8 +122,8 @@ class StreamRun {
 
   Plan plan_for(const StreamInfo& stream) const {
     Gpu* gpu = device_->gpu();
-    Plan plan = make_plan(config_, stream.format, gpu != nullptr,
-                          gpu != nullptr ? &gpu->properties() : nullptr, stream.attributes);
+    Plan plan = make_plan(config_, {stream.format, stream.attributes, stream.fields}, gpu != nullptr,
+                          gpu != nullptr ? &gpu->properties() : nullptr);
     Problems problems;
     check_files(*plan.config, &stream, problems);
     problems.throw_if_any();
@@ -134,19 +133,19 @@ class StreamRun {
 
   void flow() {
     std::promise<void> ended;
-    std::jthread engine = pollers_.start("engine", [&] {
+    std::jthread thread = pollers_.start("engine", [&] {
       guarded([this] {
-        dispatcher_->run(report_.stream.value());
+        engine_->run();
         flowed_ = true;
       });
-      dispatcher_->stop_launchers();
+      engine_->stop_launchers();
       if (StatusBoard* board = process_.board()) board->on_engine_stopped();
       ended.set_value();
     });
     explain_long_drain(ended.get_future());
-    engine.join();
+    thread.join();
     if (options_.on_drained && !control_.halted())
-      options_.on_drained(assembly_->plan, assembly_->rings, *device_);
+      options_.on_drained(pipeline_->plan, pipeline_->rings, *device_);
   }
 
   /// A failure is logged when the stream ends, which a sink that is stuck can put off for ever.
@@ -161,19 +160,19 @@ class StreamRun {
 
   /// Sinks first: the source tells its peer the totals, which must be on disk by then.
   void finish() {
-    if (assembly_) {
-      for (const auto& sink : assembly_->sinks) {
-        if (!flowed_) sink->end();
-        guarded([&] { sink->finish(); });
+    if (pipeline_) {
+      for (const auto& sink : pipeline_->sinks) {
+        if (!flowed_) sink->running().end();
+        guarded([&] { sink->running().finish(); });
       }
       conclude_sinks();
     }
-    if (source_) guarded([this] { source_->finish(); });
-    const Source::Ending ending = source_ ? source_->ending() : Source::Ending::unknown;
-    report_.tail_is_known = ending != Source::Ending::unknown;
-    if (assembly_ && flowed_ && ending == Source::Ending::confirmed &&
+    if (source_) guarded([this] { source_->running().finish(); });
+    const FrameSource::Ending ending = source_ ? source_->running().ending() : FrameSource::Ending::unknown;
+    report_.tail_is_known = ending != FrameSource::Ending::unknown;
+    if (pipeline_ && flowed_ && ending == FrameSource::Ending::confirmed &&
         control_.outcome().status != Status::failed) {
-      for (const auto& sink : assembly_->sinks) sink->on_end_confirmed();
+      for (const auto& sink : pipeline_->sinks) sink->running().on_end_confirmed();
     }
     describe();
     list_skipped_steps();
@@ -181,12 +180,12 @@ class StreamRun {
   }
 
   void conclude_sinks() {
-    const Ledger frames = dispatcher_ ? dispatcher_->ledger() : Ledger();
-    for (const auto& sink : assembly_->sinks) {
+    const Ledger frames = engine_ ? engine_->ledger() : Ledger();
+    for (const auto& sink : pipeline_->sinks) {
       const Outcome outcome = control_.outcome();
       const bool finished = flowed_ && ended_well(outcome, report_.stream.value(), frames);
       guarded([&] {
-        sink->conclude({outcome.status, finished, frames.completed(), frames.dropped_by_reason()});
+        sink->running().conclude({outcome.status, finished, frames.completed(), frames.dropped_by_reason()});
       });
     }
   }
@@ -217,22 +216,21 @@ class StreamRun {
 
   void describe() {
     report_.steps = blank_reports(config_);
-    if (dispatcher_) dispatcher_->describe(report_);
-    if (source_) source_->describe(report_.steps.front());
-    if (!assembly_) return;
-    const Plan& plan = assembly_->plan;
-    for (std::size_t tap = 0; tap < assembly_->sinks.size(); ++tap) {
-      assembly_->sinks[tap]->describe(report_.steps[plan.taps[tap].step]);
+    if (engine_) engine_->describe(report_);
+    if (source_) source_->running().describe(report_.steps.front());
+    if (!pipeline_) return;
+    const Plan& plan = pipeline_->plan;
+    for (std::size_t tap = 0; tap < pipeline_->sinks.size(); ++tap) {
+      pipeline_->sink(tap).describe(report_.steps[plan.taps[tap].step]);
     }
-    for (const Segment& segment : assembly_->segments) {
+    for (const Segment& segment : pipeline_->segments) {
       for (const Segment::Stage& stage : segment.stages()) {
-        if (stage.transform)
+        if (!stage.operation->is_implied())
           guarded([&] { stage.transform->describe(report_.steps[stage.operation->steps.front()]); });
       }
     }
     for (std::size_t index = 0; index < plan.steps.size(); ++index) {
       const Plan::Value& input = plan.values[plan.steps[index].input];
-      report_.steps[index].bytes = report_.steps[index].frames * input.format.bytes();
       report_.steps[index].memory = side_of(input.memory);
     }
   }
@@ -247,8 +245,8 @@ class StreamRun {
   Pollers pollers_;
   Device* device_ = nullptr;
   std::unique_ptr<Source> source_;
-  std::unique_ptr<Assembly> assembly_;
-  std::unique_ptr<Dispatcher> dispatcher_;
+  std::unique_ptr<Pipeline> pipeline_;
+  std::unique_ptr<Engine> engine_;
   bool flowed_ = false;
   Report report_;
 };

@@ -4,17 +4,13 @@
 #include <optional>
 #include <vector>
 
+#include "pipeline/engine/dispatch/workers.h"
+#include "pipeline/engine/ledger/accounts.h"
+#include "pipeline/engine/live_keys.h"
+#include "pipeline/engine/plan/plan.h"
 #include "pipeline/engine/process.h"
-#include "pipeline/plan/plan.h"
 
 namespace framewire {
-
-struct FinishedFrame {
-  FrameStamp frame;
-  FramePlace place;
-  TimePoint arrived;
-  TimePoint done;
-};
 
 struct RunOptions {
   /// Ends the stream this long after it began to flow.
@@ -29,6 +25,9 @@ struct RunOptions {
   std::function<void(const FinishedFrame&)> on_frame_done;
   /// Called after the last frame, while the rings (one for each of the plan's values) still hold theirs.
   std::function<void(const Plan&, const std::vector<Ring>&, Device&)> on_drained;
+  /// Where changes of live keys come from, if any may.
+  LiveKeys* live_keys = nullptr;
+  Workers::Factory workers = workers_of(std::nullopt);
 };
 
 /// Runs one stream to its end. Whatever goes wrong is in the report; this does not throw.

@@ -2,25 +2,27 @@
 
 #include <algorithm>
 
-#include "pipeline/plan/plan.h"
+#include "pipeline/engine/plan/plan.h"
 
 namespace framewire {
 namespace {
 
 bool are_chained(const Plan& plan, const Plan::Operation& first, const Plan::Operation& second) {
-  if (first.type == nullptr || second.type == nullptr || first.output != second.input) return false;
+  using enum Plan::Operation::Kind;
+  if (first.kind != transform || second.kind != transform || !first.output || first.output != second.input)
+    return false;
   // A pass stores one frame, so the frame between the two must be that one, or be wanted by nobody else.
-  return !second.output || plan.readers_of(second.input) == 1;
+  return !second.output || (plan.readers_of(*first.output) == 1 && first.behind == second.behind);
 }
 
 void absorb_next(Plan& plan, Plan::Operation& first, const Plan::Operation& second) {
   first.steps.insert(first.steps.end(), second.steps.begin(), second.steps.end());
   first.result = second.result;
   if (second.output) {
-    plan.values[second.input].stored = false;
+    plan.values[first.output.value()].stored = false;
     first.output = second.output;
   }
-  first.binding = first.type->bind(plan.group_of(first), plan.values[first.input].format);
+  first.binding = first.type->bind(plan.group_of(first), plan.values[first.input.value()].format);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "pipeline/step/registry.h"
+#include "framewire/transform.h"
 
 namespace framewire {
 

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "pipeline/step/launch.h"
+#include "framewire/launch.h"
 
 /// Calls the macro `EACH` with every type that visit_component() can give.
 #define FRAMEWIRE_EACH_COMPONENT(EACH) \

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/device/cuda/cuda_error.h"
-#include "pipeline/step/launch.cuh"
+#include "framewire/launch.h"
+#include "pipeline/base/device/cuda/cuda_error.h"
 #include "stages/compute/packet_map.h"
 
 namespace framewire {

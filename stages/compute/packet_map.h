@@ -5,7 +5,7 @@
 // memory's latency.
 #pragma once
 
-#include "pipeline/core/parallel.h"
+#include "pipeline/base/core/parallel.h"
 #include "stages/compute/packet.h"
 
 namespace framewire {

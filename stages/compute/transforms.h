@@ -4,9 +4,9 @@
 #include <functional>
 #include <vector>
 
-#include "pipeline/device/gpu.h"
-#include "pipeline/step/step.h"
-#include "pipeline/step/stream_validity.h"
+#include "framewire/invalid_pixels.h"
+#include "framewire/transform.h"
+#include "pipeline/base/device/gpu.h"
 #include "stages/compute/packet_map.h"
 
 namespace framewire {

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "pipeline/core/limits.h"
+#include "pipeline/base/core/limits.h"
 
 namespace framewire {
 namespace {

@@ -6,8 +6,8 @@
 #include <optional>
 #include <span>
 
-#include "pipeline/frame/attributes.h"
-#include "pipeline/frame/format.h"
+#include "framewire/attributes.h"
+#include "framewire/format.h"
 #include "stages/formats/input_file.h"
 #include "stages/formats/output_file.h"
 
@@ -20,6 +20,9 @@ struct ArrayFacts {
   DType dtype = DType::u8;
   Shape shape;
   std::size_t granule_bytes = 1;
+  /// If not 0, it is stored in bslz4 chunks, which each stand for a slice of the first axis, of so many
+  /// bytes.
+  std::uint64_t bslz4_chunk_bytes = 0;
   /// Where the file says what a frame is.
   std::optional<Shape> stated_frame;
   /// Not 0 for a run of samples, which may end anywhere. More than one channel are the last axis.
@@ -53,6 +56,9 @@ class ArrayReader : public ArrayFacts {
   virtual ~ArrayReader() = default;
   /// Offset and size are multiples of `granule_bytes`.
   virtual void read(std::uint64_t offset, std::span<std::byte> bytes) = 0;
+  /// Puts in `room` the bslz4 chunk that stands for just those `bytes`, as it is stored, and returns its
+  /// length. That is 0 if there is no such chunk, or it does not fit.
+  virtual std::size_t read_chunk(Range /*bytes*/, std::span<std::byte> /*room*/) { return 0; }
 };
 
 /// For a file that ends before its first frame does. In a glob or a series, those before it can still be

@@ -7,7 +7,7 @@
 #include <bit>
 #include <cstring>
 
-#include "pipeline/core/error.h"
+#include "pipeline/base/core/error.h"
 
 namespace framewire {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "pipeline/frame/format.h"
+#include "framewire/format.h"
 
 namespace framewire {
 
@@ -32,6 +32,7 @@ class AxisOrder {
   AxisOrder(const FrameFormat& stored, const Axes& axes);
 
   const FrameFormat& format() const { return format_; }
+  bool is_unchanged() const { return stored_strides_.empty(); }
   /// Where to put the stored frame that is meant for `frame`.
   std::span<std::byte> begin(std::byte* frame);
   void end(std::byte* frame) const;

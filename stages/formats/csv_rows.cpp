@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <charconv>
 
-#include "pipeline/core/limits.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire {
 namespace {
 
-constexpr std::size_t kLongestCsvLine = 4 * kKiB;
+constexpr std::size_t kLongestCsvLine = 8 * kKiB;
 
 std::string_view unquoted_cell(std::string_view cell) {
   const auto is_padding = [](char character) { return character == ' ' || character == '"'; };
@@ -22,8 +22,8 @@ std::string_view unquoted_cell(std::string_view cell) {
 
 }  // namespace
 
-CsvRows::CsvRows(const std::filesystem::path& path, std::vector<std::string_view> columns,
-                 std::size_t required, bool may_be_torn, std::string_view remedy)
+CsvRows::CsvRows(const std::filesystem::path& path, std::vector<std::string> columns, std::size_t required,
+                 bool may_be_torn, std::string_view remedy)
     : file_(path),
       columns_(std::move(columns)),
       may_be_torn_(may_be_torn),
@@ -98,16 +98,34 @@ std::string_view CsvRows::text(std::size_t column) const {
   return places_[column] < cells_.size() ? cells_[places_[column]] : std::string_view();
 }
 
-std::int64_t CsvRows::integer(std::size_t column, std::int64_t lowest, std::int64_t highest) const {
+template <class Whole>
+Whole CsvRows::whole_number(std::size_t column, Whole lowest, Whole highest) const {
   const std::string_view cell = text(column);
   const char* const end = std::to_address(cell.end());
-  std::int64_t number = 0;
+  Whole number = 0;
   const auto [after, error] = std::from_chars(std::to_address(cell.begin()), end, number);
   if (error == std::errc() && after == end && number >= lowest && number <= highest) return number;
   const bool is_rounded =
       cell.find("E+") != std::string_view::npos || cell.find("e+") != std::string_view::npos;
   fail(fmt::format("has '{}' as its {}, which {}", printable(cell.substr(0, 40)), columns_[column],
                    is_rounded ? "a spreadsheet has rounded" : "is no whole number that it can be"));
+}
+
+std::int64_t CsvRows::integer(std::size_t column, std::int64_t lowest, std::int64_t highest) const {
+  return whole_number(column, lowest, highest);
+}
+
+Number CsvRows::number(std::size_t column, DType dtype) const {
+  if (dtype == DType::i64) return integer(column, INT64_MIN, INT64_MAX);
+  if (dtype == DType::u64) return whole_number<std::uint64_t>(column, 0, UINT64_MAX);
+  std::string cell(text(column));
+  // Where a spreadsheet parts cells by semicolons, it writes decimal commas.
+  if (separator_ != ',') std::ranges::replace(cell, ',', '.');
+  double number = 0;
+  const auto [after, error] = std::from_chars(cell.data(), cell.data() + cell.size(), number);
+  if (error == std::errc() && after == cell.data() + cell.size()) return number;
+  fail(fmt::format("has '{}' as its {}, which is no number", printable(text(column).substr(0, 40)),
+                   columns_[column]));
 }
 
 void CsvRows::fail(const std::string& what) const {

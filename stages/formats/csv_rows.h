@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "framewire/number.h"
 #include "stages/formats/input_file.h"
 
 namespace framewire {
@@ -18,7 +19,7 @@ class CsvRows {
 
   /// Finds the header, which must have the first `required` of `columns`. With `may_be_torn`, a last line
   /// with no end is left out. Each failure is an InputError that ends with `remedy`.
-  CsvRows(const std::filesystem::path& path, std::vector<std::string_view> columns, std::size_t required,
+  CsvRows(const std::filesystem::path& path, std::vector<std::string> columns, std::size_t required,
           bool may_be_torn, std::string_view remedy);
 
   bool has(std::size_t column) const { return places_[column] != std::string_view::npos; }
@@ -30,16 +31,20 @@ class CsvRows {
   // Of that row.
   std::string_view text(std::size_t column) const;
   std::int64_t integer(std::size_t column, std::int64_t lowest, std::int64_t highest) const;
+  /// Of one of a field's three types.
+  Number number(std::size_t column, DType dtype) const;
   bool lacks_its_end() const { return lacks_its_end_; }
   [[noreturn]] void fail(const std::string& what) const;
 
  private:
+  template <class Whole>
+  Whole whole_number(std::size_t column, Whole lowest, Whole highest) const;
   bool next_line();
   void split_line();
   bool take_as_header(std::size_t required);
 
   InputFile file_;
-  std::vector<std::string_view> columns_;
+  std::vector<std::string> columns_;
   bool may_be_torn_;
   std::string_view remedy_;
   /// For each column, which of a row's cells it is.

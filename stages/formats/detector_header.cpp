@@ -1,6 +1,6 @@
 #include "stages/formats/detector_header.h"
 
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire {
 

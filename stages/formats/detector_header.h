@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "pipeline/frame/invalid_pixels.h"
+#include "framewire/invalid_pixels.h"
 
 namespace framewire {
 

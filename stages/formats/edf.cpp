@@ -7,8 +7,8 @@
 #include <cmath>
 #include <map>
 
-#include "pipeline/core/limits.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/text.h"
 #include "stages/formats/detector_header.h"
 #include "stages/formats/image_blocks.h"
 

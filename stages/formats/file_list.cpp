@@ -7,8 +7,8 @@
 #include <map>
 #include <set>
 
-#include "pipeline/core/error.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/error.h"
+#include "pipeline/base/core/text.h"
 #include "stages/formats/file_format.h"
 #include "stages/formats/input_file.h"
 #include "stages/formats/recording_status.h"

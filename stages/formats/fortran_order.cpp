@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "pipeline/core/limits.h"
-#include "pipeline/core/range_set.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/range_set.h"
 #include "stages/formats/array_io.h"
 #include "stages/formats/axis_order.h"
 

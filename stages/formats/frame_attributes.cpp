@@ -6,8 +6,8 @@
 #include <array>
 #include <utility>
 
-#include "pipeline/core/error.h"
-#include "pipeline/frame/invalid_pixels.h"
+#include "framewire/invalid_pixels.h"
+#include "pipeline/base/core/error.h"
 #include "stages/attribute_names.h"
 #include "stages/formats/sample_runs.h"
 #include "stages/formats/sigmf.h"

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <ranges>
 
-#include "pipeline/core/error.h"
-#include "pipeline/frame/invalid_pixels.h"
+#include "framewire/invalid_pixels.h"
+#include "pipeline/base/core/error.h"
 #include "stages/attribute_names.h"
 #include "stages/formats/file_list.h"
 #include "stages/formats/frame_attributes.h"
@@ -183,6 +183,7 @@ FrameFile::FrameFile(const FrameFileSpec& spec, std::vector<Origin> origins)
       first_(spec.frames.first),
       frames_(count_frames(spec, *array_, format(), provenance_->samples())) {
   provenance_->choose({first_, frames_});
+  provenance_->choose_fields(implies_bands(array_->attributes), spec.fields);
   if (!provenance_->has_recorded_times()) array_->attributes.erase(kFrameIntervalAttribute);
   // Of a recording that was retuned, the chosen frames may still have one carrier.
   if (const auto carrier = provenance_->carrier();
@@ -203,7 +204,16 @@ TextMap FrameFile::attributes(TextMap given) const {
 }
 
 std::uint32_t FrameFile::missing_bands(std::uint64_t index) {
-  return provenance_->stamped(index, {}).missing_bands;
+  return missing_bands_of(provenance_->fields(), provenance_->stamped(index, {}));
+}
+
+bool FrameFile::is_stored_as_chunks() const {
+  return array_->bslz4_chunk_bytes == format().bytes() && order_.is_unchanged() &&
+         provenance_->samples() == nullptr;
+}
+
+std::size_t FrameFile::read_chunk(std::uint64_t index, std::span<std::byte> room) {
+  return array_->read_chunk({(first_ + index) * format().bytes(), format().bytes()}, room);
 }
 
 void FrameFile::read(std::uint64_t index, std::byte* frame) {

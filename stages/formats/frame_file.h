@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "pipeline/step/options.h"
+#include "framewire/keys.h"
 #include "stages/formats/array_io.h"
 #include "stages/formats/axis_order.h"
 #include "stages/formats/frame_file_spec.h"
@@ -27,9 +27,13 @@ class FrameFile {
   const TextMap& stated_attributes() const { return array_->attributes; }
   /// What they say of the stream that the frames came from, and of each frame's stamp.
   Provenance& provenance() const { return *provenance_; }
-  /// As in a FrameStamp; 0 unless framewire recorded the frame.
+  /// That field; 0 unless framewire recorded the frame.
   std::uint32_t missing_bands(std::uint64_t index);
   void read(std::uint64_t index, std::byte* frame);
+  /// Whether each frame is one bslz4 chunk, or at least the first file's are.
+  bool is_stored_as_chunks() const;
+  /// As ArrayReader's.
+  std::size_t read_chunk(std::uint64_t index, std::span<std::byte> room);
 
  private:
   FrameFile(const FrameFileSpec& spec, std::vector<Origin> origins);

@@ -4,9 +4,9 @@
 #include <numeric>
 #include <set>
 
-#include "pipeline/core/limits.h"
-#include "pipeline/core/log.h"
-#include "pipeline/step/kinds.h"
+#include "framewire/keys.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/log.h"
 #include "stages/formats/file_list.h"
 #include "stages/formats/hdf5/glob.h"
 #include "stages/formats/hdf5/hdf5.h"
@@ -17,23 +17,18 @@
 namespace framewire {
 namespace {
 
-ValueKind selection_kind() {
+KeyKind count_or_span() {
   const std::string description = "a count, or [first, end] with the end left out";
-  return {
-      description, [description](const Node& node) {
-        const auto number = [](const Node& item, std::int64_t lowest) {
-          return static_cast<std::uint64_t>(std::any_cast<std::int64_t>(kinds::integer(lowest).parse(item)));
-        };
-        if (node.kind == Node::Kind::scalar) return std::any(FrameSelection{0, number(node, 1)});
-        if (node.kind != Node::Kind::list || node.items.size() != 2) kinds::throw_expected(description, node);
-        const FrameSelection selection{number(node.items[0], 0), number(node.items[1], 0)};
-        if (selection.end <= selection.first)
-          throw InputError("selects no frames; the end must be above the first");
-        return std::any(selection);
-      }};
+  return {description, [description](const Node& node) {
+            if (node.kind == Node::Kind::scalar)
+              return std::any(FrameSelection{0, std::any_cast<std::int64_t>(kinds::integer(1).parse(node))});
+            if (node.kind != Node::Kind::list) kinds::throw_expected(description, node);
+            const auto span = std::any_cast<Range>(kinds::span().parse(node));
+            return std::any(FrameSelection{span.first, span.end()});
+          }};
 }
 
-ValueKind axes_kind() {
+KeyKind axes_kind() {
   const std::string description = "an order of axes such as [1, 0, 2]";
   return {description, [description](const Node& node) {
             if (node.kind != Node::Kind::list || node.items.empty()) kinds::throw_expected(description, node);
@@ -62,7 +57,7 @@ std::vector<Key> FrameFileSpec::keys() {
           {"frame_header", kinds::integer(0, kMaxFrameBytes), "Bytes to skip before each frame of raw data.",
            "0"},
           {"axes", axes_kind(), "Puts each frame's axes in this order, as numpy.transpose does."},
-          {"frames", selection_kind(), "Which frames to take. All by default."},
+          {"frames", count_or_span(), "Which frames to take. All by default."},
           {"unwritten", kinds::one_of({"error", "fill"}),
            "In HDF5, chunks that were never written are an error, or read as the fill value.", "error"},
           {"ome", kinds::one_of({"set", "file"}),

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "pipeline/step/options.h"
+#include "framewire/keys.h"
 #include "stages/formats/axis_order.h"
 #include "stages/formats/file_format.h"
 
@@ -36,6 +36,9 @@ struct FrameFileSpec {
   bool takes_only_gaps = false;
   /// Gives samples their times, whatever rate the files state.
   std::optional<double> sample_rate{};
+
+  /// By a field's name, its dataset.
+  TextMap fields{};
 
   /// The keys other than `path`.
   static std::vector<Key> keys();

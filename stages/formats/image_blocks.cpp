@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "pipeline/core/limits.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire {
 namespace {

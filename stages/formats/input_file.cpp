@@ -7,8 +7,8 @@
 
 #include <memory>
 
-#include "pipeline/core/limits.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire {
 

@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <span>
 
-#include "pipeline/core/error.h"
-#include "pipeline/core/unique_fd.h"
+#include "pipeline/base/core/error.h"
+#include "pipeline/base/core/unique_fd.h"
 
 namespace framewire {
 

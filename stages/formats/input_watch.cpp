@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pipeline/core/limits.h"
+#include "pipeline/base/core/limits.h"
 #include "stages/formats/hdf5_writer/file_head.h"
 
 namespace framewire {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pipeline/core/error.h"
+#include "pipeline/base/core/error.h"
 #include "stages/formats/array_io.h"
 #include "stages/formats/frame_attributes.h"
 
@@ -41,17 +41,28 @@ class JoinedReader final : public ArrayReader {
 
   void read(std::uint64_t offset, std::span<std::byte> bytes) override {
     while (!bytes.empty()) {
-      const auto index = static_cast<std::size_t>(std::ranges::upper_bound(ends_, offset) - ends_.begin());
-      const std::uint64_t start = index == 0 ? 0 : ends_[index - 1];
-      if (!open_ || index != open_index_) open(index, ends_[index] - start);
-      const std::size_t count = std::min<std::uint64_t>(bytes.size(), ends_[index] - offset);
+      const std::uint64_t start = open_at(offset);
+      const std::size_t count = std::min<std::uint64_t>(bytes.size(), ends_[open_index_] - offset);
       open_->read(offset - start, bytes.first(count));
       offset += count;
       bytes = bytes.subspan(count);
     }
   }
 
+  std::size_t read_chunk(Range bytes, std::span<std::byte> room) override {
+    bytes.first -= open_at(bytes.first);
+    return open_->read_chunk(bytes, room);
+  }
+
  private:
+  /// Opens the part that has that byte, and returns where it begins.
+  std::uint64_t open_at(std::uint64_t offset) {
+    const auto index = static_cast<std::size_t>(std::ranges::upper_bound(ends_, offset) - ends_.begin());
+    const std::uint64_t start = index == 0 ? 0 : ends_[index - 1];
+    if (!open_ || index != open_index_) open(index, ends_[index] - start);
+    return start;
+  }
+
   void take_facts(const ArrayFacts& first) {
     static_cast<ArrayFacts&>(*this) = first;
     stated_frame = first.usual_frame();

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "pipeline/core/log.h"
+#include "pipeline/base/core/log.h"
 #include "stages/drop_reasons.h"
 #include "stages/formats/timeline.h"
 

@@ -1,5 +1,5 @@
 // Stands in for the TIFF format in a build without libtiff.
-#include "pipeline/core/error.h"
+#include "pipeline/base/core/error.h"
 #include "stages/formats/tiff.h"
 
 namespace framewire {

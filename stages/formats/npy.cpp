@@ -6,9 +6,9 @@
 #include <array>
 #include <cstring>
 
-#include "pipeline/core/error.h"
-#include "pipeline/core/limits.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/error.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/text.h"
 #include "stages/formats/half_float.h"
 #include "stages/formats/raw.h"
 

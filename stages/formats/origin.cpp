@@ -4,8 +4,8 @@
 
 #include <bit>
 
-#include "pipeline/core/text.h"
-#include "pipeline/frame/invalid_pixels.h"
+#include "framewire/invalid_pixels.h"
+#include "pipeline/base/core/text.h"
 #include "stages/attribute_names.h"
 #include "stages/formats/frame_file.h"
 #include "stages/formats/hdf5/hdf5.h"
@@ -76,7 +76,7 @@ void find_beside(Origin& origin) {
 std::uint64_t survey_stamps(StampList& list, TextMap& attributes) {
   std::uint64_t rows = 0;
   std::uint32_t bands = 0;
-  for (; list.at(rows) != nullptr; ++rows) bands |= list.at(rows)->missing_bands;
+  for (; list.at(rows) != nullptr; ++rows) bands |= missing_bands_of(list.fields(), *list.at(rows));
   if (list.has_bands())
     attributes.try_emplace(kBandsAttribute, std::to_string(std::max<unsigned>(2, std::bit_width(bands))));
   return rows;
@@ -245,7 +245,9 @@ void Origin::end_with_list(ArrayReader& array, const FrameFileSpec& spec) {
 }
 
 std::unique_ptr<StampList> Origin::read_stamps() const {
-  return format == FileFormat::hdf5 ? hdf5::read_stamps(path) : read_stamps_file(listed_as, is_open_ended);
+  const std::vector<Field> fields = status ? status->fields : std::vector<Field>();
+  return format == FileFormat::hdf5 ? hdf5::read_stamps(path, fields)
+                                    : read_stamps_file(listed_as, is_open_ended, fields);
 }
 
 }  // namespace framewire

@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
-#include "pipeline/core/error.h"
-#include "pipeline/core/limits.h"
+#include "pipeline/base/core/error.h"
+#include "pipeline/base/core/limits.h"
 #include "stages/formats/file_format.h"
 #include "stages/formats/input_file.h"
 

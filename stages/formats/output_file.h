@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "pipeline/core/run_control.h"
-#include "pipeline/core/unique_fd.h"
+#include "pipeline/base/core/run_control.h"
+#include "pipeline/base/core/unique_fd.h"
 #include "stages/formats/write_behind.h"
 
 namespace framewire {

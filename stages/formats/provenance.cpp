@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <set>
 
-#include "pipeline/core/log.h"
+#include "pipeline/base/core/log.h"
+#include "stages/attribute_names.h"
+#include "stages/formats/hdf5/recorded.h"
 
 namespace framewire {
 namespace {
@@ -139,7 +142,8 @@ void Provenance::warn_of_retunes() const {
   const auto tunings = tunings_.among(chosen_);
   if (tunings.size() < 2) return;
   log::warning(
-      "the frames from '{}' on have several frequencies, which sums mix and only a SigMF recording keeps; "
+      "the frames from '{}' on have several frequencies, which are in the field carrier_hz, and which sums "
+      "mix; "
       "to read one alone, set {}",
       origins_.front().path.string(), to_string(tunings));
 }
@@ -157,34 +161,71 @@ Timeline Provenance::timeline() const {
   return counted;
 }
 
-std::map<std::uint64_t, double> Provenance::carriers(const Timeline& timeline) const {
-  std::map<std::uint64_t, double> carriers;
-  if (tunings_.among(chosen_).size() < 2) return carriers;
-  for (const Timeline::Run& run : timeline.runs()) {
-    const Range frames{chosen_.first + run.position, run.reason == 0 ? run.ids.count : 0};
-    for (const auto& [tuned, hertz] : tunings_.among(frames))
-      carriers[run.ids.first - timeline.ids().first + tuned.end() - frames.first] = hertz.value_or(0);
+void Provenance::choose_fields(bool has_bands, const TextMap& datasets) {
+  if (has_bands) fields_.push_back({kMissingBandsField, DType::u64});
+  const Origin& first = origins_.front();
+  for (const Field& field : first.status && !ends_.empty() ? first.status->fields : std::vector<Field>()) {
+    const auto has_it = [&](const Origin& one) {
+      return one.status && !one.listed_as.empty() && std::ranges::count(one.status->fields, field) > 0;
+    };
+    if (field.name != kMissingBandsField && !datasets.contains(field.name) &&
+        std::ranges::all_of(origins_, has_it))
+      fields_.push_back(field);
   }
-  // The last key is the length of a pass, which may end in a gap.
-  carriers.try_emplace(timeline.ids().count, 0);
-  return carriers;
+  if (tunings_.among(chosen_).size() > 1 && !find_field(fields_, kCarrierField))
+    fields_.push_back({kCarrierField, DType::f64, "Hz"});
+  for (const auto& [name, dataset] : datasets) add_dataset(name, dataset);
+  check_fields(fields_);
 }
 
-FrameStamp Provenance::stamped(std::uint64_t index, FrameStamp frame) {
-  const std::uint64_t position = chosen_.first + index;
-  if (samples_) frame.time_ns = samples_->time_of(position).value_or(frame.time_ns);
-  if (ends_.empty()) return frame;
+void Provenance::add_dataset(const std::string& name, const std::string& dataset) {
+  std::vector<Number>& numbers = from_datasets_.emplace_back();
+  Field& field = fields_.emplace_back();
+  for (const Origin& origin : origins_) {
+    if (origin.format != FileFormat::hdf5)
+      throw_bad_file(origin.path, "is not HDF5, and has no datasets; leave 'fields' out");
+    const std::uint64_t frames = origin.elements / elements_;
+    const hdf5::FieldValues values = hdf5::read_field(origin.path, dataset, frames);
+    if (&origin == origins_.data()) field = {name, values.field.dtype, values.field.unit};
+    if (values.field.unit != field.unit)
+      throw_bad_file(origin.path, fmt::format("has '{}' in '{}', and earlier files in '{}'; read them apart",
+                                              dataset, values.field.unit, field.unit));
+    if (values.field.dtype != field.dtype) field.dtype = DType::f64;
+    for (std::uint64_t i = 0; i < frames; ++i)
+      numbers.push_back(values.numbers[values.numbers.size() > 1 ? i : 0]);
+  }
+}
+
+const FrameStamp* Provenance::listed_at(std::uint64_t position) {
+  if (ends_.empty()) return nullptr;
   const auto number = static_cast<std::size_t>(std::ranges::upper_bound(ends_, position) - ends_.begin());
   const Origin& origin = origins_[number];
   const std::uint64_t row = position - (number == 0 ? 0 : ends_[number - 1]);
-  if (row >= origin.frames) return frame;
+  if (row >= origin.frames) return nullptr;
   if (!list_ || listed_origin_ != number) list_ = origin.read_stamps();
   listed_origin_ = number;
   const FrameStamp* listed = list_->at(row);
   if (listed == nullptr)
     throw_bad_file(origin.path,
                    "lists fewer frames than when the stream began; run again once it is finished");
-  return {frame.id, listed->time_ns, listed->missing_bands};
+  return listed;
+}
+
+FrameStamp Provenance::stamped(std::uint64_t index, FrameStamp frame) {
+  const std::uint64_t position = chosen_.first + index;
+  if (samples_) frame.time_ns = samples_->time_of(position).value_or(frame.time_ns);
+  const FrameStamp* listed = listed_at(position);
+  if (listed != nullptr) frame.time_ns = listed->time_ns;
+  for (const Field& field : std::span(fields_).first(fields_.size() - from_datasets_.size())) {
+    const auto column = listed != nullptr ? find_field(list_->fields(), field.name) : std::nullopt;
+    const auto tuning = !column && field.name == kCarrierField ? tunings_.among({position, 1})
+                                                               : std::vector<Tunings::Tuning>();
+    const Number unlisted = tuning.empty() ? NAN : tuning.front().hertz.value_or(NAN);
+    frame.fields.push_back((column ? listed->fields[*column] : unlisted).as(field.dtype));
+  }
+  for (const std::vector<Number>& numbers : from_datasets_)
+    frame.fields.push_back(numbers.at(position).as(fields_[frame.fields.size()].dtype));
+  return frame;
 }
 
 }  // namespace framewire

@@ -34,12 +34,16 @@ class Provenance {
 
   /// Reads every list, and warns of what cannot be replayed.
   Timeline timeline() const;
-  /// As in a StreamInfo, for the frames of `timeline`.
-  std::map<std::uint64_t, double> carriers(const Timeline& timeline) const;
-  /// `frame`, with the time and the missing bands of frame `index` where the files have those.
+  /// The stream has missing_bands or not, the fields that all the lists have, the carrier if that changes,
+  /// and those in `datasets` of each HDF5 file, by their names.
+  void choose_fields(bool has_bands, const TextMap& datasets);
+  const std::vector<Field>& fields() const { return fields_; }
+  /// `frame`, with the fields of frame `index`, and its time where the files have that.
   FrameStamp stamped(std::uint64_t index, FrameStamp frame);
 
  private:
+  const FrameStamp* listed_at(std::uint64_t position);
+  void add_dataset(const std::string& name, const std::string& dataset);
   void warn_of_losses() const;
   void warn_of_retunes() const;
 
@@ -50,6 +54,9 @@ class Provenance {
   std::vector<std::uint64_t> ends_;
   Tunings tunings_;
   Range chosen_;
+  std::vector<Field> fields_;
+  /// For the last of those, by position.
+  std::vector<std::vector<Number>> from_datasets_;
   std::unique_ptr<StampList> list_;
   std::size_t listed_origin_ = 0;
 };

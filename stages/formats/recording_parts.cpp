@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <set>
 
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/text.h"
 #include "stages/formats/origin.h"
 
 namespace framewire {

@@ -4,9 +4,10 @@
 
 #include <fstream>
 
-#include "pipeline/core/error.h"
-#include "pipeline/core/fingerprint.h"
-#include "pipeline/core/limits.h"
+#include "pipeline/base/core/error.h"
+#include "pipeline/base/core/fingerprint.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/engine/status/report.h"
 #include "stages/formats/file_format.h"
 #include "stages/formats/hdf5/hdf5.h"
 #include "stages/formats/iso_time.h"
@@ -17,7 +18,7 @@ namespace framewire {
 namespace {
 
 constexpr int kStatusVersion = 1;
-constexpr std::size_t kMaxStatusBytes = kMaxMaskTextBytes + kMaxConfigBytes;
+constexpr std::size_t kMaxStatusBytes = kMaxMaskTextBytes + 16 * kMaxConfigBytes;
 
 template <class Value>
 nlohmann::ordered_json or_null(const std::optional<Value>& value) {
@@ -49,6 +50,15 @@ FileSample sample_of(const std::filesystem::path& file, Range bytes) {
   return {bytes.first, text.size(), Fingerprint().add(text).value()[0]};
 }
 
+std::vector<Field> parse_fields(const std::string& json) {
+  std::vector<Field> fields;
+  for (const auto& field : nlohmann::json::parse(json))
+    fields.push_back(
+        {field.at("name"), parse_dtype(field.at("dtype").get<std::string>()).value(), field.at("unit")});
+  check_fields(fields);
+  return fields;
+}
+
 std::filesystem::path status_path(const std::filesystem::path& recording) {
   return recording.string().append(kStatusSuffix);
 }
@@ -77,7 +87,9 @@ void write_status_file(const std::filesystem::path& recording, const StreamInfo&
     json["shape"] = stream.format.shape;
     json["dtype"] = name_of(stream.format.dtype);
     json["attributes"] = stream.attributes;
+    if (!frames->fields.empty()) json["fields"] = to_json(frames->fields);
   }
+  if (!status.changes.empty()) json["changes"] = to_json(status.changes);
   replace_small_file(status_path(recording),
                      json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n",
                      status.dropped.has_value());
@@ -108,6 +120,9 @@ std::optional<FoundStatus> read_status_file(const std::filesystem::path& recordi
     found.first_id = unless_null<std::uint64_t>(json, "first_id");
     found.part = unless_null<std::uint64_t>(json, "part");
     found.first_time_ns = unless_null<std::int64_t>(json, "first_time_ns");
+    found.fields = parse_fields(json.value("fields", nlohmann::json::array()).dump());
+    for (const auto& change : json.value("changes", nlohmann::json::array()))
+      found.changes.push_back({change.at("from_frame"), change.at("key"), change.at("value")});
     return found;
   } catch (const std::exception&) {
     // A loss of power can leave that of a running recording empty.

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "pipeline/frame/stream_info.h"
+#include "framewire/stream.h"
 
 namespace framewire {
 
@@ -33,6 +33,8 @@ struct RecordingStatus {
   std::uint64_t incomplete = 0;
   /// Over the whole stream, once that has ended.
   std::optional<std::map<std::string, std::uint64_t>> dropped{};
+  /// Of live keys, as far as they bear on this file. An empty value is the config's own again.
+  std::vector<KeyChange> changes{};
 };
 
 /// The part of that which framewire reads back.
@@ -48,6 +50,7 @@ struct FoundStatus : RecordingStatus {
   std::optional<std::uint64_t> first_id{};
   std::optional<std::uint64_t> part{};
   std::optional<std::int64_t> first_time_ns{};
+  std::vector<Field> fields{};
 };
 
 /// What the status of a file of frames has, and a table's has not.
@@ -55,7 +58,12 @@ struct FramesFacts {
   std::uint64_t part = 0;
   /// Of the file's first frame. It shows whether the list of times has been rounded or sorted since.
   std::optional<std::int64_t> first_time_ns{};
+  /// Those that its list has.
+  std::vector<Field> fields{};
 };
+
+/// From the JSON that to_json() makes of them. Throws unless a stream could have them.
+std::vector<Field> parse_fields(const std::string& json);
 
 std::filesystem::path status_path(const std::filesystem::path& recording);
 /// With a `sample` of the file of frames, the status no longer counts once another file is saved there.

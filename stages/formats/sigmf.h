@@ -1,7 +1,7 @@
 // SigMF: samples in NAME.sigmf-data, described by JSON in NAME.sigmf-meta.
 #pragma once
 
-#include "pipeline/frame/stream_info.h"
+#include "framewire/stream.h"
 #include "stages/formats/array_io.h"
 
 namespace framewire {

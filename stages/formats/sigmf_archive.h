@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/core/range_set.h"
+#include "pipeline/base/core/range_set.h"
 #include "stages/formats/input_file.h"
 
 namespace framewire {

@@ -9,9 +9,9 @@
 #include <set>
 #include <sstream>
 
-#include "pipeline/core/error.h"
-#include "pipeline/core/limits.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/error.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/text.h"
 #include "stages/attribute_names.h"
 #include "stages/formats/iso_time.h"
 #include "stages/formats/recording_links.h"

@@ -1,5 +1,5 @@
 // Where the files of a SigMF recording are.
-#include "pipeline/core/limits.h"
+#include "pipeline/base/core/limits.h"
 #include "stages/formats/recording_links.h"
 #include "stages/formats/sigmf.h"
 #include "stages/formats/sigmf_metadata.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "pipeline/core/error.h"
+#include "pipeline/base/core/error.h"
 #include "stages/formats/sigmf.h"
 #include "stages/formats/sigmf_metadata.h"
 

@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "pipeline/core/error.h"
-#include "pipeline/frame/invalid_pixels.h"
+#include "framewire/invalid_pixels.h"
+#include "pipeline/base/core/error.h"
 #include "stages/attribute_names.h"
 #include "stages/formats/iso_time.h"
 #include "stages/formats/sample_runs.h"
@@ -25,12 +25,12 @@ std::optional<double> within_schema(std::optional<double> hertz) {
   return hertz > 0 && hertz <= 1e12 ? hertz : std::nullopt;
 }
 
-std::optional<double> frequency_at(const StreamInfo& stream, std::uint64_t id) {
+std::optional<double> frequency_of(const StreamInfo& stream, const FrameStamp& frame) {
   const auto carrier = number_in(stream.attributes, kCarrierAttribute);
+  const auto field = find_field(stream.fields, kCarrierField);
   // A sum may be of several.
-  if (carrier || stream.carriers.empty() || stream.gated) return within_schema(carrier);
-  return within_schema(
-      stream.carriers.upper_bound((id - stream.first_id) % stream.carriers.rbegin()->first)->second);
+  if (carrier || !field || find_field(stream.fields, kSummedField)) return within_schema(carrier);
+  return within_schema(frame.fields[*field].as<double>());
 }
 
 std::string global_object(const StreamInfo& stream) {
@@ -84,8 +84,8 @@ void SigmfDescriber::add(const FrameStamp& frame) {
   const long double lost = follows && late >= 2 ? 0 : std::round(late * samples_per_frame_);
   const bool is_loss = lost > 0 && lost + lost_samples_ < 0x1p62L;
   if (is_loss) lost_samples_ += static_cast<std::uint64_t>(lost);
-  const bool is_retuned = follows && !stream_.carriers.empty() &&
-                          frequency_at(stream_, frame.id) != frequency_at(stream_, last_.id);
+  const bool is_retuned =
+      follows && !frame.fields.empty() && frequency_of(stream_, frame) != frequency_of(stream_, last_);
   if (!follows || late != 0 || is_retuned) add_capture(frame, !follows || is_loss || late == 0);
   last_ = frame;
   ++frames_;
@@ -107,7 +107,7 @@ void SigmfDescriber::add_capture(const FrameStamp& frame, bool has_index) {
                             (frame.id - stream_.first_id) * samples_per_frame_ + lost_samples_);
   }
   pending_ += fmt::format(R"("core:datetime": "{}", )", iso_time(frame.time_ns));
-  if (const auto carrier = frequency_at(stream_, frame.id))
+  if (const auto carrier = frequency_of(stream_, frame))
     pending_ += fmt::format(R"("core:frequency": {}, )", *carrier);
   pending_ += fmt::format(R"("framewire:frame": {}}})", frame.id);
 }

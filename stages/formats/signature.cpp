@@ -4,8 +4,8 @@
 #include <array>
 #include <vector>
 
-#include "pipeline/core/limits.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/text.h"
 #include "stages/formats/input_file.h"
 
 namespace framewire {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "pipeline/base/core/text.h"
 #include "stages/formats/csv_rows.h"
 
 namespace framewire {
@@ -9,18 +10,34 @@ namespace {
 
 class StampsFile final : public StampList {
  public:
-  StampsFile(std::filesystem::path recording, bool may_be_torn)
+  StampsFile(std::filesystem::path recording, bool may_be_torn, const std::vector<Field>& recorded)
       : recording_(std::move(recording)),
         may_be_torn_(may_be_torn),
-        rows_(ids_path(recording_), {"frame", "time_ns", "missing_bands"}, 2, may_be_torn,
+        rows_(ids_path(recording_), columns_for(recorded), 2, may_be_torn,
               "restore it, or move it away to number the frames anew"),
-        blocks_{rows_.place()} {}
+        blocks_{rows_.place()} {
+    if (rows_.has(kBands)) fields_.push_back({kMissingBandsField, DType::u64});
+    std::size_t column = kBands;
+    for (const Field& field : recorded) {
+      if (field.name == kMissingBandsField) continue;
+      if (!rows_.has(++column) && rows_.has(kId))
+        throw_bad_file(ids_path(recording_), fmt::format("has lost its column '{}'; restore it", field.name));
+      fields_.push_back(field);
+    }
+  }
 
-  bool has_bands() const override { return rows_.has(kBands); }
   void read_gaps(const GapVisitor& visit) const override { read_gaps_file(recording_, may_be_torn_, visit); }
 
  private:
   enum Column : std::uint8_t { kId, kTime, kBands };
+
+  static std::vector<std::string> columns_for(const std::vector<Field>& fields) {
+    std::vector<std::string> columns{"frame", "time_ns", kMissingBandsField};
+    for (const Field& field : fields) {
+      if (field.name != kMissingBandsField) columns.push_back(lowercase(field.name));
+    }
+    return columns;
+  }
 
   void load(std::uint64_t block, std::vector<FrameStamp>& stamps) override {
     std::uint64_t number = std::min<std::uint64_t>(block, blocks_.size() - 1);
@@ -34,10 +51,12 @@ class StampsFile final : public StampList {
   }
 
   FrameStamp stamp_after(const std::vector<FrameStamp>& earlier) const {
-    const FrameStamp stamp{
-        static_cast<std::uint64_t>(rows_.integer(kId, 0, INT64_MAX)),
-        rows_.integer(kTime, INT64_MIN, INT64_MAX),
-        has_bands() ? static_cast<std::uint32_t>(rows_.integer(kBands, 0, UINT32_MAX)) : 0};
+    FrameStamp stamp{static_cast<std::uint64_t>(rows_.integer(kId, 0, INT64_MAX)),
+                     rows_.integer(kTime, INT64_MIN, INT64_MAX)};
+    if (has_bands())
+      stamp.fields.emplace_back(static_cast<std::uint64_t>(rows_.integer(kBands, 0, UINT32_MAX)));
+    for (std::size_t column = kBands + 1; stamp.fields.size() < fields_.size(); ++column)
+      stamp.fields.push_back(rows_.number(column, fields_[stamp.fields.size()].dtype));
     // An editor may leave out the last line's end, but takes no digits off its time.
     if (rows_.lacks_its_end() && !earlier.empty() && stamp.time_ns < earlier.back().time_ns / 2)
       rows_.fail("is cut short");
@@ -61,8 +80,9 @@ std::filesystem::path gaps_path(const std::filesystem::path& recording) {
   return recording.string().append(kGapsSuffix);
 }
 
-std::unique_ptr<StampList> read_stamps_file(const std::filesystem::path& recording, bool may_be_torn) {
-  return std::make_unique<StampsFile>(recording, may_be_torn);
+std::unique_ptr<StampList> read_stamps_file(const std::filesystem::path& recording, bool may_be_torn,
+                                            const std::vector<Field>& recorded) {
+  return std::make_unique<StampsFile>(recording, may_be_torn, recorded);
 }
 
 void read_gaps_file(const std::filesystem::path& recording, bool may_be_torn, const GapVisitor& visit) {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "pipeline/frame/stream_info.h"
+#include "framewire/stream.h"
 
 namespace framewire {
 
@@ -39,13 +39,17 @@ class StampList {
     }
     return row % kBlockRows < block_.size() ? &block_[row % kBlockRows] : nullptr;
   }
-  virtual bool has_bands() const = 0;
+  /// Those of each stamp.
+  const std::vector<Field>& fields() const { return fields_; }
+  bool has_bands() const { return framewire::has_bands(fields_); }
   /// Those of the same recording.
   virtual void read_gaps(const GapVisitor& visit) const = 0;
 
  protected:
   static constexpr std::uint64_t kBlockRows = 1024;
   virtual void load(std::uint64_t block, std::vector<FrameStamp>& stamps) = 0;
+
+  std::vector<Field> fields_;
 
  private:
   std::vector<FrameStamp> block_;
@@ -57,7 +61,9 @@ std::filesystem::path gaps_path(const std::filesystem::path& recording);
 
 // These two take the files as a spreadsheet saves them too. If the recorder may not have finished, a last
 // line with no end is left out.
-std::unique_ptr<StampList> read_stamps_file(const std::filesystem::path& recording, bool may_be_torn);
+/// It has the fields that the status says were `recorded`, and missing_bands if there is such a column.
+std::unique_ptr<StampList> read_stamps_file(const std::filesystem::path& recording, bool may_be_torn,
+                                            const std::vector<Field>& recorded = {});
 /// A recording with no gaps has no such file.
 void read_gaps_file(const std::filesystem::path& recording, bool may_be_torn, const GapVisitor& visit);
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pipeline/core/error.h"
+#include "pipeline/base/core/error.h"
 #include "stages/drop_reasons.h"
 
 namespace framewire {

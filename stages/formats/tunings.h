@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/core/range_set.h"
+#include "pipeline/base/core/range_set.h"
 
 namespace framewire {
 

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "pipeline/core/limits.h"
+#include "pipeline/base/core/limits.h"
 #include "stages/attribute_names.h"
 #include "stages/formats/sample_runs.h"
 

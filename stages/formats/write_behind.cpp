@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "pipeline/core/threads.h"
+#include "pipeline/base/core/threads.h"
 
 namespace framewire {
 

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "pipeline/step/kinds.h"
-#include "pipeline/step/step_type.h"
-#include "stages/builtin_steps.h"
+#include "framewire/keys.h"
+#include "framewire/transform.h"
 #include "stages/compute/transforms.h"
 #include "stages/radar/noise.h"
 
@@ -32,7 +31,6 @@ class RunningSum final : public Transform {
                      : nullptr),
         validity_(step.attributes, step.input, device),
         packets_(packets_for(step.input.bytes() / sizeof(Input), Work::kValues)),
-        frames_(binding.gathers),
         mean_(mean),
         gives_floats_(traits_of(binding.output.value().dtype).kind == NumberKind::floating) {}
 
@@ -45,7 +43,7 @@ class RunningSum final : public Transform {
               added_ > 0,
               !launch.frame.place.skip()};
     added_ += work.has_frame ? 1 : 0;
-    work.is_last = !work.has_frame || added_ == frames_ || group_ends_.contains(launch.frame.id);
+    work.is_last = *launch.passes;
     if (gives_floats_) work.divisor = mean_ ? added_ : 1;
     if (work.is_last) added_ = 0;
     Launch run = launch;
@@ -53,19 +51,15 @@ class RunningSum final : public Transform {
     map_packets(work, run);
   }
 
-  void end_groups_at(const RangeSet& ids) override { group_ends_ = ids; }
-
  private:
   /// And after them the counts.
   Buffer sums_;
   Work::Counts* invalid_;
   StreamValidity validity_;
   std::uint32_t packets_;
-  std::uint32_t frames_;
   bool mean_;
   bool gives_floats_;
   std::uint32_t added_ = 0;
-  RangeSet group_ends_;
 };
 
 bool takes_mean(const StepGroup& steps) { return steps.front()->options.get<std::string>("mode") == "mean"; }
@@ -84,7 +78,7 @@ class Accumulate final : public TransformType {
   std::string name() const override { return "accumulate"; }
   std::string summary() const override {
     return "One frame from every so many, with the ID and time of the last. At the stream's end, one from "
-           "the rest.";
+           "the rest. The field summed says how many each has.";
   }
 
   std::vector<Key> keys() const override {
@@ -124,4 +118,8 @@ class Accumulate final : public TransformType {
 }  // namespace
 }  // namespace framewire::imaging
 
-void framewire::add_accumulate(Registry& registry) { registry.add(std::make_unique<imaging::Accumulate>()); }
+namespace framewire {
+
+void add_accumulate(Registry& registry) { registry.add(std::make_unique<imaging::Accumulate>()); }
+
+}  // namespace framewire

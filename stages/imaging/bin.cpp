@@ -3,9 +3,8 @@
 #include <bit>
 #include <span>
 
-#include "pipeline/frame/invalid_pixels.h"
-#include "pipeline/step/kinds.h"
-#include "stages/builtin_steps.h"
+#include "framewire/invalid_pixels.h"
+#include "framewire/keys.h"
 #include "stages/imaging/imaging_step.h"
 #include "stages/radar/noise.h"
 
@@ -34,7 +33,7 @@ class Bin final : public ImagingStep {
   std::string summary() const override {
     return "Joins squares of pixels. Rows and columns left over at the edge are cut off.";
   }
-  Part part() const override { return Part::bin; }
+  Position position() const override { return Position::bin; }
 
   std::vector<Key> keys() const override {
     return {
@@ -78,4 +77,8 @@ class Bin final : public ImagingStep {
 }  // namespace
 }  // namespace framewire::imaging
 
-void framewire::add_bin(Registry& registry) { registry.add(std::make_unique<imaging::Bin>()); }
+namespace framewire {
+
+void add_bin(Registry& registry) { registry.add(std::make_unique<imaging::Bin>()); }
+
+}  // namespace framewire

@@ -4,10 +4,10 @@
 
 #include <cmath>
 
-#include "pipeline/core/content_hash.h"
-#include "pipeline/core/text.h"
-#include "pipeline/step/kinds.h"
-#include "pipeline/step/stream_validity.h"
+#include "framewire/invalid_pixels.h"
+#include "framewire/keys.h"
+#include "pipeline/base/core/content_hash.h"
+#include "pipeline/base/core/text.h"
 #include "stages/formats/file_list.h"
 #include "stages/formats/provenance.h"
 #include "stages/formats/recording_status.h"
@@ -32,7 +32,7 @@ FrameFile open_map(const FrameFileSpec& map, const FrameFormat& frames) {
 
 }  // namespace
 
-ValueKind calibration_map_kind() {
+KeyKind calibration_map_kind() {
   const std::string description =
       "a path, or {path, dataset, frames, shape, dtype, offset, axes, invalid, ...}";
   return {description, [description](const Node& node) {

@@ -12,7 +12,7 @@ struct CalibrationMap : FrameFileSpec {
 };
 
 /// A CalibrationMap, from a path or from a map of `path`, `invalid` and the keys of FrameFileSpec.
-ValueKind calibration_map_kind();
+KeyKind calibration_map_kind();
 
 /// Throws an InputError for a recording that is unfinished, or in which only some frames lack a band.
 FrameFile open_finished(const FrameFileSpec& map);

@@ -4,9 +4,8 @@
 
 #include <limits>
 
-#include "pipeline/step/kinds.h"
-#include "pipeline/step/step_type.h"
-#include "stages/builtin_steps.h"
+#include "framewire/keys.h"
+#include "framewire/transform.h"
 #include "stages/compute/transforms.h"
 #include "stages/radar/noise.h"
 
@@ -48,7 +47,7 @@ class Convert final : public TransformType {
                                      ? "the step 'iq' pairs real values"
                                      : "choose a complex type, or take the power with 'doppler' or 'psd'"));
     }
-    return {.output = FrameFormat{input.shape, dtype}, .obeys_doorbell = true};
+    return {.output = FrameFormat{input.shape, dtype}, .obeys_doorbell = true, .reentrant = true};
   }
 
   void change_invalid(const StepConfig& /*config*/, const FrameFormat& output,
@@ -86,4 +85,8 @@ class Convert final : public TransformType {
 }  // namespace
 }  // namespace framewire::imaging
 
-void framewire::add_convert(Registry& registry) { registry.add(std::make_unique<imaging::Convert>()); }
+namespace framewire {
+
+void add_convert(Registry& registry) { registry.add(std::make_unique<imaging::Convert>()); }
+
+}  // namespace framewire

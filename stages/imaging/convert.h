@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "pipeline/frame/dtype.h"
-#include "pipeline/step/validity.h"
+#include "framewire/dtype.h"
+#include "framewire/validity.h"
 #include "stages/compute/packet.h"
 
 namespace framewire::imaging {

@@ -1,8 +1,7 @@
 #include <array>
 #include <limits>
 
-#include "pipeline/step/kinds.h"
-#include "stages/builtin_steps.h"
+#include "framewire/keys.h"
 #include "stages/compute/transforms.h"
 #include "stages/imaging/bad_pixel_count.h"
 #include "stages/imaging/calibration_map.h"
@@ -102,7 +101,7 @@ class Correct final : public ImagingStep {
   std::string summary() const override {
     return "Dark and flat-field correction: (raw - dark) * gain, as f32.";
   }
-  Part part() const override { return Part::correct; }
+  Position position() const override { return Position::correct; }
 
   std::vector<Key> keys() const override {
     return {{"dark", calibration_map_kind(),
@@ -204,4 +203,8 @@ class Correct final : public ImagingStep {
 }  // namespace
 }  // namespace framewire::imaging
 
-void framewire::add_correct(Registry& registry) { registry.add(std::make_unique<imaging::Correct>()); }
+namespace framewire {
+
+void add_correct(Registry& registry) { registry.add(std::make_unique<imaging::Correct>()); }
+
+}  // namespace framewire

@@ -1,8 +1,7 @@
 #include "stages/imaging/crop.h"
 
-#include "pipeline/step/step_type.h"
+#include "framewire/transform.h"
 #include "stages/attribute_names.h"
-#include "stages/builtin_steps.h"
 #include "stages/compute/transforms.h"
 #include "stages/imaging/region.h"
 #include "stages/radar/noise.h"
@@ -37,7 +36,7 @@ class Crop final : public TransformType {
     FrameFormat output = input;
     output.shape.back() = region.columns.count;
     if (output.shape.size() > 1) output.shape[output.shape.size() - 2] = region.rows.count;
-    return {.output = output, .obeys_doorbell = true};
+    return {.output = output, .obeys_doorbell = true, .reentrant = true};
   }
 
   void change_invalid(const StepConfig& config, const FrameFormat& /*output*/,
@@ -88,4 +87,8 @@ class Crop final : public TransformType {
 }  // namespace
 }  // namespace framewire::imaging
 
-void framewire::add_crop(Registry& registry) { registry.add(std::make_unique<imaging::Crop>()); }
+namespace framewire {
+
+void add_crop(Registry& registry) { registry.add(std::make_unique<imaging::Crop>()); }
+
+}  // namespace framewire

@@ -53,7 +53,7 @@ struct Histogram {
 };
 
 template <class Pixel>
-struct HistogramPart {
+struct HistogramReducer {
   Histogram histogram;
   std::uint32_t* counters = nullptr;
 

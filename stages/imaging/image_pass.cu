@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
 
-#include "pipeline/device/cuda/cuda_error.h"
-#include "pipeline/step/launch.cuh"
+#include "framewire/launch.h"
+#include "pipeline/base/device/cuda/cuda_error.h"
 #include "stages/compute/packet.h"
 #include "stages/imaging/image_pass.h"
 #include "stages/imaging/merge.cuh"

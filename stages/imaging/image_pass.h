@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "pipeline/frame/dtype.h"
-#include "pipeline/step/launch.h"
+#include "framewire/dtype.h"
+#include "framewire/launch.h"
 #include "stages/imaging/pixel_math.h"
 
 namespace framewire::imaging {

@@ -2,7 +2,7 @@
 #include <array>
 #include <bit>
 
-#include "pipeline/core/parallel.h"
+#include "pipeline/base/core/parallel.h"
 #include "stages/imaging/image_pass.h"
 
 // One build serves every x86 processor at the width of its own vectors.

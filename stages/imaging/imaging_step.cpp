@@ -1,6 +1,5 @@
 #include "stages/imaging/imaging_step.h"
 
-#include "stages/builtin_steps.h"
 #include "stages/compute/fusion.h"
 #include "stages/compute/transforms.h"
 #include "stages/imaging/bad_pixel_count.h"
@@ -62,8 +61,8 @@ class PassTransform final : public Transform {
 bool can_follow(const StepGroup& steps, const StepConfig& step) {
   const auto* last = dynamic_cast<const ImagingStep*>(steps.back()->type);
   const auto* next = dynamic_cast<const ImagingStep*>(step.type);
-  return last != nullptr && next != nullptr && last->part() < next->part() && last->fuses(*steps.back()) &&
-         next->fuses(step);
+  return last != nullptr && next != nullptr && last->position() < next->position() &&
+         last->fuses(*steps.back()) && next->fuses(step);
 }
 
 }  // namespace
@@ -87,9 +86,11 @@ PassDraft ImagingStep::draft_for(const StepGroup& steps, const FrameFormat& inpu
 
 Binding ImagingStep::bind(const StepGroup& steps, const FrameFormat& input) const {
   const PassDraft draft = draft_for(steps, input, false);
-  return {draft.pass.stores ? std::optional(draft.format) : std::nullopt,
-          draft.pass.measures ? sizeof(Moments) : 0, draft.pass.measures ? sizeof(GridScratch<Moments>) : 0,
-          draft.map_bytes, true};
+  return {.output = draft.pass.stores ? std::optional(draft.format) : std::nullopt,
+          .result_bytes = draft.pass.measures ? sizeof(Moments) : 0,
+          .scratch_bytes = draft.pass.measures ? sizeof(GridScratch<Moments>) : 0,
+          .constant_bytes = draft.map_bytes,
+          .obeys_doorbell = true};
 }
 
 std::unique_ptr<Transform> ImagingStep::make(const StepGroup& steps, const FrameFormat& input,
@@ -99,4 +100,8 @@ std::unique_ptr<Transform> ImagingStep::make(const StepGroup& steps, const Frame
 
 }  // namespace framewire::imaging
 
-void framewire::add_imaging_fusion(Registry& registry) { registry.add(join_chains(imaging::can_follow)); }
+namespace framewire {
+
+void add_imaging_fusion(Registry& registry) { registry.add(join_chains(imaging::can_follow)); }
+
+}  // namespace framewire

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "pipeline/step/step_type.h"
+#include "framewire/transform.h"
 #include "stages/imaging/image_pass.h"
 
 namespace framewire::imaging {
@@ -26,9 +26,9 @@ struct PassDraft {
 /// last.
 class ImagingStep : public TransformType {
  public:
-  enum class Part : std::uint8_t { correct, bin, measure };
+  enum class Position : std::uint8_t { correct, bin, measure };
 
-  virtual Part part() const = 0;
+  virtual Position position() const = 0;
   /// Else it runs alone, in a way of its own.
   virtual bool fuses(const StepConfig& /*config*/) const { return true; }
   virtual void extend(PassDraft& draft, const StepConfig& config) const = 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/step/validity.h"
+#include "framewire/validity.h"
 #include "stages/compute/packet.h"
 
 namespace framewire::imaging {

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <limits>
 
-#include "pipeline/step/kinds.h"
+#include "framewire/keys.h"
 #include "stages/compute/transforms.h"
 #include "stages/imaging/reduce.h"
 #include "stages/imaging/region.h"
@@ -18,7 +18,7 @@ using Launcher = std::function<void(const Scan&, const Launch&)>;
 
 constexpr std::size_t kMostRegions = 256;
 
-ValueKind regions_kind() {
+KeyKind regions_kind() {
   const std::string description = "a map of names to {rows, columns}, each [first, end]";
   return {description, [description](const Node& node) {
             if (node.kind != Node::Kind::map) kinds::throw_expected(description, node);
@@ -27,7 +27,7 @@ ValueKind regions_kind() {
                                            node.keys.size(), kMostRegions));
             std::vector<Measurement::NamedRegion> regions;
             for (std::size_t i = 0; i < node.keys.size(); ++i) {
-              const ValueKind region = kinds::map_of("{rows, columns}", Region::keys());
+              const KeyKind region = kinds::map_of("{rows, columns}", Region::keys());
               regions.push_back({node.keys[i].text, std::any_cast<Options>(region.parse(node.items[i]))});
             }
             return std::any(regions);
@@ -64,7 +64,7 @@ void count_on_cpu(const Histogram& histogram, const Scan& scan, const Launch& la
   const std::size_t tasks = scan_tasks(scan.packets<Pixel>());
   parallel_for(tasks, [&](std::size_t task) {
     std::vector<std::uint32_t> own(histogram.counters());
-    HistogramPart<Pixel> part{histogram, own.data()};
+    HistogramReducer<Pixel> part{histogram, own.data()};
     scan_on_cpu<Pixel>(scan, launch.input.at<std::byte>(launch.frame.place), task, tasks, part);
     for (std::size_t i = 0; i < own.size(); ++i) std::atomic_ref(all[i]) += own[i];
   });
@@ -144,8 +144,8 @@ std::unique_ptr<Transform> Measurement::make(const StepConfig& step, Device& dev
   visit_component(step.input.dtype, [&]<class Pixel>(Pixel) {
     for (const Scan& scan : scans_for(*this, step.input)) {
       launchers.emplace_back(
-          scan, centroid ? Launcher(Reduction<Pixel, MeasurePart<Pixel, true>>{{}, multiprocessors})
-                         : Launcher(Reduction<Pixel, MeasurePart<Pixel, false>>{{}, multiprocessors}));
+          scan, centroid ? Launcher(Reduction<Pixel, MeasureReducer<Pixel, true>>{{}, multiprocessors})
+                         : Launcher(Reduction<Pixel, MeasureReducer<Pixel, false>>{{}, multiprocessors}));
     }
     if (histogram)
       launchers.emplace_back(Scan::flat(step.input.elements()),

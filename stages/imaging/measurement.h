@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "pipeline/step/step_type.h"
+#include "framewire/transform.h"
 #include "stages/imaging/histogram.h"
 #include "stages/imaging/reductions.h"
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "pipeline/step/validity.h"
+#include "framewire/validity.h"
 
 namespace framewire::imaging {
 

@@ -1,5 +1,5 @@
-#include "pipeline/device/cuda/cuda_error.h"
-#include "pipeline/step/launch.cuh"
+#include "framewire/launch.h"
+#include "pipeline/base/device/cuda/cuda_error.h"
 #include "stages/imaging/histogram.h"
 #include "stages/imaging/merge.cuh"
 #include "stages/imaging/reduce.h"
@@ -17,8 +17,8 @@ unsigned blocks_for(const Scan& scan, unsigned multiprocessors) {
                    kBlocksEach * multiprocessors, kMaxBlocks});
 }
 
-template <class Pixel, bool Checks, class Part>
-__device__ void scan_on_gpu(const Scan& scan, const std::byte* frame, Part& part) {
+template <class Pixel, bool Checks, class Reducer>
+__device__ void scan_on_gpu(const Scan& scan, const std::byte* frame, Reducer& reducer) {
   const unsigned packets = scan.packets<Pixel>();
 #pragma unroll 1
   for (unsigned first = blockIdx.x * kBlockThreads * kItemsAtOnce + threadIdx.x; first < packets;
@@ -29,20 +29,20 @@ __device__ void scan_on_gpu(const Scan& scan, const std::byte* frame, Part& part
       items[i].load(scan, frame, min(first + i * kBlockThreads, packets - 1));
 #pragma unroll
     for (unsigned i = 0; i < kItemsAtOnce; ++i) {
-      if (first + i * kBlockThreads < packets) items[i].add_to(part, scan);
+      if (first + i * kBlockThreads < packets) items[i].add_to(reducer, scan);
     }
   }
 }
 
-template <class Pixel, bool Checks, class Part>
+template <class Pixel, bool Checks, class Reducer>
 __global__ void __launch_bounds__(kBlockThreads, 4)
-    reduce_kernel(const Scan scan, Part part, const Launch launch) {
+    reduce_kernel(const Scan scan, Reducer reducer, const Launch launch) {
   const FramePlace place = place_of(launch);
   if (place.skip()) return;
-  scan_on_gpu<Pixel, Checks>(scan, launch.input.at<std::byte>(place), part);
-  typename Part::Total total = part.total();
-  if (merge_grid(total, launch.scratch.at<GridScratch<typename Part::Total>>(place)))
-    *launch.result.at<typename Part::Result>(place) = part.finish(total);
+  scan_on_gpu<Pixel, Checks>(scan, launch.input.at<std::byte>(place), reducer);
+  typename Reducer::Total total = reducer.total();
+  if (merge_grid(total, launch.scratch.at<GridScratch<typename Reducer::Total>>(place)))
+    *launch.result.at<typename Reducer::Result>(place) = reducer.finish(total);
 }
 
 template <class Pixel, bool Checks>
@@ -53,8 +53,8 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
   extern __shared__ unsigned own[];
   for (unsigned i = threadIdx.x; i < histogram.counters(); i += kBlockThreads) own[i] = 0;
   __syncthreads();
-  HistogramPart<Pixel> part{histogram, own};
-  scan_on_gpu<Pixel, Checks>(scan, launch.input.at<std::byte>(place), part);
+  HistogramReducer<Pixel> reducer{histogram, own};
+  scan_on_gpu<Pixel, Checks>(scan, launch.input.at<std::byte>(place), reducer);
   __syncthreads();
 
   auto* all = launch.scratch.at<unsigned>(place);
@@ -69,9 +69,10 @@ __global__ void __launch_bounds__(kBlockThreads, 4)
 
 }  // namespace
 
-template <class Pixel, class Part>
-void reduce_on_gpu(const Reduction<Pixel, Part>& reduction, const Scan& scan, const Launch& launch) {
-  const auto kernel = scan.checks ? reduce_kernel<Pixel, true, Part> : reduce_kernel<Pixel, false, Part>;
+template <class Pixel, class Reducer>
+void reduce_on_gpu(const Reduction<Pixel, Reducer>& reduction, const Scan& scan, const Launch& launch) {
+  const auto kernel =
+      scan.checks ? reduce_kernel<Pixel, true, Reducer> : reduce_kernel<Pixel, false, Reducer>;
   kernel<<<blocks_for<Pixel>(scan, reduction.multiprocessors), kBlockThreads, 0,
            static_cast<cudaStream_t>(launch.stream)>>>(scan, reduction.blank, launch);
   check_cuda(cudaGetLastError(), "launching a reduction");
@@ -86,10 +87,10 @@ void count_on_gpu(const Histogram& histogram, const Scan& scan, unsigned multipr
   check_cuda(cudaGetLastError(), "launching a histogram");
 }
 
-#define FRAMEWIRE_INSTANTIATE(T)                                                                       \
-  template void reduce_on_gpu(const Reduction<T, MeasurePart<T, false>>&, const Scan&, const Launch&); \
-  template void reduce_on_gpu(const Reduction<T, MeasurePart<T, true>>&, const Scan&, const Launch&);  \
-  template void reduce_on_gpu(const Reduction<T, VetoPart<T>>&, const Scan&, const Launch&);           \
+#define FRAMEWIRE_INSTANTIATE(T)                                                                          \
+  template void reduce_on_gpu(const Reduction<T, MeasureReducer<T, false>>&, const Scan&, const Launch&); \
+  template void reduce_on_gpu(const Reduction<T, MeasureReducer<T, true>>&, const Scan&, const Launch&);  \
+  template void reduce_on_gpu(const Reduction<T, VetoReducer<T>>&, const Scan&, const Launch&);           \
   template void count_on_gpu<T>(const Histogram&, const Scan&, unsigned, const Launch&);
 FRAMEWIRE_EACH_COMPONENT(FRAMEWIRE_INSTANTIATE)
 

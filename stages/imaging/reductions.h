@@ -1,4 +1,4 @@
-// What `stats` and `veto` gather from a frame, as the Parts of a scan. CUDA code includes this.
+// What `stats` and `veto` gather from a frame, as the Reducers of a scan. CUDA code includes this.
 #pragma once
 
 #include <climits>
@@ -77,7 +77,7 @@ class IntegerMoments {
 };
 
 template <class Pixel, bool Centroid>
-class MeasurePart {
+class MeasureReducer {
  public:
   using Total = RegionSums;
   using Result = RegionSums;
@@ -121,12 +121,11 @@ class MeasurePart {
 };
 
 struct VetoResult {
-  std::uint32_t kept;
   std::uint32_t pixels;
 };
 
 template <class Pixel>
-struct VetoPart {
+struct VetoReducer {
   struct Total {
     double pixels = 0;
 
@@ -137,8 +136,6 @@ struct VetoPart {
   /// The lowest value that is over the threshold, if `any_can_count`.
   Pixel lowest{};
   bool any_can_count = true;
-  double fewest = 1;
-  double most = HUGE_VAL;
   std::uint32_t pixels = 0;
 
   FRAMEWIRE_ANY_DEVICE void add(Pixel pixel, int /*row*/, int /*column*/) {
@@ -152,9 +149,8 @@ struct VetoPart {
 
   FRAMEWIRE_ANY_DEVICE Total total() const { return {any_can_count ? static_cast<double>(pixels) : 0}; }
 
-  FRAMEWIRE_ANY_DEVICE Result finish(const Total& total) const {
-    return {total.pixels >= fewest && total.pixels <= most ? 1U : 0U,
-            static_cast<std::uint32_t>(total.pixels)};
+  FRAMEWIRE_ANY_DEVICE static Result finish(const Total& total) {
+    return {static_cast<std::uint32_t>(total.pixels)};
   }
 };
 

@@ -2,23 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "pipeline/step/kinds.h"
+#include "framewire/keys.h"
 
 namespace framewire::imaging {
 namespace {
-
-ValueKind span_kind() {
-  const std::string description = "[first, end], from 0 and with the end left out";
-  return {description, [description](const Node& node) {
-            if (node.kind != Node::Kind::list || node.items.size() != 2)
-              kinds::throw_expected(description, node);
-            const auto ends =
-                std::any_cast<std::vector<std::int64_t>>(kinds::integer_list(0, kinds::kLargest).parse(node));
-            if (ends[1] <= ends[0]) throw InputError("selects nothing; the end must be above the first");
-            return std::any(
-                Range{static_cast<std::uint64_t>(ends[0]), static_cast<std::uint64_t>(ends[1] - ends[0])});
-          }};
-}
 
 Range span_within(const Options& options, const std::string& key, std::uint64_t length) {
   const Range span = options.find<Range>(key).value_or(Range{0, length});
@@ -32,7 +19,7 @@ Range span_within(const Options& options, const std::string& key, std::uint64_t 
 }  // namespace
 
 std::vector<Key> Region::keys() {
-  return {{"rows", span_kind(), "All by default."}, {"columns", span_kind(), "All by default."}};
+  return {{"rows", kinds::span(), "All by default."}, {"columns", kinds::span(), "All by default."}};
 }
 
 Region Region::from(const Options& options, const FrameFormat& format) {

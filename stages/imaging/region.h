@@ -1,8 +1,8 @@
 #pragma once
 
-#include "pipeline/core/range_set.h"
-#include "pipeline/frame/format.h"
-#include "pipeline/step/options.h"
+#include "framewire/format.h"
+#include "framewire/keys.h"
+#include "pipeline/base/core/range_set.h"
 
 namespace framewire::imaging {
 

@@ -1,10 +1,10 @@
 // Walks a rectangle of a frame in aligned packets, to reduce it to a few numbers. CUDA code includes this.
 //
-// A `Part` is what one thread has gathered. It has `add(packet, row, column)` for a packet that lies wholly
-// inside and is all valid, and `add(pixel, row, column)` for the valid pixels of the rest.
+// A `Reducer` is what one thread has gathered. It has `add(packet, row, column)` for a packet that lies
+// wholly inside and is all valid, and `add(pixel, row, column)` for the valid pixels of the rest.
 #pragma once
 
-#include "pipeline/step/validity.h"
+#include "framewire/validity.h"
 #include "stages/compute/packet.h"
 
 namespace framewire::imaging {
@@ -22,7 +22,7 @@ struct Scan {
   std::uint32_t rows = 1;
   std::uint32_t first_column = 0;
   std::uint32_t columns = 1;
-  /// Else all pixels are given to the Part, which must pass over NaN.
+  /// Else all pixels are given to the Reducer, which must pass over NaN.
   bool checks = false;
   Validity validity{};
 
@@ -71,16 +71,16 @@ struct ScanItem {
       pixels = load_packet<Pixel, kPixels>(frame, packet);
   }
 
-  template <class Part>
-  FRAMEWIRE_ANY_DEVICE void add_to(Part& part, const Scan& scan) const {
+  template <class Reducer>
+  FRAMEWIRE_ANY_DEVICE void add_to(Reducer& reducer, const Scan& scan) const {
     const auto first = static_cast<int>(scan.first_column);
     const auto end = static_cast<int>(scan.first_column + scan.columns);
     const unsigned invalid = Checks && column < end ? scan.validity.invalid_among(pixels.at, place) : 0;
-    if (invalid == 0 && column >= first && column + kPixels <= end) return part.add(pixels, row, column);
+    if (invalid == 0 && column >= first && column + kPixels <= end) return reducer.add(pixels, row, column);
     FRAMEWIRE_UNROLL
     for (int i = 0; i < kPixels; ++i) {
       if (column + i >= first && column + i < end && (invalid >> i & 1U) == 0)
-        part.add(pixels.at[i], row, column + i);
+        reducer.add(pixels.at[i], row, column + i);
     }
   }
 };

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/step/step_type.h"
-#include "pipeline/step/stream_validity.h"
+#include "framewire/invalid_pixels.h"
+#include "framewire/transform.h"
 #include "stages/imaging/scan.h"
 
 namespace framewire::imaging {

@@ -2,7 +2,7 @@
 // itself.
 #pragma once
 
-#include "pipeline/step/step_type.h"
+#include "framewire/transform.h"
 
 namespace framewire::imaging {
 

@@ -1,46 +1,53 @@
-#include "stages/builtin_steps.h"
 #include "stages/imaging/imaging_step.h"
 #include "stages/imaging/measurement.h"
 #include "stages/imaging/statistics.h"
-#include "stages/sinks/table_step.h"
 
 namespace framewire::imaging {
 namespace {
 
-std::vector<TableFile::Column> columns_of(const Measurement& measurement) {
+std::vector<Column> columns_of(const Measurement& measurement) {
   std::vector<std::string> prefixes{""};
   for (const auto& region : measurement.regions) prefixes.push_back(region.name + "_");
-  std::vector<TableFile::Column> columns;
+  std::vector<Column> columns;
   for (const std::string& prefix : prefixes) {
-    for (const char* figure : {"count", "min", "max", "sum", "mean", "std"})
-      columns.push_back({prefix + figure});
+    columns.push_back({prefix + "count", DType::u64});
+    for (const char* figure : {"min", "max", "sum", "mean", "std"}) columns.push_back({prefix + figure});
     if (measurement.centroid)
       columns.insert(columns.end(), {{prefix + "centroid_row"}, {prefix + "centroid_column"}});
   }
-  if (measurement.histogram)
-    columns.insert(columns.end(), {{"histogram", measurement.histogram->bins}, {"below"}, {"above"}});
+  if (measurement.histogram) {
+    columns.insert(columns.end(), {{"histogram", DType::u64, "", measurement.histogram->bins},
+                                   {"below", DType::u64},
+                                   {"above", DType::u64}});
+  }
   return columns;
 }
 
-class StatsRecorder final : public TableRecorder {
- public:
-  StatsRecorder(std::unique_ptr<TableFile> table, Measurement measurement)
-      : TableRecorder(std::move(table)), measurement_(std::move(measurement)) {}
+FrameFormat rows_of(const Measurement& measurement) {
+  return FrameFormat::of_table(columns_of(measurement), 1, 1);
+}
 
-  void record(const FrameStamp& frame, const std::byte* data) override {
-    total_.merge(*reinterpret_cast<const Moments*>(data));
-    if (table() == nullptr) return;
-    cells_.clear();
-    for (const RegionSums& sums : measurement_.sums_in(data)) {
-      const Statistics row = Statistics::from(sums.moments);
-      cells_.insert(cells_.end(),
-                    {static_cast<std::uint64_t>(row.count), row.min, row.max, row.sum, row.mean, row.std});
-      const double weight = row.sum != 0 ? row.sum : NAN;
-      if (measurement_.centroid) cells_.insert(cells_.end(), {sums.by_row / weight, sums.by_column / weight});
+/// Turns a frame's sums into what users read.
+class StatsFinisher final : public Transform {
+ public:
+  explicit StatsFinisher(const StepConfig& config)
+      : measurement_(Measurement::from(config.options)), rows_(rows_of(measurement_)) {}
+
+  void launch(const Launch& launch) override {
+    const auto* result = launch.input.at<const std::byte>(launch.frame.place);
+    total_.merge(*reinterpret_cast<const Moments*>(result));
+    row_.clear();
+    for (const RegionSums& sums : measurement_.sums_in(result)) {
+      const Statistics one = Statistics::from(sums.moments);
+      row_.insert(row_.end(),
+                  {static_cast<std::uint64_t>(one.count), one.min, one.max, one.sum, one.mean, one.std});
+      const double weight = one.sum != 0 ? one.sum : NAN;
+      if (measurement_.centroid) row_.insert(row_.end(), {sums.by_row / weight, sums.by_column / weight});
     }
+    std::ranges::copy(row_, launch.figures);
     for (std::uint32_t i = 0; measurement_.histogram && i < measurement_.histogram->bins + 2; ++i)
-      cells_.emplace_back(std::uint64_t{measurement_.counters_in(data)[i]});
-    table()->add_row(frame, cells_);
+      row_.emplace_back(measurement_.counters_in(result)[i]);
+    TableWriter(rows_, launch.outputs[0].at<std::byte>(launch.frame.place)).add_row(row_);
   }
 
   void describe(StepReport& report) const override {
@@ -51,34 +58,43 @@ class StatsRecorder final : public TableRecorder {
 
  private:
   Measurement measurement_;
+  FrameFormat rows_;
   Moments total_;
-  std::vector<TableFile::Cell> cells_;
+  std::vector<Number> row_;
 };
 
-class Stats final : public TableStep<ImagingStep> {
+class Stats final : public ImagingStep {
  public:
   std::string name() const override { return "stats"; }
   std::string summary() const override {
-    return "A row for each frame: frame, time_ns, count, min, max, sum, mean, std (of the population). "
-           "Invalid pixels and NaN "
-           "are skipped.";
+    return "The table stats.rows, with a row for each frame: count, min, max, sum, mean, std (of the "
+           "population). "
+           "Those are figures too, such as stats.mean. Invalid pixels and NaN are skipped.";
   }
-  Part part() const override { return Part::measure; }
+  bool changes_frames() const override { return false; }
+  std::string table() const override { return "rows"; }
+  Position position() const override { return Position::measure; }
   bool fuses(const StepConfig& config) const override { return Measurement::from(config.options).is_plain(); }
 
-  std::vector<Key> keys() const override { return with_table_keys(Measurement::keys()); }
+  std::vector<Key> keys() const override { return Measurement::keys(); }
 
   void check(const StepConfig& config) const override {
-    TableStep::check(config);
     const Measurement measurement = Measurement::from(config.options);
-    if (!measurement.is_plain() && !config.options.given("path"))
+    if (!measurement.is_plain() && config.table_writer == nullptr && !config.is_named_later)
       throw InputError("regions, centroids and histograms go into its rows; give it a 'path'");
   }
 
   void extend(PassDraft& draft, const StepConfig& /*config*/) const override { draft.pass.measures = true; }
 
   Binding bind(const StepGroup& steps, const FrameFormat& input) const override {
-    return Measurement::from(steps.front()->options).bind(input);
+    const Measurement measurement = Measurement::from(steps.front()->options);
+    Binding binding = measurement.bind(input);
+    binding.outputs = {{table(), rows_of(measurement)}};
+    for (const Column& column : columns_of(measurement)) {
+      if (column.length > 0) break;
+      binding.figures.push_back({column.name, column.dtype});
+    }
+    return binding;
   }
 
   std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
@@ -89,17 +105,16 @@ class Stats final : public TableStep<ImagingStep> {
     return measurement.make(*steps.front(), device);
   }
 
-  std::unique_ptr<Sink> make_result_sink(const StepConfig& config, const StreamInfo& stream,
-                                         const StepContext& context) const override {
-    Measurement measurement = Measurement::from(config.options);
-    auto table = open_table(config, stream, columns_of(measurement), context.control);
-    return make_recording_sink(config, stream,
-                               std::make_unique<StatsRecorder>(std::move(table), std::move(measurement)),
-                               context.control);
+  std::unique_ptr<Transform> make_finisher(const StepConfig& config) const override {
+    return std::make_unique<StatsFinisher>(config);
   }
 };
 
 }  // namespace
 }  // namespace framewire::imaging
 
-void framewire::add_stats(Registry& registry) { registry.add(std::make_unique<imaging::Stats>()); }
+namespace framewire {
+
+void add_stats(Registry& registry) { registry.add(std::make_unique<imaging::Stats>()); }
+
+}  // namespace framewire

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "pipeline/step/kinds.h"
-#include "pipeline/step/step_type.h"
-#include "stages/builtin_steps.h"
+#include "framewire/keys.h"
+#include "framewire/transform.h"
 #include "stages/compute/transforms.h"
 #include "stages/radar/noise.h"
 
@@ -73,7 +72,7 @@ class Unpack final : public TransformType {
     } else {
       output.shape.back() = row_bytes * 8 / bits;
     }
-    return {.output = output, .obeys_doorbell = true};
+    return {.output = output, .obeys_doorbell = true, .reentrant = true};
   }
 
   void change_attributes(const StepConfig& config, const FrameFormat& /*input*/,
@@ -119,4 +118,8 @@ class Unpack final : public TransformType {
 }  // namespace
 }  // namespace framewire::imaging
 
-void framewire::add_unpack(Registry& registry) { registry.add(std::make_unique<imaging::Unpack>()); }
+namespace framewire {
+
+void add_unpack(Registry& registry) { registry.add(std::make_unique<imaging::Unpack>()); }
+
+}  // namespace framewire

@@ -1,9 +1,8 @@
 #include <fmt/core.h>
 
-#include "pipeline/core/log.h"
-#include "pipeline/frame/invalid_pixels.h"
-#include "pipeline/step/kinds.h"
-#include "stages/builtin_steps.h"
+#include "framewire/invalid_pixels.h"
+#include "framewire/keys.h"
+#include "pipeline/base/core/log.h"
 #include "stages/formats/input_file.h"
 #include "stages/imaging/shield.h"
 #include "stages/kernel/loaded_kernel.h"
@@ -17,7 +16,7 @@ using Extent = std::array<unsigned, 3>;
 constexpr Extent kLargestBlock{1024, 1024, 64};
 constexpr Extent kLargestGrid{INT32_MAX, 65535, 65535};
 
-ValueKind extent_kind(Extent largest) {
+KeyKind extent_kind(Extent largest) {
   return {
       "[x], [x, y] or [x, y, z]", [largest](const Node& node) {
         const auto sizes =
@@ -162,4 +161,8 @@ class KernelStep final : public TransformType {
 }  // namespace
 }  // namespace framewire::kernel
 
-void framewire::add_kernel(Registry& registry) { registry.add(std::make_unique<kernel::KernelStep>()); }
+namespace framewire {
+
+void add_kernel(Registry& registry) { registry.add(std::make_unique<kernel::KernelStep>()); }
+
+}  // namespace framewire

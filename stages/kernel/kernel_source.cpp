@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/core/limits.h"
-#include "pipeline/core/text.h"
-#include "pipeline/step/kinds.h"
+#include "framewire/keys.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/text.h"
 #include "stages/formats/input_file.h"
 
 namespace framewire::kernel {
@@ -98,7 +98,7 @@ std::string string_literal_of(const std::string& text) {
 
 }  // namespace
 
-ValueKind parameters_kind() {
+KeyKind parameters_kind() {
   const std::string description = "a map of numbers, or of lists of them";
   return {description, [description](const Node& node) {
             if (node.kind != Node::Kind::map) kinds::throw_expected(description, node);

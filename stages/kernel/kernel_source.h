@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <string>
 
-#include "pipeline/frame/format.h"
-#include "pipeline/step/options.h"
+#include "framewire/format.h"
+#include "framewire/keys.h"
 
 namespace framewire::kernel {
 
@@ -18,7 +18,7 @@ struct KernelSource {
 };
 
 /// std::string: the C++ declarations of a map of numbers and lists of them.
-ValueKind parameters_kind();
+KeyKind parameters_kind();
 
 KernelSource read_kernel_source(const Options& keys, const FrameFormat& input, const FrameFormat& output);
 

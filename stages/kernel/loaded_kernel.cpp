@@ -3,8 +3,8 @@
 #if FRAMEWIRE_WITH_CUDA
 #include <fmt/core.h>
 
-#include "pipeline/device/cuda/cuda_error.h"
-#include "pipeline/device/cuda/driver_api.h"
+#include "pipeline/base/device/cuda/cuda_error.h"
+#include "pipeline/base/device/cuda/driver_api.h"
 
 namespace framewire::kernel {
 namespace {

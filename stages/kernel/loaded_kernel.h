@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "pipeline/device/gpu.h"
-#include "pipeline/step/step.h"
+#include "pipeline/base/device/gpu.h"
+#include "pipeline/engine/step/running.h"
 #include "stages/kernel/nvrtc.h"
 
 namespace framewire::kernel {

@@ -7,8 +7,8 @@
 
 #include <memory>
 
-#include "pipeline/core/shared_library.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/shared_library.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire::kernel {
 namespace {

@@ -4,9 +4,10 @@
 
 #include <set>
 
-#include "pipeline/link/rdma/limits.h"
-#include "pipeline/link/tcp/tcp_connect.h"
-#include "pipeline/step/kinds.h"
+#include "framewire/keys.h"
+#include "pipeline/engine/step/problems.h"
+#include "pipeline/transport/link/rdma/limits.h"
+#include "pipeline/transport/link/tcp/tcp_connect.h"
 
 namespace framewire {
 namespace {
@@ -16,19 +17,21 @@ constexpr double kDay = 24 * 3600;
 constexpr const char* kAddress = "an address: rdma://host:port, tcp://host:port, shm://name or host:port";
 
 template <class Item>
-std::vector<Item> one_or_a_list(const Node& node, const std::string& description) {
-  std::vector<Item> items;
-  for (const Node& item : node.kind == Node::Kind::list ? node.items : std::vector{node})
-    items.push_back(Item::parse(kinds::scalar_of(item, description)));
-  if (items.empty()) kinds::throw_expected(description, node);
-  return items;
+KeyKind parsed_list(const std::string& description) {
+  return kinds::list_of<Item>(description,
+                              {description,
+                               [description](const Node& node) {
+                                 return std::any(Item::parse(kinds::scalar_of(node, description)));
+                               }},
+                              /*may_be_empty=*/false);
 }
 
-ValueKind addresses_kind(bool several) {
+KeyKind addresses_kind(bool several) {
   const std::string description = several ? "an address, or a list of them" : kAddress;
   return {description, [description, several](const Node& node) {
             if (!several) kinds::scalar_of(node, description);
-            const auto addresses = one_or_a_list<Address>(node, kAddress);
+            const auto addresses =
+                std::any_cast<std::vector<Address>>(parsed_list<Address>(kAddress).parse(node));
             if (addresses.size() > kMaxPeers)
               throw InputError(fmt::format("takes at most {} addresses", kMaxPeers));
             std::set<std::string> seen;
@@ -40,14 +43,9 @@ ValueKind addresses_kind(bool several) {
           }};
 }
 
-ValueKind ranges_kind() {
-  const std::string description = "IP addresses or ranges, such as [10.0.0.0/24]";
-  return {description, [description](const Node& node) {
-            return std::any(one_or_a_list<AddressRange>(node, description));
-          }};
-}
+KeyKind ranges_kind() { return parsed_list<AddressRange>("IP addresses or ranges, such as [10.0.0.0/24]"); }
 
-ValueKind token_kind() {
+KeyKind token_kind() {
   return {kinds::path().description, [](const Node& node) {
             return std::any(
                 protocol::Token::from_file(std::any_cast<std::filesystem::path>(kinds::path().parse(node))));
@@ -125,9 +123,10 @@ std::vector<LinkOptions> links_of(const StepConfig& config, LinkRole role) {
   return links;
 }
 
-void prepare_link(const StepConfig& config, const StepContext& context, LinkOptions& options) {
+EndpointContext prepare_link(const StepConfig& config, const StepContext& context, LinkOptions& options) {
   constexpr std::chrono::years kNoLimit(100);
   if (context.process.serving && !config.options.given("connect_timeout")) options.connect_timeout = kNoLimit;
+  return {context.device, context.control, context.pollers, context.process};
 }
 
 std::optional<RingLimit> registration_limit(const std::vector<LinkOptions>& links,

@@ -1,7 +1,9 @@
 #pragma once
 
-#include "pipeline/link/link.h"
-#include "pipeline/step/step_type.h"
+#include "framewire/step.h"
+#include "pipeline/engine/step/running.h"
+#include "pipeline/transport/endpoint/endpoint_context.h"
+#include "pipeline/transport/link/link.h"
 
 namespace framewire {
 
@@ -10,8 +12,8 @@ std::vector<Key> with_link_keys(LinkRole role, std::vector<Key> own);
 
 /// One for each address. Throws a KeyError for keys that contradict each other.
 std::vector<LinkOptions> links_of(const StepConfig& config, LinkRole role);
-/// Adds what depends on how the step is run.
-void prepare_link(const StepConfig& config, const StepContext& context, LinkOptions& options);
+/// Adds what depends on how the step is run, and returns what its end of the link needs.
+EndpointContext prepare_link(const StepConfig& config, const StepContext& context, LinkOptions& options);
 
 /// How large a ring an RDMA device can register, if the links may use one and there is a limit.
 std::optional<RingLimit> registration_limit(const std::vector<LinkOptions>& links,

@@ -1,8 +1,7 @@
 #include <fmt/core.h>
 
-#include "pipeline/endpoint/receiver.h"
-#include "pipeline/step/kinds.h"
-#include "stages/builtin_steps.h"
+#include "framewire/keys.h"
+#include "pipeline/transport/endpoint/receiver.h"
 #include "stages/network/link_keys.h"
 #include "stages/sources/invalid_key.h"
 #include "stages/sources/local_source.h"
@@ -67,7 +66,8 @@ class Receive final : public SourceType {
   void check_format(const StepConfig& config, const FrameFormat& format) const override {
     const FrameFormat wanted{config.options.find<Shape>("shape").value_or(format.shape),
                              config.options.find<DType>("dtype").value_or(format.dtype)};
-    if (wanted == format) return;
+    const bool is_open = !config.options.given("shape") && !config.options.given("dtype");
+    if (is_open || wanted == format.with(Codec::none)) return;
     throw KeyError(wanted.shape != format.shape ? "shape" : "dtype",
                    fmt::format("takes frames of {}, and the sender's are {}; change the key, or the sender",
                                to_string(wanted), to_string(format)));
@@ -102,13 +102,14 @@ class Receive final : public SourceType {
     const Options& keys = config.options;
     ReceiverOptions options{options_of(config), std::nullopt, keys.get<double>("fill"),
                             keys.find<bool>("checksum")};
-    prepare_link(config, context, options.link);
+    const EndpointContext node = prepare_link(config, context, options.link);
+    options.link.takes_any_value = senders_of(config) == 1 && placement(config) != Placement::gpu;
     if (senders_of(config) > 1) {
       options.bands = {senders_of(config), keys.find<Shape>("shape"),
                        from_seconds(keys.get<double>("deadline")),
                        keys.get<std::string>("on_incomplete") == "drop"};
     }
-    return make_receiver(config.name, options, context);
+    return std::make_unique<Source>(make_receiver(config.name, options, node));
   }
 
  private:

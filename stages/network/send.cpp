@@ -1,8 +1,10 @@
 #include <algorithm>
 
-#include "pipeline/endpoint/sender.h"
-#include "pipeline/step/kinds.h"
-#include "stages/builtin_steps.h"
+#include "framewire/keys.h"
+#include "pipeline/transport/endpoint/sender.h"
+#include "stages/codecs/bitshuffle.h"
+#include "stages/codecs/codec_steps.h"
+#include "stages/fields_key.h"
 #include "stages/network/link_keys.h"
 
 namespace framewire {
@@ -14,7 +16,7 @@ class Send final : public SinkType {
  public:
   std::string name() const override { return "send"; }
   std::string summary() const override {
-    return "Sends frames to another node's receive, from host or GPU memory.";
+    return "Sends frames or tables to another node's receive, from host or GPU memory.";
   }
 
   std::vector<Key> keys() const override {
@@ -33,6 +35,8 @@ class Send final : public SinkType {
           "Has the receiver verify each frame where it lands, and ask again if it differs. auto does if the "
           "receiver can, except over shm://.",
           "auto"},
+         {"compression", codec_kind(), "bslz4 is bitshuffle with LZ4. By default, frames go as they are."},
+         more_fields_key(),
          {"band", kinds::integer(0, kMaxPeers - 1),
           "For a receiver with several senders: which band of rows this is, from 0 at the top."},
          {"first_row", kinds::integer(0, INT32_MAX),
@@ -44,6 +48,11 @@ class Send final : public SinkType {
   SinkNeeds needs(const StepConfig& config) const override {
     SinkNeeds needs{true, false,
                     config.options.find<std::int64_t>("window").has_value() ? options_of(config).window : 0};
+    needs.takes_tables = needs.packs_tables = !config.options.given("band");
+    needs.codec = config.options.find<Codec>("compression");
+    if (config.options.given("band") ||
+        links_of(config, LinkRole::sender).front().gpudirect == GpuDirect::require)
+      needs.codec = needs.codec.value_or(Codec::none);
     for (const LinkOptions& link : links_of(config, LinkRole::sender)) {
       needs.shareable |= link.address.scheme == Scheme::shm;
       needs.staging = std::max(needs.staging, staging_of(link));
@@ -58,9 +67,15 @@ class Send final : public SinkType {
   std::unique_ptr<Sink> make(const StepConfig& config, const StreamInfo& stream, const Ring& ring,
                              const StepContext& context) const override {
     SenderOptions options = options_of(config);
-    prepare_link(config, context, options.link);
+    const EndpointContext node = prepare_link(config, context, options.link);
+    options.frames_under_way = context.lanes;
+    if (!config.options.given("compression")) {
+      options.decode = [element = size_of(stream.format.dtype)](auto chunk, std::span<std::byte> array) {
+        decode_bslz4(chunk, element, array);
+      };
+    }
     check_gpudirect_memory(config, options.link, ring);
-    return connect_sender(config.name, options, stream, ring, context);
+    return std::make_unique<Sink>(make_sender(config.name, options, stream, ring, node));
   }
 
  private:
@@ -77,6 +92,9 @@ class Send final : public SinkType {
     const auto first_row = keys.find<std::int64_t>("first_row");
     if (first_row && !band) throw KeyError("first_row", "says where a band begins; give 'band' too");
     if (!band) return options;
+    if (keys.find<Codec>("compression") == Codec::bslz4)
+      throw KeyError("compression",
+                     "a band is written into its frame's rows, so it cannot be compressed; leave this out");
     if (links.size() > 1 || options.link.listen)
       throw KeyError("band", "a band goes to one receiver, which listens; give 'connect' one address");
     if (first_row == 0 && *band != 0) throw KeyError("first_row", "the band that begins at row 0 is band 0");

@@ -1,6 +1,6 @@
 #include "stages/program/inlet.h"
 
-#include "pipeline/core/log.h"
+#include "pipeline/base/core/log.h"
 
 namespace framewire {
 
@@ -14,7 +14,7 @@ std::optional<std::uint32_t> Inlet::borrow(TimePoint until) {
           step_, borrowed_);
     }
     if (Clock::now() >= until) return std::nullopt;
-    changed_.wait_until(lock, std::min(until, Clock::now() + StallWatch::kPatience));
+    changed_.wait_until(lock, std::min(until, Clock::now() + StallWatch::kDelay));
   }
   if (ended_) return std::nullopt;
   const std::uint32_t slot = free_slots_.front();
@@ -23,15 +23,15 @@ std::optional<std::uint32_t> Inlet::borrow(TimePoint until) {
   return slot;
 }
 
-bool Inlet::publish(std::uint32_t slot, std::int64_t time_ns, StreamsAtWork streams) {
+bool Inlet::publish(std::uint32_t slot, FrameStamp frame, StreamsAtWork streams) {
   const std::scoped_lock lock(mutex_);
-  if (!ended_) enqueue({slot, {next_id_, 1}, time_ns}, streams);
+  if (!ended_) enqueue({slot, {next_id_, 1}, std::move(frame)}, streams);
   return !ended_;
 }
 
 bool Inlet::skip(std::uint64_t frames, std::string reason) {
   const std::scoped_lock lock(mutex_);
-  if (!ended_ && frames > 0) enqueue({std::nullopt, {next_id_, frames}, 0, std::move(reason)}, {});
+  if (!ended_ && frames > 0) enqueue({std::nullopt, {next_id_, frames}, {}, std::move(reason)}, {});
   return !ended_;
 }
 
@@ -106,7 +106,8 @@ bool Inlet::forward_ready(SourcePort& port) {
     if (!entry.slot) {
       port.skip(entry.ids, std::move(entry.reason));
     } else if (entry.ids.count > 0) {
-      port.publish({entry.ids.first, entry.time_ns}, *entry.slot);
+      entry.frame.id = entry.ids.first;
+      port.publish(entry.frame, *entry.slot);
     } else {
       free_slots_.push_back(*entry.slot);
       changed_.notify_one();

@@ -4,7 +4,7 @@
 #include <deque>
 #include <mutex>
 
-#include "pipeline/step/step.h"
+#include "pipeline/engine/step/running.h"
 #include "stages/program/lent_ring.h"
 #include "stages/program/stall_watch.h"
 
@@ -19,7 +19,7 @@ class Inlet {
   /// Nothing if the time has come, or ended().
   std::optional<std::uint32_t> borrow(TimePoint until);
   /// These two return false, and do nothing, if ended().
-  bool publish(std::uint32_t slot, std::int64_t time_ns, StreamsAtWork streams);
+  bool publish(std::uint32_t slot, FrameStamp frame, StreamsAtWork streams);
   bool skip(std::uint64_t frames, std::string reason);
   void give_back(std::uint32_t slot, StreamsAtWork streams) noexcept;
   /// No more frames are taken. Those that were still go on.
@@ -42,7 +42,8 @@ class Inlet {
   struct Entry {
     std::optional<std::uint32_t> slot;
     Range ids{};
-    std::int64_t time_ns = 0;
+    /// But for its ID.
+    FrameStamp frame{};
     std::string reason{};
   };
 

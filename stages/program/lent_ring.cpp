@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "pipeline/device/gpu.h"
+#include "pipeline/base/device/gpu.h"
 
 namespace framewire {
 

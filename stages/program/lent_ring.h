@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/device/device.h"
-#include "pipeline/frame/stream_info.h"
+#include "framewire/device.h"
+#include "framewire/stream.h"
 
 namespace framewire {
 

@@ -1,6 +1,6 @@
 #include "stages/program/outlet.h"
 
-#include "pipeline/core/log.h"
+#include "pipeline/base/core/log.h"
 #include "stages/drop_reasons.h"
 
 namespace framewire {
@@ -17,13 +17,13 @@ std::optional<Outlet::Loan> Outlet::borrow(TimePoint until) {
           step_, capacity_);
     }
     if (Clock::now() >= until) return std::nullopt;
-    const Duration pause = returning_.empty() ? StallWatch::kPatience : kWhileTheGpuWorks;
+    const Duration pause = returning_.empty() ? StallWatch::kDelay : kWhileTheGpuWorks;
     changed_.wait_until(lock, std::min(until, Clock::now() + pause));
   }
   if (is_over()) return std::nullopt;
   // Another thread may have borrowed one meanwhile.
   complete_last();
-  const Loan loan{waiting_.front().stamp(), waiting_.front().slot()};
+  Loan loan{waiting_.front().stamp(), waiting_.front().slot()};
   lent_.emplace(loan.slot, std::move(waiting_.front()));
   waiting_.pop_front();
   last_lent_ = loan.slot;

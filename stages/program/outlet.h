@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "pipeline/step/step.h"
+#include "pipeline/engine/step/running.h"
 #include "stages/program/lent_ring.h"
 #include "stages/program/stall_watch.h"
 

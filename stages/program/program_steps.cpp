@@ -1,8 +1,8 @@
 // The two steps by which a program that uses the library joins a pipeline.
 #include <fmt/core.h>
 
-#include "pipeline/step/kinds.h"
-#include "stages/builtin_steps.h"
+#include "framewire/keys.h"
+#include "stages/fields_key.h"
 #include "stages/program/inlet.h"
 #include "stages/program/outlet.h"
 #include "stages/sources/local_source.h"
@@ -17,7 +17,7 @@ std::shared_ptr<End> programs_end(const StepConfig& config, const StepContext& c
       fmt::format("{}: no program is at this step; run the config with the library's {}", config.name, user));
 }
 
-class ProgramSource final : public Source {
+class ProgramSource final : public FrameSource {
  public:
   ProgramSource(std::string name, StreamInfo stream, std::shared_ptr<Inlet> inlet, const StepContext& context)
       : name_(std::move(name)), stream_(std::move(stream)), inlet_(std::move(inlet)), context_(context) {}
@@ -60,10 +60,17 @@ class FromProgram final : public LocalSourceType {
   std::string summary() const override { return "Frames from a C++ or Python program's Sender."; }
 
   std::vector<Key> keys() const override {
-    std::vector<Key> all = with_shared_keys({{"shape", kinds::shape(), "A frame's shape.", "", true},
-                                             {"dtype", kinds::dtype(), "The element type.", "", true}});
+    std::vector<Key> all =
+        with_shared_keys({{"shape", kinds::shape(), "A frame's shape.", "", true},
+                          {"dtype", kinds::dtype(), "The element type.", "", true},
+                          {"fields", kinds::new_fields(),
+                           "Numbers that the program gives with each frame. They are f64 by default."}});
     std::erase_if(all, [](const Key& key) { return key.name == "rate"; });
     return all;
+  }
+
+  std::optional<std::vector<Field>> fields(const StepConfig& config) const override {
+    return config.options.find<std::vector<Field>>("fields").value_or(std::vector<Field>());
   }
 
   Supply supply(const StepConfig& /*config*/) const override { return Supply::only_one; }
@@ -75,13 +82,14 @@ class FromProgram final : public LocalSourceType {
   }
 
   std::unique_ptr<Source> make(const StepConfig& config, const StepContext& context) const override {
-    return std::make_unique<ProgramSource>(config.name,
-                                           stream_for(config, format(config).value(), std::nullopt),
-                                           programs_end<Inlet>(config, context, "Sender"), context);
+    StreamInfo stream = stream_for(config, format(config).value(), std::nullopt);
+    stream.fields = fields(config).value();
+    return make_source<ProgramSource>(config.name, std::move(stream),
+                                      programs_end<Inlet>(config, context, "Sender"), context);
   }
 };
 
-class ProgramSink final : public Sink {
+class ProgramSink final : public FrameSink {
  public:
   explicit ProgramSink(std::shared_ptr<Outlet> outlet) : outlet_(std::move(outlet)) {}
 
@@ -98,24 +106,29 @@ class ProgramSink final : public Sink {
 class ToProgram final : public SinkType {
  public:
   std::string name() const override { return Outlet::kStepType; }
-  std::string summary() const override { return "Lends frames to a C++ or Python program's Receiver."; }
+  std::string summary() const override {
+    return "Lends frames or tables to a C++ or Python program's Receiver.";
+  }
 
   std::vector<Key> keys() const override {
     return {{"memory", kinds::one_of({"auto", "host"}),
-             "Where the program gets them; auto is where the step before has them.", "auto"}};
+             "Where the program gets them; auto is where the step before has them.", "auto"},
+            more_fields_key()};
   }
 
   SinkNeeds needs(const StepConfig& config) const override {
     // The frame in hand, the next, some whose GPU work is still running, and the one that is never lent.
     constexpr std::uint32_t kHolds = 5;
-    return {.reads_gpu_memory = config.options.get<std::string>("memory") == "auto", .holds = kHolds};
+    return {.reads_gpu_memory = config.options.get<std::string>("memory") == "auto",
+            .holds = kHolds,
+            .takes_tables = true};
   }
 
   std::unique_ptr<Sink> make(const StepConfig& config, const StreamInfo& stream, const Ring& ring,
                              const StepContext& context) const override {
     auto outlet = programs_end<Outlet>(config, context, "Receiver");
     outlet->open(config.name, ring, stream, context);
-    return std::make_unique<ProgramSink>(std::move(outlet));
+    return make_sink<ProgramSink>(std::move(outlet));
   }
 };
 

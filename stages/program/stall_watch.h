@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "pipeline/core/clock.h"
+#include "pipeline/base/core/clock.h"
 
 namespace framewire {
 
@@ -10,14 +10,14 @@ namespace framewire {
 /// give one back, so that is no error, and no news at first.
 class StallWatch {
  public:
-  static constexpr std::chrono::milliseconds kPatience{500};
+  static constexpr std::chrono::milliseconds kDelay{500};
 
   /// Call while waiting. Returns true once for each stall.
   bool begins(bool holds_all) {
     if (!holds_all) *this = {};
     if (!holds_all || stalled_) return false;
     if (!since_) since_ = Clock::now();
-    stalled_ = Clock::now() - *since_ >= kPatience;
+    stalled_ = Clock::now() - *since_ >= kDelay;
     return stalled_;
   }
   bool stalled() const { return stalled_; }

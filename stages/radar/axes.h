@@ -1,7 +1,7 @@
 // Metres and metres a second along a frame's axes, from a stream's radar facts.
 #pragma once
 
-#include "pipeline/frame/attributes.h"
+#include "framewire/attributes.h"
 
 namespace framewire::radar {
 

@@ -5,23 +5,21 @@
 #include <span>
 #include <tuple>
 
-#include "pipeline/core/log.h"
-#include "pipeline/step/kinds.h"
-#include "stages/builtin_steps.h"
+#include "framewire/keys.h"
+#include "pipeline/base/core/log.h"
 #include "stages/compute/transforms.h"
 #include "stages/imaging/shield.h"
 #include "stages/radar/cfar_maps.h"
 #include "stages/radar/factor_table.h"
 #include "stages/radar/search.h"
 #include "stages/radar/zero_level.h"
-#include "stages/sinks/table_step.h"
 
 namespace framewire::radar {
 namespace {
 
 using Pair = std::vector<std::int64_t>;
 
-ValueKind rows_and_columns() {
+KeyKind rows_and_columns() {
   const std::string description = "[rows, columns], or one number for both";
   return {description, [description](const Node& node) {
             auto pair = std::any_cast<Pair>(kinds::integer_list(0, 1 << 20).parse(node));
@@ -110,17 +108,32 @@ class CfarTransform final : public Transform {
   Buffer factors_;
 };
 
-class DetectionRecorder final : public TableRecorder {
+FrameFormat detections_of(const Search& search) {
+  return FrameFormat::of_table({{"plane", DType::u32},
+                                {"row", DType::u32},
+                                {"column", DType::u32},
+                                {"power"},
+                                {"noise"},
+                                {"snr_db", DType::f64, "dB"},
+                                {"range_m", DType::f64, "m"},
+                                {"velocity_mps", DType::f64, "m/s"}},
+                               std::min<std::size_t>(search.detector.max_detections, search.cells()));
+}
+
+/// Puts a frame's detections in order, and gives them their units.
+class DetectionFinisher final : public Transform {
  public:
-  DetectionRecorder(std::unique_ptr<TableFile> table, const StepConfig& config, const FrameFormat& input)
-      : TableRecorder(std::move(table)),
-        name_(config.name),
-        search_(config, input),
+  explicit DetectionFinisher(const StepConfig& config)
+      : name_(config.name),
+        search_(config, config.input),
+        table_(detections_of(search_)),
         rows_(Axis::find(config.attributes, Axis::Of::rows)),
         columns_(Axis::find(config.attributes, Axis::Of::columns)) {}
 
-  void record(const FrameStamp& frame, const std::byte* data) override {
-    const auto& list = *reinterpret_cast<const DetectionList*>(data);
+  bool take_keys(const StepConfig& /*config*/) override { return true; }
+
+  void launch(const Launch& launch) override {
+    const auto& list = *launch.input.at<const DetectionList>(launch.frame.place);
     const std::uint32_t kept = std::min(list.found, search_.detector.max_detections);
     detections_ += kept;
     omitted_ += list.found - kept;
@@ -128,13 +141,14 @@ class DetectionRecorder final : public TableRecorder {
       log::sparingly(
           name_ +
           ": a frame has more than 'max_detections', so its weakest are left out; the report counts them");
-    if (table() == nullptr) return;
+    launch.figures[0] = kept;
+    TableWriter table(table_, launch.outputs[0].at<std::byte>(launch.frame.place));
     in_order_.assign(list.items(), list.items() + kept);
     std::ranges::sort(in_order_, {}, [&](const Detection& one) {
       const Mark place = search_.place_of(one.cell);
       return std::tuple(place.plane.value_or(0), place.row, place.column);
     });
-    for (const Detection& detection : in_order_) add_row(frame, detection);
+    for (const Detection& detection : in_order_) add_row(table, detection);
   }
 
   void describe(StepReport& report) const override {
@@ -148,19 +162,19 @@ class DetectionRecorder final : public TableRecorder {
     return rows_ && rows_->unit == unit ? rows_->at(static_cast<double>(place.row)) : NAN;
   }
 
-  void add_row(const FrameStamp& frame, const Detection& detection) const {
+  void add_row(TableWriter& table, const Detection& detection) const {
     const Detector& detector = search_.detector;
     const Mark place = search_.place_of(detection.cell);
     const int column = static_cast<int>(detection.cell % detector.columns) - detector.first_column;
     const double power = detection.power;
     const double noise = detection.training / static_cast<double>(detector.training_cells(column));
-    table()->add_row(frame, std::array<TableFile::Cell, 8>{place.plane.value_or(0), place.row, place.column,
-                                                           power, noise, 10 * std::log10(power / noise),
-                                                           value_at(place, "m"), value_at(place, "m/s")});
+    table.add_row({place.plane.value_or(0), place.row, place.column, power, noise,
+                   10 * std::log10(power / noise), value_at(place, "m"), value_at(place, "m/s")});
   }
 
   std::string name_;
   Search search_;
+  FrameFormat table_;
   std::optional<Axis> rows_;
   std::optional<Axis> columns_;
   std::vector<Detection> in_order_;
@@ -168,30 +182,32 @@ class DetectionRecorder final : public TableRecorder {
   double omitted_ = 0;
 };
 
-class Cfar final : public TableStep<TransformType> {
+class Cfar final : public TransformType {
  public:
   std::string name() const override { return "cfar"; }
   std::string summary() const override {
-    return "Cell-averaging detection. A row for each: frame, time_ns, plane, row, column, power, noise, "
-           "snr_db, range_m, "
-           "velocity_mps.";
+    return "Cell-averaging detection. The table cfar.detections has a row for each: plane, row, column, "
+           "power, noise, "
+           "snr_db, range_m, velocity_mps. The figure cfar.count is their number.";
   }
+  bool changes_frames() const override { return false; }
+  std::string table() const override { return "detections"; }
 
   std::vector<Key> keys() const override {
-    return with_table_keys(
-        {{"guard", rows_and_columns(),
-          "Cells on each side that are left out of the noise. The default shrinks to fit.", "2"},
-         {"train", rows_and_columns(),
-          "Cells beyond those that give the noise. Rows wrap; at the column edges there are fewer. The "
-          "default shrinks to fit.",
-          "8"},
-         {"pfa", kinds::number(1e-30, 0.5), "The chance that a cell of noise is above its threshold.",
-          "1e-6"},
-         {"combine", kinds::one_of({"none", "sum"}),
-          "Searches each plane, or each channel of a psd, or the sum of their power.", "none"},
-         {"peaks", kinds::boolean(), "Keeps only cells that none of the eight around them exceeds.", "true"},
-         {"max_detections", kinds::integer(1, 1 << 24),
-          "For each frame. The strongest are kept, and the rest counted.", "4096"}});
+    return {
+        {"guard", rows_and_columns(),
+         "Cells on each side that are left out of the noise. The default shrinks to fit.", "2"},
+        {"train", rows_and_columns(),
+         "Cells beyond those that give the noise. Rows wrap; at the column edges there are fewer. The "
+         "default shrinks to fit.",
+         "8"},
+        {"pfa", kinds::number(1e-30, 0.5), "The chance that a cell of noise is above its threshold.", "1e-6",
+         false, true},
+        {"combine", kinds::one_of({"none", "sum"}),
+         "Searches each plane, or each channel of a psd, or the sum of their power.", "none"},
+        {"peaks", kinds::boolean(), "Keeps only cells that none of the eight around them exceeds.", "true"},
+        {"max_detections", kinds::integer(1, 1 << 24),
+         "For each frame. The strongest are kept, and the rest counted.", "4096"}};
   }
 
   Binding bind(const StepGroup& steps, const FrameFormat& input) const override {
@@ -202,7 +218,9 @@ class Cfar final : public TableStep<TransformType> {
     const Search search(config, input);
     const Detector& detector = search.detector;
     if (input.dtype == DType::cf32) ZeroLevel::find(config.attributes, input.dtype).require_one();
-    return {.result_bytes =
+    return {.outputs = {{"detections", detections_of(search)}},
+            .figures = {{"count", DType::u64}},
+            .result_bytes =
                 DetectionList::bytes_for(std::min<std::size_t>(detector.max_detections, search.cells())),
             .scratch_bytes = candidate_bytes(detector) + factor_bytes(detector) +
                              (power_work(search, input) ? search.cells() * sizeof(float) : 0),
@@ -217,29 +235,21 @@ class Cfar final : public TableStep<TransformType> {
         bind_search(config, input), config, NAN, device);
   }
 
-  std::unique_ptr<Sink> make_result_sink(const StepConfig& config, const StreamInfo& stream,
-                                         const StepContext& context) const override {
-    auto table = open_table(
-        config, stream,
-        {{"plane"}, {"row"}, {"column"}, {"power"}, {"noise"}, {"snr_db"}, {"range_m"}, {"velocity_mps"}},
-        context.control, TableFile::Rows::any_number);
-    return make_recording_sink(config, stream,
-                               std::make_unique<DetectionRecorder>(std::move(table), config, stream.format),
-                               context.control, true);
+  std::unique_ptr<Transform> make_finisher(const StepConfig& config) const override {
+    return std::make_unique<DetectionFinisher>(config);
   }
 
-  std::vector<Mark> marks(const StepConfig& config, const std::byte* result) const override {
+  /// What a sum finds is shown on each plane or channel in it.
+  std::vector<Mark> marks(const StepConfig& config, const TableView& table) const override {
     constexpr std::size_t kEnoughMarks = 1 << 16;
     const Search search(config, config.input);
-    // What a sum finds is shown on each plane or channel in it.
     const int copies = search.sums_planes && search.rows_are_channels ? search.rows : 1;
-    const auto& list = *reinterpret_cast<const DetectionList*>(result);
     std::vector<Mark> marks;
-    for (const Detection& one :
-         std::span(list.items(), std::min(list.found, search.detector.max_detections))) {
+    for (Mark mark : TransformType::marks(config, table)) {
+      if (search.sums_planes) mark.plane.reset();
       for (int copy = 0; copy < copies && (copy == 0 || marks.size() < kEnoughMarks); ++copy) {
-        marks.push_back(search.place_of(one.cell + copy * search.detector.columns));
-        if (search.sums_planes) marks.back().plane.reset();
+        marks.push_back(mark);
+        ++(search.transposed ? mark.column : mark.row);
       }
     }
     return marks;
@@ -249,4 +259,8 @@ class Cfar final : public TableStep<TransformType> {
 }  // namespace
 }  // namespace framewire::radar
 
-void framewire::add_cfar(Registry& registry) { registry.add(std::make_unique<radar::Cfar>()); }
+namespace framewire {
+
+void add_cfar(Registry& registry) { registry.add(std::make_unique<radar::Cfar>()); }
+
+}  // namespace framewire

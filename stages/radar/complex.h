@@ -1,7 +1,7 @@
 // CUDA code includes this.
 #pragma once
 
-#include "pipeline/step/launch.h"
+#include "framewire/launch.h"
 
 namespace framewire::radar {
 

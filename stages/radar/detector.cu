@@ -1,4 +1,4 @@
-#include "pipeline/device/cuda/cuda_error.h"
+#include "pipeline/base/device/cuda/cuda_error.h"
 #include "stages/compute/packet.h"
 #include "stages/radar/detector.h"
 

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "pipeline/step/launch.h"
+#include "framewire/launch.h"
 
 namespace framewire::radar {
 

@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "pipeline/core/parallel.h"
+#include "pipeline/base/core/parallel.h"
 #include "stages/radar/detector.h"
 
 namespace framewire::radar {

@@ -1,6 +1,5 @@
-#include "pipeline/step/kinds.h"
+#include "framewire/keys.h"
 #include "stages/attribute_names.h"
-#include "stages/builtin_steps.h"
 #include "stages/radar/axes.h"
 #include "stages/radar/noise.h"
 #include "stages/radar/noise_model.h"
@@ -17,7 +16,7 @@ class Doppler final : public RadarStep {
   std::string summary() const override {
     return "The FFT down each column, unscaled: from pulses to speeds.";
   }
-  Part part() const override { return Part::columns; }
+  Phase phase() const override { return Phase::columns; }
 
   std::vector<Key> keys() const override {
     return {window_key("Tapers each column first."),
@@ -59,4 +58,8 @@ class Doppler final : public RadarStep {
 }  // namespace
 }  // namespace framewire::radar
 
-void framewire::add_doppler(Registry& registry) { registry.add(std::make_unique<radar::Doppler>()); }
+namespace framewire {
+
+void add_doppler(Registry& registry) { registry.add(std::make_unique<radar::Doppler>()); }
+
+}  // namespace framewire

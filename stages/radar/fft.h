@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "pipeline/device/device.h"
+#include "framewire/device.h"
 #include "stages/radar/complex.h"
 
 namespace framewire::radar {

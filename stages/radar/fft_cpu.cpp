@@ -5,7 +5,7 @@
 #include <numbers>
 #include <vector>
 
-#include "pipeline/core/parallel.h"
+#include "pipeline/base/core/parallel.h"
 #include "stages/radar/fft.h"
 
 namespace framewire::radar {

@@ -6,8 +6,8 @@
 
 #include <array>
 
-#include "pipeline/core/error.h"
-#include "pipeline/core/shared_library.h"
+#include "pipeline/base/core/error.h"
+#include "pipeline/base/core/shared_library.h"
 #include "stages/compute/transforms.h"
 
 namespace framewire::radar {

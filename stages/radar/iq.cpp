@@ -1,8 +1,7 @@
 #include <fmt/core.h>
 
-#include "pipeline/step/kinds.h"
+#include "framewire/keys.h"
 #include "stages/attribute_names.h"
-#include "stages/builtin_steps.h"
 #include "stages/radar/noise.h"
 #include "stages/radar/noise_model.h"
 #include "stages/radar/radar_step.h"
@@ -16,7 +15,7 @@ class Iq final : public RadarStep {
   std::string summary() const override {
     return "Turns a converter's words into cf32 samples. A row of real values gives half as many.";
   }
-  Part part() const override { return Part::decode; }
+  Phase phase() const override { return Phase::decode; }
 
   std::vector<Key> keys() const override {
     return {{"layout", kinds::one_of({"iqiq", "iiqq", "planar"}),
@@ -63,4 +62,8 @@ class Iq final : public RadarStep {
 }  // namespace
 }  // namespace framewire::radar
 
-void framewire::add_iq(Registry& registry) { registry.add(std::make_unique<radar::Iq>()); }
+namespace framewire {
+
+void add_iq(Registry& registry) { registry.add(std::make_unique<radar::Iq>()); }
+
+}  // namespace framewire

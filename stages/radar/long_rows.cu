@@ -1,4 +1,4 @@
-#include "pipeline/device/cuda/cuda_error.h"
+#include "pipeline/base/device/cuda/cuda_error.h"
 #include "stages/radar/long_rows.h"
 
 namespace framewire::radar {

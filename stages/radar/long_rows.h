@@ -2,7 +2,7 @@
 // this keeps each block of a row on the chip from its samples to its results. CUDA code includes this.
 #pragma once
 
-#include "pipeline/frame/dtype.h"
+#include "framewire/dtype.h"
 #include "stages/radar/radar_maps.h"
 
 namespace framewire::radar {

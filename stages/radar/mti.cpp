@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
-#include "pipeline/step/kinds.h"
-#include "stages/builtin_steps.h"
+#include "framewire/keys.h"
 #include "stages/radar/noise.h"
 #include "stages/radar/noise_model.h"
 #include "stages/radar/radar_step.h"
@@ -13,7 +12,7 @@ class Mti final : public RadarStep {
  public:
   std::string name() const override { return "mti"; }
   std::string summary() const override { return "Removes what stands still from pulse to pulse, as cf32."; }
-  Part part() const override { return Part::cancel; }
+  Phase phase() const override { return Phase::cancel; }
 
   std::vector<Key> keys() const override {
     return {{"mode", kinds::named<std::uint32_t>({{"two_pulse", 1}, {"three_pulse", 2}, {"mean", 0}}),
@@ -50,4 +49,8 @@ class Mti final : public RadarStep {
 }  // namespace
 }  // namespace framewire::radar
 
-void framewire::add_mti(Registry& registry) { registry.add(std::make_unique<radar::Mti>()); }
+namespace framewire {
+
+void add_mti(Registry& registry) { registry.add(std::make_unique<radar::Mti>()); }
+
+}  // namespace framewire

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/core/error.h"
+#include "pipeline/base/core/error.h"
 #include "stages/attribute_names.h"
 #include "stages/radar/axes.h"
 #include "stages/radar/noise_model.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/frame/attributes.h"
+#include "framewire/attributes.h"
 
 namespace framewire::radar {
 

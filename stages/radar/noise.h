@@ -1,9 +1,9 @@
 // What the imaging steps do to a radar's samples and their noise, for the attributes that later steps read.
 #pragma once
 
-#include "pipeline/core/range_set.h"
-#include "pipeline/frame/attributes.h"
-#include "pipeline/frame/format.h"
+#include "framewire/attributes.h"
+#include "framewire/format.h"
+#include "pipeline/base/core/range_set.h"
 
 namespace framewire::radar {
 

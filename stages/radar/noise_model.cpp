@@ -6,8 +6,8 @@
 #include <cmath>
 #include <sstream>
 
-#include "pipeline/core/limits.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/text.h"
 #include "stages/radar/reflections.h"
 
 namespace framewire::radar {

@@ -5,8 +5,8 @@
 #include <complex>
 #include <vector>
 
-#include "pipeline/frame/attributes.h"
-#include "pipeline/frame/format.h"
+#include "framewire/attributes.h"
+#include "framewire/format.h"
 
 namespace framewire::radar {
 

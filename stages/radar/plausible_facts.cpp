@@ -5,8 +5,8 @@
 #include <cmath>
 #include <vector>
 
-#include "pipeline/core/error.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/error.h"
+#include "pipeline/base/core/text.h"
 #include "stages/attribute_names.h"
 #include "stages/radar/complex.h"
 

@@ -2,9 +2,8 @@
 
 #include <utility>
 
-#include "pipeline/step/kinds.h"
+#include "framewire/keys.h"
 #include "stages/attribute_names.h"
-#include "stages/builtin_steps.h"
 #include "stages/radar/covariance.h"
 #include "stages/radar/noise.h"
 #include "stages/radar/noise_model.h"
@@ -41,7 +40,7 @@ class Psd final : public RadarStep {
     return "Welch's two-sided power spectral density, over all rows of a plane, as f32. The frame loses its "
            "axis of rows.";
   }
-  Part part() const override { return Part::density; }
+  Phase phase() const override { return Phase::density; }
 
   std::vector<Key> keys() const override {
     return {{"length", kinds::integer(1),
@@ -103,4 +102,8 @@ class Psd final : public RadarStep {
 }  // namespace
 }  // namespace framewire::radar
 
-void framewire::add_psd(Registry& registry) { registry.add(std::make_unique<radar::Psd>()); }
+namespace framewire {
+
+void add_psd(Registry& registry) { registry.add(std::make_unique<radar::Psd>()); }
+
+}  // namespace framewire

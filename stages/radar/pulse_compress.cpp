@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "stages/attribute_names.h"
-#include "stages/builtin_steps.h"
 #include "stages/imaging/calibration_map.h"
 #include "stages/radar/axes.h"
 #include "stages/radar/noise.h"
@@ -21,7 +20,7 @@ class PulseCompress final : public RadarStep {
     return "Correlates each row of N samples with a waveform of L, and keeps the N - L + 1 valid ones, as "
            "cf32.";
   }
-  Part part() const override { return Part::rows; }
+  Phase phase() const override { return Phase::rows; }
 
   std::vector<Key> keys() const override {
     return {{"waveform", Waveform::kind(), "The transmitted pulse.", "", true},
@@ -74,6 +73,8 @@ class PulseCompress final : public RadarStep {
 }  // namespace
 }  // namespace framewire::radar
 
-void framewire::add_pulse_compress(Registry& registry) {
-  registry.add(std::make_unique<radar::PulseCompress>());
-}
+namespace framewire {
+
+void add_pulse_compress(Registry& registry) { registry.add(std::make_unique<radar::PulseCompress>()); }
+
+}  // namespace framewire

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/text.h"
 #include "stages/compute/transforms.h"
 #include "stages/radar/fft.h"
 #include "stages/radar/long_rows.h"

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "pipeline/step/step_type.h"
+#include "framewire/transform.h"
 #include "stages/radar/radar_maps.h"
 #include "stages/radar/zero_level.h"
 

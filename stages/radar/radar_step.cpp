@@ -1,20 +1,19 @@
 #include "stages/radar/radar_step.h"
 
-#include "pipeline/frame/invalid_pixels.h"
-#include "stages/builtin_steps.h"
+#include "framewire/invalid_pixels.h"
 #include "stages/compute/fusion.h"
 
 namespace framewire::radar {
 namespace {
 
 bool can_follow(const StepGroup& steps, const StepConfig& step) {
-  using enum RadarStep::Part;
+  using enum RadarStep::Phase;
   const auto* next = dynamic_cast<const RadarStep*>(step.type);
   return next != nullptr && std::ranges::all_of(steps, [next](const StepConfig* earlier) {
            const auto* type = dynamic_cast<const RadarStep*>(earlier->type);
            if (type == nullptr) return false;
-           if (next->part() == density) return type->part() == decode;
-           return type->part() < next->part() || (type->part() == rows && next->part() == cancel);
+           if (next->phase() == density) return type->phase() == decode;
+           return type->phase() < next->phase() || (type->phase() == rows && next->phase() == cancel);
          });
 }
 
@@ -42,4 +41,8 @@ void RadarStep::change_invalid(const StepConfig& /*config*/, const FrameFormat& 
 
 }  // namespace framewire::radar
 
-void framewire::add_radar_fusion(Registry& registry) { registry.add(join_chains(radar::can_follow)); }
+namespace framewire {
+
+void add_radar_fusion(Registry& registry) { registry.add(join_chains(radar::can_follow)); }
+
+}  // namespace framewire

@@ -8,9 +8,9 @@ namespace framewire::radar {
 /// A step that is one part of a RadarPass.
 class RadarStep : public TransformType {
  public:
-  enum class Part : std::uint8_t { decode, cancel, rows, columns, density };
+  enum class Phase : std::uint8_t { decode, cancel, rows, columns, density };
 
-  virtual Part part() const = 0;
+  virtual Phase phase() const = 0;
   virtual void extend(RadarPass& pass, const StepConfig& config) const = 0;
 
   Binding bind(const StepGroup& steps, const FrameFormat& input) const final {

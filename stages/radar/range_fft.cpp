@@ -1,5 +1,4 @@
 #include "stages/attribute_names.h"
-#include "stages/builtin_steps.h"
 #include "stages/radar/axes.h"
 #include "stages/radar/noise.h"
 #include "stages/radar/noise_model.h"
@@ -16,7 +15,7 @@ class RangeFft final : public RadarStep {
   std::string summary() const override {
     return "The FFT along each row, unscaled, as cf32: the ranges of an FMCW radar.";
   }
-  Part part() const override { return Part::rows; }
+  Phase phase() const override { return Phase::rows; }
   std::vector<Key> keys() const override { return {window_key("Tapers each row first.")}; }
 
   void extend(RadarPass& pass, const StepConfig& config) const override {
@@ -41,4 +40,8 @@ class RangeFft final : public RadarStep {
 }  // namespace
 }  // namespace framewire::radar
 
-void framewire::add_range_fft(Registry& registry) { registry.add(std::make_unique<radar::RangeFft>()); }
+namespace framewire {
+
+void add_range_fft(Registry& registry) { registry.add(std::make_unique<radar::RangeFft>()); }
+
+}  // namespace framewire

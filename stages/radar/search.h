@@ -1,7 +1,7 @@
 // Where cfar looks, and with what window, from its keys and from what is known of the stream.
 #pragma once
 
-#include "pipeline/step/step_type.h"
+#include "framewire/transform.h"
 #include "stages/radar/detector.h"
 #include "stages/radar/noise_model.h"
 

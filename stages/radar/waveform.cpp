@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "pipeline/step/kinds.h"
+#include "framewire/keys.h"
 #include "stages/attribute_names.h"
 #include "stages/imaging/calibration_map.h"
 #include "stages/radar/noise.h"
@@ -68,15 +68,15 @@ std::vector<Complex> file_samples(const FrameFileSpec& spec, std::size_t limit) 
 
 }  // namespace
 
-ValueKind Waveform::kind() {
+KeyKind Waveform::kind() {
   return {
       "a path, {path, ...} as for a calibration map, or a linear chirp {bandwidth_hz, duration_s}",
       [](const Node& node) {
         if (node.kind != Node::Kind::map || node.find("path") != nullptr)
           return std::any(
               Waveform{std::any_cast<imaging::CalibrationMap>(imaging::calibration_map_kind().parse(node))});
-        const ValueKind chirp = kinds::map_of("", {{"bandwidth_hz", kinds::number(), "", "", true},
-                                                   {"duration_s", kinds::number(1e-15, 1e6), "", "", true}});
+        const KeyKind chirp = kinds::map_of("", {{"bandwidth_hz", kinds::number(), "", "", true},
+                                                 {"duration_s", kinds::number(1e-15, 1e6), "", "", true}});
         const auto keys = std::any_cast<Options>(chirp.parse(node));
         return std::any(Waveform{Chirp{keys.get<double>("bandwidth_hz"), keys.get<double>("duration_s")}});
       }};

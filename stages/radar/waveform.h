@@ -2,7 +2,7 @@
 
 #include <variant>
 
-#include "pipeline/step/step_type.h"
+#include "framewire/transform.h"
 #include "stages/formats/frame_file.h"
 #include "stages/radar/complex.h"
 
@@ -18,7 +18,7 @@ struct Waveform {
 
   std::variant<Chirp, FrameFileSpec> source;
 
-  static ValueKind kind();
+  static KeyKind kind();
   /// What a step reads for its key `waveform`.
   static std::vector<FileUse> files_of(const Options& step);
 

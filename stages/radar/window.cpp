@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "pipeline/step/kinds.h"
+#include "framewire/keys.h"
 
 namespace framewire::radar {
 namespace {

@@ -4,7 +4,7 @@
 #include <complex>
 #include <vector>
 
-#include "pipeline/step/options.h"
+#include "framewire/keys.h"
 
 namespace framewire::radar {
 

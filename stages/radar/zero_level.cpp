@@ -6,9 +6,9 @@
 #include <cmath>
 #include <sstream>
 
-#include "pipeline/core/error.h"
-#include "pipeline/core/limits.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/error.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire::radar {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "pipeline/frame/attributes.h"
-#include "pipeline/frame/dtype.h"
+#include "framewire/attributes.h"
+#include "framewire/dtype.h"
 
 namespace framewire::radar {
 

@@ -1,12 +1,12 @@
 #include "stages/sources/invalid_key.h"
 
-#include "pipeline/frame/invalid_pixels.h"
-#include "pipeline/step/kinds.h"
+#include "framewire/invalid_pixels.h"
+#include "framewire/keys.h"
 
 namespace framewire {
 
 Key invalid_key() {
-  const ValueKind value{
+  const KeyKind value{
       "", [](const Node& node) {
         return std::any(InvalidRule{.equal = std::any_cast<double>(kinds::number().parse(node))});
       }};

@@ -2,14 +2,15 @@
 
 #include <fmt/core.h>
 
-#include "pipeline/core/random.h"
-#include "pipeline/step/kinds.h"
+#include "framewire/keys.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/random.h"
 #include "stages/sources/invalid_key.h"
 #include "stages/sources/radar_key.h"
 
 namespace framewire {
 
-ValueKind memory_kind(SourceType::Placement automatic) {
+KeyKind memory_kind(SourceType::Placement automatic) {
   using enum SourceType::Placement;
   return kinds::named<SourceType::Placement>({{"auto", automatic}, {"host", host}, {"gpu", gpu}});
 }

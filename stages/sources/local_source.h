@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/step/step_type.h"
+#include "framewire/source.h"
 
 namespace framewire {
 
@@ -10,6 +10,9 @@ class LocalSourceType : public SourceType {
   Placement placement(const StepConfig& config) const final;
   /// Those of the keys `radar` and `invalid`.
   TextMap attributes(const StepConfig& config) const override;
+  std::optional<std::vector<Field>> fields(const StepConfig& /*config*/) const override {
+    return std::vector<Field>();
+  }
   void check(const StepConfig& config) const override;
   std::uint32_t slots(const StepConfig& config, const RingRequest& request) const final;
 
@@ -24,6 +27,6 @@ class LocalSourceType : public SourceType {
 };
 
 /// The `memory` key: the type is SourceType::Placement, and `auto` means `automatic`.
-ValueKind memory_kind(SourceType::Placement automatic);
+KeyKind memory_kind(SourceType::Placement automatic);
 
 }  // namespace framewire

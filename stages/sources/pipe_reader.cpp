@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include "pipeline/core/limits.h"
+#include "pipeline/base/core/limits.h"
 #include "stages/formats/input_file.h"
 #include "stages/formats/signature.h"
 #include "stages/sources/slot_writer.h"

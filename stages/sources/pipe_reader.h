@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <span>
 
-#include "pipeline/core/run_control.h"
-#include "pipeline/step/filling_source.h"
+#include "framewire/source.h"
+#include "pipeline/base/core/run_control.h"
 #include "stages/formats/frame_file_spec.h"
 
 namespace framewire {

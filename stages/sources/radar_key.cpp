@@ -1,7 +1,7 @@
 #include "stages/sources/radar_key.h"
 
-#include "pipeline/step/kinds.h"
-#include "pipeline/step/problems.h"
+#include "framewire/keys.h"
+#include "pipeline/engine/step/problems.h"
 #include "stages/attribute_names.h"
 #include "stages/radar/new_facts.h"
 #include "stages/radar/plausible_facts.h"
@@ -28,7 +28,7 @@ TextMap attributes_of(const Options& radar) {
 }  // namespace
 
 Key radar_key() {
-  const ValueKind facts = kinds::map_of(
+  const KeyKind facts = kinds::map_of(
       "{sample_rate_hz, carrier_hz, pulse_interval_s, slope_hz_per_s, range_offset_m}", radar_facts());
   const auto parse = [facts](const Node& node) {
     std::any value = facts.parse(node);

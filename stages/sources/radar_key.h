@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/frame/attributes.h"
-#include "pipeline/step/options.h"
+#include "framewire/attributes.h"
+#include "framewire/keys.h"
 
 namespace framewire {
 

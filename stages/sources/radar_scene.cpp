@@ -4,7 +4,7 @@
 
 #include <numbers>
 
-#include "pipeline/step/kinds.h"
+#include "framewire/keys.h"
 #include "stages/attribute_names.h"
 #include "stages/radar/waveform.h"
 
@@ -20,14 +20,14 @@ struct Target {
   double snr_db;
 };
 
-ValueKind targets_kind() {
+KeyKind targets_kind() {
   const std::string description = "a list of {range_m, velocity_mps, snr_db}";
   return {description, [description](const Node& node) {
             constexpr std::size_t kMostTargets = 64;
             if (node.kind != Node::Kind::list) kinds::throw_expected(description, node);
             if (node.items.size() > kMostTargets)
               throw InputError(fmt::format("takes at most {}; remove some", kMostTargets));
-            const ValueKind target = kinds::map_of(
+            const KeyKind target = kinds::map_of(
                 description, {{"range_m", kinds::number(), "", "", true},
                               {"velocity_mps", kinds::number(-kSpeedOfLight, kSpeedOfLight), "", "0"},
                               {"snr_db", kinds::number(-200, 200), "", "0"}});

@@ -2,9 +2,9 @@
 
 #include <complex>
 
-#include "pipeline/frame/attributes.h"
-#include "pipeline/frame/format.h"
-#include "pipeline/step/options.h"
+#include "framewire/attributes.h"
+#include "framewire/format.h"
+#include "framewire/keys.h"
 
 namespace framewire {
 

@@ -2,12 +2,12 @@
 
 #include <mutex>
 
-#include "pipeline/core/content_hash.h"
-#include "pipeline/core/fingerprint.h"
-#include "pipeline/step/filling_source.h"
-#include "pipeline/step/kinds.h"
+#include "framewire/keys.h"
+#include "framewire/source.h"
+#include "pipeline/base/core/content_hash.h"
+#include "pipeline/base/core/fingerprint.h"
+#include "pipeline/engine/step/running.h"
 #include "stages/attribute_names.h"
-#include "stages/builtin_steps.h"
 #include "stages/formats/file_list.h"
 #include "stages/formats/frame_file.h"
 #include "stages/formats/provenance.h"
@@ -27,7 +27,7 @@ StreamIdentity identity_of(const FrameFileSpec& spec, const StreamInfo& stream, 
   Fingerprint facts;
   for (const std::filesystem::path& file : spec.files()) facts.add_file(file);
   facts.add(spec.offset).add(spec.frames.first).add(spec.frames.end.value_or(0));
-  facts.add(to_string(stream.format))
+  facts.add(to_string(stream.format.with(Codec::none)))
       .add(stream.first_id)
       .add(stream.expected_frames.value_or(0))
       .add(stream.name);
@@ -35,6 +35,7 @@ StreamIdentity identity_of(const FrameFileSpec& spec, const StreamInfo& stream, 
   if (!spec.dataset.empty()) facts.add("dataset").add(spec.dataset);
   if (spec.frame_header != 0) facts.add("frame_header").add(spec.frame_header);
   if (!spec.ome_sets) facts.add("ome");
+  for (const auto& [name, dataset] : spec.fields) facts.add("field").add(name).add(dataset);
   for (const std::size_t axis : spec.axes) facts.add("axis").add(axis);
   // Earlier releases cut any file evenly and counted its frames, so only such a stream is the same as theirs.
   if (provenance.has_recorded_ids() ||
@@ -61,6 +62,7 @@ void check_parts(const StepConfig& config, const FrameFileSpec& spec, const Fram
 FrameFileSpec replayed_files(const StepConfig& config) {
   FrameFileSpec spec = FrameFileSpec::from(config.options);
   spec.takes_only_gaps = true;
+  spec.fields = config.options.find<TextMap>("fields").value_or(TextMap());
   spec.sample_rate = number_in(radar_attributes(config.options), kSampleRateAttribute);
   return spec;
 }
@@ -71,7 +73,7 @@ void check_loop(const StepConfig& config, const FrameFile& file) {
     throw KeyError("loop", "the recording holds no frames to play again, only gaps; leave 'loop' out");
 }
 
-ValueKind loop_kind() {
+KeyKind loop_kind() {
   const std::string description = "true, false or a number of passes";
   return {description, [description](const Node& node) {
             try {
@@ -96,6 +98,10 @@ class Read final : public LocalSourceType {
                           "Extensions give the format.",
                           "", true}};
     for (Key& key : FrameFileSpec::keys()) own.push_back(std::move(key));
+    own.push_back(
+        {"fields",
+         kinds::described(kinds::text_map(), "a map of names to datasets, such as {angle: /exchange/theta}"),
+         "In HDF5, datasets with a number for each frame. A recording has its own fields in any case."});
     own.push_back(
         {"loop", loop_kind(), "Plays the frames again: until stopped, or so many times in all.", "false"});
     own.push_back({"missing_parts", kinds::one_of({"error", "allow"}),
@@ -125,6 +131,13 @@ class Read final : public LocalSourceType {
     return opened_attributes_;
   }
 
+  std::optional<std::vector<Field>> fields(const StepConfig& config) const override {
+    if (PipeReader::is_pipe(replayed_files(config).path)) return std::vector<Field>();
+    const std::scoped_lock lock(opened_mutex_);
+    attributes(config);
+    return opened_fields_;
+  }
+
   Supply supply(const StepConfig& config) const override {
     const auto path = config.options.get<std::filesystem::path>("path");
     if (path == "-") return Supply::only_one;
@@ -137,10 +150,11 @@ class Read final : public LocalSourceType {
     if (piped && config.options.get<std::int64_t>("loop") != 1) {
       throw KeyError("loop", "a pipe cannot be played again; save its data to a file first");
     }
+    if (piped && !spec.fields.empty()) throw KeyError("fields", "a pipe has no datasets; leave this out");
     if (piped) return blaming_key("path", [&] { return piped_format(spec); });
     const FrameFile file = open(config, spec);
     check_loop(config, file);
-    return file.format();
+    return frames_of(config, file);
   }
 
   std::unique_ptr<Source> make(const StepConfig& config, const StepContext& context) const override {
@@ -156,13 +170,19 @@ class Read final : public LocalSourceType {
     check_loop(config, file);
     Timeline timeline = file.provenance().timeline();
     StreamInfo stream = replayed_stream(config, file, timeline.ids());
-    stream.carriers = file.provenance().carriers(timeline);
     stream.identity = identity_of(spec, stream, timeline, file.provenance());
-    return make_filling_source(config.name, std::move(stream), rate,
-                               make_replay(std::move(file), std::move(timeline), context.device), context);
+    auto replay = make_replay(std::move(file), std::move(timeline), stream.format.codec, context.device);
+    return make_filling_source(config.name, std::move(stream), rate, std::move(replay), context);
   }
 
  private:
+  /// Chunks are decoded here, where an error can name the file, unless they may go on as they are.
+  FrameFormat frames_of(const StepConfig& config, const FrameFile& file) const {
+    const bool passes_chunks =
+        config.may_compress && placement(config) == Placement::host && file.is_stored_as_chunks();
+    return file.format().with(passes_chunks ? Codec::bslz4 : Codec::none);
+  }
+
   static std::string keys_of(const StepConfig& config) {
     return config.options.get<std::filesystem::path>("path").string() + '\n' + config.text;
   }
@@ -176,13 +196,15 @@ class Read final : public LocalSourceType {
     const std::scoped_lock lock(opened_mutex_);
     opened_keys_ = keys_of(config);
     opened_attributes_ = std::move(attributes);
+    opened_fields_ = file.provenance().fields();
     return file;
   }
 
   /// `ids` are those of one pass.
   StreamInfo replayed_stream(const StepConfig& config, const FrameFile& file, Range ids) const {
     const Provenance& recorded = file.provenance();
-    StreamInfo stream = stream_for(config, file.format(), std::nullopt);
+    StreamInfo stream = stream_for(config, frames_of(config, file), std::nullopt);
+    stream.fields = recorded.fields();
     stream.resumable = true;
     if (!config.options.given("stream_name")) stream.name = recorded.stream_name().value_or(stream.name);
     stream.metadata.merge(recorded.metadata());
@@ -201,6 +223,7 @@ class Read final : public LocalSourceType {
   mutable std::recursive_mutex opened_mutex_;
   mutable std::string opened_keys_;
   mutable TextMap opened_attributes_;
+  mutable std::vector<Field> opened_fields_;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "pipeline/device/device.h"
+#include "framewire/device.h"
 
 namespace framewire {
 

@@ -6,7 +6,7 @@
 #include <limits>
 #include <numbers>
 
-#include "pipeline/core/parallel.h"
+#include "pipeline/base/core/parallel.h"
 #include "stages/sources/radar_scene.h"
 
 namespace framewire {

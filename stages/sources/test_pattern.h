@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "pipeline/frame/format.h"
+#include "framewire/format.h"
 
 namespace framewire {
 

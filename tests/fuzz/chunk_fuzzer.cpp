@@ -2,9 +2,9 @@
 // an element.
 #include <array>
 
-#include "pipeline/core/error.h"
-#include "pipeline/core/limits.h"
-#include "stages/formats/bitshuffle.h"
+#include "pipeline/base/core/error.h"
+#include "pipeline/base/core/limits.h"
+#include "stages/codecs/bitshuffle.h"
 #include "stages/formats/hdf5/codecs.h"
 #include "tests/fuzz/fuzzer.h"
 

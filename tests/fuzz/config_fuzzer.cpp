@@ -1,7 +1,7 @@
 // A config, checked and planned as `check` does. Its last line is a --set if it begins with '!'.
-#include "config/load_config.h"
-#include "pipeline/core/log.h"
-#include "pipeline/plan/planner.h"
+#include "config/loader/load_config.h"
+#include "pipeline/base/core/log.h"
+#include "pipeline/engine/plan/planner.h"
 #include "stages/builtin_steps.h"
 #include "tests/fuzz/fuzzer.h"
 
@@ -20,7 +20,7 @@ void fuzz_config(std::span<const std::byte> bytes) try {
   const PipelineConfig config = parse_config(text, "fuzzed.yaml", registry, overrides);
   const FrameFormat format =
       config.source_type().format(config.source()).value_or(FrameFormat{{8, 8}, DType::u16});
-  allocations_of(make_plan(config, format, bytes.size() % 2 == 0));
+  allocations_of(make_plan(config, {format}, bytes.size() % 2 == 0));
 } catch (const InputError&) {
   return;
 }

@@ -1,7 +1,7 @@
 // The parsers of files that are this project's own, beyond .npy and TIFF. The first byte chooses one.
 #include <array>
 
-#include "stages/formats/bitshuffle.h"
+#include "stages/codecs/bitshuffle.h"
 #include "tests/fuzz/fuzzed_file.h"
 #include "tests/fuzz/fuzzer.h"
 

@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "pipeline/core/limits.h"
+#include "pipeline/base/core/limits.h"
 #include "stages/formats/frame_file.h"
 
 namespace framewire {

@@ -1,10 +1,10 @@
 // A peer's bytes, through the decoder and into each of the state machines that read them.
 #include <cstdlib>
 
-#include "pipeline/protocol/codec.h"
-#include "pipeline/protocol/collector.h"
-#include "pipeline/protocol/dealer.h"
-#include "pipeline/protocol/handshake.h"
+#include "pipeline/transport/protocol/codec.h"
+#include "pipeline/transport/protocol/collector.h"
+#include "pipeline/transport/protocol/distributor.h"
+#include "pipeline/transport/protocol/handshake.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace framewire {
@@ -49,23 +49,24 @@ void feed_listener(const std::vector<Body>& bodies, bool with_token) {
 }
 
 void feed_sender(const std::vector<Body>& bodies, std::uint32_t features) {
-  Dealer dealer(tiny_stream(), {1, 4, 8, OnFull::drop_oldest,
-                                (features & kChecksums) != 0 ? Checksums::offered : Checksums::off,
-                                (features & kBands) != 0 ? std::optional(Band{}) : std::nullopt, 1s});
-  SenderMachine& machine = dealer.connect(0, kEpoch, {});
-  dealer.on_attached(0);
+  Distributor distributor(
+      tiny_stream(),
+      {1, 4, 8, OnFull::drop_oldest, (features & kChecksums) != 0 ? Checksums::offered : Checksums::off,
+       (features & kBands) != 0 ? std::optional(Band{}) : std::nullopt, 1s});
+  SenderMachine& machine = distributor.connect(0, kEpoch, {});
+  distributor.on_attached(0);
   TimePoint now;
   std::uint32_t next = 0;
   for (const Body& body : bodies) {
     machine.on_message({kEpoch, body}, now += 20ms);
-    next < 12 ? dealer.offer({next, 0}, next) : dealer.end({});
+    next < 12 ? distributor.offer({next, 0}, next) : distributor.end({});
     ++next;
-    dealer.advance(now);
+    distributor.advance(now);
     for (const auto& write : std::exchange(machine.writes(), {})) machine.on_written(write.header.credit);
   }
   machine.lose({});
-  dealer.disconnect(0);
-  if (dealer.settlements().size() > next) std::abort();
+  distributor.disconnect(0);
+  if (distributor.settlements().size() > next) std::abort();
 }
 
 void feed_receiver(const std::vector<Body>& bodies, std::uint32_t features) {

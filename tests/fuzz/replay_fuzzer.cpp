@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "pipeline/core/error.h"
+#include "pipeline/base/core/error.h"
 #include "stages/formats/frame_file.h"
 #include "stages/formats/provenance.h"
 #include "tests/fuzz/fuzzer.h"

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <cstring>
+#include <thread>
 
-#include "pipeline/step/recording_sink.h"
+#include "pipeline/base/device/host_memory.h"
+#include "pipeline/engine/step/recording_sink.h"
 
 namespace framewire::model {
 namespace {

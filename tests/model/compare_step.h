@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/step/registry.h"
+#include "framewire/step.h"
 #include "stages/sources/test_pattern.h"
 
 namespace framewire::model {

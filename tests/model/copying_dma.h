@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "pipeline/device/gpu.h"
+#include "pipeline/base/device/gpu.h"
 #include "tests/model/nic/pcie_peer.h"
 
 namespace framewire::model {

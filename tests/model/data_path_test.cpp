@@ -1,7 +1,7 @@
 // Which way frames take to and from GPU memory when the hardware falls short, and what the user is told.
 #include <unistd.h>
 
-#include "pipeline/core/random.h"
+#include "pipeline/base/core/random.h"
 #include "tests/model/model_fixture.h"
 
 namespace framewire::model {

@@ -1,7 +1,7 @@
 // Host or GPU memory at either end, by every data path: on a real GPU if there is one, and on the fake.
 #include <fmt/core.h>
 
-#include "apps/support/imaging_job.h"
+#include "apps/sample_jobs/imaging_job.h"
 #include "tests/model/model_fixture.h"
 
 namespace framewire::model {

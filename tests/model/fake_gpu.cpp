@@ -7,7 +7,7 @@
 #include <cstring>
 #include <functional>
 
-#include "pipeline/core/error.h"
+#include "pipeline/base/core/error.h"
 #include "tests/model/late_stream.h"
 
 namespace framewire::model {

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "pipeline/device/gpu.h"
+#include "pipeline/base/device/gpu.h"
 #include "tests/model/nic/pcie_peer.h"
 
 namespace framewire::model {

@@ -1,6 +1,6 @@
 #include "tests/model/model_fixture.h"
 
-#include "pipeline/core/log.h"
+#include "pipeline/base/core/log.h"
 
 namespace framewire::model {
 

@@ -1,9 +1,9 @@
 // That the model objects to what it should. Without this, its silence in other tests would prove nothing.
 #include <unistd.h>
 
-#include "pipeline/link/rdma/connection.h"
-#include "pipeline/link/rdma/host_region.h"
-#include "pipeline/link/socket_address.h"
+#include "pipeline/transport/link/rdma/connection.h"
+#include "pipeline/transport/link/rdma/host_region.h"
+#include "pipeline/transport/link/socket_address.h"
 #include "tests/model/model_fixture.h"
 
 namespace framewire::model {

@@ -4,8 +4,8 @@
 
 #include <thread>
 
-#include "apps/support/imaging_job.h"
-#include "config/load_config.h"
+#include "apps/sample_jobs/imaging_job.h"
+#include "config/loader/load_config.h"
 #include "pipeline/engine/run_stream.h"
 #include "stages/builtin_steps.h"
 #include "tests/model/compare_step.h"

@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <string>
 
-#include "pipeline/device/gpu.h"
-#include "pipeline/engine/report.h"
+#include "pipeline/base/device/gpu.h"
+#include "pipeline/engine/status/report.h"
 #include "stages/sources/test_pattern.h"
 
 namespace framewire::model {

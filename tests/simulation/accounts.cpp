@@ -85,11 +85,11 @@ void World::check_band_accounts() const {
                                scenario_.on_full == protocol::OnFull::block &&
                                !receiver.began_without_a_band && (!any_tail_lost_ || receiver.restarts <= 2);
   std::vector<std::uint64_t> frames_with(senders_.size());
-  for (const auto& [frame, members] : receiver.disk.records) {
-    coverage_.incomplete += frame.missing_bands != 0 ? 1 : 0;
-    EXPECT_TRUE(frame.missing_bands == 0 || (!nothing_excused && !scenario_.drop_incomplete)) << frame.id;
+  for (const auto& [frame, members, missing_bands] : receiver.disk.records) {
+    coverage_.incomplete += missing_bands != 0 ? 1 : 0;
+    EXPECT_TRUE(missing_bands == 0 || (!nothing_excused && !scenario_.drop_incomplete)) << frame.id;
     for (std::size_t band = 0; band < senders_.size(); ++band) {
-      const bool missing = (frame.missing_bands >> band & 1U) != 0;
+      const bool missing = (missing_bands >> band & 1U) != 0;
       frames_with[band] += missing ? 0 : 1;
       if (any_restart) continue;
       EXPECT_NE(senders_[band].completed.contains(frame.id), missing) << frame.id << " of band " << band;

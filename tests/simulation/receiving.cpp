@@ -73,14 +73,14 @@ void World::admit(Wire& wire) {
   const protocol::Message first = wire.forward.front();
   const auto& hello = std::get<protocol::Hello>(first.body);
   const Admission admission = collector.judge(hello, now_);
-  if (admission.verdict == Admission::Verdict::replace) {
+  if (admission.action == Admission::Action::replace) {
     collector.stop_waiting("");
     receivers_[wire.receiver].replaced = true;
   }
-  if (admission.verdict == Admission::Verdict::refuse) wire.back.push_back({first.epoch, admission.refusal});
+  if (admission.action == Admission::Action::refuse) wire.back.push_back({first.epoch, admission.refusal});
   wire.admitted =
-      admission.verdict == Admission::Verdict::refuse || admission.verdict == Admission::Verdict::join;
-  if (admission.verdict != Admission::Verdict::join) return;
+      admission.action == Admission::Action::refuse || admission.action == Admission::Action::join;
+  if (admission.action != Admission::Action::join) return;
   for (Wire& old : wires_) {
     if (old.receiver != wire.receiver || old.sender != wire.sender || old.far == nullptr) continue;
     old.far->lose({"replaced"});

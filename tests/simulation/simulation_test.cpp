@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/text.h"
 #include "tests/simulation/world.h"
 
 namespace framewire::simulation {

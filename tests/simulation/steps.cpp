@@ -12,16 +12,17 @@ void World::start_steps(ReceivingNode& node) {
   Downstream sink;
   if (is_relay(node)) {
     SendingNode& out = senders_.back();
-    if (!out.dealer) boot_sender(1, stream);
+    if (!out.distributor) boot_sender(1, stream);
     if (!has_gathered(out)) return;
-    sink = {.earlier = out.dealer->earlier(), .reached = out.dealer->receivers().front().history.reached()};
+    sink = {.earlier = out.distributor->earlier(),
+            .reached = out.distributor->receivers().front().history.reached()};
   } else {
     sink = take_up(node, stream);
     if (node.failure) return;
   }
   if (is_gated(node)) {
     for (const Range& ids : read_past_gaps(sink, stream)) {
-      if (is_relay(node)) senders_.back().dealer->skip(ids, kVetoed);
+      if (is_relay(node)) senders_.back().distributor->skip(ids, kVetoed);
     }
     node.resumes_at = sink.reached.value_or(0);
   }
@@ -45,7 +46,7 @@ Downstream World::take_up(ReceivingNode& node, const StreamInfo& stream) {
     is_moot_ = true;
   }
   TextMap attributes = disk.stream ? disk.stream->attributes : TextMap();
-  Earlier earlier{.sparse = is_gated(node)};
+  ResumePoint earlier{.sparse = is_gated(node)};
   if (!disk.stream) earlier.recorded.doubt = Doubt::blank;
   if (disk.lost_frames) earlier.recorded.doubt = Doubt::lost_frames;
   earlier.recorded.finished = disk.finished;
@@ -55,9 +56,9 @@ Downstream World::take_up(ReceivingNode& node, const StreamInfo& stream) {
     node.failure = Failure::from(FramesLost("its file has lost its tail"));
 
   RangeSet& ids = earlier.recorded.ids;
-  for (const auto& [frame, members] : disk.records) {
+  for (const auto& [frame, members, missing_bands] : disk.records) {
     ids.insert({frame.id, 1});
-    if (frame.missing_bands != 0) earlier.recorded.incomplete[frame.missing_bands].insert({frame.id, 1});
+    if (missing_bands != 0) earlier.recorded.incomplete[missing_bands].insert({frame.id, 1});
   }
   if (!stream.continued || scenario_.has_bands()) earlier.recorded.dropped = disk.dropped;
   earlier.floor = ids.first_missing(stream.first_id);
@@ -68,8 +69,8 @@ Downstream World::take_up(ReceivingNode& node, const StreamInfo& stream) {
 
 void World::take_actions(ReceivingNode& node) {
   const auto actions = std::exchange(node.collector->actions(), {});
-  protocol::Dealer* onward = is_relay(node) ? senders_.back().dealer.get() : nullptr;
-  for (const Earlier& earlier : actions.earlier) {
+  protocol::Distributor* onward = is_relay(node) ? senders_.back().distributor.get() : nullptr;
+  for (const ResumePoint& earlier : actions.earlier) {
     node.ledger.add(earlier.tally);
     node.completed_earlier += earlier.tally.completed;
     if (onward != nullptr) onward->take_over(earlier);
@@ -108,11 +109,11 @@ void World::process(ReceivingNode& node) {
 }
 
 void World::read(ReceivingNode& node, ReceivingNode::Job& job) {
-  const auto& [frame, slot] = job.arrival;
-  Record record{frame, {}};
+  const auto& [frame, slot, missing_bands] = job.arrival;
+  Record record{frame, {}, missing_bands};
   for (std::size_t band = 0; band < scenario_.senders; ++band) {
     const std::optional<Record>& bytes = node.ring[slot][band];
-    const bool filled = (frame.missing_bands >> band & 1U) != 0;
+    const bool filled = (missing_bands >> band & 1U) != 0;
     EXPECT_TRUE(filled ? !bytes : bytes && bytes->frame.id == frame.id) << "wrong bytes";
     if (bytes) record.members = bytes->members;
   }
@@ -120,7 +121,7 @@ void World::read(ReceivingNode& node, ReceivingNode::Job& job) {
   node.collector->on_slot_free(slot);
   if (!is_gated(node)) return emit(node, record);
   if (scenario_.is_vetoed(frame.id) || frame.id < node.resumes_at) {
-    if (is_relay(node)) senders_.back().dealer->skip({frame.id, 1}, kVetoed);
+    if (is_relay(node)) senders_.back().distributor->skip({frame.id, 1}, kVetoed);
     job.fate = "";
     return;
   }
@@ -137,7 +138,7 @@ void World::emit(ReceivingNode& node, const Record& record) {
     SendingNode& out = senders_.back();
     const auto slot = std::ranges::find(out.ring, false, &std::optional<Record>::has_value);
     *slot = record;
-    return out.dealer->offer(record.frame, static_cast<std::uint32_t>(slot - out.ring.begin()));
+    return out.distributor->offer(record.frame, static_cast<std::uint32_t>(slot - out.ring.begin()));
   }
   std::vector<Record>& records = node.disk.records;
   if (std::ranges::none_of(records, [&](const Record& one) { return one.frame.id == record.frame.id; })) {
@@ -150,7 +151,7 @@ void World::emit(ReceivingNode& node, const Record& record) {
 
 void World::settle(ReceivingNode& node, const Record& record, const std::string& fate) {
   for (const std::uint64_t id : is_gated(node) ? record.members : std::vector{record.frame.id}) {
-    if (is_relay(node) && id != record.frame.id) senders_.back().dealer->skip({id, 1}, kSummed);
+    if (is_relay(node) && id != record.frame.id) senders_.back().distributor->skip({id, 1}, kSummed);
     std::ranges::find(node.jobs, id, [](const auto& job) { return job.arrival.frame.id; })->fate = fate;
   }
 }
@@ -162,8 +163,8 @@ bool World::wind_down(ReceivingNode& node) {
     emit(node, {last, std::exchange(node.pile, {})});
   }
   if (!node.jobs.empty() || !is_relay(node)) return node.jobs.empty();
-  senders_.back().dealer->end({});
-  return senders_.back().dealer->done();
+  senders_.back().distributor->end({});
+  return senders_.back().distributor->done();
 }
 
 }  // namespace framewire::simulation

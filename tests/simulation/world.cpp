@@ -70,8 +70,8 @@ void World::run() {
     SendingNode& node = senders_[index];
     note_end_of_life(node);
     EXPECT_EQ(node.ledger.total(), scenario_.frames);
-    coverage_.resent += node.dealer->resent();
-    coverage_.failovers += node.dealer->possibly_duplicated();
+    coverage_.resent += node.distributor->resent();
+    coverage_.failovers += node.distributor->possibly_duplicated();
     coverage_.dropped += node.dropped.size();
   }
   if (scenario_.has_bands()) return check_band_accounts();
@@ -83,7 +83,7 @@ bool World::is_over() const {
     return scenario_.holds > 0 ? !node.started : node.jobs.empty() && !node.collector->outcome();
   };
   return std::ranges::all_of(std::span(senders_).first(scenario_.senders),
-                             [](const SendingNode& node) { return node.dealer->done(); }) &&
+                             [](const SendingNode& node) { return node.distributor->done(); }) &&
          std::ranges::all_of(receivers_, has_ended);
 }
 
@@ -134,12 +134,12 @@ void World::restart_several() {
 }
 
 void World::restart_sender(std::size_t index) {
-  const auto has_said_bye = [](const protocol::Dealer::Receiver& peer) {
-    return peer.state == protocol::Dealer::Receiver::State::finished ||
+  const auto has_said_bye = [](const protocol::Distributor::Receiver& peer) {
+    return peer.state == protocol::Distributor::Receiver::State::finished ||
            (peer.machine && peer.machine->state() == protocol::Machine::State::done);
   };
   // From then on, a restart is a second run.
-  if (std::ranges::any_of(senders_[index].dealer->receivers(), has_said_bye)) return;
+  if (std::ranges::any_of(senders_[index].distributor->receivers(), has_said_bye)) return;
   trace("restart of sender", index);
   ++senders_[index].restarts;
   ++coverage_.restarts;

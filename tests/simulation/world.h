@@ -6,9 +6,9 @@
 #include <random>
 #include <set>
 
-#include "pipeline/protocol/collector.h"
-#include "pipeline/protocol/dealer.h"
-#include "pipeline/step/resuming.h"
+#include "pipeline/base/frame/resuming.h"
+#include "pipeline/transport/protocol/collector.h"
+#include "pipeline/transport/protocol/distributor.h"
 
 namespace framewire::simulation {
 
@@ -51,12 +51,13 @@ struct Scenario {
 struct Record {
   FrameStamp frame;
   std::vector<std::uint64_t> members;
+  std::uint32_t missing_bands = 0;
 };
 
 /// A file source and its `send`, or a relay's `send`.
 struct SendingNode {
   /// Null while a relay has no stream.
-  std::unique_ptr<protocol::Dealer> dealer;
+  std::unique_ptr<protocol::Distributor> distributor;
   std::vector<std::size_t> targets;
   std::vector<std::optional<Record>> ring;
   std::optional<TimePoint> first_served_at;

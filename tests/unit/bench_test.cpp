@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "apps/bench/measure.h"
-#include "apps/trials/ring_check.h"
-#include "apps/trials/sampler.h"
+#include "apps/link_trials/ring_check.h"
+#include "apps/link_trials/sampler.h"
 
 namespace framewire {
 namespace {
@@ -28,14 +28,14 @@ TEST(RingCheck, FindsOneWrongByteAndAMissingFrame) {
   for (std::uint32_t id = 0; id < 10; ++id) {
     pattern.draw(id, ring.slot(id % 3));
     pattern.stamp(id, ring.slot(id % 3));
-    check.note({{id, 0}, {id % 3, 0}});
+    check.note({id, 0, {id % 3, 0}});
   }
   EXPECT_EQ(check.compare(ring, *device), 3U);
   ring.slot(2)[2047] ^= std::byte{1};
   EXPECT_THAT([&] { check.compare(ring, *device); },
               testing::ThrowsMessage<RunError>(
                   testing::HasSubstr("frame 8 arrived with wrong bytes, from byte 2047")));
-  check.note({{11, 0}, {0, 0}});
+  check.note({11, 0, {0, 0}});
   EXPECT_THAT([&] { check.compare(ring, *device); },
               testing::ThrowsMessage<RunError>(testing::HasSubstr("missing")));
 }

@@ -1,7 +1,7 @@
 // What the fake camera cannot be made to do in a short test.
 #include <gtest/gtest.h>
 
-#include "stages/camera/gap_finder.h"
+#include "stages/sources/camera/gap_finder.h"
 
 namespace framewire::camera {
 namespace {

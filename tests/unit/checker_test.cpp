@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "pipeline/device/gpu.h"
+#include "pipeline/base/device/gpu.h"
 
 namespace framewire {
 namespace {

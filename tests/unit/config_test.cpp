@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
-#include "config/load_config.h"
-#include "pipeline/plan/planner.h"
+#include "config/loader/load_config.h"
+#include "pipeline/engine/plan/planner.h"
 #include "stages/builtin_steps.h"
 
 namespace framewire {
@@ -31,10 +31,12 @@ class Configs : public testing::Test {
   std::vector<std::string> operations(const std::string& steps,
                                       const std::vector<std::string>& overrides = {}) {
     const PipelineConfig config = parse("pipeline: [" + steps + "]", overrides);
-    const Plan plan = make_plan(config, {{64, 64}, DType::u16}, true);
+    const Plan plan = make_plan(config, {{{64, 64}, DType::u16}}, true);
     std::vector<std::string> labels;
     labels.reserve(plan.operations.size());
-    for (const auto& operation : plan.operations) labels.push_back(plan.label_of(operation));
+    for (const auto& operation : plan.operations) {
+      if (operation.kind != Plan::Operation::Kind::finisher) labels.push_back(plan.label_of(operation));
+    }
     return labels;
   }
 

@@ -5,12 +5,12 @@
 #include <set>
 #include <thread>
 
-#include "pipeline/core/error.h"
-#include "pipeline/core/mailbox.h"
-#include "pipeline/core/range_set.h"
-#include "pipeline/engine/latency_histogram.h"
-#include "pipeline/frame/dtype.h"
-#include "pipeline/link/address.h"
+#include "framewire/dtype.h"
+#include "pipeline/base/core/error.h"
+#include "pipeline/base/core/mailbox.h"
+#include "pipeline/base/core/range_set.h"
+#include "pipeline/engine/ledger/latency_histogram.h"
+#include "pipeline/transport/link/address.h"
 
 namespace framewire {
 namespace {

@@ -47,17 +47,17 @@ class DoctorRig : public testing::Test, protected MadeUpSysfs {
   std::vector<Finding> inspect() const {
     std::vector<Finding> findings = inspect_host(files(), facts);
     for (const Finding& finding : findings) {
-      EXPECT_EQ(finding.remedy.empty(), finding.verdict == Verdict::ok) << to_text({finding});
+      EXPECT_EQ(finding.remedy.empty(), finding.grade == Grade::ok) << to_text({finding});
     }
     return findings;
   }
 
-  /// Whether a finding on `topic` has the verdict, and these words in "subject: detail" and in its remedy.
-  testing::AssertionResult says(Verdict verdict, const std::string& topic, const std::string& cause,
+  /// Whether a finding on `topic` has the grade, and these words in "subject: detail" and in its remedy.
+  testing::AssertionResult says(Grade grade, const std::string& topic, const std::string& cause,
                                 const std::string& remedy = "") const {
     const auto findings = inspect();
     const auto matches = [&](const Finding& finding) {
-      return finding.topic == topic && finding.verdict == verdict &&
+      return finding.topic == topic && finding.grade == grade &&
              (finding.subject + ": " + finding.detail).find(cause) != std::string::npos &&
              finding.remedy.find(remedy) != std::string::npos;
     };
@@ -65,11 +65,11 @@ class DoctorRig : public testing::Test, protected MadeUpSysfs {
     return testing::AssertionFailure() << "the doctor says:\n" << to_text(findings);
   }
 
-  /// The topics of all findings, or of those with one verdict.
-  std::vector<std::string> topics(std::optional<Verdict> verdict = std::nullopt) const {
+  /// The topics of all findings, or of those with one grade.
+  std::vector<std::string> topics(std::optional<Grade> grade = std::nullopt) const {
     std::vector<std::string> all;
     for (const Finding& finding : inspect()) {
-      if (!verdict || finding.verdict == verdict) all.push_back(finding.topic);
+      if (!grade || finding.grade == grade) all.push_back(finding.topic);
     }
     return all;
   }

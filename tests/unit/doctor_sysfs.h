@@ -6,8 +6,8 @@
 #include <fstream>
 #include <string>
 
-#include "apps/support/files.h"
-#include "pipeline/device/system_files.h"
+#include "apps/sample_jobs/files.h"
+#include "pipeline/base/device/system_files.h"
 
 namespace framewire {
 

@@ -1,9 +1,9 @@
 // The doctor's answer as a whole, its output, and what it says of RDMA devices.
 #include <nlohmann/json.hpp>
 
-#include "apps/support/rdma_devices.h"
-#include "pipeline/core/limits.h"
-#include "pipeline/core/text.h"
+#include "apps/hardware/rdma_devices.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/text.h"
 #include "tests/unit/doctor_rig.h"
 
 namespace framewire {
@@ -17,7 +17,7 @@ TEST(DoctorOutput, WrapsToATerminalAndKeepsControlCharactersOut) {
   std::string unbroken = "x";
   for (int i = 0; i < 100; ++i) unbroken += "é";
   const std::string text = to_text(std::vector<Finding>{
-      {"mtu", "eth\x1b[2J", Verdict::warning, unbroken, join(std::vector<std::string>(40, "word"), " ")}});
+      {"mtu", "eth\x1b[2J", Grade::warning, unbroken, join(std::vector<std::string>(40, "word"), " ")}});
   EXPECT_THAT(text, testing::StartsWith("warning  mtu            eth\\x1b[2J:"));
   EXPECT_THAT(text, HasSubstr("Remedy: word word"));
   for (const std::string& line : split(text, '\n')) {
@@ -27,7 +27,7 @@ TEST(DoctorOutput, WrapsToATerminalAndKeepsControlCharactersOut) {
 }
 
 TEST(DoctorOutput, JsonHasEveryField) {
-  EXPECT_EQ(to_json(Finding{"acs", "", Verdict::unknown, "why", "how"}).dump(),
+  EXPECT_EQ(to_json(Finding{"acs", "", Grade::unknown, "why", "how"}).dump(),
             R"({"topic":"acs","subject":"","verdict":"unknown","detail":"why","remedy":"how"})");
 }
 
@@ -45,11 +45,11 @@ TEST_F(DoctorRig, AHealthyRigIsOkOnEveryTopic) {
               ElementsAre("rdma_device", "rdma_access", "port_state", "gid", "mtu", "locked_memory", "gpu",
                           "driver_version", "driver_module", "dmabuf_gpu", "dmabuf_kernel", "dmabuf_nic",
                           "peermem", "bar1", "pcie_link", "pcie_link", "pcie_path", "acs", "iommu", "numa"));
-  EXPECT_EQ(topics(Verdict::ok), topics()) << to_text(inspect());
-  EXPECT_TRUE(says(Verdict::ok, "rdma_device", "mlx5_0: MT4125 at 0000:19:00.0, firmware 22.39.1002"));
-  EXPECT_TRUE(says(Verdict::ok, "port_state", "mlx5_0 port 1: active, RoCE, 100 Gb/sec"));
-  EXPECT_TRUE(says(Verdict::ok, "gid", "RoCE v2 with 192.0.2.2 on eth2"));
-  EXPECT_TRUE(says(Verdict::ok, "pcie_path", "mlx5_0 to cuda:0: under the same PCIe switch"));
+  EXPECT_EQ(topics(Grade::ok), topics()) << to_text(inspect());
+  EXPECT_TRUE(says(Grade::ok, "rdma_device", "mlx5_0: MT4125 at 0000:19:00.0, firmware 22.39.1002"));
+  EXPECT_TRUE(says(Grade::ok, "port_state", "mlx5_0 port 1: active, RoCE, 100 Gb/sec"));
+  EXPECT_TRUE(says(Grade::ok, "gid", "RoCE v2 with 192.0.2.2 on eth2"));
+  EXPECT_TRUE(says(Grade::ok, "pcie_path", "mlx5_0 to cuda:0: under the same PCIe switch"));
 }
 
 TEST_F(DoctorRig, AHostWithNeitherNicNorGpuHearsWhatStillWorks) {
@@ -57,17 +57,17 @@ TEST_F(DoctorRig, AHostWithNeitherNicNorGpuHearsWhatStillWorks) {
   remove("proc");
   facts = {.census = {0, "no NVIDIA driver is installed", "install a GPU and its driver"}};
   EXPECT_THAT(topics(), ElementsAre("rdma_device", "gpu"));
-  EXPECT_TRUE(says(Verdict::warning, "rdma_device", "tcp:// and shm:// work", "rdma link add"));
-  EXPECT_TRUE(says(Verdict::warning, "gpu", "steps run on the CPU", "install a GPU"));
+  EXPECT_TRUE(says(Grade::warning, "rdma_device", "tcp:// and shm:// work", "rdma link add"));
+  EXPECT_TRUE(says(Grade::warning, "gpu", "steps run on the CPU", "install a GPU"));
   EXPECT_THAT(rdma_ip_addresses(files()), IsEmpty());
 }
 
 TEST_F(DoctorRig, AContainerWithoutSysGetsUnknowns) {
   remove("sys");
   remove("proc");
-  EXPECT_THAT(topics(Verdict::unknown),
+  EXPECT_THAT(topics(Grade::unknown),
               ElementsAre("rdma_device", "driver_version", "driver_module", "bar1", "pcie_link", "numa"));
-  EXPECT_THAT(topics(Verdict::failure), IsEmpty());
+  EXPECT_THAT(topics(Grade::failure), IsEmpty());
 }
 
 TEST_F(DoctorRig, OddFilesAreTakenInStride) {
@@ -89,8 +89,8 @@ TEST_F(DoctorRig, OddFilesAreTakenInStride) {
 TEST_F(DoctorRig, ANicWithoutItsRdmaDriver) {
   remove("sys/class/infiniband");
   facts.nics.clear();
-  EXPECT_TRUE(says(Verdict::warning, "rdma_device", "NIC at 0000:19:00.0", "modprobe mlx5_ib"));
-  EXPECT_THAT(topics(Verdict::failure), IsEmpty());
+  EXPECT_TRUE(says(Grade::warning, "rdma_device", "NIC at 0000:19:00.0", "modprobe mlx5_ib"));
+  EXPECT_THAT(topics(Grade::failure), IsEmpty());
 }
 
 TEST_F(DoctorRig, SoftwareDevicesAreLabelledWhateverTheirNames) {
@@ -99,37 +99,37 @@ TEST_F(DoctorRig, SoftwareDevicesAreLabelledWhateverTheirNames) {
   add_nic("pci0000:00/0000:00:03.0", "b", "eth1");
   write("sys/class/infiniband/b/node_desc", "Software iWARP stack");
   write("sys/class/infiniband/b/node_type", "4: RNIC");
-  EXPECT_TRUE(says(Verdict::warning, "rdma_device", "a: Soft-RoCE, a software device", "NIC"));
-  EXPECT_TRUE(says(Verdict::warning, "rdma_device", "b: Soft-iWARP, a software device", "NIC"));
-  EXPECT_TRUE(says(Verdict::ok, "port_state", "b port 1: active, iWARP"));
+  EXPECT_TRUE(says(Grade::warning, "rdma_device", "a: Soft-RoCE, a software device", "NIC"));
+  EXPECT_TRUE(says(Grade::warning, "rdma_device", "b: Soft-iWARP, a software device", "NIC"));
+  EXPECT_TRUE(says(Grade::ok, "port_state", "b port 1: active, iWARP"));
   EXPECT_EQ(std::ranges::count(topics(), "pcie_path"), 1);
 }
 
 TEST_F(DoctorRig, DeviceFilesThatCannotBeOpened) {
   facts.rdma_cm_error = "No such device";
-  EXPECT_TRUE(says(Verdict::failure, "rdma_access", "rdma_cm: No such device", "modprobe rdma_ucm"));
+  EXPECT_TRUE(says(Grade::failure, "rdma_access", "rdma_cm: No such device", "modprobe rdma_ucm"));
   facts.nics[0].error = "Permission denied";
-  EXPECT_TRUE(says(Verdict::failure, "rdma_access", "Permission denied", "--device /dev/infiniband"));
-  EXPECT_TRUE(says(Verdict::unknown, "dmabuf_nic", "cannot be opened", "rdma_access"));
+  EXPECT_TRUE(says(Grade::failure, "rdma_access", "Permission denied", "--device /dev/infiniband"));
+  EXPECT_TRUE(says(Grade::unknown, "dmabuf_nic", "cannot be opened", "rdma_access"));
   facts.nics.clear();
-  EXPECT_TRUE(says(Verdict::failure, "rdma_access", "libibverbs does not list it", "ibverbs-providers"));
+  EXPECT_TRUE(says(Grade::failure, "rdma_access", "libibverbs does not list it", "ibverbs-providers"));
 }
 
 TEST_F(DoctorRig, APortThatIsDownFailsOnlyIfNoOtherIsUp) {
   write(port("mlx5_0", "state"), "1: DOWN");
   write(port("mlx5_0", "phys_state"), "3: Disabled");
   EXPECT_TRUE(
-      says(Verdict::failure, "port_state", "DOWN, and its physical state Disabled", "ip link set eth2 up"));
+      says(Grade::failure, "port_state", "DOWN, and its physical state Disabled", "ip link set eth2 up"));
   EXPECT_THAT(rdma_ip_addresses(files()), IsEmpty());
   add_nic("pci0000:16/0000:16:04.0", "mlx5_1", "eth3");
-  EXPECT_TRUE(says(Verdict::warning, "port_state", "mlx5_0 port 1: its state is DOWN", "cable"));
+  EXPECT_TRUE(says(Grade::warning, "port_state", "mlx5_0 port 1: its state is DOWN", "cable"));
 }
 
 TEST_F(DoctorRig, GidsWithoutRoceV2OrWithoutAnAddress) {
   remove(port("mlx5_0", "gids/3"));
-  EXPECT_TRUE(says(Verdict::warning, "gid", "only RoCE v1 for 192.0.2.2", "RoCE v2"));
+  EXPECT_TRUE(says(Grade::warning, "gid", "only RoCE v1 for 192.0.2.2", "RoCE v2"));
   remove(port("mlx5_0", "gids/2"));
-  EXPECT_TRUE(says(Verdict::failure, "gid", "no IP address", "ip address add ADDRESS/PREFIX dev eth2"));
+  EXPECT_TRUE(says(Grade::failure, "gid", "no IP address", "ip address add ADDRESS/PREFIX dev eth2"));
 }
 
 TEST_F(DoctorRig, AddressesComeOnceEachWithIpv4AndHardwareFirst) {
@@ -144,7 +144,7 @@ TEST_F(DoctorRig, InfiniBandGoesByItsIpoibInterface) {
   remove(port("mlx5_0", "gid_attrs"));
   remove(pci(kNic, "net"));
   write(port("mlx5_0", "link_layer"), "InfiniBand");
-  EXPECT_TRUE(says(Verdict::failure, "gid", "no IPoIB interface", "modprobe ib_ipoib"));
+  EXPECT_TRUE(says(Grade::failure, "gid", "no IPoIB interface", "modprobe ib_ipoib"));
 
   write(pci(kNic, "net/ib0/dev_port"), "0");
   write(pci(kNic, "net/ib1/dev_port"), "1");
@@ -160,33 +160,33 @@ TEST_F(DoctorRig, InfiniBandGoesByItsIpoibInterface) {
         "fe8000000000000002005efffe005301 03 40 20 80      ib0\n"
         "20010db8000000000000000000000007 03 40 00 80      ib0");
   EXPECT_THAT(rdma_ip_addresses(files()), ElementsAre("192.0.2.7", "2001:db8::7"));
-  EXPECT_TRUE(says(Verdict::ok, "gid", "InfiniBand with 192.0.2.7 on ib0"));
-  EXPECT_TRUE(says(Verdict::ok, "mtu", "4096"));
+  EXPECT_TRUE(says(Grade::ok, "gid", "InfiniBand with 192.0.2.7 on ib0"));
+  EXPECT_TRUE(says(Grade::ok, "mtu", "4096"));
   facts.nics[0].active_mtu[1] = 2048;
-  EXPECT_TRUE(says(Verdict::warning, "mtu", "2048", "subnet manager"));
+  EXPECT_TRUE(says(Grade::warning, "mtu", "2048", "subnet manager"));
 
   write(port("mlx5_0", "state"), "2: INIT");
-  EXPECT_TRUE(says(Verdict::failure, "port_state", "INIT", "opensm"));
+  EXPECT_TRUE(says(Grade::failure, "port_state", "INIT", "opensm"));
 }
 
 TEST_F(DoctorRig, TheMtuIsThatOfTheInterfaceWithTheAddress) {
   write("sys/class/net/eth2/mtu", "4096");
-  EXPECT_TRUE(says(Verdict::warning, "mtu", "packets of 2048 bytes", "ip link set eth2 mtu 9000"));
+  EXPECT_TRUE(says(Grade::warning, "mtu", "packets of 2048 bytes", "ip link set eth2 mtu 9000"));
   set_gid("mlx5_0", 2, kIpv4Gid, "RoCE v2", "eth2.7");
-  EXPECT_TRUE(says(Verdict::unknown, "mtu", "cannot be read", "ip link"));
+  EXPECT_TRUE(says(Grade::unknown, "mtu", "cannot be read", "ip link"));
   write("sys/class/net/eth2.7/mtu", "1500");
   EXPECT_TRUE(
-      says(Verdict::warning, "mtu", "eth2.7 has MTU 1500, which gives RoCE packets of 1024 bytes", "switch"));
+      says(Grade::warning, "mtu", "eth2.7 has MTU 1500, which gives RoCE packets of 1024 bytes", "switch"));
 }
 
 TEST_F(DoctorRig, TheLockedMemoryLimitIsCountedInSlots) {
   facts.locked_memory_limit = 8 * kMiB;
-  EXPECT_TRUE(says(Verdict::failure, "locked_memory", "8 MiB (ulimit -l 8192)", "ulimit -l unlimited"));
-  EXPECT_TRUE(says(Verdict::failure, "locked_memory", "more than 256 MiB", "LimitMEMLOCK=infinity"));
+  EXPECT_TRUE(says(Grade::failure, "locked_memory", "8 MiB (ulimit -l 8192)", "ulimit -l unlimited"));
+  EXPECT_TRUE(says(Grade::failure, "locked_memory", "more than 256 MiB", "LimitMEMLOCK=infinity"));
   facts.locked_memory_limit = 256 * kMiB;
-  EXPECT_TRUE(says(Verdict::warning, "locked_memory", "holds 7 slots", "ulimit"));
+  EXPECT_TRUE(says(Grade::warning, "locked_memory", "holds 7 slots", "ulimit"));
   facts.locked_memory_limit = kGiB;
-  EXPECT_TRUE(says(Verdict::ok, "locked_memory", "holds 31 slots"));
+  EXPECT_TRUE(says(Grade::ok, "locked_memory", "holds 31 slots"));
 }
 
 }  // namespace

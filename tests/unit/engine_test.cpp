@@ -3,8 +3,8 @@
 #include <iostream>
 #include <numeric>
 
-#include "config/load_config.h"
-#include "pipeline/device/gpu.h"
+#include "config/loader/load_config.h"
+#include "pipeline/base/device/gpu.h"
 #include "pipeline/engine/run_stream.h"
 #include "stages/builtin_steps.h"
 
@@ -52,7 +52,7 @@ TEST(Engine, FinishesFramesInOrderWithAnyNumberOfLanes) {
   for (const char* lanes : {"1", "3", "64"}) {
     std::vector<std::uint64_t> ids;
     RunOptions options;
-    options.on_frame_done = [&](const FinishedFrame& done) { ids.push_back(done.frame.id); };
+    options.on_frame_done = [&](const FinishedFrame& done) { ids.push_back(done.id); };
     run_config(std::string("{lanes: ") + lanes +
                    ", pipeline: [{type: generate, shape: 8x8, frames: 2000}, {type: bin}, {type: stats}]}",
                options);

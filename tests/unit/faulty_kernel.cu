@@ -1,4 +1,4 @@
-#include "pipeline/step/launch.cuh"
+#include "framewire/launch.h"
 
 namespace framewire {
 namespace {

@@ -5,12 +5,12 @@
 #include <fstream>
 #include <random>
 
-#include "apps/support/files.h"
-#include "config/load_config.h"
-#include "pipeline/device/gpu.h"
-#include "pipeline/engine/assembly.h"
-#include "pipeline/frame/invalid_pixels.h"
-#include "pipeline/plan/planner.h"
+#include "apps/sample_jobs/files.h"
+#include "config/loader/load_config.h"
+#include "framewire/invalid_pixels.h"
+#include "pipeline/base/device/gpu.h"
+#include "pipeline/engine/pipeline.h"
+#include "pipeline/engine/plan/planner.h"
 #include "stages/builtin_steps.h"
 #include "stages/imaging/statistics.h"
 #include "stages/sources/test_pattern.h"
@@ -57,14 +57,14 @@ class RandomPass {
     const std::string text = config_text();
     SCOPED_TRACE(text);
     const PipelineConfig config = parse_config(text, folder_ / "c.yaml", registry);
-    Assembly assembly(make_plan(config, format_, device_.gpu() != nullptr, nullptr, attributes_), device_);
-    const Plan::Operation& operation = assembly.plan.operations.at(0);
-    const Ring& output = assembly.rings[operation.output.value_or(0)];
-    device_.copy_now(assembly.rings[0].slot(1), frame_.data(), frame_.size());
+    Pipeline pipeline(make_plan(config, {format_, attributes_}, device_.gpu() != nullptr), device_);
+    const Plan::Operation& operation = pipeline.plan.operations.at(0);
+    const Ring& output = pipeline.rings[operation.output.value_or(0)];
+    device_.copy_now(pipeline.rings[0].slot(1), frame_.data(), frame_.size());
     const auto stream = device_.make_stream();
-    if (device_.gpu() != nullptr) assembly.segments[0].warm_up();
+    if (device_.gpu() != nullptr) pipeline.segments[0].warm_up();
     // Twice, as the scratch must be left ready for the next frame.
-    for (int pass = 0; pass < 2; ++pass) assembly.segments[0].enqueue(*stream, {{1, 1}, 0, kMissingBands});
+    for (int pass = 0; pass < 2; ++pass) pipeline.segments[0].enqueue(*stream, {{1, 1}, 0, kMissingBands});
     stream->synchronize();
 
     std::vector<std::byte> bytes(3 * output.stride());
@@ -73,15 +73,15 @@ class RandomPass {
     const auto end = first + static_cast<std::ptrdiff_t>(output.frame_bytes());
     std::vector<double> actual = raw_;
     if (operation.output) {
-      actual = as_doubles({first, end}, assembly.plan.values[*operation.output].format);
-      put_nan(actual, InvalidRule::find(assembly.plan.config->steps.back().attributes));
+      actual = as_doubles({first, end}, pipeline.plan.values[*operation.output].format);
+      put_nan(actual, InvalidRule::find(pipeline.plan.config->steps.back().attributes));
     }
     std::fill(first, end, std::byte{});
     EXPECT_EQ(std::ranges::count(bytes, std::byte{}), std::ssize(bytes)) << "it wrote outside its lane";
     check_pixels(actual);
     std::erase_if(actual, [](double value) { return std::isnan(value); });
     check_statistics(actual, *reinterpret_cast<const imaging::Moments*>(
-                                 assembly.rings[operation.result.value_or(0)].slot(1)));
+                                 pipeline.rings[operation.result.value_or(0)].slot(1)));
   }
 
  private:

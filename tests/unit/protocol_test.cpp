@@ -2,10 +2,10 @@
 
 #include <random>
 
-#include "pipeline/protocol/codec.h"
-#include "pipeline/protocol/collector.h"
-#include "pipeline/protocol/dealer.h"
-#include "pipeline/protocol/handshake.h"
+#include "pipeline/transport/protocol/codec.h"
+#include "pipeline/transport/protocol/collector.h"
+#include "pipeline/transport/protocol/distributor.h"
+#include "pipeline/transport/protocol/handshake.h"
 
 namespace framewire::protocol {
 namespace {
@@ -178,22 +178,22 @@ TEST(Machines, ReceiverGivesUpOnASenderThatIgnoresAStop) {
   EXPECT_THAT(receiver.failure().message, HasSubstr("did not end its stream"));
 }
 
-TEST(Dealer, ReceiverThatLeftProperlyIsNotLostWhenItHangsUpOnTheNextCall) {
-  Dealer dealer(small_stream(), {.receivers = 2, .window = 4, .source_slots = 4, .timeout = 1s});
+TEST(Distributor, ReceiverThatLeftProperlyIsNotLostWhenItHangsUpOnTheNextCall) {
+  Distributor distributor(small_stream(), {.receivers = 2, .window = 4, .source_slots = 4, .timeout = 1s});
   for (const std::size_t receiver : {0, 1}) {
-    SenderMachine& machine = dealer.connect(receiver, kEpoch, {});
+    SenderMachine& machine = distributor.connect(receiver, kEpoch, {});
     machine.on_message({kEpoch, Accept{.features = kResume, .timeout_ms = 1000, .slots = 2}}, {});
     machine.on_message({kEpoch, Floor{}}, {});
-    dealer.on_attached(receiver);
+    distributor.on_attached(receiver);
   }
-  const Dealer::Receiver& leaver = dealer.receivers()[1];
+  const Distributor::Receiver& leaver = distributor.receivers()[1];
   leaver.machine->on_message({kEpoch, Stop{}}, {});
-  dealer.advance({});
+  distributor.advance({});
   leaver.machine->on_message({kEpoch, Totals{}}, {});
-  dealer.disconnect(1);
-  dealer.connect(1, kEpoch + 1, {}).lose({"it hung up"});
-  dealer.disconnect(1);
-  EXPECT_EQ(leaver.state, Dealer::Receiver::State::absent);
+  distributor.disconnect(1);
+  distributor.connect(1, kEpoch + 1, {}).lose({"it hung up"});
+  distributor.disconnect(1);
+  EXPECT_EQ(leaver.state, Distributor::Receiver::State::absent);
   EXPECT_EQ(leaver.failure.message, "");
 }
 

@@ -8,6 +8,7 @@ from ._loans import Frame, Slot
 from ._receiver import Receiver
 from ._run import Report, run
 from ._sender import Sender
+from ._step import StepFrame
 
 __all__ = [
     "Error",
@@ -18,6 +19,7 @@ __all__ = [
     "Sender",
     "Slot",
     "StallWarning",
+    "StepFrame",
     "StreamError",
     "run",
     "set_log_level",

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from collections.abc import Mapping
 from types import TracebackType
 from typing import Any, ClassVar, Self
 
@@ -22,6 +23,11 @@ class _ArrayBase:
     def __init__(self, owner: object, interface: dict[str, Any]) -> None:
         self.owner = owner
         self.__array_interface__ = interface
+
+
+def array_at(address: int, layout: Layout, owner: object, read_only: bool) -> NDArray[Any]:
+    interface = {"shape": layout.shape, "typestr": layout.dtype.str, "data": (address, read_only), "version": 3}
+    return np.asarray(_ArrayBase(owner, interface))
 
 
 class _Loan:
@@ -48,8 +54,10 @@ class _Loan:
         """The same memory. A received frame's is read-only."""
         if self._on_gpu:
             raise InputError(f"this frame is on {self.device}; use from_dlpack of PyTorch or CuPy, or memory='host'")
-        interface = {"shape": self.shape, "typestr": self.dtype.str, "data": (self._address, self._READ_ONLY)}
-        return np.asarray(_ArrayBase(self._held(), interface | {"version": 3}))
+        return array_at(self._array_address(), Layout(self.shape, self.dtype), self._held(), self._READ_ONLY)
+
+    def _array_address(self) -> int:
+        return self._address
 
     def used_on(self, stream: Any) -> None:
         """Orders the slot's next use after the work on a CUDA stream: PyTorch's, CuPy's, or its address."""
@@ -76,7 +84,7 @@ class _Loan:
             raise BufferError(f"this frame is lent where it is, on {self.device}; copy the array that you get")
         if self._on_gpu and stream != NO_STREAM:
             self.used_on(_owner_of(stream or LEGACY_DEFAULT_STREAM))
-        return _native.export_tensor(self._held(), self._address)
+        return _native.export_tensor(self._held(), self._array_address())
 
     def __enter__(self) -> Self:
         return self
@@ -110,11 +118,36 @@ class Frame(_Loan):
     _READ_ONLY = True
 
     def __init__(
-        self, handle: "_native.Loan", layout: Layout, labels: tuple[str, dict[str, str], dict[str, str]]
+        self,
+        handle: "_native.Loan",
+        address: int,
+        layout: Layout,
+        stamp: "_native.Stamp",
+        labels: "_native.Labels",
+        columns: "_native.Columns | None",
     ) -> None:
-        super().__init__(handle, _native.frame_address(handle), layout)
-        self.id, self.time_ns, self.missing_bands = _native.stamp(handle)
-        self.stream_name, self.metadata, self.attributes = labels
+        super().__init__(handle, address, layout)
+        self.id, self.time_ns, self.fields = stamp
+        self.stream_name, self.metadata, self.attributes, self.units = labels
+        self._columns = columns
+        if columns is not None:
+            self.shape = columns[0][2][0][:1]
+
+    @property
+    def missing_bands(self) -> int:
+        return int(self.fields.get("missing_bands", 0))
+
+    @property
+    def table(self) -> dict[str, NDArray[Any]]:
+        """For a frame that is a table: a read-only array for each column, in the same memory."""
+        if self._columns is None:
+            raise InputError("this frame is an array, not a table; use numpy()")
+        return {name: array_at(at, Layout.of(cells), self._held(), True) for name, at, cells in self._columns}
+
+    def _array_address(self) -> int:
+        if self._columns is not None:
+            raise InputError("this frame is a table, not an array; use its `table`")
+        return self._address
 
     def release(self) -> None:
         """Gives up this object's own hold on the slot. Arrays keep theirs."""
@@ -130,7 +163,8 @@ class Frame(_Loan):
             _native.mark_unfinished(self._handle)
 
     def __repr__(self) -> str:
-        return f"<Frame {self.id}: {self.shape} {self.dtype} on {self.device}>"
+        value = f"{self.shape} {self.dtype}" if self._columns is None else f"a table of {self.shape[0]} rows"
+        return f"<Frame {self.id}: {value} on {self.device}>"
 
 
 class Slot(_Loan):
@@ -140,9 +174,12 @@ class Slot(_Loan):
 
     def __init__(self, handle: "_native.Loan", layout: Layout) -> None:
         super().__init__(handle, _native.slot_address(handle), layout)
+        self.fields: dict[str, float] = {}
 
-    def publish(self, time_ns: int | None = None) -> None:
+    def publish(self, time_ns: int | None = None, fields: Mapping[str, float] | None = None) -> None:
         """Makes it the next frame, captured at `time_ns` (UTC) or else now. Write no more to its arrays."""
+        for name, value in (self.fields | dict(fields or {})).items():
+            _native.set_field(self._held(), name, value)
         _native.publish(self._held(), time_ns)
         self._handle = None
 

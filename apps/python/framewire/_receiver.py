@@ -5,14 +5,14 @@ from typing import Self
 from . import _native
 from ._layout import Layout
 from ._loans import Frame
-from ._run import Config, Stream, finish, source_of, texts_of
+from ._run import Config, Source, Stream, finish, texts_of
 
 
 class Receiver(Stream):
     """One stream's frames, from a sender that connects to `address`. `keys` are receive's, or a config's top's."""
 
     _GIVE_UP = _native.abort
-    _known: tuple[Layout, tuple[str, dict[str, str], dict[str, str]]] | None = None
+    _known: "tuple[Layout, _native.Labels] | None" = None
 
     def __init__(self, address: str, **keys: object) -> None:
         self._adopt(_native.start_receiver(address, texts_of(keys)))
@@ -21,7 +21,8 @@ class Receiver(Stream):
     def from_config(cls, config: Config, keys: Mapping[str, object] | None = None) -> Self:
         """For a config with one to_program step."""
         receiver = cls.__new__(cls)
-        receiver._adopt(_native.start_receiver_from(*source_of(config), texts_of(keys)))
+        receiver._source = source = Source(config)
+        receiver._adopt(_native.start_receiver_from(source.path, source.text, texts_of(keys)))
         return receiver
 
     def _end(self) -> None:
@@ -36,7 +37,10 @@ class Receiver(Stream):
                 finish(self._handle)
                 return None
         self._known = self._known or (Layout.of(_native.loan_format(handle)), _native.labels(handle))
-        frame = Frame(handle, *self._known)
+        layout, labels = self._known
+        frame = Frame(
+            handle, _native.frame_address(handle), layout, _native.stamp(handle), labels, _native.columns(handle)
+        )
         self._owner.frame = weakref.ref(frame)
         return frame
 

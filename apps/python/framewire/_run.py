@@ -20,6 +20,7 @@ import numpy as np
 from . import _native
 from ._errors import Error, InputError, StallWarning
 from ._loans import Frame
+from ._step import LentFunction
 
 Report = dict[str, Any]
 # A file, or what it would hold.
@@ -39,9 +40,9 @@ def _plain(value: object) -> object:
     raise InputError(f"a config cannot hold {value!r}; use numbers, text, lists and dicts")
 
 
-def _yaml(value: object) -> str:
+def _yaml(value: object, plain: Callable[[object], object] = _plain) -> str:
     """Text stays text: nothing is read from the environment."""
-    return json.dumps(value, default=_plain, ensure_ascii=False).replace("${", "$${")
+    return json.dumps(value, default=plain, ensure_ascii=False).replace("${", "$${")
 
 
 def texts_of(keys: Mapping[str, object] | None) -> dict[str, str]:
@@ -57,8 +58,19 @@ def texts_of(keys: Mapping[str, object] | None) -> dict[str, str]:
     return {key: text_of(value) for key, value in (keys or {}).items()}
 
 
-def source_of(config: Config) -> tuple[str, str | None]:
-    return ("config", _yaml(dict(config))) if isinstance(config, Mapping) else (os.fspath(config), None)
+class Source:
+    """A config as the engine takes it. The functions in it can be found for as long as this lives."""
+
+    def __init__(self, config: Config) -> None:
+        self._functions: list[LentFunction] = []
+        self.path = "config" if isinstance(config, Mapping) else os.fspath(config)
+        self.text = _yaml(dict(config), self._plain) if isinstance(config, Mapping) else None
+
+    def _plain(self, value: object) -> object:
+        if not callable(value) or isinstance(value, type):
+            return _plain(value)
+        self._functions.append(LentFunction(value))
+        return self._functions[-1].name
 
 
 def await_end(handle: "_native.Run") -> None:
@@ -101,7 +113,8 @@ def finish(handle: "_native.Run") -> Report:
 
 def run(config: Config, keys: Mapping[str, object] | None = None, *, seconds: float | None = None) -> Report:
     """Runs one stream to its end, as `framewire run` does. `keys` are as --set takes them: {"write.path": ...}."""
-    return finish(_native.start_run(*source_of(config), texts_of(keys), seconds))
+    source = Source(config)
+    return finish(_native.start_run(source.path, source.text, texts_of(keys), seconds))
 
 
 @dataclass
@@ -147,6 +160,7 @@ class Stream(ABC):
     """What a Sender and a Receiver have in common."""
 
     _GIVE_UP: Callable[["_native.Run", str], None]
+    _source: Source | None = None
 
     def _adopt(self, handle: "_native.Run") -> None:
         self._handle = handle
@@ -163,6 +177,16 @@ class Stream(ABC):
     def report(self) -> Report | None:
         """As --report writes it, once the stream has ended."""
         return report_of(self._handle) if _native.wait(self._handle, 0) else None
+
+    def change(self, keys: Mapping[str, object]) -> int:
+        """Changes live keys between two frames, and returns the lowest frame ID that they hold for.
+
+        `keys` are as --set takes them. It waits for the stream to begin. If it raises, none has changed.
+        """
+        change = _native.change(self._handle, texts_of(keys))
+        while (first_frame := _native.await_change(change, LONGEST_WAIT_S)) is None:
+            pass
+        return first_frame
 
     def close(self) -> Report:
         """Ends the stream and waits until both ends agree on it. Raises if it has failed.

@@ -9,7 +9,7 @@ from . import _native
 from ._errors import InputError
 from ._layout import Layout
 from ._loans import DLPACK_CUDA, Slot
-from ._run import Config, Stream, source_of, texts_of
+from ._run import Config, Source, Stream, texts_of
 
 
 class Sender(Stream):
@@ -28,7 +28,8 @@ class Sender(Stream):
     def from_config(cls, config: Config, keys: Mapping[str, object] | None = None) -> Self:
         """For a config whose source is from_program."""
         sender = cls.__new__(cls)
-        sender._adopt(_native.start_sender_from(*source_of(config), texts_of(keys)))
+        sender._source = source = Source(config)
+        sender._adopt(_native.start_sender_from(source.path, source.text, texts_of(keys)))
         return sender
 
     def _adopt(self, handle: "_native.Run") -> None:
@@ -46,17 +47,26 @@ class Sender(Stream):
                 pass
         return Slot(handle, self._layout)
 
-    def send(self, array: Any, time_ns: int | None = None, timeout: float | None = None) -> None:
+    def send(
+        self,
+        array: Any,
+        time_ns: int | None = None,
+        timeout: float | None = None,
+        *,
+        fields: Mapping[str, float] | None = None,
+    ) -> None:
         """Copies a NumPy or GPU array into a slot and publishes it. On return the array is free to change."""
         if hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] == DLPACK_CUDA:
-            return self._send_from_gpu(array, time_ns, timeout)
+            return self._send_from_gpu(array, time_ns, timeout, fields)
         on_host = np.asarray(array)
         self._layout.check(on_host.shape, str(on_host.dtype), on_host.flags.c_contiguous)
         with self._reporting(), self.acquire(timeout) as slot:
             _native.fill(slot._held(), on_host.ctypes.data)
-            slot.publish(time_ns)
+            slot.publish(time_ns, fields)
 
-    def _send_from_gpu(self, array: Any, time_ns: int | None, timeout: float | None) -> None:
+    def _send_from_gpu(
+        self, array: Any, time_ns: int | None, timeout: float | None, fields: Mapping[str, float] | None
+    ) -> None:
         with self._reporting(), self.acquire(timeout) as slot:
             if (gpu := array.__dlpack_device__()[1]) != slot._gpu:
                 raise InputError(
@@ -66,7 +76,7 @@ class Sender(Stream):
             # The array's library makes our stream wait for the work that fills it.
             capsule = array.__dlpack__(stream=_native.stream(slot._held()))
             _native.fill(slot._held(), self._layout.address_in(capsule))
-            slot.publish(time_ns)
+            slot.publish(time_ns, fields)
 
     def skip(self, frames: int = 1, reason: str = "sensor_lost") -> None:
         """Enters frames that the sensor has lost in both ends' ledgers, and passes over their IDs."""

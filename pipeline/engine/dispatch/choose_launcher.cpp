@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "pipeline/device/gpu.h"
+#include "pipeline/base/device/gpu.h"
 #include "pipeline/engine/dispatch/launcher.h"
 
 namespace framewire {

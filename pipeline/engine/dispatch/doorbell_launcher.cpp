@@ -1,6 +1,6 @@
 #include <deque>
 
-#include "pipeline/device/gpu.h"
+#include "pipeline/base/device/gpu.h"
 #include "pipeline/engine/dispatch/launcher.h"
 
 namespace framewire {

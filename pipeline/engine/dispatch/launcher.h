@@ -2,9 +2,10 @@
 
 #include <memory>
 
-#include "pipeline/core/waker.h"
-#include "pipeline/engine/report.h"
-#include "pipeline/engine/segment.h"
+#include "pipeline/base/core/threads.h"
+#include "pipeline/base/core/waker.h"
+#include "pipeline/engine/graph/segment.h"
+#include "pipeline/engine/status/report.h"
 
 namespace framewire {
 
@@ -14,6 +15,7 @@ class Launcher {
  public:
   virtual ~Launcher() = default;
 
+  /// It may keep frames until the next poll(), which ends each turn of the engine, to start them together.
   virtual void launch(const Descriptor& frame) = 0;
   /// How many of the oldest frames have become done. Throws if the device has failed.
   virtual std::size_t poll() = 0;
@@ -27,14 +29,11 @@ struct LauncherContext {
   /// The engine's thread's.
   Waker& waker;
   Pollers& pollers;
-  /// Whether other segments run on this GPU too.
+  /// Whether other segments use this GPU too.
   bool shares_gpu = false;
 };
 
-/// Frames that are gathered must be taken in order.
-inline std::size_t streams_for(const Segment& segment) {
-  return segment.last_operation().binding.gathers > 0 ? 1 : kMaxStreams;
-}
+inline std::size_t streams_for(const Segment& segment) { return segment.is_ordered() ? 1 : kMaxStreams; }
 
 /// After a device fault no callback comes and no word is written, so streams are asked this often.
 inline constexpr std::chrono::milliseconds kHealthCheckInterval(50);

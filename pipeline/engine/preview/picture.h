@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/core/clock.h"
+#include "framewire/transform.h"
+#include "pipeline/base/core/clock.h"
 #include "pipeline/engine/preview/shrink.h"
-#include "pipeline/step/step_type.h"
 
 namespace framewire {
 
@@ -35,10 +35,25 @@ struct PictureView {
   bool operator==(const PictureView&) const = default;
 };
 
+/// The start of one frame's table.
+struct TableExcerpt {
+  static constexpr std::size_t kMostRows = 100;
+  static constexpr std::size_t kMostColumns = 64;
+
+  /// STEP.OUTPUT, or a step that passes the table on.
+  std::string name;
+  std::size_t rows = 0;
+  /// Without those of lists, and each with its first numbers.
+  std::vector<std::pair<Column, std::vector<double>>> columns{};
+};
+
 /// A part of one frame, made small. Complex values are taken by their magnitude.
 struct Picture {
   FrameStamp frame;
+  std::vector<Field> fields;
+  /// Of a step that passes on tables, the picture is one blank pixel.
   FrameFormat format;
+  std::vector<TableExcerpt> tables;
   std::uint64_t plane = 0;
   ShrinkAxis rows;
   ShrinkAxis columns;

@@ -1,6 +1,6 @@
 #include "pipeline/engine/preview/previewer.h"
 
-#include "pipeline/core/log.h"
+#include "pipeline/base/core/log.h"
 
 namespace framewire {
 namespace {
@@ -15,14 +15,13 @@ constexpr int kRestsForEachLoanOnGpu = 99;
 
 }  // namespace
 
-Previewer::Previewer(PreviewDesk& desk, const Assembly& assembly, Device& device,
-                     std::function<void()> give_back)
-    : desk_(desk),
-      plan_(assembly.plan),
-      photographer_(assembly, device),
+Previewer::Previewer(PreviewRequests& requests, const Pipeline& pipeline, Device& device, GiveBack give_back)
+    : requests_(requests),
+      plan_(pipeline.plan),
+      maker_(pipeline, device),
       give_back_(std::move(give_back)),
       thread_(start_thread("preview", [this] { run(); })) {
-  desk.forget_pictures();
+  requests.forget_pictures();
 }
 
 Previewer::~Previewer() {
@@ -30,15 +29,15 @@ Previewer::~Previewer() {
   waker_.wake();
 }
 
-std::optional<std::size_t> Previewer::borrow(const FrameStamp& frame, FramePlace place,
-                                             const std::function<bool(std::size_t step)>& has_output) {
-  auto view = desk_.next_order([&](const PictureView& wanted) {
-    const auto step = photographer_.find_step(wanted.step);
-    return step && has_output(*step);
+std::optional<std::size_t> Previewer::borrow(
+    FramePlace place, const std::function<bool(std::optional<std::size_t> behind)>& is_open) {
+  auto view = requests_.next_order([&](const PictureView& wanted) {
+    const auto step = maker_.find_step(wanted.step);
+    return step && is_open(plan_.steps[*step].behind);
   });
   if (!view) return std::nullopt;
-  const std::size_t step = *photographer_.find_step(view->step);
-  sitting_ = {std::move(*view), step, frame, place, Clock::now()};
+  const std::size_t step = *maker_.find_step(view->step);
+  job_ = {std::move(*view), step, place, Clock::now()};
   busy_ = true;
   waker_.wake();
   return plan_.steps[step].output;
@@ -50,7 +49,7 @@ void Previewer::run() {
       waker_.sleep();
       continue;
     }
-    const bool on_gpu = plan_.values[plan_.steps[sitting_.step].output].memory == Memory::gpu;
+    const bool on_gpu = plan_.values[plan_.steps[job_.step].output].memory == Memory::gpu;
     const Duration rest = take_picture() * (on_gpu ? kRestsForEachLoanOnGpu : kRestsForEachLoanOnCpu);
     rest_until(Clock::now() + std::clamp<Duration>(rest, kShortestRest, kLongestRest));
     busy_ = false;
@@ -60,17 +59,16 @@ void Previewer::run() {
 Duration Previewer::take_picture() {
   std::shared_ptr<Picture> picture;
   try {
-    picture = std::make_shared<Picture>(
-        photographer_.expose(sitting_.view, sitting_.step, sitting_.frame, sitting_.place));
+    picture = std::make_shared<Picture>(maker_.read_frame(job_.view, job_.step, job_.place));
   } catch (const std::exception& error) {
-    log::sparingly(fmt::format("no picture of '{}': {}", sitting_.view.step, error.what()));
+    log::sparingly(fmt::format("no picture of '{}': {}", job_.view.step, error.what()));
   }
-  give_back_();
-  const Duration borrowed_for = Clock::now() - sitting_.start;
+  give_back_(job_.place.lane, plan_.steps[job_.step].output == 0);
+  const Duration borrowed_for = Clock::now() - job_.start;
   if (picture) {
-    photographer_.develop(*picture);
+    maker_.add_pixels(*picture);
     picture->borrowed_for = borrowed_for;
-    desk_.deliver(sitting_.view, std::move(picture));
+    requests_.deliver(job_.view, std::move(picture));
   }
   return borrowed_for;
 }

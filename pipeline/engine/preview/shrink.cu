@@ -1,4 +1,4 @@
-#include "pipeline/device/cuda/cuda_error.h"
+#include "pipeline/base/device/cuda/cuda_error.h"
 #include "pipeline/engine/preview/shrink.h"
 
 namespace framewire {

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <type_traits>
 
-#include "pipeline/frame/dtype.h"
-#include "pipeline/step/validity.h"
+#include "framewire/dtype.h"
+#include "framewire/validity.h"
 
 namespace framewire {
 

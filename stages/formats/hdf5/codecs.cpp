@@ -5,7 +5,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "pipeline/core/error.h"
+#include "pipeline/base/core/error.h"
 
 namespace framewire::hdf5 {
 namespace {

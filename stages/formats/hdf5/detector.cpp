@@ -6,10 +6,10 @@
 #include <cmath>
 #include <limits>
 
-#include "pipeline/core/log.h"
-#include "pipeline/core/text.h"
-#include "pipeline/frame/invalid_pixels.h"
-#include "pipeline/frame/pixel_bounds.h"
+#include "framewire/invalid_pixels.h"
+#include "pipeline/base/core/log.h"
+#include "pipeline/base/core/text.h"
+#include "pipeline/base/frame/pixel_bounds.h"
 #include "stages/formats/detector_header.h"
 #include "stages/formats/hdf5/find_detector.h"
 #include "stages/formats/hdf5/objects.h"

@@ -4,7 +4,7 @@
 #include <bit>
 #include <memory>
 
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire::hdf5 {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <memory>
 
-#include "pipeline/core/limits.h"
-#include "stages/formats/bitshuffle.h"
+#include "pipeline/base/core/limits.h"
+#include "stages/codecs/bitshuffle.h"
 #include "stages/formats/hdf5/codecs.h"
 #include "stages/formats/hdf5/library.h"
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <map>
 
-#include "pipeline/core/log.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/log.h"
+#include "pipeline/base/core/text.h"
 #include "stages/formats/file_list.h"
 #include "stages/formats/hdf5/element_type.h"
 #include "stages/formats/hdf5/objects.h"

@@ -7,7 +7,7 @@
 #include <optional>
 #include <ranges>
 
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/text.h"
 #include "stages/formats/input_file.h"
 
 namespace framewire::hdf5 {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "pipeline/core/log.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/log.h"
+#include "pipeline/base/core/text.h"
 #include "stages/formats/hdf5/detector.h"
 #include "stages/formats/hdf5/find_datasets.h"
 #include "stages/formats/hdf5/objects.h"

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "pipeline/core/limits.h"
+#include "pipeline/base/core/limits.h"
 #include "stages/formats/hdf5/filters.h"
 
 namespace framewire::hdf5 {

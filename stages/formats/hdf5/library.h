@@ -8,8 +8,8 @@
 #include <string>
 #include <utility>
 
-#include "pipeline/core/error.h"
-#include "pipeline/frame/format.h"
+#include "framewire/format.h"
+#include "pipeline/base/core/error.h"
 
 namespace framewire::hdf5 {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <memory>
 
-#include "pipeline/core/limits.h"
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/text.h"
 #include "stages/formats/file_list.h"
 #include "stages/formats/hdf5/links.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "pipeline/core/limits.h"
+#include "pipeline/base/core/limits.h"
 #include "stages/formats/hdf5/objects.h"
 #include "stages/formats/hdf5/reader.h"
 

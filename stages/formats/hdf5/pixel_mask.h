@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/frame/invalid_pixels.h"
+#include "framewire/invalid_pixels.h"
 #include "stages/formats/array_io.h"
 #include "stages/formats/hdf5/library.h"
 

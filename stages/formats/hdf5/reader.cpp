@@ -6,9 +6,10 @@
 #include <algorithm>
 #include <set>
 
-#include "pipeline/core/limits.h"
-#include "pipeline/core/text.h"
-#include "pipeline/frame/invalid_pixels.h"
+#include "framewire/invalid_pixels.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/text.h"
+#include "stages/codecs/bitshuffle.h"
 #include "stages/formats/axis_order.h"
 #include "stages/formats/hdf5/element_type.h"
 #include "stages/formats/hdf5/filters.h"
@@ -68,7 +69,38 @@ class DatasetReader final : public ArrayReader {
     }
   }
 
+  std::size_t read_chunk(Range bytes, std::span<std::byte> room) override {
+    if (bytes.count != bslz4_chunk_bytes || bytes.first % bytes.count != 0) return 0;
+    try {
+      const std::size_t length = read_stored_chunk(bytes.first / bytes.count, room);
+      check_files();
+      if (length > 0) check_bslz4(room.first(length), granule_bytes, bytes.count);
+      return length;
+    } catch (const InputError&) {
+      // Reading it in the usual way says what is wrong.
+      return 0;
+    }
+  }
+
  private:
+  std::size_t read_stored_chunk(std::uint64_t slice, std::span<std::byte> room) const {
+    const Lock lock;
+    std::vector<hsize_t> corner(shape.size());
+    corner[0] = slice;
+    hsize_t length = 0;
+    checked(H5Dget_chunk_storage_size(dataset_.get(), corner.data(), &length));
+    if (length == 0 || length > room.size()) return 0;
+    std::uint32_t skipped_filters = 0;
+#if H5_VERSION_GE(2, 0, 0)
+    std::size_t room_bytes = room.size();
+    checked(H5Dread_chunk2(dataset_.get(), H5P_DEFAULT, corner.data(), &skipped_filters, room.data(),
+                           &room_bytes));
+#else
+    checked(H5Dread_chunk(dataset_.get(), H5P_DEFAULT, corner.data(), &skipped_filters, room.data()));
+#endif
+    return skipped_filters == 0 ? length : 0;
+  }
+
   bool is_being_written() const {
     if (is_opened_for_swmr(file_.get())) return true;
     const Id status = is_ours_ ? find_object(file_.get(), kStatusName) : Id();
@@ -99,6 +131,8 @@ class DatasetReader final : public ArrayReader {
     if (shape.size() == 2 && attribute_text(dataset.get(), kFrameRankAttribute) == "1")
       stated_frame = {shape[1]};
     is_ours_ = attribute_text(dataset.get(), kFrameRankAttribute).has_value();
+    if (shape.size() > 1 && has_bslz4_slices(dataset.get(), type_.get()))
+      bslz4_chunk_bytes = element_count({shape.begin() + 1, shape.end()}) * size_of(dtype);
     if (!is_ours_ && storage_.eiger_dtype) note_eiger_marks(*storage_.eiger_dtype);
     return lack;
   }

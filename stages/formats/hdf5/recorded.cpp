@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <cstring>
 
+#include "pipeline/base/core/tally.h"
+#include "stages/formats/hdf5/element_type.h"
 #include "stages/formats/hdf5/objects.h"
 #include "stages/formats/hdf5/skeleton.h"
 #include "stages/formats/hdf5/status.h"
+#include "stages/formats/hdf5/storage.h"
 #include "stages/formats/input_file.h"
 
 namespace framewire::hdf5 {
@@ -26,7 +29,7 @@ auto naming_recording(const std::filesystem::path& recording, Work work) {
 /// A dataset of one axis. One that is absent has no rows.
 class RecordedColumn {
  public:
-  RecordedColumn(const Id& file, const char* name) : dataset_(find_object(file.get(), name)) {
+  RecordedColumn(const Id& file, const std::string& name) : dataset_(find_object(file.get(), name)) {
     if (!dataset_) return;
     const Shape shape = is_dataset(dataset_) ? shape_of(dataset_.get()) : Shape();
     if (shape.size() != 1) throw InputError(fmt::format("has no list in '{}'; restore the file", name));
@@ -56,14 +59,17 @@ class RecordedColumn {
 
 class NexusStamps final : public StampList {
  public:
-  NexusStamps(std::filesystem::path path, const Id& file)
-      : path_(std::move(path)),
-        ids_(file, kIdsName),
-        times_(file, kTimesName),
-        bands_(file, kMissingBandsName),
-        gaps_(file, kGapsName) {}
-
-  bool has_bands() const override { return bands_.exists(); }
+  NexusStamps(std::filesystem::path path, const Id& file, const std::vector<Field>& recorded)
+      : path_(std::move(path)), ids_(file, kIdsName), times_(file, kTimesName), gaps_(file, kGapsName) {
+    if (RecordedColumn(file, name_in_data(kMissingBandsField)).exists())
+      fields_.push_back({kMissingBandsField, DType::u64});
+    std::ranges::copy_if(recorded, std::back_inserter(fields_),
+                         [](const Field& one) { return one.name != kMissingBandsField; });
+    for (const Field& field : fields_) {
+      if (!columns_.emplace_back(file, name_in_data(field.name)).exists())
+        throw InputError(fmt::format("has lost '{}'; restore it", name_in_data(field.name)));
+    }
+  }
 
   void read_gaps(const GapVisitor& visit) const override {
     naming_recording(path_, [&] {
@@ -84,23 +90,28 @@ class NexusStamps final : public StampList {
 
  private:
   void load(std::uint64_t block, std::vector<FrameStamp>& stamps) override {
-    const std::uint64_t all =
-        std::min({ids_.rows(), times_.rows(), has_bands() ? bands_.rows() : UINT64_MAX});
+    std::uint64_t all = std::min(ids_.rows(), times_.rows());
+    for (const RecordedColumn& column : columns_) all = std::min(all, column.rows());
     if (block * kBlockRows >= all) return;
     const Range rows{block * kBlockRows, std::min(kBlockRows, all - block * kBlockRows)};
     naming_recording(path_, [&] {
       const auto ids = ids_.read<std::uint64_t>(rows, H5T_NATIVE_UINT64);
       const auto times = times_.read<std::int64_t>(rows, H5T_NATIVE_INT64);
-      const auto bands = bands_.read<std::uint32_t>(rows, H5T_NATIVE_UINT32);
       if (std::ranges::max(ids) >= kEndOfIds) throw InputError("has a frame ID of 2^63 or more; restore it");
-      for (std::size_t i = 0; i < rows.count; ++i) stamps.push_back({ids[i], times[i], bands[i]});
+      for (std::size_t i = 0; i < rows.count; ++i) stamps.push_back({ids[i], times[i]});
+      for (std::size_t field = 0; field < fields_.size(); ++field) {
+        const DType dtype = fields_[field].dtype;
+        const auto bits = columns_[field].read<std::uint64_t>(rows, make_type(dtype).get());
+        for (std::size_t i = 0; i < rows.count; ++i)
+          stamps[i].fields.push_back(Number::from_bits(dtype, bits[i]));
+      }
     });
   }
 
   std::filesystem::path path_;
   RecordedColumn ids_;
   RecordedColumn times_;
-  RecordedColumn bands_;
+  std::vector<RecordedColumn> columns_;
   RecordedColumn gaps_;
 };
 
@@ -133,10 +144,43 @@ bool has_no_recorded_frames(const std::filesystem::path& recording) {
   });
 }
 
-std::unique_ptr<StampList> read_stamps(const std::filesystem::path& recording) {
+std::unique_ptr<StampList> read_stamps(const std::filesystem::path& recording,
+                                       const std::vector<Field>& recorded) {
   return naming_recording(recording, [&] {
-    return std::make_unique<NexusStamps>(recording, open_file(recording, H5F_ACC_RDONLY));
+    return std::make_unique<NexusStamps>(recording, open_file(recording, H5F_ACC_RDONLY), recorded);
   });
+}
+
+FieldValues read_field(const std::filesystem::path& file, const std::string& dataset, std::uint64_t frames) {
+  const std::string name = name_in("/", dataset);
+  FieldValues values;
+  naming_recording(file, [&] {
+    const Id opened = open_file(file, H5F_ACC_RDONLY);
+    const Id found = find_object(opened.get(), name);
+    if (!is_dataset(found))
+      throw InputError(fmt::format("has no dataset '{}'; 'h5ls -r' lists those that it has", name));
+    const auto type = element_type_of(found.get());
+    const Shape shape = shape_of(found.get());
+    const std::uint64_t count = element_count(shape);
+    if (!type || traits_of(type->dtype).complex)
+      throw InputError(fmt::format("has no real numbers in '{}'", name));
+    if (count != 1 && (count != frames || shape.front() != frames)) {
+      throw InputError(
+          fmt::format("has {} frames, and {} numbers in '{}'; name a dataset with one for each frame", frames,
+                      to_string(shape), name));
+    }
+    Storage storage;
+    if (const Shortfall lack = check_storage(found.get(), name, storage); !lack.why.empty())
+      throw InputError(lack.why);
+    const ExpectedChunks expected(storage.chunks);
+    values.field.dtype = find_dtype(traits_of(type->dtype).kind, 8, false).value();
+    values.field.unit = attribute_text(found.get(), "units").value_or("");
+    std::vector<std::uint64_t> bits(count);
+    checked(H5Dread(found.get(), make_type(values.field.dtype).get(), H5S_ALL, H5S_ALL, H5P_DEFAULT,
+                    bits.data()));
+    for (const std::uint64_t one : bits) values.numbers.push_back(Number::from_bits(values.field.dtype, one));
+  });
+  return values;
 }
 
 void read_gaps(const std::filesystem::path& recording, const GapVisitor& visit) {

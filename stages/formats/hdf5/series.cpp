@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/text.h"
 #include "stages/formats/hdf5/objects.h"
 
 namespace framewire::hdf5 {

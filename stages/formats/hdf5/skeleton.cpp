@@ -5,7 +5,9 @@
 
 #include <array>
 
-#include "pipeline/core/limits.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/text.h"
+#include "pipeline/engine/status/report.h"
 #include "stages/formats/hdf5/element_type.h"
 #include "stages/formats/hdf5/filters.h"
 #include "stages/formats/hdf5/hdf5.h"
@@ -16,7 +18,17 @@
 namespace framewire::hdf5 {
 namespace {
 
-constexpr std::array kGrowingNames{kFramesName, kIdsName, kTimesName, kMissingBandsName};
+std::vector<StoredColumn> columns_for(const StreamInfo& stream) {
+  std::vector<StoredColumn> columns{{{"frame", DType::u64}}, {{"time_ns", DType::i64, "ns"}}};
+  for (std::size_t i = 0; i < stream.fields.size(); ++i) {
+    const Field& field = stream.fields[i];
+    columns.push_back(
+        {{field.name, field.name == kMissingBandsField ? DType::u32 : field.dtype, field.unit}, i});
+  }
+  for (std::size_t i = 0; i < stream.format.table.size(); ++i)
+    columns.push_back({stream.format.table[i], std::nullopt, i});
+  return columns;
+}
 
 Id text_type() {
   Id type = owned(H5Tcopy(H5T_C_S1));
@@ -91,20 +103,27 @@ void add_nexus_groups(const Id& file, const StreamInfo& stream, std::uint64_t pa
   add_text(own, "attributes", json_text(stream.attributes));
   add_text(own, "maps", json_text(attributes_under(stream.attributes, kMapPrefix)));
   add_status(file, stream, part);
+  if (!stream.fields.empty())
+    add_text(own, "fields",
+             to_json(stream.fields).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+
   const Id data = add_group(entry, "data", "NXdata");
-  set_text(data, "signal", "data");
-  std::vector<const char*> axes(1 + stream.format.shape.size(), ".");
+  const bool is_table = stream.format.is_table();
+  set_text(data, "signal", is_table ? stream.format.table.front().name.c_str() : "data");
+  std::vector<const char*> axes(
+      1 + (is_table ? std::min(stream.format.table.front().length, 1U) : stream.format.shape.size()), ".");
   axes[0] = "frame";
   set_attribute(data, "axes", text_type().get(), make_space({axes.size()}),
                 static_cast<const void*>(axes.data()));
   set_integer(data, "frame_indices", 0);
   set_integer(data, "time_ns_indices", 0);
+  for (const Field& field : stream.fields) set_integer(data, (field.name + "_indices").c_str(), 0);
 }
 
 void add_name(const Id& file, const Id& frames, const std::string& name) {
   const Id creation = owned(H5Pcreate(H5P_LINK_CREATE));
   checked(H5Pset_create_intermediate_group(creation.get(), 1));
-  if (name == kMissingBandsName ||
+  if (name == name_in_data(kMissingBandsField) ||
       H5Olink(frames.get(), file.get(), name.c_str(), creation.get(), H5P_DEFAULT) < 0) {
     throw InputError(fmt::format(
         "the recording needs '{}' or a name above it for itself; choose one such as {}", name, kFramesName));
@@ -125,49 +144,77 @@ Id make_file_in_memory() {
 Skeleton make_skeleton(const StreamInfo& stream, const RecordingLayout& layout) {
   const Lock lock;
   const Id file = make_file_in_memory();
-  Shape chunk = stream.format.shape;
-  chunk.insert(chunk.begin(), 1);
-  // Made before all else, so that their lengths share the file's first page and change in one write.
-  std::vector<Id> growing;
-  growing.push_back(make_growing(file, make_type(stream.format.dtype), chunk, layout.compressed));
-  growing.push_back(make_growing(file, make_type(DType::u64), {kNumbersPerChunk}));
-  growing.push_back(make_growing(file, make_type(DType::i64), {kNumbersPerChunk}));
-  if (stream.attributes.contains(kBandsAttribute))
-    growing.push_back(make_growing(file, make_type(DType::u32), {kNumbersPerChunk}));
-  Id gaps = make_growing(file, gap_row_type(), {kGapsPerChunk});
-  set_integer(growing[0], kFrameRankAttribute, static_cast<int>(stream.format.shape.size()));
-  set_text(growing[2], "units", "ns");
-  add_nexus_groups(file, stream, layout.part);
-
-  Skeleton skeleton{.compressed = layout.compressed, .status_places = find_status_places(file)};
-  for (std::size_t i = 0; i < growing.size(); ++i) {
-    checked(H5Olink(growing[i].get(), file.get(), kGrowingNames.at(i), H5P_DEFAULT, H5P_DEFAULT));
-    skeleton.headers.push_back(address_of(growing[i].get()));
+  Skeleton skeleton{.compressed = stream.format.is_compressed(), .columns = columns_for(stream)};
+  // Made before all else, so that their lengths share the file's start and change in one write.
+  std::vector<std::pair<std::string, Id>> growing;
+  const auto add = [&](std::string name, const Id& type, const Shape& chunk, bool compressed = false) {
+    return address_of(
+        growing.emplace_back(std::move(name), make_growing(file, type, chunk, compressed)).second.get());
+  };
+  if (!stream.format.is_table()) {
+    Shape chunk = stream.format.shape;
+    chunk.insert(chunk.begin(), 1);
+    skeleton.frames_header = add(kFramesName, make_type(stream.format.dtype), chunk, skeleton.compressed);
   }
-  checked(H5Olink(gaps.get(), file.get(), kGapsName, H5P_DEFAULT, H5P_DEFAULT));
-  skeleton.gaps_header = address_of(gaps.get());
-  gaps = {};
+  const std::size_t first_column = growing.size();
+  for (StoredColumn& stored : skeleton.columns) {
+    const Column& column = stored.column;
+    if (column.name == "." || column.name.find('/') != std::string::npos)
+      throw InputError(
+          fmt::format("HDF5 cannot name a column '{}'; rename it, or write .csv", printable(column.name)));
+    Shape chunk{stored.cells_per_chunk()};
+    if (column.length > 0) chunk.push_back(column.length);
+    stored.header = add(name_in_data(column.name), make_type(column.dtype), chunk);
+  }
+  skeleton.gaps_header = add(kGapsName, gap_row_type(), {kGapsPerChunk});
+  skeleton.changes_header = add(kChangesName, change_row_type(), {kChangesPerChunk});
+
+  if (skeleton.frames_header)
+    set_integer(growing[0].second, kFrameRankAttribute, static_cast<int>(stream.format.shape.size()));
+  for (std::size_t i = 0; i < skeleton.columns.size(); ++i) {
+    const std::string& unit = skeleton.columns[i].column.unit;
+    if (!unit.empty()) set_text(growing[first_column + i].second, "units", unit.c_str());
+  }
+  add_nexus_groups(file, stream, layout.part);
+  skeleton.status_places = find_status_places(file);
+  for (const auto& [name, dataset] : growing)
+    checked(H5Olink(dataset.get(), file.get(), name.c_str(), H5P_DEFAULT, H5P_DEFAULT));
   if (const std::string name = name_in("/", layout.dataset); !layout.dataset.empty() && name != kFramesName)
-    add_name(file, growing[0], name);
+    add_name(file, growing[0].second, name);
   growing.clear();
+
   checked(H5Fflush(file.get(), H5F_SCOPE_LOCAL));
   skeleton.bytes.resize(static_cast<std::size_t>(checked(H5Fget_file_image(file.get(), nullptr, 0))));
   checked(H5Fget_file_image(file.get(), skeleton.bytes.data(), skeleton.bytes.size()));
   return skeleton;
 }
 
-Skeleton find_skeleton(const std::filesystem::path& recording) try {
+Skeleton find_skeleton(const std::filesystem::path& recording, const StreamInfo& stream) try {
   const Lock lock;
   const Id file = open_file(recording, H5F_ACC_RDONLY);
-  Skeleton skeleton{.status_places = find_status_places(file)};
-  for (const char* name : kGrowingNames) {
+  const auto header_of = [&](const std::string& name) {
     const Id dataset = find_object(file.get(), name);
-    if (!is_dataset(dataset)) break;
-    skeleton.headers.push_back(address_of(dataset.get()));
-    skeleton.compressed |= H5Pget_nfilters(owned(H5Dget_create_plist(dataset.get())).get()) > 0;
+    return is_dataset(dataset) ? std::optional(address_of(dataset.get())) : std::nullopt;
+  };
+  Skeleton skeleton{.frames_header = stream.format.is_table() ? std::nullopt : header_of(kFramesName),
+                    .gaps_header = header_of(kGapsName),
+                    .changes_header = header_of(kChangesName),
+                    .status_places = find_status_places(file)};
+  bool is_alike = (skeleton.frames_header || stream.format.is_table()) &&
+                  header_of(name_in_data(kMissingBandsField)).has_value() == has_bands(stream.fields) &&
+                  std::ranges::all_of(recorded_fields(file), [&](const Field& one) {
+                    return std::ranges::count(stream.fields, one) > 0;
+                  });
+  for (StoredColumn& column : columns_for(stream)) {
+    const auto header = header_of(name_in_data(column.column.name));
+    is_alike &= header || column.field;
+    column.header = header.value_or(0);
+    if (header) skeleton.columns.push_back(std::move(column));
   }
-  if (const Id gaps = find_object(file.get(), kGapsName); is_dataset(gaps))
-    skeleton.gaps_header = address_of(gaps.get());
+  if (!is_alike) throw InputError("cannot be taken up again, as its datasets are not this stream's; move it");
+  if (skeleton.frames_header)
+    skeleton.compressed =
+        H5Pget_nfilters(owned(H5Dget_create_plist(find_object(file.get(), kFramesName).get())).get()) > 0;
   return skeleton;
 } catch (const InputError& error) {
   throw_bad_file(recording, error.what());

@@ -50,6 +50,29 @@ void add_value(const Id& file, const StatusValue& value) {
   checked(H5Dwrite(dataset.get(), type.get(), H5S_ALL, H5S_ALL, H5P_DEFAULT, value.bytes.data()));
 }
 
+Id padded_text_type(std::size_t bytes) {
+  Id text = owned(H5Tcopy(H5T_C_S1));
+  checked(H5Tset_size(text.get(), bytes));
+  checked(H5Tset_strpad(text.get(), H5T_STR_NULLPAD));
+  return text;
+}
+
+std::vector<KeyChange> recorded_changes(const Id& file) {
+  constexpr std::uint64_t kMostRows = 1 << 16;
+  const Id dataset = find_object(file.get(), kChangesName);
+  std::vector<ChangeRow> rows(
+      is_dataset(dataset) ? std::min(element_count(shape_of(dataset.get())), kMostRows) : 0);
+  if (rows.empty() || rows.size() == kMostRows) return {};
+  checked(H5Dread(dataset.get(), change_row_type().get(), H5S_ALL, H5S_ALL, H5P_DEFAULT, rows.data()));
+  const auto text = [](const auto& padded) {
+    return std::string(padded.data(), ::strnlen(padded.data(), padded.size()));
+  };
+  std::vector<KeyChange> changes;
+  changes.reserve(rows.size());
+  for (const ChangeRow& row : rows) changes.push_back({row.from_frame, text(row.key), text(row.value)});
+  return changes;
+}
+
 std::string text_at(const Id& file, const char* name) {
   const Id dataset = find_object(file.get(), name);
   return is_dataset(dataset) ? dataset_text(dataset.get()) : "";
@@ -81,6 +104,8 @@ void add_stream_facts(const Id& file, FoundStatus& found) try {
   found.first_id = number_at(file, kFirstIdName);
   found.part = number_at(file, kPartName);
   found.format = recorded_format(file);
+  found.changes = recorded_changes(file);
+  found.fields = recorded_fields(file);
   found.attributes = nlohmann::json::parse(text_at(file, kAttributesName)).get<TextMap>();
   if (const auto dropped = nlohmann::json::parse(text_at(file, kDroppedName), nullptr, false);
       dropped.is_object())
@@ -99,14 +124,27 @@ void add_status(const Id& file, const StreamInfo& stream, std::uint64_t part) {
 }
 
 Id gap_row_type() {
-  const Id text = owned(H5Tcopy(H5T_C_S1));
-  checked(H5Tset_size(text.get(), sizeof(GapRow::reason)));
-  checked(H5Tset_strpad(text.get(), H5T_STR_NULLPAD));
+  const Id text = padded_text_type(sizeof(GapRow::reason));
   Id type = owned(H5Tcreate(H5T_COMPOUND, sizeof(GapRow)));
   checked(H5Tinsert(type.get(), "first", offsetof(GapRow, first), H5T_STD_U64LE));
   checked(H5Tinsert(type.get(), "count", offsetof(GapRow, count), H5T_STD_U64LE));
   checked(H5Tinsert(type.get(), "reason", offsetof(GapRow, reason), text.get()));
   return type;
+}
+
+Id change_row_type() {
+  Id type = owned(H5Tcreate(H5T_COMPOUND, sizeof(ChangeRow)));
+  checked(H5Tinsert(type.get(), "from_frame", offsetof(ChangeRow, from_frame), H5T_STD_U64LE));
+  checked(
+      H5Tinsert(type.get(), "key", offsetof(ChangeRow, key), padded_text_type(sizeof(ChangeRow::key)).get()));
+  checked(H5Tinsert(type.get(), "value", offsetof(ChangeRow, value),
+                    padded_text_type(sizeof(ChangeRow::value)).get()));
+  return type;
+}
+
+std::vector<Field> recorded_fields(const Id& file) {
+  const std::string json = text_at(file, kFieldsName);
+  return json.empty() ? std::vector<Field>() : parse_fields(json);
 }
 
 std::vector<std::uint64_t> find_status_places(const Id& file) {

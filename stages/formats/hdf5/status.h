@@ -12,6 +12,11 @@ inline constexpr const char* kStatusName = "/entry/framewire/status";
 void add_status(const Id& file, const StreamInfo& stream, std::uint64_t part);
 /// Of a GapRow.
 Id gap_row_type();
+/// Of a ChangeRow.
+Id change_row_type();
+
+/// An earlier release's has none, though it may have missing_bands.
+std::vector<Field> recorded_fields(const Id& file);
 /// Where the values are in the file. Empty if an earlier release wrote it.
 std::vector<std::uint64_t> find_status_places(const Id& file);
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "pipeline/core/range_set.h"
+#include "pipeline/base/core/range_set.h"
 #include "stages/formats/hdf5/filters.h"
 #include "stages/formats/hdf5/library.h"
 #include "stages/formats/hdf5/sources.h"
@@ -53,6 +53,10 @@ struct Shortfall {
 
 /// Throws unless the dataset can be read. Adds to `storage`. `depth` counts the virtual datasets above it.
 Shortfall check_storage(hid_t dataset, const std::string& name, Storage& storage, int depth = 0);
+
+/// Whether each slice of its first axis is one chunk, of elements of that type, with no filter but bitshuffle
+/// and LZ4.
+bool has_bslz4_slices(hid_t dataset, hid_t type);
 
 /// The part of check_storage() for a virtual dataset with the properties `creation`.
 Shortfall check_virtual_sources(hid_t dataset, hid_t creation, const std::string& name, Storage& storage,

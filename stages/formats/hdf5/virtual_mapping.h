@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "pipeline/core/range_set.h"
+#include "pipeline/base/core/range_set.h"
 #include "stages/formats/hdf5/library.h"
 
 namespace framewire::hdf5 {

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/text.h"
 #include "stages/formats/hdf5/links.h"
 #include "stages/formats/hdf5/objects.h"
 #include "stages/formats/hdf5/storage.h"

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "pipeline/core/range_set.h"
+#include "pipeline/base/core/range_set.h"
 #include "stages/formats/output_file.h"
 
 namespace framewire::hdf5 {

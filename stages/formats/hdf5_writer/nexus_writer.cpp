@@ -3,32 +3,31 @@
 #include <algorithm>
 #include <array>
 
-#include "pipeline/core/limits.h"
+#include "framewire/table.h"
+#include "pipeline/base/core/limits.h"
+#include "stages/codecs/bitshuffle.h"
 #include "stages/formats/input_file.h"
 
 namespace framewire::hdf5 {
 namespace {
 
-/// Of a frame's ID, time and missing bands.
-constexpr std::array<std::size_t, 3> kNumberBytes{8, 8, 4};
-
 Skeleton begin_or_find(OutputFile& file, const StreamInfo& stream, const RecordingLayout& layout) {
   if (file.size() > 0) {
     FileHead::set_end(file);
-    Skeleton found = find_skeleton(file.path());
-    if (found.headers.size() != (stream.attributes.contains(kBandsAttribute) ? 4 : 3))
-      throw_bad_file(file.path(), "cannot be taken up again, as its datasets are not this stream's; move it");
-    return found;
+    return find_skeleton(file.path(), stream);
   }
   Skeleton made = make_skeleton(stream, layout);
   file.append(std::exchange(made.bytes, {}));
   return made;
 }
 
-/// The gaps' header comes last.
 std::vector<std::uint64_t> growing_headers(const Skeleton& skeleton) {
-  std::vector<std::uint64_t> headers = skeleton.headers;
-  if (skeleton.gaps_header) headers.push_back(*skeleton.gaps_header);
+  std::vector<std::uint64_t> headers;
+  if (skeleton.frames_header) headers.push_back(*skeleton.frames_header);
+  for (const StoredColumn& column : skeleton.columns) headers.push_back(column.header);
+  for (const auto& header : {skeleton.gaps_header, skeleton.changes_header}) {
+    if (header) headers.push_back(*header);
+  }
   return headers;
 }
 
@@ -39,44 +38,36 @@ NexusWriter::NexusWriter(OutputFile& file, const StreamInfo& stream, const Recor
 
 NexusWriter::NexusWriter(OutputFile& file, const StreamInfo& stream, Skeleton skeleton)
     : file_(file),
+      format_(stream.format),
       skeleton_(std::move(skeleton)),
-      frame_bytes_(stream.format.bytes()),
-      head_(file, growing_headers(skeleton_)),
-      frames_(file, 1 + stream.format.shape.size(), 1),
-      gaps_(file, 1, kGapsPerChunk) {
-  if (skeleton_.compressed) encoder_.emplace(size_of(stream.format.dtype));
-  for (std::size_t i = 0; i + 1 < skeleton_.headers.size(); ++i)
-    columns_.push_back({ChunkIndex(file, 1, kNumbersPerChunk), kNumberBytes.at(i)});
+      head_(file, growing_headers(skeleton_)) {
+  if (skeleton_.frames_header) frames_.emplace(file, 1 + format_.shape.size(), 1);
+  for (const StoredColumn& stored : skeleton_.columns)
+    lists_.emplace_back(file, stored.column.cell_bytes(), stored.cells_per_chunk(),
+                        stored.column.length > 0 ? 2 : 1);
+  if (skeleton_.gaps_header) lists_.emplace_back(file, sizeof(GapRow), kGapsPerChunk);
+  if (skeleton_.changes_header) lists_.emplace_back(file, sizeof(ChangeRow), kChangesPerChunk);
 }
 
 void NexusWriter::survey(std::uint64_t limit) {
+  const std::size_t columns = skeleton_.columns.size();
   count_ = std::min(limit, head_.extent(0).length);
-  for (std::size_t i = 0; i < columns_.size(); ++i) count_ = std::min(count_, head_.extent(1 + i).length);
   std::uint64_t end = 0;
   // What one dataset lacks, the others must give up too.
   for (std::uint64_t wanted = UINT64_MAX; std::exchange(wanted, count_) != count_;) {
-    end = frames_.take_up(head_.extent(0).root, count_);
-    count_ = frames_.chunks();
-    for (std::size_t i = 0; i < columns_.size(); ++i) {
-      ChunkIndex& index = columns_[i].index;
-      end = std::max(end, index.take_up(head_.extent(1 + i).root,
-                                        round_up(count_, kNumbersPerChunk) / kNumbersPerChunk));
-      count_ = std::min(count_, index.chunks() * kNumbersPerChunk);
+    end = frames_ ? frames_->take_up(head_.extent(0).root, count_) : 0;
+    if (frames_) count_ = frames_->chunks();
+    for (std::size_t list = 0; list < columns; ++list) {
+      end = std::max(end, lists_[list].take_up(head_.extent(dataset_of(list)), count_));
+      count_ = lists_[list].count();
     }
   }
   // To begin anew would be to wipe frames that some tool might still rescue.
   if (count_ == 0 && head_.extent(0).length > 1 && limit == UINT64_MAX)
     throw_bad_file(file_.path(), "cannot be taken up again, as its index of frames is damaged; move it");
-  surveyed_end_ = std::max(end, survey_gaps());
-}
-
-std::uint64_t NexusWriter::survey_gaps() {
-  if (!skeleton_.gaps_header) return 0;
-  const FileHead::Extent extent = head_.extent(skeleton_.headers.size());
-  const std::uint64_t end =
-      gaps_.take_up(extent.root, round_up(extent.length, kGapsPerChunk) / kGapsPerChunk);
-  gap_count_ = std::min(extent.length, gaps_.chunks() * kGapsPerChunk);
-  return end;
+  for (std::size_t list = columns; list < lists_.size(); ++list)
+    end = std::max(end, lists_[list].take_up(head_.extent(dataset_of(list)), UINT64_MAX));
+  surveyed_end_ = end;
 }
 
 void NexusWriter::cut_to_survey() {
@@ -87,70 +78,85 @@ void NexusWriter::cut_to_survey() {
   file_.cut_to(surveyed_end_);
 }
 
-void NexusWriter::append(const FrameStamp& frame, const std::byte* data) {
-  const std::array<std::uint64_t, 3> numbers{frame.id, static_cast<std::uint64_t>(frame.time_ns),
-                                             frame.missing_bands};
-  for (std::size_t i = 0; i < columns_.size(); ++i) {
-    Column& column = columns_[i];
-    if (count_ % kNumbersPerChunk == 0) {
-      write_pending(column);
-      const Range chunk{file_.size(), kNumbersPerChunk * column.number_bytes};
-      file_.append(std::vector<std::byte>(chunk.count));
-      column.index.add(chunk);
-    }
-    const auto bytes = std::as_bytes(std::span(numbers)).subspan(8 * i, column.number_bytes);
-    column.pending.insert(column.pending.end(), bytes.begin(), bytes.end());
+void NexusWriter::append(const FrameStamp& frame, const std::byte* data, std::size_t first_row) {
+  const std::size_t records = frames_ ? 1 : TableView(format_, data).rows() - first_row;
+  if (records == 0) return;
+  const std::span<const std::byte> pixels = frames_ ? as_stored(frame, data) : std::span<const std::byte>();
+  append_stamp(frame, 1);
+  if (count_ == 0) {
+    first_pixels_ = {lists_[0].last_chunk().first, sizeof frame.id};
+    first_time_ = {lists_[1].last_chunk().first, sizeof frame.time_ns};
   }
-  const std::uint64_t start = file_.size();
-  if (encoder_) {
-    for (const auto piece : encoder_->encode({data, frame_bytes_})) file_.append(piece);
+  if (frames_) {
+    const Range chunk{file_.size(), pixels.size()};
+    file_.append(pixels);
+    frames_->add(chunk);
+    if (count_ == 0) first_pixels_ = chunk;
   } else {
-    file_.append({data, frame_bytes_});
+    append_stamp(frame, records - 1);
+    const auto cells = TableView(format_, data).cells();
+    for (std::size_t list = 0; list < skeleton_.columns.size(); ++list) {
+      const StoredColumn& stored = skeleton_.columns[list];
+      if (stored.in_table)
+        lists_[list].append(cells[*stored.in_table].subspan(first_row * stored.column.cell_bytes()));
+    }
   }
-  frames_.add({start, file_.size() - start});
-  if (count_++ > 0) return;
-  first_pixels_ = frames_.last_chunk();
-  first_time_ = {columns_[1].index.last_chunk().first, kNumberBytes[1]};
+  count_ += records;
+}
+
+std::span<const std::byte> NexusWriter::as_stored(const FrameStamp& frame, const std::byte* data) {
+  const std::size_t element = size_of(format_.dtype);
+  const std::size_t array_bytes = format_.elements() * element;
+  const std::span given(data, format_.is_compressed() ? frame.bytes : array_bytes);
+  // It may be a peer's, and other readers of the file trust its lengths.
+  if (format_.is_compressed()) check_bslz4(given, element, array_bytes);
+  if (format_.is_compressed() == skeleton_.compressed) return given;
+  converted_.resize(format_.with(skeleton_.compressed ? Codec::bslz4 : Codec::none).bytes());
+  if (skeleton_.compressed)
+    return std::span(converted_).first(Bslz4Encoder(element).encode(given, converted_.data()));
+  decode_bslz4(given, element, converted_);
+  return converted_;
+}
+
+void NexusWriter::append_stamp(const FrameStamp& frame, std::size_t times) {
+  for (std::size_t list = 0; list < skeleton_.columns.size() && !skeleton_.columns[list].in_table; ++list) {
+    const StoredColumn& stored = skeleton_.columns[list];
+    std::uint64_t bits = list == 0 ? frame.id : static_cast<std::uint64_t>(frame.time_ns);
+    if (stored.field) bits = frame.fields[*stored.field].bits();
+    for (std::size_t i = 0; i < times; ++i)
+      lists_[list].append(std::as_bytes(std::span(&bits, 1)).first(stored.column.cell_bytes()));
+  }
 }
 
 void NexusWriter::add_gap(const ListedGap& gap) {
-  if (!skeleton_.gaps_header) return;
-  if (gap_count_ % kGapsPerChunk == 0) {
-    const Range chunk{file_.size(), kGapsPerChunk * sizeof(GapRow)};
-    file_.append(std::vector<std::byte>(chunk.count));
-    gaps_.add(chunk);
-  }
   GapRow row{gap.ids.first, gap.ids.count};
   gap.reason.copy(row.reason.data(), row.reason.size());
-  file_.write_at(gaps_.last_chunk().first + gap_count_++ % kGapsPerChunk * sizeof row,
-                 std::as_bytes(std::span(&row, 1)));
+  if (skeleton_.gaps_header) lists_[skeleton_.columns.size()].append(std::as_bytes(std::span(&row, 1)));
 }
 
-void NexusWriter::write_pending(Column& column) {
-  if (column.pending.empty()) return;
-  const std::uint64_t filled = ((count_ - 1) % kNumbersPerChunk + 1) * column.number_bytes;
-  file_.write_at(column.index.last_chunk().first + filled - column.pending.size(), column.pending);
-  column.pending.clear();
+void NexusWriter::add_change(const KeyChange& change) {
+  ChangeRow row{change.from_frame};
+  change.key.copy(row.key.data(), row.key.size());
+  change.value.copy(row.value.data(), row.value.size());
+  if (skeleton_.changes_header) lists_.back().append(std::as_bytes(std::span(&row, 1)));
 }
 
 void NexusWriter::commit() {
-  for (Column& column : columns_) write_pending(column);
+  for (GrowingList& list : lists_) list.write_pending();
   flush_indexes();
   file_.flush();
   publish(claimed_end());
 }
 
 void NexusWriter::flush_indexes() {
-  frames_.flush();
-  gaps_.flush();
-  for (Column& column : columns_) column.index.flush();
+  if (frames_) frames_->flush();
+  for (GrowingList& list : lists_) list.flush_index();
 }
 
 void NexusWriter::publish(std::uint64_t end) {
-  head_.set_extent(0, {count_, frames_.root()});
-  for (std::size_t i = 0; i < columns_.size(); ++i)
-    head_.set_extent(1 + i, {count_, columns_[i].index.root()});
-  if (skeleton_.gaps_header) head_.set_extent(skeleton_.headers.size(), {gap_count_, gaps_.root()});
+  if (frames_) head_.set_extent(0, {count_, frames_->root()});
+  for (std::size_t list = 0; list < lists_.size(); ++list)
+    head_.set_extent(dataset_of(list), lists_[list].extent());
   head_.write(end);
 }
 
@@ -158,7 +164,7 @@ void NexusWriter::publish(std::uint64_t end) {
 /// outgrown the one before. So a hole keeps the size well ahead of the claim, and the claim well ahead of the
 /// frames.
 std::uint64_t NexusWriter::claimed_end() {
-  const std::uint64_t lead = std::max<std::uint64_t>(16 * kMiB, 2 * frame_bytes_);
+  const std::uint64_t lead = std::max<std::uint64_t>(16 * kMiB, 2 * format_.bytes());
   if (file_.size() + lead > claimed_)
     claimed_ = file_.extend_to(file_.size() + 4 * lead) ? file_.size() + 2 * lead : file_.size();
   return claimed_;

@@ -2,10 +2,8 @@
 
 #include <optional>
 
-#include "stages/formats/bitshuffle.h"
 #include "stages/formats/hdf5/skeleton.h"
-#include "stages/formats/hdf5_writer/chunk_index.h"
-#include "stages/formats/hdf5_writer/file_head.h"
+#include "stages/formats/hdf5_writer/growing_list.h"
 #include "stages/formats/stamp_list.h"
 
 namespace framewire::hdf5 {
@@ -22,48 +20,44 @@ class NexusWriter {
   /// Drops the rest. With no frames it drops nothing, and the writer can only add gaps.
   void cut_to_survey();
 
-  void append(const FrameStamp& frame, const std::byte* data);
-  /// Does nothing in a file that an earlier release began.
+  /// A frame, or the rows of its table from `first_row` on.
+  void append(const FrameStamp& frame, const std::byte* data, std::size_t first_row = 0);
+  // These two do nothing in a file that an earlier release began.
   void add_gap(const ListedGap& gap);
+  void add_change(const KeyChange& change);
   void commit();
   /// Goes back to the file's last checkpoint, and makes it claim exactly what it holds.
   void finish();
 
   const Skeleton& skeleton() const { return skeleton_; }
   void reread_head() { head_.reread(); }
+  /// Of frames, or of a table's rows.
   std::uint64_t count() const { return count_; }
-  /// Bytes that never change: the first frame's, and its time's. For a file that began empty.
+  /// Bytes that never change: the first frame's, or a table's first ID, and its time's. For a file that began
+  /// empty.
   Range first_pixels() const { return first_pixels_; }
   Range first_time() const { return first_time_; }
 
  private:
-  /// A dataset with a number for each frame.
-  struct Column {
-    ChunkIndex index;
-    std::size_t number_bytes;
-    /// The latest numbers, which belong in the last chunk and are not yet written.
-    std::vector<std::byte> pending{};
-  };
-
   NexusWriter(OutputFile& file, const StreamInfo& stream, Skeleton skeleton);
-
-  /// Returns where they end.
-  std::uint64_t survey_gaps();
+  /// Which of the head's datasets that is.
+  std::size_t dataset_of(std::size_t list) const { return list + (frames_ ? 1 : 0); }
+  std::span<const std::byte> as_stored(const FrameStamp& frame, const std::byte* data);
+  void append_stamp(const FrameStamp& frame, std::size_t times);
   void flush_indexes();
-  void write_pending(Column& column);
   void publish(std::uint64_t end);
   std::uint64_t claimed_end();
 
   OutputFile& file_;
+  FrameFormat format_;
   Skeleton skeleton_;
-  std::size_t frame_bytes_;
-  std::optional<Bslz4Encoder> encoder_;
   FileHead head_;
-  ChunkIndex frames_;
-  std::vector<Column> columns_;
+  std::optional<ChunkIndex> frames_;
+  /// The skeleton's columns, then its gaps and its changes if it has those.
+  std::vector<GrowingList> lists_;
   std::uint64_t count_ = 0;
-  ChunkIndex gaps_;
-  std::uint64_t gap_count_ = 0;
+  /// For a file that was begun with another `compression`.
+  std::vector<std::byte> converted_;
   std::uint64_t surveyed_end_ = 0;
   std::uint64_t claimed_ = 0;
   Range first_pixels_;

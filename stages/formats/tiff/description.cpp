@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "pipeline/core/text.h"
-#include "pipeline/frame/format.h"
+#include "framewire/format.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "pipeline/frame/format.h"
+#include "framewire/format.h"
 
 namespace framewire {
 

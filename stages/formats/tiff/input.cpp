@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pipeline/core/limits.h"
+#include "pipeline/base/core/limits.h"
 
 namespace framewire {
 

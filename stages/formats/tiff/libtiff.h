@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "pipeline/frame/dtype.h"
+#include "framewire/dtype.h"
 
 namespace framewire {
 

@@ -7,9 +7,9 @@
 #include <map>
 #include <set>
 
-#include "pipeline/core/limits.h"
-#include "pipeline/core/text.h"
-#include "pipeline/frame/format.h"
+#include "framewire/format.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/text.h"
 #include "stages/formats/tiff/description.h"
 #include "stages/formats/tiff/directory.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "pipeline/core/limits.h"
+#include "pipeline/base/core/limits.h"
 #include "stages/formats/axis_order.h"
 #include "stages/formats/half_float.h"
 #include "stages/formats/tiff/directory.h"

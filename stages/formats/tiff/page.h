@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/frame/format.h"
+#include "framewire/format.h"
 #include "stages/formats/tiff/input.h"
 
 namespace framewire {

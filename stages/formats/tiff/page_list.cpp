@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "pipeline/core/limits.h"
+#include "pipeline/base/core/limits.h"
 #include "stages/formats/detector_header.h"
 #include "stages/formats/tiff/description.h"
 #include "stages/formats/tiff/directory.h"

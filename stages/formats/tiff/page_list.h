@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/frame/format.h"
-#include "pipeline/frame/invalid_pixels.h"
+#include "framewire/format.h"
+#include "framewire/invalid_pixels.h"
 #include "stages/formats/tiff/input.h"
 
 namespace framewire {

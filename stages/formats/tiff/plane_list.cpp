@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "pipeline/core/text.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire {
 namespace {

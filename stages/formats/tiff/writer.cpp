@@ -2,8 +2,8 @@
 
 #include <exception>
 
-#include "pipeline/core/error.h"
-#include "pipeline/core/limits.h"
+#include "pipeline/base/core/error.h"
+#include "pipeline/base/core/limits.h"
 #include "stages/formats/tiff.h"
 #include "stages/formats/tiff/libtiff.h"
 

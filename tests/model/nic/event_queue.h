@@ -5,7 +5,7 @@
 #include <deque>
 #include <optional>
 
-#include "pipeline/core/waker.h"
+#include "pipeline/base/core/waker.h"
 
 namespace framewire::model {
 

@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include "pipeline/device/gpu.h"
+#include "pipeline/base/device/gpu.h"
 #include "tests/model/nic/pcie_peer.h"
 
 namespace framewire::model {

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "pipeline/core/clock.h"
+#include "pipeline/base/core/clock.h"
 #include "tests/model/nic/event_queue.h"
 #include "tests/model/nic/pcie_peer.h"
 

@@ -1,0 +1,10 @@
+# The script behind add_layer(), which gives it ROOT, LAYER, USED and HIDDEN.
+file(GLOB_RECURSE files RELATIVE "${ROOT}" "${ROOT}/pipeline/${LAYER}/*")
+foreach(file IN LISTS files)
+  file(STRINGS "${ROOT}/${file}" lines REGEX "^#include (\"|<framewire/)")
+  foreach(line IN LISTS lines)
+    if(NOT line MATCHES "[\"<](framewire|pipeline/(${LAYER}|${USED}))/" OR line MATCHES "framewire/(${HIDDEN})\\.h")
+      message(SEND_ERROR "${file}: the layer '${LAYER}' may not ${line}; see docs/architecture.md")
+    endif()
+  endforeach()
+endforeach()

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "pipeline/device/gpu.h"
-
-namespace framewire {
-
-std::unique_ptr<FrameChecker> make_cuda_checker(Gpu& gpu);
-
-}  // namespace framewire

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+
+#include "pipeline/base/core/clock.h"
+#include "pipeline/engine/graph/lane.h"
+
+namespace framewire {
+
+/// One of a plan's segments, with its transforms made.
+class Segment {
+ public:
+  using Place = Plan::Operation::Place;
+
+  struct Stage {
+    const Plan::Operation* operation = nullptr;
+    std::string label;
+    /// Null for a copy.
+    std::unique_ptr<Transform> transform;
+    Ring scratch;
+    Launch launch;
+    std::size_t input_bytes = 0;
+  };
+
+  /// `rings` has one for each of the plan's values. `device` is the node's, and `cpu` is for the host's
+  /// operations.
+  Segment(const Plan& plan, std::size_t index, const std::vector<Ring>& rings, std::vector<Lane>& lanes,
+          Device& device, Device& cpu);
+
+  Device& device() const { return *device_; }
+  const std::vector<Stage>& stages() const { return stages_; }
+  std::string label() const;
+  /// All are in the same place and behind the same gate. One that is a gate is alone.
+  const Plan::Operation& operation() const { return *stages_.front().operation; }
+  /// Whether each frame's work must be over before the next one's begins.
+  bool is_ordered() const { return operation().binding.ordered || operation().binding.gathers > 0; }
+  /// The most bytes that any stage reads.
+  std::size_t largest_input() const;
+  /// The stage that cannot be queued ahead of its frame, if any.
+  const Stage* doorbell_obstacle() const;
+
+  /// Gives its launches their stamps. Call before each of the next two.
+  void stamp(std::uint32_t lane);
+  /// On the CPU.
+  void run(const Descriptor& frame);
+  void enqueue(Stream& stream, const Descriptor& frame);
+  /// For a frame that will be described at `doorbell` before the work starts.
+  void enqueue_ahead(Stream& stream, const Descriptor* doorbell);
+  /// Loads the kernels, since a first launch may wait for the whole GPU.
+  void warm_up();
+
+  /// While no launch is under way: `step` has other live keys in `config`, which must outlive this.
+  void take_keys(const PipelineConfig& config, std::size_t step);
+
+ private:
+  std::unique_ptr<Transform> make_transform(const Plan::Operation& operation, const StepGroup& group) const;
+  Launch launch_for(const Stage& stage, const Descriptor& frame) const;
+
+  const Plan* plan_;
+  std::vector<Lane>* lanes_;
+  Device* device_;
+  std::vector<Stage> stages_;
+};
+
+}  // namespace framewire

@@ -1,0 +1,47 @@
+#include "pipeline/engine/plan/device_choice.h"
+
+#include <fmt/core.h>
+
+#include "pipeline/base/device/gpu.h"
+#include "pipeline/engine/plan/planner.h"
+#include "pipeline/engine/plan/roles.h"
+
+namespace framewire {
+
+DeviceDecision decide_device(const PipelineConfig& config) {
+  const DeviceChoice& choice = config.settings.device;
+  const bool named = choice.kind == DeviceChoice::Kind::cuda;
+  if (choice.kind == DeviceChoice::Kind::cpu || (!named && !could_use_gpu(config))) return {};
+  const GpuCensus census = count_gpus();
+  if (choice.index < census.count) return {true, std::nullopt, std::nullopt};
+  if (census.count > 0) {
+    return {true, std::nullopt,
+            fmt::format("there is no cuda:{}; this host's GPUs are 0 to {}", choice.index, census.count - 1)};
+  }
+  if (named || std::ranges::any_of(config.steps, runs_only_on_gpu) ||
+      config.source_type().placement(config.source()) == SourceType::Placement::gpu) {
+    return {true, std::nullopt,
+            fmt::format("the config needs a GPU, but {}; {}{}", census.reason, census.remedy,
+                        std::ranges::any_of(config.steps, runs_only_on_gpu)
+                            ? ""
+                            : ", or leave 'device' and 'memory' at auto")};
+  }
+  return {false,
+          Fallback{"", "device", "cuda", "cpu", census.reason, census.remedy + ", or write 'device: cpu'"},
+          std::nullopt};
+}
+
+std::unique_ptr<Device> open_device(const PipelineConfig& config, RunControl& control) {
+  const Settings& settings = config.settings;
+  const DeviceDecision decision = decide_device(config);
+  if (decision.missing) {
+    Problems problems;
+    problems.add(settings.device_location, *decision.missing);
+    problems.raise();
+  }
+  if (decision.fallback) control.add_fallback(*decision.fallback);
+  if (!decision.use_gpu) return open_cpu(settings.host_memory);
+  return open_gpu(settings.device.index, settings.host_memory, settings.memory_near_gpu);
+}
+
+}  // namespace framewire

@@ -1,0 +1,253 @@
+#include "pipeline/engine/plan/planner.h"
+
+#include <algorithm>
+#include <span>
+
+#include "framewire/invalid_pixels.h"
+#include "pipeline/engine/plan/roles.h"
+
+namespace framewire {
+namespace {
+
+/// The engine's thread gets through so much in a microsecond or two.
+constexpr std::size_t kQuickBytes = 4 * kKiB;
+
+/// One lane each for a copy in, a kernel, a copy out and a sink; more where they cost little.
+std::uint32_t usual_lanes(std::size_t lane_bytes) {
+  return static_cast<std::uint32_t>(
+      std::clamp<std::size_t>(16 * kMiB / std::max<std::size_t>(lane_bytes, 1), 4, kMaxSlots));
+}
+
+class Planner {
+ public:
+  Planner(std::shared_ptr<const PipelineConfig> config, bool use_gpu) : config_(*config) {
+    plan_.config = std::move(config);
+    plan_.uses_gpu = use_gpu;
+  }
+
+  Plan build(const FrameFormat& format, NumberLayout numbers, const GpuProperties* gpu) {
+    plan_.numbers = std::move(numbers);
+    add_value(config_.source().name + " ring", format, source_on_gpu(format));
+    plan_.steps.emplace_back();
+    for (std::size_t index = 1; index < config_.steps.size(); ++index)
+      is_transform(config_.steps[index]) ? add_transform(index) : add_sink(index);
+    if (config_.settings.fuse) {
+      for (const FusionRule& rule : config_.registry->fusion_rules()) rule(plan_);
+    }
+    allow_for_invalid_pixels();
+    add_segments(plan_);
+    size_rings(gpu);
+    return std::move(plan_);
+  }
+
+ private:
+  using Operation = Plan::Operation;
+
+  /// A value, and the gate that it is behind.
+  struct Given {
+    std::size_t value;
+    std::optional<std::size_t> behind;
+  };
+
+  bool source_on_gpu(const FrameFormat& format) const {
+    // Only the CPU decodes, and tables are small.
+    if (!format.is_plain_array()) return false;
+    const auto placement = config_.source_type().placement(config_.source());
+    if (placement != SourceType::Placement::with_steps) return placement == SourceType::Placement::gpu;
+    return plan_.uses_gpu;
+  }
+
+  std::size_t add_value(std::string label, FrameFormat format, bool on_gpu) {
+    const Memory host = plan_.uses_gpu ? Memory::pinned : Memory::host;
+    const Memory memory = on_gpu && format.is_plain_array() ? Memory::gpu : host;
+    plan_.values.push_back({std::move(label), std::move(format), memory});
+    return plan_.values.size() - 1;
+  }
+
+  Given given_by(std::size_t step, const std::string& output) const {
+    const Plan::Step& giver = plan_.steps[step];
+    return output.empty() ? Given{giver.output, giver.behind}
+                          : Given{giver.outputs.at(output), giver.outputs_behind};
+  }
+
+  /// Returns its output. Steps share one, if its frames reach them all.
+  std::size_t imply(Operation::Kind kind, Given given, std::size_t step) {
+    using enum Operation::Kind;
+    for (const Operation& made : plan_.operations) {
+      if (made.kind == kind && made.input == given.value && (!made.behind || made.behind == given.behind))
+        return made.output.value();
+    }
+    const Plan::Value input = plan_.values[given.value];
+    Operation operation{.kind = kind, .steps = {step}, .input = given.value, .behind = given.behind};
+    if (kind == decode || kind == encode) {
+      const Registry::Implied& codec = config_.registry->implied;
+      operation.type = (kind == decode ? codec.decode : codec.encode).get();
+      operation.binding = operation.type->bind({}, input.format);
+    }
+    operation.on_gpu = kind == copy;
+    if (operation.on_gpu) operation.place = Operation::Place::gpu;
+    if (kind == pack && input.format.bytes() <= kQuickBytes) operation.place = Operation::Place::engine;
+    constexpr std::array kMade{"", "", "copy of ", "decoded ", "encoded ", "packed "};
+    operation.output = add_value(kMade.at(static_cast<std::size_t>(kind)) + input.label,
+                                 operation.binding.output.value_or(input.format),
+                                 kind == copy && input.memory != Memory::gpu);
+    return plan_.operations.emplace_back(std::move(operation)).output.value();
+  }
+
+  /// The value, or one with the same frames that has that codec and is on that side.
+  std::size_t converted(Given given, std::size_t step, Codec codec, std::optional<bool> on_gpu) {
+    using enum Operation::Kind;
+    const auto format = [&] { return plan_.values[given.value].format; };
+    if (format().is_table() || (format().is_compressed() && codec != Codec::none)) return given.value;
+    if (format().is_compressed()) given.value = imply(decode, given, step);
+    if (codec != Codec::none) on_gpu = false;
+    if (on_gpu && *on_gpu != (plan_.values[given.value].memory == Memory::gpu))
+      given.value = imply(copy, given, step);
+    return codec == Codec::none ? given.value : imply(encode, given, step);
+  }
+
+  void add_transform(std::size_t index) {
+    const StepConfig& step = config_.steps[index];
+    const Given given = given_by(step.from, step.from_output);
+    Operation operation{.type = &transform_of(step), .steps = {index}, .behind = given.behind};
+    operation.binding = operation.type->bind({&step}, step.input);
+    if (plan_.uses_gpu && launches_on_gpu(step)) operation.place = Operation::Place::gpu;
+    operation.on_gpu = operation.place == Operation::Place::gpu ||
+                       reads(step, TransformType::Reads::gpu_arrays_from_the_host);
+    if (reads(step, TransformType::Reads::fields)) {
+      operation.place = Operation::Place::engine;
+    } else {
+      operation.input = converted(given, index, Codec::none, operation.on_gpu);
+    }
+    for (const SecondInput& input : step.second_inputs) {
+      const Given second{given_by(input.step, input.output).value, given.behind};
+      operation.second_inputs.push_back(converted(second, index, Codec::none, operation.on_gpu));
+    }
+    if (operation.binding.output)
+      operation.output = add_value(step.name + " output", *operation.binding.output, operation.on_gpu);
+    plan_.steps.push_back(
+        {operation.input.value_or(given.value), operation.output.value_or(given.value), given.behind});
+
+    const Binding binding = operation.binding;
+    if (binding.gathers > 0) operation.gate = add_gate(index, binding.gathers);
+    if (binding.result_bytes > 0) operation = add_finisher_for(std::move(operation));
+    Plan::Step& planned = plan_.steps.back();
+    planned.outputs_behind = planned.behind;
+    for (const auto& [name, format] : binding.outputs)
+      operation.outputs.push_back(planned.outputs[name] =
+                                      add_value(step.name + "." + name, format, operation.on_gpu));
+    if (binding.vetoes) operation.gate = add_gate(index, 0);
+    check_can_run(step, operation, binding);
+    plan_.operations.push_back(std::move(operation));
+    if (step.table_writer == nullptr) return;
+    const NumberLayout::Step& fields = plan_.numbers.steps[index];
+    plan_.taps.push_back(
+        {index, planned.outputs.at(transform_of(step).table()), planned.outputs_behind, fields.output});
+  }
+
+  std::size_t add_gate(std::size_t step, std::uint32_t gathers) {
+    plan_.gates.push_back({step, plan_.steps[step].behind, gathers});
+    return plan_.steps[step].behind.emplace(plan_.gates.size() - 1);
+  }
+
+  /// Adds `operation`, and returns what is to finish its result.
+  Operation add_finisher_for(Operation operation) {
+    const std::size_t step = operation.steps.front();
+    const std::size_t bytes = operation.binding.result_bytes;
+    operation.result = add_value(config_.steps[step].name + " results", {{bytes}, DType::u8}, false);
+    const Operation& added = plan_.operations.emplace_back(std::move(operation));
+    return {.kind = Operation::Kind::finisher,
+            .place = bytes <= kQuickBytes ? Operation::Place::engine : Operation::Place::workers,
+            .type = added.type,
+            .steps = {step},
+            .input = added.result,
+            .behind = plan_.steps[step].behind};
+  }
+
+  static void check_can_run(const StepConfig& step, const Operation& last, const Binding& binding) {
+    if (last.place == Operation::Place::gpu && (binding.vetoes || !binding.figures.empty()))
+      throw InputError(step.name +
+                       ": its figures and vetoes need a finisher on a GPU; give its binding 'result_bytes'");
+    if (binding.vetoes && binding.gathers > 0)
+      throw InputError(step.name + ": a step cannot both veto and gather");
+  }
+
+  void add_sink(std::size_t index) {
+    const StepConfig& step = config_.steps[index];
+    const SinkNeeds needs = sink_of(step).needs(step);
+    const Given given = given_by(step.from, step.from_output);
+    std::size_t value = converted(given, index, step.input.codec,
+                                  needs.reads_gpu_memory ? std::nullopt : std::optional(false));
+    const FrameFormat& format = step.input;
+    if (format.is_table() && needs.packs_tables && value != 0 && format.fewest_rows() < format.most_rows())
+      value = imply(Operation::Kind::pack, given, index);
+    plan_.values[value].shareable |= needs.shareable;
+    std::uint32_t& held = value == 0 ? held_slots_ : held_lanes_;
+    held = std::max(held, needs.holds);
+    plan_.taps.push_back({index, value, given.behind, plan_.numbers.steps[index].input});
+    plan_.steps.push_back({value, given.value, given.behind});
+  }
+
+  void allow_for_invalid_pixels() {
+    for (Operation& operation : plan_.operations) {
+      if (operation.kind != Operation::Kind::transform || !operation.input) continue;
+      const StepConfig& step = config_.steps[operation.steps.front()];
+      operation.binding.constant_bytes += StreamValidity::bytes_for(step.attributes, step.input);
+      // Work that is queued ahead knows neither which bands its frame will lack, nor its fields.
+      operation.binding.obeys_doorbell &= !step.attributes.contains(kInvalidRowsAttribute) &&
+                                          !plan_.numbers.steps[operation.steps.front()].names_fields;
+    }
+  }
+
+  void size_rings(const GpuProperties* gpu) {
+    const Plan::Value& ring = plan_.values.front();
+    RingRequest request{ring.format, ring.memory, usual_slots(ring.format.bytes()), held_slots_, gpu};
+    for (const Plan::Tap& tap : plan_.taps) {
+      if (tap.value != 0) continue;
+      const StepConfig& step = config_.steps[tap.step];
+      if (auto limit = sink_of(step).ring_limit(step, request)) request.limits.push_back(std::move(*limit));
+    }
+    plan_.slots = config_.source_type().slots(config_.source(), request);
+    std::size_t lane_bytes = 0;
+    for (const Plan::Value& value : std::span(plan_.values).subspan(1))
+      lane_bytes += value.stored ? value.format.bytes() : 0;
+    for (const Plan::Operation& operation : plan_.operations) lane_bytes += operation.binding.scratch_bytes;
+    // A frame keeps its lane until its last sink is done, whichever value that reads.
+    const std::uint32_t usual = std::min(usual_lanes(lane_bytes), plan_.slots);
+    plan_.lanes = config_.settings.lanes.value_or(std::max({usual, held_lanes_, held_slots_}));
+  }
+
+  const PipelineConfig& config_;
+  Plan plan_;
+  std::uint32_t held_slots_ = 0;
+  std::uint32_t held_lanes_ = 0;
+};
+
+}  // namespace
+
+std::uint32_t usual_slots(std::size_t frame_bytes) {
+  if (frame_bytes > 64 * kMiB) return 4;
+  return static_cast<std::uint32_t>(std::clamp<std::size_t>(32 * kMiB / frame_bytes, 8, 256));
+}
+
+bool could_use_gpu(const PipelineConfig& config) {
+  const auto placement = config.source_type().placement(config.source());
+  const bool nothing_follows = config.steps.size() == 1;
+  return placement == SourceType::Placement::gpu || std::ranges::any_of(config.steps, launches_on_gpu) ||
+         std::ranges::any_of(config.steps, runs_only_on_gpu) ||
+         (placement == SourceType::Placement::with_steps && nothing_follows);
+}
+
+Plan make_plan(const PipelineConfig& config, const SourceFrames& source, bool use_gpu,
+               const GpuProperties* gpu) {
+  const auto bound = std::make_shared<PipelineConfig>(config);
+  Problems problems;
+  check_step(config.source(), problems,
+             [&] { config.source_type().check_format(config.source(), source.format); });
+  problems.throw_if_any();
+  NumberLayout numbers = check_chain(*bound, source, problems);
+  problems.throw_if_any();
+  return Planner(bound, use_gpu).build(source.format, std::move(numbers), gpu);
+}
+
+}  // namespace framewire

@@ -1,0 +1,163 @@
+#include "pipeline/engine/preview/picture_maker.h"
+
+#include <algorithm>
+
+#include "pipeline/base/device/gpu.h"
+#include "pipeline/engine/plan/roles.h"
+
+namespace framewire {
+namespace {
+
+constexpr std::size_t kMostMarks = 1024;
+
+ShrinkAxis fit_axis(const PictureView::Span& wanted, std::uint64_t length) {
+  const std::uint64_t first = std::min(wanted.first, length - 1);
+  const std::uint64_t count = std::clamp<std::uint64_t>(wanted.count, 1, length - first);
+  const std::uint64_t pixels = std::clamp(wanted.pixels, 1U, kLargestPictureSide);
+  return {static_cast<std::uint32_t>(first), static_cast<std::uint32_t>(count),
+          static_cast<std::uint32_t>((count + pixels - 1) / pixels)};
+}
+
+TableExcerpt excerpt_of(std::string name, const TableView& table) {
+  TableExcerpt excerpt{std::move(name), table.rows()};
+  for (const Column& column : table.columns()) {
+    if (column.length > 0 || excerpt.columns.size() == TableExcerpt::kMostColumns) continue;
+    std::vector<double> numbers = table.numbers(column.name);
+    numbers.resize(std::min(numbers.size(), TableExcerpt::kMostRows));
+    excerpt.columns.emplace_back(column, std::move(numbers));
+  }
+  return excerpt;
+}
+
+bool covers(const ShrinkAxis& axis, std::uint64_t index) {
+  return index >= axis.first && index - axis.first < axis.count;
+}
+
+}  // namespace
+
+PictureMaker::PictureMaker(const Pipeline& pipeline, Device& device)
+    : pipeline_(pipeline),
+      plan_(pipeline.plan),
+      device_(device),
+      pixels_(device.allocate(sizeof(float) * kLargestPictureSide * kLargestPictureSide,
+                              device.gpu() != nullptr ? Memory::pinned : Memory::host, false)),
+      stream_(device.make_stream()) {
+  for (std::size_t step = 0; step < plan_.steps.size(); ++step) {
+    const std::size_t value = plan_.steps[step].output;
+    const FrameFormat& format = plan_.values[value].format;
+    if (!plan_.values[value].stored || format.is_table()) continue;
+    validities_.try_emplace(value, plan_.config->steps[step].output_attributes, format.with(Codec::none),
+                            device, plan_.values[value].memory);
+    Picture one_pixel;
+    if (plan_.values[value].memory == Memory::gpu) shrink(one_pixel, step, {0, 0});
+  }
+}
+
+std::optional<std::size_t> PictureMaker::find_step(const std::string& name) const {
+  const auto& steps = plan_.config->steps;
+  const auto step =
+      static_cast<std::size_t>(std::ranges::find(steps, name, &StepConfig::name) - steps.begin());
+  if (step == steps.size() || !plan_.values[plan_.steps[step].output].stored) return std::nullopt;
+  return step;
+}
+
+Picture PictureMaker::read_frame(const PictureView& view, std::size_t step, FramePlace place) {
+  const std::size_t value = plan_.steps[step].output;
+  const TextMap& attributes = plan_.config->steps[step].output_attributes;
+  Picture picture;
+  pipeline_.lanes[place.lane].fill(picture.frame, plan_.numbers.steps[step].output, value);
+  picture.fields = plan_.numbers.fields_at(plan_.numbers.steps[step].output);
+  picture.format = plan_.values[value].format;
+  picture.tables = tables_of(step, place);
+  if (picture.format.is_table()) return picture;
+  picture.plane = std::min<std::uint64_t>(view.plane, picture.format.planes() - 1);
+  picture.rows = fit_axis(view.rows, picture.format.rows());
+  picture.columns = fit_axis(view.columns, picture.format.columns());
+  picture.row_axis = Axis::find(attributes, Axis::Of::rows);
+  picture.column_axis = Axis::find(attributes, Axis::Of::columns);
+  picture.takes_peak = view.takes_peak.value_or(picture.column_axis.has_value());
+  picture.marks = marks_on(picture, step, place.lane);
+  shrink(picture, step, place);
+  return picture;
+}
+
+void PictureMaker::add_pixels(Picture& picture) const {
+  if (picture.format.is_table()) return picture.pixels.assign(1, NAN);
+  const float* pixels = pixels_.as<float>();
+  picture.pixels.assign(pixels, pixels + std::size_t{picture.rows.pixels()} * picture.columns.pixels());
+}
+
+void PictureMaker::shrink(Picture& picture, std::size_t step, FramePlace place) {
+  const std::size_t value = plan_.steps[step].output;
+  const FrameFormat& format = plan_.values[value].format;
+  const Ring& ring = pipeline_.rings[value];
+  const std::byte* frame = data_of(value, place);
+  const Shrink work{format.is_compressed() ? decoded(format, frame, picture.frame) : frame,
+                    picture.plane * format.rows() * format.columns(),
+                    format.columns(),
+                    picture.rows,
+                    picture.columns,
+                    traits_of(format.dtype).complex,
+                    picture.takes_peak,
+                    pixels_.as<float>(),
+                    validities_.at(value).in_frame(missing_bands_of(picture.fields, picture.frame)),
+                    number_in(plan_.config->steps[step].output_attributes, kSampleZeroAttribute)
+                        .value_or(usual_zero(format.dtype))};
+  picture.made_on_gpu = ring.memory() == Memory::gpu;
+  if (!picture.made_on_gpu) return shrink_on_cpu(work, format.dtype);
+  device_.gpu()->select();
+  if constexpr (FRAMEWIRE_WITH_CUDA != 0) shrink_on_gpu(work, format.dtype, stream_->native());
+  stream_->synchronize();
+}
+
+const std::byte* PictureMaker::data_of(std::size_t value, FramePlace place) const {
+  return pipeline_.rings[value].slot(value == 0 ? place.slot : place.lane);
+}
+
+const std::byte* PictureMaker::decoded(const FrameFormat& format, const std::byte* chunk,
+                                       const FrameStamp& frame) {
+  decoded_.resize(format.with(Codec::none).bytes());
+  Launch launch{.input = {const_cast<std::byte*>(chunk)},
+                .output = {decoded_.data()},
+                .frame = {{0, 0}, frame.id},
+                .stamp = &frame};
+  plan_.config->registry->implied.decode->make({}, format, *pipeline_.cpu)->launch(launch);
+  return decoded_.data();
+}
+
+std::vector<TableExcerpt> PictureMaker::tables_of(std::size_t step, FramePlace place) const {
+  std::map<std::string, std::size_t> values{{"", plan_.steps[step].output}};
+  for (const auto& [name, value] : plan_.steps[step].outputs) values["." + name] = value;
+  std::vector<TableExcerpt> tables;
+  for (const auto& [suffix, value] : values) {
+    const FrameFormat& format = plan_.values[value].format;
+    if (format.is_table())
+      tables.push_back(excerpt_of(plan_.config->steps[step].name + suffix, {format, data_of(value, place)}));
+  }
+  return tables;
+}
+
+std::vector<Mark> PictureMaker::marks_on(const Picture& picture, std::size_t step, std::uint32_t lane) const {
+  const Plan::Step& shown = plan_.steps[step];
+  std::vector<Mark> marks;
+  for (std::size_t index = 1; index < plan_.steps.size(); ++index) {
+    const StepConfig& finder = plan_.config->steps[index];
+    const Plan::Step& found = plan_.steps[index];
+    // Behind another gate, its table may be of an older frame.
+    if (found.outputs.empty() || plan_.steps[finder.from].output != shown.output ||
+        found.outputs_behind != shown.behind)
+      continue;
+    const auto table = found.outputs.find(transform_of(finder).table());
+    if (table == found.outputs.end()) continue;
+    for (const Mark& mark : transform_of(finder).marks(
+             finder, {plan_.values[table->second].format, data_of(table->second, {0, lane})})) {
+      if (marks.size() < kMostMarks && mark.plane.value_or(picture.plane) == picture.plane &&
+          covers(picture.rows, mark.row) && covers(picture.columns, mark.column)) {
+        marks.push_back(mark);
+      }
+    }
+  }
+  return marks;
+}
+
+}  // namespace framewire

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "pipeline/transport/link/rendezvous.h"
+#include "pipeline/transport/protocol/codec.h"
+#include "pipeline/transport/protocol/handshake.h"
+
+namespace framewire {
+
+/// A peer that has proved itself and, if it sends, said hello.
+struct NewPeer {
+  std::unique_ptr<Link> link;
+  std::optional<Fallback> fallback;
+  /// As in its greeting.
+  std::uint32_t features = 0;
+  /// With whatever has come since.
+  protocol::Decoder decoder{};
+  protocol::Hello hello{};
+  std::uint64_t epoch = 0;
+};
+
+/// A connection from when it is made until a stream takes it, or it has been turned away.
+class PendingConnection {
+ public:
+  PendingConnection(Rendezvous::Meeting meeting, const LinkOptions& options);
+
+  /// Never blocks. Returns false once the connection is of no more use.
+  bool advance();
+  void plan_sleep(SleepPlan& plan);
+  /// Tells the peer why it is not taken.
+  void refuse(const protocol::Refuse& refusal);
+
+  bool ready() const { return handshake_.done() && !leaving_; }
+  NewPeer& new_peer() { return new_peer_; }
+  const std::string& peer() const { return peer_; }
+  /// Why it came to nothing, once. Nothing is said of a peer that only left.
+  std::optional<Failure> take_failure() { return std::exchange(failure_, std::nullopt); }
+
+ private:
+  void converse();
+  void send(protocol::Body body);
+  void leave(protocol::Body last_word, Failure failure);
+
+  NewPeer new_peer_;
+  std::string peer_;
+  protocol::Handshake handshake_;
+  bool may_resume_;
+  Duration timeout_;
+  /// For the handshake, and then for the peer to read our last word.
+  TimePoint deadline_;
+  TimePoint next_heartbeat_;
+  bool leaving_ = false;
+  bool busy_ = false;
+  std::optional<Failure> failure_;
+};
+
+}  // namespace framewire

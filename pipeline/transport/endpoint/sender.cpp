@@ -1,0 +1,404 @@
+#include "pipeline/transport/endpoint/sender.h"
+
+#include <variant>
+
+#include "pipeline/base/core/fingerprint.h"
+#include "pipeline/base/core/log.h"
+#include "pipeline/base/core/mailbox.h"
+#include "pipeline/base/core/random.h"
+#include "pipeline/base/core/text.h"
+#include "pipeline/transport/endpoint/endpoint.h"
+#include "pipeline/transport/endpoint/outage_timer.h"
+#include "pipeline/transport/link/checksum_link.h"
+#include "pipeline/transport/link/decoding_link.h"
+
+namespace framewire {
+namespace {
+
+using protocol::Distributor;
+using ReceiverState = Distributor::Receiver::State;
+
+/// How long a service's later streams wait for a receiver that does not answer, when others do.
+constexpr std::chrono::milliseconds kStragglerWait(200);
+
+constexpr const char* kRemedyForValues =
+    "update the receiver, and give it one sender and a ring that may be in host memory";
+
+protocol::Checksums checksums_for(const SenderOptions& options) {
+  using enum protocol::Checksums;
+  if (options.checksums) return *options.checksums ? required : off;
+  const auto is_local = [](const Address& address) { return address.scheme == Scheme::shm; };
+  return std::ranges::all_of(options.addresses, is_local) ? off : offered;
+}
+
+Distributor distributor_for(StreamInfo stream, const SenderOptions& options, std::uint32_t source_slots) {
+  // Frames that were processed in another way are another stream, and must not be added to the first.
+  stream.identity[1] ^= stream.recipe;
+  for (auto& [name, value] : stream.attributes) {
+    if (name.starts_with(kBandPrefix))
+      value = fmt::format("{:016x}", Fingerprint().add(value).add(stream.recipe).value()[0]);
+  }
+  return {stream,
+          {options.addresses.size(), options.window, source_slots, options.on_full, checksums_for(options),
+           options.band, options.link.timeout, random_identity(), options.link.reconnect}};
+}
+
+class Sender final : public FrameSink, Endpoint {
+ public:
+  Sender(std::string name, const SenderOptions& options, const StreamInfo& stream, const Ring& ring,
+         const EndpointContext& context)
+      : Endpoint(std::move(name), "receiver", options.addresses.size(), options.link, context),
+        settings_(options),
+        is_first_stream_(stream.number == 1),
+        format_(stream.format),
+        fields_(protocol::hello_for(stream).fields),
+        ring_(ring),
+        distributor_(distributor_for(stream, options, std::min(ring.slots(), options.frames_under_way))),
+        held_(ring.slots()),
+        announced_(connections_.size()) {
+    for (const Address& address : options.addresses) finders_.push_back(open_finder(address));
+    thread_ = context_.pollers.start(name_, [this] { poll(); });
+  }
+
+  ~Sender() override {
+    if (!thread_.joinable()) return;
+    Sender::end();
+    Sender::finish();
+  }
+
+  bool await_ready() override {
+    answered_.wait(false);
+    return begun_;
+  }
+
+  Downstream downstream() const override { return downstream_; }
+  void take(FrameRef frame) override { commands_.post(std::move(frame)); }
+  void skip(Range ids, const std::string& reason) override { commands_.post(protocol::Gap{ids, reason}); }
+  void take_over(const ResumePoint& earlier) override {
+    commands_.post(std::make_unique<ResumePoint>(earlier));
+  }
+  void end() override { commands_.post(NoMoreFrames{}); }
+  void finish() override { thread_.join(); }
+  void describe(StepReport& report) const override { describe_link(report); }
+
+ private:
+  struct NoMoreFrames {};
+  using Command = std::variant<NoMoreFrames, FrameRef, protocol::Gap, std::unique_ptr<ResumePoint>>;
+
+  void poll() {
+    run();
+    for (const auto& finder : finders_) finder->want_peer(false);
+    finders_.clear();
+    settle_frames();
+    for (const std::uint32_t slot : distributor_.untransmitted_slots()) held_[slot].settle(Fate::failed);
+    for (FrameRef& frame : held_) frame.settle(Fate::unknown);
+    answer();
+    // Frames that the engine still hands over will never be sent.
+    while (!no_more_frames_) {
+      const bool any = commands_.drain([this](const Command& command) {
+        no_more_frames_ |= std::holds_alternative<NoMoreFrames>(command);
+      });
+      if (!any) waker_->sleep();
+    }
+  }
+
+  void answer() {
+    if (!answered_.exchange(true)) answered_.notify_all();
+  }
+
+  protocol::SenderMachine& machine_of(std::size_t peer) const {
+    return *distributor_.receivers()[peer].machine;
+  }
+
+  bool meet_peers(TimePoint now) override {
+    bool met = false;
+    for (std::size_t peer = 0; peer < connections_.size() && !parting_; ++peer) {
+      if (distributor_.receivers()[peer].state != ReceiverState::absent) continue;
+      PeerFinder& finder = *finders_[peer];
+      finder.want_peer(true);
+      if (!finder.has_news()) continue;
+      // What kept a receiver away once may pass, if it has been here before.
+      if (const auto obstacle = finder.take_obstacle();
+          obstacle && distributor_.receivers()[peer].accepts == 0) {
+        write_off(peer, *obstacle);
+        met = true;
+      } else if (auto receiver = finder.take(
+                     [](const NewPeer&) { return protocol::Admission{protocol::Admission::Action::join}; })) {
+        connect(peer, std::move(*receiver), now);
+        met = true;
+      }
+    }
+    return met;
+  }
+
+  void write_off(std::size_t peer, const Failure& why) {
+    finders_[peer]->want_peer(false);
+    distributor_.write_off(peer, why);
+    report_departure(peer);
+  }
+
+  void connect(std::size_t peer, NewPeer receiver, TimePoint now) {
+    if (format_.is_table() && (receiver.features & protocol::kTables) == 0)
+      return write_off(peer, {fmt::format("the receiver takes no tables; {}", kRemedyForValues), true});
+    const bool decodes = format_.is_compressed() && (receiver.features & protocol::kCompressed) == 0;
+    if (decodes && !settings_.decode) {
+      return write_off(
+          peer, {fmt::format("the receiver takes no compressed frames; remove 'compression' here, or {}",
+                             kRemedyForValues),
+                 true});
+    }
+    protocol::SenderMachine& machine = distributor_.connect(peer, random_identity(), now, decodes);
+    if (checksums_for(settings_) != protocol::Checksums::off) {
+      receiver.link = with_checksums(std::move(receiver.link), LinkRole::sender,
+                                     [&machine] { return machine.terms().checksum_kind; });
+    }
+    if (decodes) {
+      receiver.link =
+          with_decoding(std::move(receiver.link), format_.with(Codec::none).bytes(),
+                        [this](std::uint32_t slot, std::span<std::byte> array) {
+                          settings_.decode({held_[slot].data(), held_[slot].stamp().bytes}, array);
+                        });
+    }
+    open_connection(peer, std::move(receiver), machine, settings_.addresses[peer]);
+    attach(peer, ring_.part({0, ring_.frame_bytes()}), begun_ || connections_.size() > 1);
+  }
+
+  void take_link_events(std::size_t peer, const LinkEvents& events, TimePoint /*now*/) override {
+    for (const std::uint64_t credit : events.written) machine_of(peer).on_written(credit);
+  }
+
+  bool take_commands(TimePoint /*now*/) override {
+    return commands_.drain([this](Command command) {
+      if (auto* frame = std::get_if<FrameRef>(&command)) {
+        distributor_.offer(frame->stamp(), frame->slot());
+        held_[frame->slot()] = std::move(*frame);
+      } else if (auto* gap = std::get_if<protocol::Gap>(&command)) {
+        distributor_.skip(gap->ids, gap->reason);
+      } else if (const auto* earlier = std::get_if<std::unique_ptr<ResumePoint>>(&command)) {
+        distributor_.take_over(**earlier);
+      } else {
+        no_more_frames_ = true;
+        distributor_.end(context_.control.outcome());
+      }
+    });
+  }
+
+  void advance(TimePoint now) override {
+    RunControl& control = context_.control;
+    due_ = TimePoint::max();
+    if (!parting_) {
+      distributor_.advance(now);
+      // Halted before any frame is let go, so that nothing overwrites what a peer may still be reading.
+      if (const auto failure = distributor_.failure()) control.halt_with(named(*failure));
+      if (!distributor_.done()) limit_waiting(now);
+    }
+    if (control.halted()) {
+      part(control.outcome().failure);
+    } else if (control.stopping() && !begun_) {
+      part({"it was stopped before the stream began"});
+    } else if (distributor_.done()) {
+      part({"the stream ended before this receiver had accepted it"});
+    }
+  }
+
+  void part(const Failure& why) {
+    parting_ = true;
+    for (std::size_t peer = 0; peer < connections_.size(); ++peer) {
+      if (connections_[peer]) machine_of(peer).abort(why);
+    }
+  }
+
+  void limit_waiting(TimePoint now) {
+    if (distributor_.serving() > 0) outage_.on_served(now);
+    if (has_connections()) return;
+    const TimePoint since = outage_.since(now);
+    due_ = begun_ ? since + options_.connect_timeout : first_peer_due(since);
+    const bool stopped = context_.control.stopping() && context_.control.outcome().status != Status::ok;
+    const bool cut_short = stopped && outage_.last_chance(now) < due_;
+    if (cut_short) due_ = outage_.last_chance(now);
+    if (now < due_ || context_.control.halted()) return;
+    const std::string why = cut_short ? ". It had not returned when this node stopped" : did_not_return();
+    context_.control.halt_with(
+        named(begun_ ? Failure{last_loss_ + why + last_attempt(finders_.back()->last_answer())}
+                     : nobody_answered()));
+  }
+
+  Failure nobody_answered() const {
+    std::vector<std::string> addresses;
+    addresses.reserve(connections_.size());
+    for (const Address& address : settings_.addresses) addresses.push_back(to_string(address));
+    return no_peer_came(join(addresses, " or "),
+                        last_loss_.empty() ? finders_.back()->last_answer() : last_loss_);
+  }
+
+  void perform_actions(TimePoint now) override {
+    for (std::size_t peer = 0; peer < connections_.size(); ++peer) {
+      if (!connections_[peer]) continue;
+      protocol::SenderMachine& machine = machine_of(peer);
+      connections_[peer]->guarded([&] {
+        for (const auto& write : machine.writes())
+          connections_[peer]->link().write_frame(write.credit, write.header, write.source_slot);
+      });
+      machine.writes().clear();
+      if (!announced_[peer] && machine.accepted()) announce(peer);
+    }
+    settle_frames();
+    if (!begun_ && !parting_ && distributor_.serving() > 0) begin_if_gathered(now);
+    if (distributor_.stop_requested() && !no_more_frames_ && !context_.control.stopping()) {
+      log::info("{}: the receiver asks to end the stream", name_);
+      context_.control.interrupt();
+    }
+  }
+
+  void settle_frames() {
+    for (const Distributor::Settlement& settlement : distributor_.settlements()) {
+      if (settlement.fate.empty()) outage_.on_delivery();
+      held_[settlement.slot].settle(settlement.fate.empty() ? Fate::completed : Fate::dropped,
+                                    settlement.fate);
+    }
+    distributor_.settlements().clear();
+  }
+
+  void announce(std::size_t peer) {
+    announced_[peer] = true;
+    note_checksums(machine_of(peer).has(protocol::kChecksums));
+    report_what_is_left_out(machine_of(peer));
+    log::info("{}: {} to {}", name_,
+              distributor_.receivers()[peer].accepts == 0 ? "sending frames" : "reconnected",
+              to_string(settings_.addresses[peer]));
+  }
+
+  void report_what_is_left_out(const protocol::SenderMachine& machine) const {
+    if (format_.is_compressed() && !machine.has(protocol::kCompressed)) {
+      context_.control.add_fallback({name_, "compression", "bslz4", "none",
+                                     "the receiver takes no compressed frames",
+                                     fmt::format("{}; or write 'compression: none'", kRemedyForValues)});
+    }
+    if (fields_.empty() || machine.has(protocol::kFields)) return;
+    std::vector<std::string> names;
+    for (const Field& field : fields_) names.push_back(field.name);
+    context_.control.add_fallback({name_, "fields", join(names, ", "), "none",
+                                   "the receiver does not take these fields",
+                                   "update the receiver, and give all its senders the same fields"});
+  }
+
+  /// The others get a moment to join, so that a short stream is shared too and a resumed one is known whole.
+  void begin_if_gathered(TimePoint now) {
+    if (!first_served_at_) first_served_at_ = now;
+    const auto in_state = [this](ReceiverState state) {
+      return static_cast<std::size_t>(
+          std::ranges::count(distributor_.receivers(), state, &Distributor::Receiver::state));
+    };
+    const bool preparing = in_state(ReceiverState::connected) > distributor_.serving();
+    due_ = *first_served_at_ + (is_first_stream_ || preparing ? options_.timeout : kStragglerWait);
+    if (distributor_.lacks_a_share() && now >= due_) {
+      if (!std::exchange(awaits_shares_, true))
+        log::warning("{}: waits for the other receivers, which may have frames of this stream already",
+                     name_);
+      due_ = *first_served_at_ + options_.connect_timeout;
+    }
+    if ((preparing || in_state(ReceiverState::absent) > 0) && now < due_) return;
+    downstream_ = {distributor_.earlier(), 0, settings_.on_full != protocol::OnFull::block};
+    if (connections_.size() == 1) {
+      downstream_.reached = distributor_.receivers().front().history.reached();
+      downstream_.given = distributor_.receivers().front().history.completed();
+    }
+    for (std::size_t peer = 0; peer < connections_.size(); ++peer) {
+      if (connections_[peer]) {
+        const auto holds = std::min(machine_of(peer).terms().holds, kMaxSlots) *
+                           static_cast<std::uint32_t>(connections_.size());
+        downstream_.holds = std::max(downstream_.holds, holds);
+      }
+      if (distributor_.receivers()[peer].state == ReceiverState::absent)
+        log::warning("{}: begins without {}, which does not answer", name_,
+                     to_string(settings_.addresses[peer]));
+    }
+    due_ = TimePoint::max();
+    begun_ = true;
+    answer();
+  }
+
+  void on_attached(std::size_t peer) override { distributor_.on_attached(peer); }
+
+  void on_fenced(std::size_t peer, TimePoint now) override {
+    distributor_.disconnect(peer);
+    const Distributor::Receiver& receiver = distributor_.receivers()[peer];
+    const bool was_serving = announced_[peer];
+    announced_[peer] = false;
+    if (was_serving && outage_.on_loss(now)) finders_[peer]->reset_back_off();
+    if (parting_ || receiver.state == ReceiverState::finished) return;
+    if (receiver.failure.message.empty()) {
+      if (!was_serving) return;
+      log::info("{}: {} has left, and is dialled in case it returns", name_,
+                to_string(settings_.addresses[peer]));
+      return;
+    }
+    if (was_serving || !begun_) last_loss_ = receiver.failure.message;
+    if (receiver.state == ReceiverState::failed) return report_departure(peer);
+    const std::string line = fmt::format("{}: {}. {}", name_, receiver.failure.message,
+                                         options_.listen ? "Waiting for it" : "Trying again");
+    was_serving ? log::warning("{}", line) : log::sparingly(line);
+  }
+
+  void report_departure(std::size_t peer) const {
+    if (distributor_.failure()) return;
+    log::error("{}: goes on without {}: {}", name_, to_string(settings_.addresses[peer]),
+               distributor_.receivers()[peer].failure.message);
+  }
+
+  bool is_finished(TimePoint /*now*/) const override { return parting_ && !has_connections(); }
+
+  TimePoint deadline() const override {
+    return parting_ ? TimePoint::max() : std::min(due_, distributor_.deadline());
+  }
+
+  void count(StepReport::Link& link) const override {
+    link.credit_wait_s = to_seconds(distributor_.credit_wait());
+    link.resent = distributor_.resent();
+    link.possibly_duplicated = distributor_.possibly_duplicated();
+    for (std::size_t peer = 0; peer < connections_.size(); ++peer) {
+      const Distributor::Receiver& receiver = distributor_.receivers()[peer];
+      const bool connected = receiver.machine && receiver.machine->accepted();
+      link.add({to_string(settings_.addresses[peer]), connected, receiver.frames, 0,
+                std::max<std::uint64_t>(receiver.accepts + (connected ? 1 : 0), 1) - 1,
+                connected ? "" : receiver.failure.message});
+    }
+  }
+
+  const SenderOptions settings_;
+  const bool is_first_stream_;
+  const FrameFormat format_;
+  const std::vector<Field> fields_;
+  const Ring& ring_;
+  Distributor distributor_;
+  std::vector<std::shared_ptr<PeerFinder>> finders_;
+  Mailbox<Command> commands_{*waker_};
+  /// By slot.
+  std::vector<FrameRef> held_;
+  /// By peer: whether its connection has been accepted.
+  std::vector<bool> announced_;
+
+  /// The poller writes these two before `answered_`.
+  Downstream downstream_;
+  bool begun_ = false;
+  std::atomic<bool> answered_{false};
+  std::optional<TimePoint> first_served_at_;
+  bool awaits_shares_ = false;
+  bool no_more_frames_ = false;
+  bool parting_ = false;
+
+  OutageTimer outage_{options_.timeout};
+  std::string last_loss_;
+  TimePoint due_ = TimePoint::max();
+  std::jthread thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<FrameSink> make_sender(std::string name, const SenderOptions& options,
+                                       const StreamInfo& stream, const Ring& ring,
+                                       const EndpointContext& context) {
+  return std::make_unique<Sender>(std::move(name), options, stream, ring, context);
+}
+
+}  // namespace framewire

@@ -1,0 +1,60 @@
+#include "pipeline/transport/link/rdma/limits.h"
+
+#include <infiniband/verbs.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <array>
+
+namespace framewire::rdma {
+namespace {
+
+/// A link's message buffers and queues, and rounding the ring up to a huge page.
+constexpr std::size_t kLinkOverheadBytes = 4 * kMiB;
+/// The driver keeps about 32 MiB of BAR1, and contexts take some more.
+constexpr std::size_t kBar1ReserveBytes = 64 * kMiB;
+
+bool may_lock_any_amount() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> capabilities{};
+  return ::syscall(SYS_capget, &header, capabilities.data()) == 0 &&
+         (capabilities[0].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0;
+}
+
+std::optional<std::size_t> less(std::optional<std::size_t> bytes, std::size_t reserve) {
+  if (!bytes) return std::nullopt;
+  return *bytes > reserve ? *bytes - reserve : 0;
+}
+
+}  // namespace
+
+bool devices_present() {
+  int count = 0;
+  if (ibv_device** devices = ibv_get_device_list(&count)) ibv_free_device_list(devices);
+  return count > 0;
+}
+
+std::optional<std::size_t> locked_memory_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY || may_lock_any_amount()) {
+    return std::nullopt;
+  }
+  return limit.rlim_cur;
+}
+
+std::string locked_memory_remedy() {
+  return "in a shell, 'ulimit -l unlimited' (allow it with '* - memlock unlimited' in "
+         "/etc/security/limits.conf); "
+         "under systemd, 'LimitMEMLOCK=infinity'; in Docker, '--ulimit memlock=-1'";
+}
+
+std::optional<std::size_t> registrable_host_bytes() {
+  return less(locked_memory_limit(), kLinkOverheadBytes);
+}
+
+std::optional<std::size_t> registrable_gpu_bytes(const GpuProperties& gpu) {
+  return less(gpu.bar1_bytes, kBar1ReserveBytes);
+}
+
+}  // namespace framewire::rdma

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+
+#include "pipeline/base/device/gpu.h"
+
+namespace framewire::rdma {
+
+/// Whether this host has an RDMA device.
+bool devices_present();
+
+/// How much host memory this process may register, unless there is no limit.
+std::optional<std::size_t> locked_memory_limit();
+/// How to lift that limit, in a shell and under systemd.
+std::string locked_memory_remedy();
+
+/// How large a ring can be registered in host memory, and in a GPU's, unless there is no known limit.
+std::optional<std::size_t> registrable_host_bytes();
+std::optional<std::size_t> registrable_gpu_bytes(const GpuProperties& gpu);
+
+}  // namespace framewire::rdma

@@ -1,0 +1,152 @@
+#include "pipeline/transport/link/rdma/rdma_connect.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "pipeline/transport/link/rdma/rdma_link.h"
+#include "pipeline/transport/link/rdma/verbs_error.h"
+#include "pipeline/transport/link/socket_address.h"
+
+namespace framewire {
+namespace {
+
+using namespace rdma;
+
+constexpr int kBacklog = 2 * kMaxPeers;
+/// A link's channels, for events and for completions.
+constexpr std::size_t kRdmaDescriptors = 2;
+
+CmId create_id(rdma_event_channel* channel, const LinkOptions& options) {
+  rdma_cm_id* created = nullptr;
+  check_errno(rdma_create_id(channel, &created, nullptr, RDMA_PS_TCP), "rdma_create_id");
+  CmId id(created);
+  // Resolving the route reads this, so it is set first.
+  if (std::uint8_t tos = options.tos.value_or(0); options.tos) {
+    check_errno(rdma_set_option(created, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof tos),
+                "setting 'tos'");
+  }
+  return id;
+}
+
+rdma_conn_param parameters(const Greeting& greeting) {
+  rdma_conn_param result{};
+  result.private_data = &greeting;
+  result.private_data_len = sizeof greeting;
+  // Soft-RoCE takes 7 as "for ever" and would never give up on a dead peer.
+  result.retry_count = 6;
+  // This does mean "for ever": a peer that is slow to post receives is judged by its heartbeats.
+  result.rnr_retry_count = 7;
+  return result;
+}
+
+CmEvent await_event(rdma_event_channel* channel, rdma_cm_event_type wanted, const LinkOptions& options,
+                    const ConnectTimer& timer) {
+  std::optional<CmEvent> event;
+  while (!(event = next_event(channel))) timer.await(channel->fd, POLLIN);
+  if (event->type == wanted) return *event;
+  if (event->type == RDMA_CM_EVENT_REJECTED && event->greeting &&
+      event->greeting->magic == Greeting::kMagic) {
+    if (const auto objection = event->greeting->objection(options)) {
+      throw InputError(fmt::format("cannot use {}: {}", to_string(options.address), *objection));
+    }
+  }
+  throw Unreachable(describe_event(event->type, event->status));
+}
+
+NoRdma no_device_for(const Address& address) {
+  return NoRdma(fmt::format("no RDMA device serves {}; use the IP address of an RDMA port", address.host));
+}
+
+class RdmaListener final : public Listener {
+ public:
+  RdmaListener(const LinkOptions& options, std::optional<std::uint64_t> ticket)
+      : options_(options),
+        ticket_(ticket),
+        channel_(open_event_channel()),
+        id_(create_id(channel_.get(), options)) {
+    if (rdma_bind_addr(id_.get(), resolve(options.address).front().get()) != 0 ||
+        rdma_listen(id_.get(), kBacklog) != 0) {
+      if (errno == ENODEV) throw no_device_for(options.address);
+      throw_cannot_listen(options.address, errno);
+    }
+  }
+
+  Accepted poll() override {
+    while (const auto event = next_event(channel_.get())) {
+      if (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL)
+        throw ListenerLost(describe_event(event->type, event->status));
+      if (event->type != RDMA_CM_EVENT_CONNECT_REQUEST) continue;
+      if (auto link = answer(*event)) return {std::move(link), kRdmaDescriptors};
+    }
+    return {};
+  }
+
+  void plan_sleep(SleepPlan& plan) override { plan.watch(channel_->fd); }
+
+ private:
+  std::unique_ptr<Link> answer(const CmEvent& request) const {
+    EventChannel own_channel;  // declared first, as the ID must go before it
+    CmId id(request.id);
+    const Greeting reply = Greeting::from(options_);
+    const sockaddr& peer = *rdma_get_peer_addr(id.get());
+    auto objection = objection_to_address(peer, options_);
+    if (!objection) objection = request.greeting.value_or(Greeting{.magic = 0}).objection(options_);
+    if (!objection && ticket_ && request.greeting->link_id != *ticket_)
+      objection = "it is not the peer that is expected";
+    if (objection) {
+      log_turned_away(host_of(peer), *objection);
+      rdma_reject(id.get(), &reply, sizeof reply);
+      return nullptr;
+    }
+    // With no descriptor to spare, libibverbs would say that there is no device.
+    if (!UniqueFd(::fcntl(channel_->fd, F_DUPFD_CLOEXEC, 0)))
+      throw_errno("'ulimit -n' leaves no room for it");
+    // With a channel of its own, the link can outlive this listener.
+    own_channel = open_event_channel();
+    check_errno(rdma_migrate_id(id.get(), own_channel.get()), "rdma_migrate_id");
+    auto link = std::make_unique<RdmaLink>(std::move(own_channel), std::move(id), options_);
+    if (rdma_conn_param accepted = parameters(reply); rdma_accept(request.id, &accepted) != 0) {
+      log_turned_away(host_of(peer), describe_error("rdma_accept", errno));
+      return nullptr;
+    }
+    return greeted_by(request.greeting.value(), std::move(link));
+  }
+
+  LinkOptions options_;
+  std::optional<std::uint64_t> ticket_;
+  EventChannel channel_;
+  CmId id_;
+};
+
+}  // namespace
+
+std::unique_ptr<Listener> listen_rdma(const LinkOptions& options, std::optional<std::uint64_t> ticket) {
+  return std::make_unique<RdmaListener>(options, ticket);
+}
+
+std::unique_ptr<Link> dial_rdma(const LinkOptions& options, const ConnectTimer& timer, std::uint64_t ticket) {
+  EventChannel channel = open_event_channel();
+  rdma_event_channel* events = channel.get();
+  CmId id = create_id(events, options);
+  if (rdma_resolve_addr(id.get(), nullptr, resolve(options.address).front().get(),
+                        timer.milliseconds_left()) != 0) {
+    if (errno == ENODEV) throw no_device_for(options.address);
+    throw Unreachable(describe_error("rdma_resolve_addr", errno));
+  }
+  await_event(events, RDMA_CM_EVENT_ADDR_RESOLVED, options, timer);
+  if (rdma_resolve_route(id.get(), timer.milliseconds_left()) != 0) {
+    throw Unreachable(describe_error("rdma_resolve_route", errno));
+  }
+  await_event(events, RDMA_CM_EVENT_ROUTE_RESOLVED, options, timer);
+
+  auto link = std::make_unique<RdmaLink>(std::move(channel), std::move(id), options);
+  Greeting greeting = Greeting::from(options);
+  greeting.link_id = ticket;
+  rdma_conn_param request = parameters(greeting);
+  check_errno(rdma_connect(link->connection().id(), &request), "rdma_connect");
+  const CmEvent accepted = await_event(events, RDMA_CM_EVENT_ESTABLISHED, options, timer);
+  link->connection().mark_established();
+  return greeted_by(accepted.greeting.value_or(Greeting{}), std::move(link));
+}
+
+}  // namespace framewire

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "pipeline/transport/link/connecting.h"
+
+namespace framewire {
+
+/// Makes connections at one address, by whichever transport it names.
+class Rendezvous {
+ public:
+  struct Meeting {
+    std::unique_ptr<Link> link;
+    /// Set if it is TCP for want of RDMA.
+    std::optional<Fallback> fallback{};
+    /// How many the link holds, if the peer made it.
+    std::size_t descriptors = 0;
+    std::uint32_t peer_features = 0;
+  };
+
+  /// Listens at once, if this is the end that does.
+  Rendezvous(LinkOptions options, std::string step);
+
+  /// For the end that listens. Never blocks, and listens anew if its listener was lost.
+  std::optional<Meeting> accept();
+  void plan_sleep(SleepPlan& plan);
+  /// For the end that connects: one attempt. Throws Unreachable if another is worth making.
+  Meeting dial(const ConnectTimer& timer);
+
+ private:
+  void listen();
+  Meeting dial_rdma_else_tcp(const ConnectTimer& timer);
+  Meeting meeting(std::unique_ptr<Link> link, const std::string& why_not_rdma = "") const;
+
+  LinkOptions options_;
+  std::string step_;
+  std::vector<std::unique_ptr<Listener>> listeners_;
+  std::string why_not_rdma_ = "the peer connected by TCP";
+};
+
+}  // namespace framewire

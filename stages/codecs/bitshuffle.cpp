@@ -1,0 +1,201 @@
+#include "stages/codecs/bitshuffle.h"
+
+#include <lz4.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+#include <utility>
+
+#include "pipeline/base/core/error.h"
+#include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/parallel.h"
+#include "stages/codecs/bit_transpose.h"
+
+namespace framewire {
+namespace {
+
+constexpr std::size_t kUsualBlockBytes = 8 * kKiB;
+constexpr std::size_t kLengthBytes = 4;
+/// What one thread takes at a time.
+constexpr std::size_t kTaskBytes = 128 * kKiB;
+
+void put_big_endian(std::uint64_t number, std::span<std::byte> bytes) {
+  for (std::size_t i = bytes.size(); i-- > 0; number >>= 8) bytes[i] = static_cast<std::byte>(number);
+}
+
+[[noreturn]] void throw_damaged_chunk() { throw InputError("a compressed chunk is damaged"); }
+
+std::span<const std::byte> take_bytes(std::span<const std::byte>& bytes, std::uint64_t count) {
+  if (count > bytes.size()) throw_damaged_chunk();
+  return std::exchange(bytes, bytes.subspan(count)).first(count);
+}
+
+std::uint64_t take_big_endian(std::span<const std::byte>& bytes, std::size_t count) {
+  std::uint64_t number = 0;
+  for (const std::byte byte : take_bytes(bytes, count))
+    number = number << 8 | static_cast<std::uint64_t>(byte);
+  return number;
+}
+
+std::span<const std::byte> take_block(std::span<const std::byte>& bytes) {
+  const std::uint64_t length = take_big_endian(bytes, kLengthBytes);
+  return take_bytes(bytes, length);
+}
+
+/// The `size` bytes from `offset` on, or as many as there are.
+template <class Byte>
+std::span<Byte> up_to(std::span<Byte> bytes, std::size_t offset, std::size_t size) {
+  return bytes.subspan(offset, std::min(size, bytes.size() - offset));
+}
+
+void inflate_block(std::span<const std::byte> block, std::span<std::byte> bytes) {
+  if (block.size() > INT32_MAX ||
+      ::LZ4_decompress_safe(reinterpret_cast<const char*>(block.data()),
+                            reinterpret_cast<char*>(bytes.data()), static_cast<int>(block.size()),
+                            static_cast<int>(bytes.size())) != static_cast<int>(bytes.size()))
+    throw_damaged_chunk();
+}
+
+class ZstdInflater {
+ public:
+  void operator()(std::span<const std::byte> block, std::span<std::byte> bytes) const {
+    if (!context_) throw std::bad_alloc();
+    if (::ZSTD_decompressDCtx(context_.get(), bytes.data(), bytes.size(), block.data(), block.size()) !=
+        bytes.size())
+      throw_damaged_chunk();
+  }
+
+ private:
+  std::unique_ptr<ZSTD_DCtx, decltype(&::ZSTD_freeDCtx)> context_{::ZSTD_createDCtx(), ::ZSTD_freeDCtx};
+};
+
+/// Elements are shuffled eight at a time. Any left over end the chunk as they are.
+std::size_t shuffled_bytes(std::size_t bytes, std::size_t element_bytes, std::size_t block_bytes) {
+  if (!std::has_single_bit(element_bytes) || block_bytes == 0 || block_bytes % (8 * element_bytes) != 0)
+    throw_damaged_chunk();
+  return bytes - bytes % (8 * element_bytes);
+}
+
+/// `make_inflater` gives each task what decompresses its blocks.
+template <class MakeInflater>
+void decode_blocks(std::span<const std::byte> chunk, const Lz4ChunkHeader& header, std::size_t element_bytes,
+                   std::span<std::byte> bytes, MakeInflater make_inflater) {
+  const std::size_t block_bytes = header.block_bytes == 0 ? kUsualBlockBytes : header.block_bytes;
+  const auto shuffled = bytes.first(shuffled_bytes(bytes.size(), element_bytes, block_bytes));
+  const std::size_t task_bytes = round_up(kTaskBytes, block_bytes);
+  chunk = chunk.subspan(Lz4ChunkHeader::kBytes);
+  std::vector<std::span<const std::byte>> starts;
+  for (std::size_t at = 0; at < shuffled.size(); at += block_bytes) {
+    if (at % task_bytes == 0) starts.push_back(chunk);
+    take_block(chunk);
+  }
+  std::ranges::copy(take_bytes(chunk, bytes.size() - shuffled.size()),
+                    bytes.subspan(shuffled.size()).begin());
+  parallel_for(starts.size(), [&](std::size_t task) {
+    const auto own = up_to(shuffled, task * task_bytes, task_bytes);
+    const auto inflate = make_inflater();
+    BitTransposer transposer(element_bytes, std::min(block_bytes, own.size()));
+    for (std::size_t at = 0; at < own.size(); at += block_bytes) {
+      const auto block = up_to(own, at, block_bytes);
+      inflate(take_block(starts[task]), transposer.room_for(block.size()));
+      transposer.unshuffle(block);
+    }
+  });
+}
+
+}  // namespace
+
+std::size_t Bslz4Encoder::encode(std::span<const std::byte> bytes, std::byte* chunk) {
+  constexpr std::size_t kPiecesAtOnce = 16;
+  constexpr std::size_t kBlockRoom = LZ4_COMPRESSBOUND(kUsualBlockBytes);
+  constexpr std::size_t kTaskRoom = kTaskBytes / kUsualBlockBytes * (kLengthBytes + kBlockRoom);
+  const auto shuffled = bytes.first(shuffled_bytes(bytes.size(), element_bytes_, kUsualBlockBytes));
+  const std::size_t tasks = round_up(shuffled.size(), kTaskBytes) / kTaskBytes;
+  room_.resize(Lz4ChunkHeader::kBytes + tasks * kTaskRoom);
+  pieces_.resize(tasks + 2);
+  const auto header = std::span(room_).first(Lz4ChunkHeader::kBytes);
+  put_big_endian(bytes.size(), header.first(8));
+  put_big_endian(kUsualBlockBytes, header.last(kLengthBytes));
+  pieces_.front() = header;
+  pieces_.back() = bytes.subspan(shuffled.size());
+  parallel_for(tasks, [&](std::size_t task) {
+    const auto own = up_to(shuffled, task * kTaskBytes, kTaskBytes);
+    const auto room = std::span(room_).subspan(header.size() + task * kTaskRoom, kTaskRoom);
+    BitTransposer transposer(element_bytes_, kUsualBlockBytes);
+    std::size_t used = 0;
+    for (std::size_t at = 0; at < own.size(); at += kUsualBlockBytes) {
+      const auto block = transposer.shuffle(up_to(own, at, kUsualBlockBytes));
+      const auto length = static_cast<std::size_t>(::LZ4_compress_default(
+          reinterpret_cast<const char*>(block.data()), reinterpret_cast<char*>(&room[used + kLengthBytes]),
+          static_cast<int>(block.size()), kBlockRoom));
+      put_big_endian(length, room.subspan(used, kLengthBytes));
+      used += kLengthBytes + length;
+    }
+    pieces_[1 + task] = room.first(used);
+  });
+  std::vector<std::size_t> starts{0};
+  for (const auto piece : pieces_) starts.push_back(starts.back() + piece.size());
+  parallel_for(round_up(pieces_.size(), kPiecesAtOnce) / kPiecesAtOnce, [&](std::size_t task) {
+    for (std::size_t i = task * kPiecesAtOnce; i < std::min(pieces_.size(), (task + 1) * kPiecesAtOnce); ++i)
+      std::ranges::copy(pieces_[i], chunk + starts[i]);
+  });
+  return starts.back();
+}
+
+void check_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, std::size_t bytes) {
+  const Lz4ChunkHeader header(chunk);
+  const std::size_t block_bytes = header.block_bytes == 0 ? kUsualBlockBytes : header.block_bytes;
+  if (header.chunk_bytes != bytes) throw_damaged_chunk();
+  const std::size_t shuffled = shuffled_bytes(bytes, element_bytes, block_bytes);
+  chunk = chunk.subspan(Lz4ChunkHeader::kBytes);
+  for (std::size_t at = 0; at < shuffled; at += block_bytes) take_block(chunk);
+  take_bytes(chunk, bytes - shuffled);
+}
+
+Lz4ChunkHeader::Lz4ChunkHeader(std::span<const std::byte> chunk, std::size_t best_ratio)
+    : chunk_bytes(take_big_endian(chunk, 8)), block_bytes(take_big_endian(chunk, kLengthBytes)) {
+  if (chunk_bytes == 0 || chunk_bytes > std::min(kMaxFrameBytes, chunk.size() * best_ratio))
+    throw_damaged_chunk();
+}
+
+void decode_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, std::span<std::byte> bytes) {
+  decode_blocks(chunk, Lz4ChunkHeader(chunk), element_bytes, bytes, [] { return inflate_block; });
+}
+
+void decode_bszstd(std::span<const std::byte> chunk, std::size_t element_bytes, std::span<std::byte> bytes) {
+  decode_blocks(chunk, Lz4ChunkHeader(chunk, Lz4ChunkHeader::kBestZstdRatio), element_bytes, bytes,
+                [] { return ZstdInflater(); });
+}
+
+void decode_bitshuffle(std::span<const std::byte> chunk, std::size_t element_bytes,
+                       std::size_t block_elements, std::span<std::byte> bytes) {
+  const std::size_t block_bytes = block_elements == 0 ? kUsualBlockBytes : block_elements * element_bytes;
+  const std::size_t shuffled = shuffled_bytes(bytes.size(), element_bytes, block_bytes);
+  BitTransposer transposer(element_bytes, std::min(block_bytes, shuffled));
+  for (std::size_t at = 0; at < shuffled; at += block_bytes) {
+    const auto block = up_to(bytes.first(shuffled), at, block_bytes);
+    std::ranges::copy(take_bytes(chunk, block.size()), transposer.room_for(block.size()).begin());
+    transposer.unshuffle(block);
+  }
+  std::ranges::copy(take_bytes(chunk, bytes.size() - shuffled), bytes.subspan(shuffled).begin());
+}
+
+void decode_lz4(std::span<const std::byte> chunk, std::span<std::byte> bytes) {
+  const std::size_t block_bytes = Lz4ChunkHeader(chunk).block_bytes;
+  if (block_bytes == 0) throw_damaged_chunk();
+  chunk = chunk.subspan(Lz4ChunkHeader::kBytes);
+  for (std::size_t at = 0; at < bytes.size(); at += block_bytes) {
+    const auto stored = take_block(chunk);
+    const auto block = up_to(bytes, at, block_bytes);
+    // A block that would not shrink is stored as it is.
+    if (stored.size() == block.size()) {
+      std::ranges::copy(stored, block.begin());
+    } else {
+      inflate_block(stored, block);
+    }
+  }
+}
+
+}  // namespace framewire
