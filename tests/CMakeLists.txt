@@ -11,12 +11,19 @@ target_compile_options(unit_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 add_subdirectory(model)
 add_subdirectory(fuzz)
 
-file(GLOB simulation_sources CONFIGURE_DEPENDS simulation/*.cpp)
-add_executable(simulation_tests ${simulation_sources})
-target_link_libraries(simulation_tests PRIVATE framewire_transport GTest::gtest_main)
+# Each of these needs one layer, and none of those after it.
+set(folders base simulation scheduling)
+set(layers base transport engine)
+foreach(folder layer IN ZIP_LISTS folders layers)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE framewire_${layer} GTest::gmock_main)
+endforeach()
+target_link_libraries(simulation_tests PRIVATE PkgConfig::verbs)
+target_compile_options(base_tests PRIVATE -O0)
 
 # The second says that it was built for another interface, and must never be loaded.
-foreach(plugin IN ITEMS test_steps future_steps)
+foreach(plugin IN ITEMS test_steps future_steps table_steps)
   add_library(${plugin} MODULE plugins/${plugin}.cpp)
   target_link_libraries(${plugin} PRIVATE framewire_options framewire::plugin)
   target_compile_options(${plugin} PRIVATE -O0)

@@ -1,16 +1,12 @@
 #include <gtest/gtest.h>
 
-#include <algorithm>
 #include <random>
 #include <set>
 #include <thread>
 
 #include "framewire/dtype.h"
-#include "pipeline/base/core/error.h"
 #include "pipeline/base/core/mailbox.h"
 #include "pipeline/base/core/range_set.h"
-#include "pipeline/engine/ledger/latency_histogram.h"
-#include "pipeline/transport/link/address.h"
 
 namespace framewire {
 namespace {
@@ -58,19 +54,6 @@ TEST(Mailbox, KeepsNothingThatItHasHandedOver) {
   EXPECT_EQ(item.use_count(), 1);
 }
 
-TEST(LatencyHistogram, IsWithinOnePercentOfTheSortedSamples) {
-  std::mt19937 random(2);
-  std::lognormal_distribution<double> nanoseconds(11, 2);
-  std::vector<std::int64_t> samples(10000);
-  LatencyHistogram histogram;
-  for (auto& sample : samples)
-    histogram.add(std::chrono::nanoseconds(sample = std::llround(nanoseconds(random))));
-  std::ranges::sort(samples);
-  EXPECT_NEAR(histogram.percentile_us(0.5) * 1e3 / samples[4999], 1, 0.01);
-  EXPECT_NEAR(histogram.percentile_us(0.99) * 1e3 / samples[9899], 1, 0.01);
-  EXPECT_DOUBLE_EQ(histogram.max_us(), samples.back() / 1e3);
-}
-
 TEST(DType, TakesOurSpellingsAndNumPys) {
   EXPECT_EQ(parse_dtype("UINT16"), DType::u16);
   EXPECT_EQ(parse_dtype("<u2"), DType::u16);
@@ -79,16 +62,6 @@ TEST(DType, TakesOurSpellingsAndNumPys) {
   EXPECT_EQ(parse_dtype("u8"), DType::u8);
   EXPECT_EQ(parse_dtype("<u8"), DType::u64);
   EXPECT_EQ(parse_dtype(">u2"), std::nullopt);
-}
-
-TEST(Address, RoundTrips) {
-  for (const char* text : {"rdma://127.0.0.1:7471", "tcp://[::1]:1", "shm://a b", "localhost:65535"}) {
-    EXPECT_EQ(to_string(Address::parse(text)), text);
-  }
-  for (const char* text :
-       {"", "tcp://host", "tcp://:1", "host:0", "host:65536", "::1:5", "shm://", "udp://host:1"}) {
-    EXPECT_THROW(Address::parse(text), InputError) << text;
-  }
 }
 
 }  // namespace
