@@ -97,6 +97,14 @@ class Browser:
     def text(self, selector):
         return self.evaluate(f"document.querySelector({json.dumps(selector)})?.textContent ?? ''")
 
+    def rows(self, selector):
+        """The text of each child of each element that matches."""
+        elements = f"[...document.querySelectorAll({json.dumps(selector)})]"
+        return self.evaluate(f"{elements}.map((row) => [...row.children].map((cell) => cell.textContent))")
+
+    def is_shown(self, selector):
+        return self.evaluate(f"document.querySelector({json.dumps(selector)}).checkVisibility()")
+
     def await_text(self, selector, text):
         wait_until(lambda: text in self.text(selector) or self.errors, f"'{text}' in {selector}")
         assert not self.errors

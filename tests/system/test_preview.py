@@ -11,6 +11,14 @@ from watching import get, preview, start_watched, status
 REAL_TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"]
 COMPLEX_TYPES = {"cu8": "u1", "ci8": "i1", "ci16": "i2", "cf32": "f4", "cf64": "f8"}
 
+RADAR = {"sample_rate_hz": 10e6, "carrier_hz": 77e9, "pulse_interval_s": 100e-6, "slope_hz_per_s": 30e12}
+TARGETS = [{"range_m": 12, "velocity_mps": 3, "snr_db": -5}, {"range_m": 20, "velocity_mps": -6, "snr_db": -5}]
+RADAR_MAP = [
+    generate(shape=(64, 256), pattern="radar", radar=RADAR, targets=TARGETS, rate=50),
+    {"type": "range_fft", "window": "hann"},
+    {"type": "doppler", "window": "hann"},
+]
+
 
 def shrunk(values, height, width, reduce):
     down, across = -(-values.shape[0] // height), -(-values.shape[1] // width)
@@ -117,14 +125,7 @@ def test_behind_a_gate_only_its_sums_are_shown(rig, device):
 
 
 def test_map_has_units_and_its_own_frames_detections(rig, device):
-    radar = {"sample_rate_hz": 10e6, "carrier_hz": 77e9, "pulse_interval_s": 100e-6, "slope_hz_per_s": 30e12}
-    targets = [{"range_m": 12, "velocity_mps": 3, "snr_db": -5}, {"range_m": 20, "velocity_mps": -6, "snr_db": -5}]
-    steps = [
-        generate(shape=(64, 256), pattern="radar", radar=radar, targets=targets, rate=50),
-        {"type": "range_fft", "window": "hann"},
-        {"type": "doppler", "window": "hann"},
-        {"type": "cfar", "pfa": 1e-3, "path": "found.jsonl"},
-    ]
+    steps = [*RADAR_MAP, {"type": "cfar", "pfa": 1e-3, "path": "found.jsonl"}]
     node, port = start_watched(rig, steps, settings={"device": device})
     _, caption = preview(port, step="doppler", columns="0:200")
     node.stop()
@@ -136,6 +137,83 @@ def test_map_has_units_and_its_own_frames_detections(rig, device):
     for row in rows:
         assert ranges["first"] + row["column"] * ranges["step"] == pytest.approx(row["range_m"])
         assert speeds["first"] + row["row"] * speeds["step"] == pytest.approx(row["velocity_mps"], abs=1e-9)
+
+
+def test_detections_are_marked_behind_a_later_veto(rig, device):
+    steps = [
+        *RADAR_MAP,
+        {"type": "cfar", "path": "found.jsonl"},
+        {"type": "veto", "field": "cfar.count", "at_least": 1},
+    ]
+    node, port = start_watched(rig, steps, settings={"device": device})
+    _, caption = preview(port, step="veto")
+    node.stop()
+    rows = [row for row in read_rows(rig / "found.jsonl") if row["frame"] == caption["frame"]]
+    assert rows
+    assert sorted(caption["marks"]) == [[row["row"], row["column"]] for row in rows]
+
+
+def test_tables_have_their_own_frames_first_rows_on_both_sides_of_a_link(rig, device):
+    address = new_address("shm")
+    receiver, receivers_port = start_watched(rig, [receive(address)], settings={"device": "cpu"})
+    cfar = {"type": "cfar", "pfa": 0.05, "path": "found.jsonl"}
+    steps = [*RADAR_MAP, cfar, send(address, **{"from": "cfar.detections"})]
+    sender, port = start_watched(rig, steps, settings={"device": device})
+    pictures = {
+        "cfar.detections": preview(port, step="cfar"),
+        "send": preview(port, step="send"),
+        "receive": preview(receivers_port),
+    }
+    sender.stop()
+    receiver.finish()
+    found = read_rows(rig / "found.jsonl")
+    for name, (levels, caption) in pictures.items():
+        is_table = name != "cfar.detections"
+        assert (caption["is_table"], levels.tolist() == [[0]]) == (is_table, is_table)
+        rows = [row for row in found if row["frame"] == caption["frame"]]
+        (table,) = caption["tables"]
+        assert (table["name"], table["rows"]) == (name, len(rows))
+        assert len(rows) > 100
+        assert [column["unit"] for column in table["columns"][-3:]] == ["dB", "m", "m/s"]
+        for column in table["columns"]:
+            assert column["values"] == pytest.approx([row[column["name"]] for row in rows[:100]])
+
+
+def test_fields_are_the_frames_own_and_keep_every_digit(rig, device):
+    frames = random_frames((5, 20, 30), np.uint16)
+    h5py = pytest.importorskip("h5py")
+    with h5py.File(rig / "scan.h5", "w") as file:
+        file["data"], file["theta"], file["tick"] = frames, np.arange(5) / 3, 2**63 + np.arange(5, dtype=np.uint64)
+        file["theta"].attrs["units"] = "deg"
+    steps = [
+        read("scan.h5", dataset="/data", fields={"angle": "/theta", "tick": "/tick"}, loop=True, rate=100),
+        {"type": "stats"},
+        {"type": "veto", "field": "stats.max", "at_least": 0},
+    ]
+    node, port = start_watched(rig, steps, settings={"device": device})
+    for _ in range(3):
+        _, caption = preview(port)
+        index = caption["frame"] % 5
+        angle, tick, largest = caption["fields"]
+        assert (angle["name"], angle["unit"], float(angle["value"])) == ("angle", "deg", index / 3)
+        assert tick == {"name": "tick", "dtype": "u64", "unit": "", "value": str(2**63 + index)}
+        assert (largest["name"], float(largest["value"])) == ("stats.max", frames[index].max())
+    node.stop()
+
+
+def test_compressed_frames_are_shown_decoded(rig, device):
+    frames = random_frames((3, 40, 50), np.uint16) >> 6
+    np.save(rig / "in.npy", frames)
+    address = new_address("shm")
+    steps = [receive(address), write("out.h5", compression="bslz4")]
+    receiver, port = start_watched(rig, steps, settings={"device": device})
+    sender = rig.start([read("in.npy", loop=True, rate=50), send(address, compression="bslz4")])
+    for step in ("receive", "write"):
+        picture = preview(port, step=step)
+        assert_shows(picture, frames[picture[1]["frame"] % 3])
+    assert status(port)["steps"][0]["output"]["compression"] == "bslz4"
+    sender.stop()
+    receiver.finish()
 
 
 def test_says_why_there_is_no_picture(rig):

@@ -1,9 +1,10 @@
 // The pipeline as a tree of steps. The style sheet lays it out, across or down, and the arrows follow.
 import { make, setChildren } from "./dom.js";
-import { dotted, figure, frameFormat, percent } from "./format.js";
+import { count, dotted, figure, frameFormat, percent, someOf } from "./format.js";
 
 /** @typedef {import("./types.js").Step} Step */
 /** @typedef {import("./types.js").Limit} Limit */
+/** @typedef {import("./changes.js").HeldChange} HeldChange */
 
 const SVG = "http://www.w3.org/2000/svg";
 
@@ -65,12 +66,35 @@ function contentsOf(step, limit) {
   return parts;
 }
 
+/**
+ * The named output that a step takes, the fields and outputs that it adds, and its changed keys.
+ * @param {Step} step
+ * @param {Step[]} steps
+ * @param {HeldChange[]} changes
+ */
+function notesOn(step, steps, changes) {
+  /** @type {(kind: string, lead: string, text: string) => HTMLElement} */
+  const note = (kind, lead, text) => make("span", `note ${kind}`, make("b", "", lead), " ", make("span", "", text));
+  const earlier = new Set(steps.find(({ name }) => name === step.from)?.fields?.map(({ name }) => name));
+  const fields = (step.fields ?? []).map(({ name }) => name).filter((name) => !earlier.has(name));
+  const own = changes.filter(({ key, replaced_at }) => replaced_at === undefined && key.startsWith(`${step.name}.`));
+  return [
+    ...(step.from_output ? [note("output", "takes", `${step.from}.${step.from_output}`)] : []),
+    ...(fields.length > 0 ? [note("", "fields", someOf(fields))] : []),
+    ...Object.entries(step.outputs ?? {}).map(([name, format]) => note("output", `.${name}`, frameFormat(format))),
+    ...own.map(({ key, value, from_frame }) =>
+      note("", `${key.slice(step.name.length + 1)}: ${value}`, `from frame ${count(from_frame)}`),
+    ),
+  ];
+}
+
 export class Diagram {
   /** @type {Map<string, HTMLElement>} */
   #boxes = new Map();
   /** @type {Step[]} */
   #steps = [];
   #arrows = document.createElementNS(SVG, "path");
+  #outputArrows = document.createElementNS(SVG, "path");
   #root;
   #onChoice;
 
@@ -81,14 +105,16 @@ export class Diagram {
   constructor(root, onChoice) {
     this.#root = root;
     this.#onChoice = onChoice;
+    this.#outputArrows.classList.add("output");
     new ResizeObserver(() => this.#drawArrows()).observe(root);
   }
 
   /**
    * @param {Step[]} steps
    * @param {?Limit} limit
+   * @param {HeldChange[]} changes
    */
-  show(steps, limit) {
+  show(steps, limit, changes) {
     /** @param {Step[]} all */
     const shapeOf = (all) => JSON.stringify(all.map(({ name, from }) => [name, from]));
     const isNew = shapeOf(steps) !== shapeOf(this.#steps);
@@ -96,7 +122,8 @@ export class Diagram {
     if (isNew) this.#build();
     for (const step of steps) {
       const box = this.#box(step.name);
-      setChildren(/** @type {Element} */ (box.firstElementChild), ...contentsOf(step, limit));
+      setChildren(box.children[0], ...contentsOf(step, limit));
+      setChildren(box.children[2], ...notesOn(step, steps, changes));
       box.classList.toggle("skipped", step.skipped);
       box.classList.toggle("warn", box.querySelector(".flag") !== null);
       box.style.setProperty("--load", String(step.load));
@@ -118,20 +145,23 @@ export class Diagram {
   #build() {
     this.#boxes.clear();
     for (const [name, { depth, branch }] of layOut(this.#steps)) {
-      const box = make("button", "step", make("span", "facts"), make("span", "bar"));
+      const box = make("button", "step", make("span", "facts"), make("span", "bar"), make("span", "notes"));
       box.style.setProperty("--depth", String(depth));
       box.style.setProperty("--branch", String(branch));
       box.addEventListener("click", () => this.#onChoice(name));
       this.#boxes.set(name, box);
     }
     const sheet = document.createElementNS(SVG, "svg");
-    sheet.append(this.#arrows);
+    sheet.append(this.#outputArrows, this.#arrows);
     this.#root.replaceChildren(sheet, ...this.#boxes.values());
   }
 
   #drawArrows() {
     const goesAcross = getComputedStyle(this.#root).getPropertyValue("--flow").trim() === "across";
-    const paths = this.#steps.map(({ name, from }) => from && arrow(this.#box(from), this.#box(name), goesAcross));
-    this.#arrows.setAttribute("d", paths.join(" "));
+    /** @param {Step[]} steps */
+    const pathTo = (steps) =>
+      steps.map(({ name, from }) => from && arrow(this.#box(from), this.#box(name), goesAcross)).join(" ");
+    this.#arrows.setAttribute("d", pathTo(this.#steps.filter((step) => !step.from_output)));
+    this.#outputArrows.setAttribute("d", pathTo(this.#steps.filter((step) => step.from_output)));
   }
 }

@@ -3,6 +3,12 @@
 /** @param {number} value */
 export const count = (value) => Math.round(value).toLocaleString("en-US");
 
+/**
+ * @param {number} value
+ * @param {string} noun
+ */
+export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+
 /** @param {number} share */
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
@@ -36,13 +42,23 @@ export function duration(seconds) {
 }
 
 /** @param {import("./types.js").Format} format */
-export const frameFormat = (format) => `${format.shape.join(" × ")} ${format.dtype}`;
+export function frameFormat(format) {
+  if (format.columns) return `table of ${counted(format.columns.length, "column")}`;
+  return `${format.shape.join(" × ")} ${format.dtype}${format.compression ? ` ${format.compression}` : ""}`;
+}
 
 /** @param {import("./types.js").Ledger} ledger */
 export const droppedIn = (ledger) => Object.values(ledger.dropped).reduce((sum, frames) => sum + frames, 0);
 
 /** @param {string} text */
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1).trim().replace(/\.?$/, ".");
+
+/**
+ * @param {string[]} names
+ * @param {number} most
+ */
+export const someOf = (names, most = 4) =>
+  names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
 
 /** @param {unknown[]} facts Those that are empty are left out. */
 export const dotted = (facts) => facts.filter(Boolean).join(" · ");

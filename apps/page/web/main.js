@@ -1,4 +1,5 @@
 // Asks for the figures twice a second, for as long as the page can be seen.
+import { changesIn } from "./changes.js";
 import { Diagram } from "./diagram.js";
 import { byId } from "./dom.js";
 import { drawPlots } from "./plots.js";
@@ -31,7 +32,7 @@ repeat(PAUSE_BETWEEN_FIGURES_MS, async () => {
     return askForToken();
   }
   showSummary(status, history);
-  diagram.show(status.steps, status.limit);
+  diagram.show(status.steps, status.limit, changesIn(status));
   viewer.offer(status.steps);
   drawPlots(history);
   showTables(status);

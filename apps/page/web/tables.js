@@ -1,5 +1,6 @@
-// The links, the ledger and the recent streams.
-import { byId, make, setChildren } from "./dom.js";
+// The changed keys, the links, the ledger and the recent streams.
+import { changesIn } from "./changes.js";
+import { byId, make, setChildren, setText } from "./dom.js";
 import { count, droppedIn, duration, figure, frameFormat, percent } from "./format.js";
 
 /** @typedef {import("./types.js").Status} Status */
@@ -26,6 +27,17 @@ function showTable(id, heads, rows, ifEmpty = "") {
     make("tr", tone ?? "", ...cells.map((cell, column) => make("td", kinds[column], cell))),
   );
   setChildren(byId(id), make("table", "", top, ...body));
+}
+
+/** @param {Status} status */
+function showChanges(status) {
+  const rows = changesIn(status).map(({ key, value, from_frame, replaced_at }) => ({
+    cells: [wrapped(key), wrapped(value), count(from_frame), replaced_at === undefined ? "–" : count(replaced_at)],
+    tone: replaced_at === undefined ? "" : "quiet",
+  }));
+  byId("changes-card").hidden = rows.length === 0;
+  setText(byId("changes-of"), status.stream ? "in this stream" : "in the last stream");
+  showTable("changes", ["Key", "Value", "#From frame", "#Replaced at frame"], rows);
 }
 
 /** @param {Status} status */
@@ -83,6 +95,7 @@ function showRecent({ recent }) {
 
 /** @param {Status} status */
 export function showTables(status) {
+  showChanges(status);
   showLinks(status);
   showLedger(status);
   showRecent(status);

@@ -1,7 +1,12 @@
 // What the service sends, as far as the page reads it. docs/live.md says what the fields mean.
 
 /** @typedef {{offered: number, completed: number, dropped: Record<string, number>, in_flight: number}} Ledger */
-/** @typedef {{shape: number[], dtype: string}} Format */
+/** @typedef {{name: string, dtype: string, unit: string}} Field */
+/** @typedef {Field & {length: number}} Column */
+/** @typedef {{shape: number[], dtype: string, compression?: string, columns?: undefined}} ArrayFormat */
+/** @typedef {{shape: null, dtype: null, columns: Column[], most_rows: number}} TableFormat */
+/** @typedef {ArrayFormat | TableFormat} Format */
+/** @typedef {{from_frame: number, key: string, value: string}} Change */
 /** @typedef {Format & {name: string, metadata: Record<string, string>}} Stream */
 /** @typedef {{steps: string[], saturated: boolean, reason: string}} Limit */
 /** @typedef {{step: ?string, what: string, wanted: string, used: string, reason: string, remedy: string}} Fallback */
@@ -12,11 +17,14 @@
  * @property {string} name
  * @property {string} type
  * @property {?string} from
+ * @property {string} [from_output]
  * @property {boolean} skipped
  * @property {number} frames_per_s
  * @property {number} load
  * @property {?string} no_picture
  * @property {Format & {memory: string}} [output]
+ * @property {Record<string, Format>} [outputs]
+ * @property {Field[]} [fields]
  * @property {string} [runs_on]
  * @property {string} [group]
  * @property {string} [transport]
@@ -29,6 +37,7 @@
  * @property {Ledger} frames
  * @property {{slots: number, in_use: number}} ring
  * @property {?number} seconds_left
+ * @property {Change[]} changes
  * @property {Record<string, {reconnects: number, peers: Peer[]}>} links
  */
 
@@ -60,7 +69,7 @@
  * @property {Step[]} steps
  * @property {Fallback[]} fallbacks
  * @property {Ended[]} recent
- * @property {?{fallbacks: Fallback[]}} last_report
+ * @property {?{fallbacks: Fallback[], changes: Change[]}} last_report
  */
 
 /**
@@ -75,6 +84,8 @@
 
 /** @typedef {{unit: string, first: number, step: number, period: number}} Axis */
 /** @typedef {{first: number, count: number, factor: number, axis: ?Axis}} Part */
+/** @typedef {Field & {value: string}} FieldValue */
+/** @typedef {{name: string, rows: number, columns: {name: string, unit: string, values: (?number)[]}[]}} Excerpt */
 
 /**
  * @typedef {object} Caption
@@ -91,6 +102,9 @@
  * @property {?number} min
  * @property {?number} max
  * @property {[number, number][]} marks
+ * @property {FieldValue[]} fields
+ * @property {Excerpt[]} tables
+ * @property {boolean} is_table
  */
 
 export {};

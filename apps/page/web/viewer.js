@@ -1,6 +1,8 @@
 // The picture's card: its controls, and asking for one picture after another.
 import { byId, make, setChildren, setText } from "./dom.js";
-import { count, dotted, figure, frameFormat, sentence } from "./format.js";
+import { showExcerpts } from "./excerpts.js";
+import { showFields } from "./fields.js";
+import { count, counted, dotted, figure, frameFormat, sentence } from "./format.js";
 import { drawHistogram } from "./histogram.js";
 import { decodePicture } from "./picture.js";
 import { PicturePane } from "./picture_pane.js";
@@ -18,21 +20,31 @@ const input = (id) => /** @type {HTMLInputElement} */ (byId(id));
 
 /** @param {Caption} caption */
 function describe(caption) {
-  const { rows, columns, marks, min, max } = caption;
+  const { shape, dtype, rows, columns, marks, min, max } = caption;
+  if (caption.is_table) return `Frame ${count(caption.frame)}`;
   const isReduced = rows.factor * columns.factor > 1;
   return dotted([
     `Frame ${count(caption.frame)}`,
-    frameFormat(caption) + (caption.dtype.startsWith("c") ? ", magnitude" : ""),
+    frameFormat({ shape, dtype }) + (dtype.startsWith("c") ? ", magnitude" : ""),
     isReduced && `${caption.reduce} of ${rows.factor} × ${columns.factor}`,
     min !== null && max !== null && `${figure(min, 4)} to ${figure(max, 4)}`,
-    marks.length > 0 && `${marks.length} detection${marks.length > 1 ? "s" : ""}`,
+    marks.length > 0 && counted(marks.length, "detection"),
   ]);
+}
+
+/**
+ * The last with a picture, or else with a table.
+ * @param {Step[]} steps
+ */
+function usualStep(steps) {
+  const visible = steps.filter((step) => !step.no_picture);
+  return visible.findLast((step) => !step.output?.columns) ?? visible.at(-1);
 }
 
 export class Viewer {
   /** @type {Step[]} */
   #steps = [];
-  /** @type {?string} With none, the last step that has a picture is shown. */
+  /** @type {?string} With none, the usual step is shown. */
   #chosen = null;
   #step = "";
   /** @type {{scale?: string, reduce?: string, palette?: string}} What is not set suits the picture. */
@@ -66,7 +78,7 @@ export class Viewer {
     this.#steps = steps;
     const options = steps.map(({ name }) => Object.assign(make("option", "", name), { value: name }));
     setChildren(byId("step"), ...options);
-    const step = steps.find(({ name }) => name === this.#chosen) ?? steps.findLast((one) => !one.no_picture);
+    const step = steps.find(({ name }) => name === this.#chosen) ?? usualStep(steps);
     if (!step) return;
     if (step.name !== this.#step) {
       this.#step = step.name;
@@ -158,13 +170,19 @@ export class Viewer {
         button.setAttribute("aria-pressed", String(button.value === settings[name]));
       }
     }
+    const isTable = caption?.is_table ?? false;
+    byId("viewer").classList.toggle("of-table", isTable);
+    setText(byId("viewer-title"), isTable ? "Table" : "Picture");
     const planes = caption?.shape.slice(0, -2).reduce((product, length) => product * length, 1) ?? 1;
     byId("plane-label").hidden = planes === 1;
     input("plane").max = String(planes - 1);
     byId("no-picture").hidden = picture !== null;
     setText(byId("no-picture"), whyNone);
     setText(byId("caption"), caption ? describe(caption) : "");
-    this.#pane.show(picture, palette);
-    drawHistogram(byId("histogram"), picture, palette);
+    showFields(caption?.fields ?? []);
+    showExcerpts(caption?.tables ?? [], this.#steps.find(({ name }) => name === caption?.step));
+    const drawn = isTable ? null : picture;
+    this.#pane.show(drawn, palette);
+    drawHistogram(byId("histogram"), drawn, palette);
   }
 }

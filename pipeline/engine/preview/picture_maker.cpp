@@ -20,13 +20,27 @@ ShrinkAxis fit_axis(const PictureView::Span& wanted, std::uint64_t length) {
 
 TableExcerpt excerpt_of(std::string name, const TableView& table) {
   TableExcerpt excerpt{std::move(name), table.rows()};
+  const std::size_t rows = std::min(table.rows(), TableExcerpt::kMostRows);
   for (const Column& column : table.columns()) {
     if (column.length > 0 || excerpt.columns.size() == TableExcerpt::kMostColumns) continue;
-    std::vector<double> numbers = table.numbers(column.name);
-    numbers.resize(std::min(numbers.size(), TableExcerpt::kMostRows));
-    excerpt.columns.emplace_back(column, std::move(numbers));
+    visit_component(column.dtype, [&]<class T>(T) {
+      const std::span<const T> cells = table.column<T>(column.name).first(rows);
+      excerpt.columns.emplace_back(column, std::vector<double>(cells.begin(), cells.end()));
+    });
   }
   return excerpt;
+}
+
+/// The value that a step is given, before any copy or decoding.
+std::size_t value_taken_by(const Plan& plan, const StepConfig& step) {
+  const Plan::Step& giver = plan.steps[step.from];
+  return step.from_output.empty() ? giver.output : giver.outputs.at(step.from_output);
+}
+
+/// Whether a frame that is behind `gate` has also got behind `other`.
+bool has_passed(const Plan& plan, std::optional<std::size_t> gate, std::optional<std::size_t> other) {
+  while (gate && gate != other) gate = plan.gates[*gate].behind;
+  return gate == other;
 }
 
 bool covers(const ShrinkAxis& axis, std::uint64_t index) {
@@ -143,9 +157,9 @@ std::vector<Mark> PictureMaker::marks_on(const Picture& picture, std::size_t ste
   for (std::size_t index = 1; index < plan_.steps.size(); ++index) {
     const StepConfig& finder = plan_.config->steps[index];
     const Plan::Step& found = plan_.steps[index];
-    // Behind another gate, its table may be of an older frame.
-    if (found.outputs.empty() || plan_.steps[finder.from].output != shown.output ||
-        found.outputs_behind != shown.behind)
+    // Behind a gate that this frame may not have passed, its table may be of an older frame.
+    if (found.outputs.empty() || value_taken_by(plan_, finder) != shown.output ||
+        !has_passed(plan_, shown.behind, found.outputs_behind))
       continue;
     const auto table = found.outputs.find(transform_of(finder).table());
     if (table == found.outputs.end()) continue;
