@@ -17,3 +17,5 @@ if(CMAKE_CUDA_COMPILER)
   target_sources(invert PRIVATE invert.cu)
   target_compile_definitions(invert PRIVATE WITH_CUDA)
 endif()
+
+add_subdirectory(bright)

@@ -77,7 +77,8 @@ class QueryReader {
 std::string last_step_with_picture(const Outline& outline) {
   std::string name;
   for (const StepOutline& step : outline) {
-    if (!why_no_picture(step)) name = step.name;
+    const bool is_table = step.output && step.output->is_table();
+    if (!why_no_picture(step) && (!is_table || name.empty())) name = step.name;
   }
   return name;
 }

@@ -35,6 +35,7 @@ Json step_json(const StepOutline& step, const LifeTotals& totals, const Pace& pa
     json["fields"] = to_json(step.fields);
   }
   if (!step.from_output.empty()) json["from_output"] = step.from_output;
+  if (!step.second_inputs.empty()) json["second_inputs"] = step.second_inputs;
   for (const NamedOutput& output : step.outputs) json["outputs"][output.name] = to_json(output.format);
   if (!step.group.empty()) json.update({{"runs_on", step.on_gpu ? "gpu" : "cpu"}, {"group", step.group}});
   if (const auto link = totals.links.find(step.name); link != totals.links.end()) {

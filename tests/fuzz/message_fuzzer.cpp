@@ -36,7 +36,13 @@ void check_round_trip(const Body& body) {
   if (once != twice) std::abort();
 }
 
-StreamInfo tiny_stream() { return {.format = {{2, 3}, DType::u8}}; }
+StreamInfo tiny_stream(std::uint32_t features) {
+  StreamInfo stream{
+      .format = {{2, 3}, DType::u8, (features & kCompressed) != 0 ? Codec::bslz4 : Codec::none}};
+  if ((features & kTables) != 0) stream.format = FrameFormat::of_table({{"b"}}, 2);
+  if ((features & kFields) != 0) stream.fields = {{"a"}};
+  return stream;
+}
 
 void feed_listener(const std::vector<Body>& bodies, bool with_token) {
   Handshake handshake(with_token ? std::optional(Token("sixteen bytes or more")) : std::nullopt, false, true);
@@ -50,7 +56,7 @@ void feed_listener(const std::vector<Body>& bodies, bool with_token) {
 
 void feed_sender(const std::vector<Body>& bodies, std::uint32_t features) {
   Distributor distributor(
-      tiny_stream(),
+      tiny_stream(features),
       {1, 4, 8, OnFull::drop_oldest, (features & kChecksums) != 0 ? Checksums::offered : Checksums::off,
        (features & kBands) != 0 ? std::optional(Band{}) : std::nullopt, 1s});
   SenderMachine& machine = distributor.connect(0, kEpoch, {});
@@ -59,7 +65,7 @@ void feed_sender(const std::vector<Body>& bodies, std::uint32_t features) {
   std::uint32_t next = 0;
   for (const Body& body : bodies) {
     machine.on_message({kEpoch, body}, now += 20ms);
-    next < 12 ? distributor.offer({next, 0}, next) : distributor.end({});
+    next < 12 ? distributor.offer({next, 0, {0.5}, 6}, next) : distributor.end({});
     ++next;
     distributor.advance(now);
     for (const auto& write : std::exchange(machine.writes(), {})) machine.on_written(write.header.credit);
@@ -74,8 +80,8 @@ void feed_receiver(const std::vector<Body>& bodies, std::uint32_t features) {
   const auto collector = bands ? make_band_collector({2, std::nullopt, 50ms}, 1s) : make_frame_collector(1s);
   std::vector<ReceiverMachine*> machines;
   for (std::size_t band = 0; band < collector->senders().size(); ++band) {
-    Hello hello = hello_for(tiny_stream());
-    hello.features = features;
+    Hello hello = hello_for(tiny_stream(features));
+    hello.features |= features % 8;
     hello.checksum_kind = ChecksumKind::xxh64;
     hello.band = static_cast<std::uint16_t>(band);
     hello.bands = 0;
@@ -111,9 +117,11 @@ void fuzz_messages(std::span<const std::byte> bytes) {
   const std::vector<Body> bodies = decode_all(bytes.subspan(1));
   std::ranges::for_each(bodies, check_round_trip);
   try {
-    if (choice / 8 % 3 == 0) feed_listener(bodies, choice % 2 == 1);
-    if (choice / 8 % 3 == 1) feed_sender(bodies, choice % 8);
-    if (choice / 8 % 3 == 2) feed_receiver(bodies, choice % 8);
+    // Two bits choose the role, and the rest are features.
+    const std::uint32_t role = choice / 8 % 4;
+    if (role == 0) feed_listener(bodies, choice % 2 == 1);
+    if (role == 1) feed_sender(bodies, choice);
+    if (role == 2) feed_receiver(bodies, choice);
   } catch (const RunError&) {
     return;
   } catch (const InputError&) {

@@ -39,6 +39,9 @@ def conversations(features):
         message(16, "QQQH", 1, 1, 4, 0),
     ]
     frames = [message(10, "QQQ", n, n, 0) for n in range(2)]
+    declarations = [message(0x8017, "BBIH1sH", is_column, 8, 0, 1, b"a", 0) for is_column in range(2)]
+    if features & 32:
+        frames += [message(24, "QQd", n, 1, 0.5) for n in range(2)]
     to_receiver = [
         *floor,
         message(8),
@@ -47,7 +50,7 @@ def conversations(features):
         message(6, "QQH", 2, 5, 0),
         message(9, "QQQQBH", 2, 7, 5, 0, 0, 0),
     ]
-    return [hello, message(7, "Q", 0)], [*to_sender, message(12, "Q", 0), message(13, "QQ", 0, 2)], to_receiver
+    return [*declarations, hello, message(7, "Q", 0)], [*to_sender, message(12, "Q", 0), message(13, "QQ", 0, 2)], to_receiver
 
 
 def files():
@@ -128,7 +131,7 @@ def tiffs():
 def main(folder):
     for name in ("message", "npy", "file", "tiff", "chunk", "replay", "config"):
         (folder / name).mkdir(parents=True, exist_ok=True)
-    for features in range(8):
+    for features in (*range(8), 32, 34, 38, 64, 96, 128):
         for role, messages in enumerate(conversations(features)):
             (folder / "message" / f"{role}-{features}").write_bytes(bytes([8 * role + features]) + b"".join(messages))
     for number, dtype in enumerate(["u1", ">i2", "c8", "f2", "?", [("re", "i2"), ("im", "i2")]]):

@@ -23,7 +23,11 @@ void Schedule::run(Reached& reached) {
   pipeline_ = &pipeline;
   engine_ = &engine;
   ASSERT_TRUE(pipeline.open_sinks(stream, context));
-  engine.run_by_turns([this](const std::function<bool()>& turn) { drive(turn); });
+  engine.run_by_turns([this](const std::function<bool()>& turn) {
+    drive(turn);
+    // So that the slots which sinks have just let go are counted.
+    turn();
+  });
   live_keys_.close();
   if (engine.is_finished()) check(reached);
   for (Witness& witness : witnesses_) witness.held.clear();
@@ -63,7 +67,8 @@ std::vector<std::function<void()>> Schedule::possible_moves() {
   }
   for (std::size_t step = 0; step < witnesses_.size(); ++step) {
     const Witness& sink = witnesses_[step];
-    if (sink.held.size() > (graph_.steps[step].holds && !sink.ended ? 1 : 0))
+    const bool keeps_one = graph_.steps[step].holds && sink.held.size() == 1;
+    if (!sink.held.empty() && (!keeps_one || (sink.ended && !sink.held.front().decided)))
       moves.emplace_back([this, step] { serve_sink(step); });
   }
   if (first_id_ == 0) std::ranges::reverse(moves);

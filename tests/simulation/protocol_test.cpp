@@ -46,7 +46,9 @@ std::vector<Message> one_of_each() {
                                  Account{7, {1, {{"vetoed", 2}}}},
                                  Doubts{{{1, 2}}, 3, Doubt::blank},
                                  Lost{"why"},
-                                 Attribute{"name", "piece"}};
+                                 Attribute{"name", "piece"},
+                                 Declaration{1, 2, 3, "angle", "deg"},
+                                 Fields{7, {8, 9}}};
   std::vector<Message> messages;
   messages.reserve(bodies.size());
   for (const Body& body : bodies) messages.push_back({kEpoch, body});
@@ -91,7 +93,9 @@ TEST(Codec, BodiesHaveTheirDocumentedSizes) {
                                           16 + 2 + 8 + 8,
                                           8 + 16 + 8 + 1,
                                           5,
-                                          13};
+                                          13,
+                                          6 + 7 + 5,
+                                          16 + 2 * 8};
   std::vector<std::size_t> sizes;
   for (const Message& message : one_of_each()) {
     std::vector<std::byte> bytes;
@@ -133,7 +137,7 @@ class OneFrameSent : public testing::Test {
 
   TimePoint start;
   History history;
-  SenderMachine sender{hello_for(small_stream()), history, false, kEpoch, 5s, start};
+  SenderMachine sender{hello_for(small_stream()), history, 0, kEpoch, 5s, start};
 };
 
 TEST_F(OneFrameSent, SlotWaitsForBothTheAckAndTheLink) {

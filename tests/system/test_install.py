@@ -39,7 +39,7 @@ def test_the_package_serves_a_separate_project_from_any_prefix(rig):
 
     project = shutil.copytree(usr / "share/framewire/examples", rig / "project")
     call("cmake", "-S", project, "-B", project, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={usr}")
-    call("cmake", "--build", project, "--target", "example_send", "invert")
+    call("cmake", "--build", project, "--target", "example_send", "invert", "bright")
     address = new_address("shm")
     steps = [receive(address), {"type": "invert"}, write("out.npy")]
     config = rig.config(steps, plugins=project / "libinvert.so", device="cpu")
@@ -53,9 +53,9 @@ def test_the_package_serves_a_separate_project_from_any_prefix(rig):
         call(sys.executable, "-c", code, env={**os.environ, "PYTHONPATH": usr / "lib/python3/dist-packages"})
         assert np.load(project / "negative.npy").shape == (10, 480, 640)
 
-    engine = "".join(header.read_text() for header in sorted(usr.glob("include/framewire/pipeline/*/*")))
-    assert not re.search(r"#include <(fmt|tbb|cuda|nlohmann)", engine)
-    assert hashlib.sha256(re.sub(r"//.*|\s", "", engine).encode()).hexdigest()[:16] == HEADERS
+    headers = "".join(header.read_text() for header in sorted(usr.glob("include/framewire/*")))
+    assert not re.search(r'#include (<(fmt|tbb|cuda|nlohmann)|"(?!framewire/))', headers)
+    assert hashlib.sha256(re.sub(r"//.*|\s", "", headers).encode()).hexdigest()[:16] == HEADERS
 
 
 def test_the_manual_page_has_every_command_and_step():

@@ -80,6 +80,7 @@ function notesOn(step, steps, changes) {
   const own = changes.filter(({ key, replaced_at }) => replaced_at === undefined && key.startsWith(`${step.name}.`));
   return [
     ...(step.from_output ? [note("output", "takes", `${step.from}.${step.from_output}`)] : []),
+    ...Object.entries(step.second_inputs ?? {}).map(([key, input]) => note("output", key, input)),
     ...(fields.length > 0 ? [note("", "fields", someOf(fields))] : []),
     ...Object.entries(step.outputs ?? {}).map(([name, format]) => note("output", `.${name}`, frameFormat(format))),
     ...own.map(({ key, value, from_frame }) =>

@@ -18,6 +18,7 @@
  * @property {string} type
  * @property {?string} from
  * @property {string} [from_output]
+ * @property {Record<string, string>} [second_inputs]
  * @property {boolean} skipped
  * @property {number} frames_per_s
  * @property {number} load

@@ -93,7 +93,7 @@ Flow::Ticket Scheduler::admit(std::uint32_t slot, std::uint32_t lane) noexcept {
   job.failed = parts_.control.halted();
   job.outcome.fate = Fate::completed;
   ++in_graph_;
-  ++lanes_in_use_;
+  ++unsettled_;
   if (slot == FramePlace::kSkip) {
     gates_.admit_flush(lane);
   } else {
@@ -202,6 +202,7 @@ void Scheduler::offer_to_previewer(std::uint32_t lane) {
 void Scheduler::decide(std::uint32_t lane) {
   Job& job = jobs_[lane];
   if (--job.undecided > 0) return;
+  --unsettled_;
   if (job.failed) job.outcome.fate = Fate::failed;
   gates_.settle(lane, job.outcome, job.failed);
 }
@@ -213,9 +214,7 @@ void Scheduler::release(std::uint32_t lane, bool reads_slot) {
     // After a halt a peer or the GPU may still be reading it.
     if (!parts_.control.halted()) parts_.source.on_slot_free(jobs_[lane].slot);
   }
-  if (!freed.lane) return;
-  --lanes_in_use_;
-  freed_lanes_.push_back(lane);
+  if (freed.lane) freed_lanes_.push_back(lane);
 }
 
 }  // namespace framewire

@@ -46,8 +46,8 @@ class Scheduler final : public Flow::Driver {
 
   /// Call after events, until it says that nothing has moved. `has_news` says that there were some.
   bool advance(Flow& flow, bool has_news);
-  /// Every frame is settled, no buffer is read, and each sink has had its end().
-  bool is_finished() const { return sinks_ended_ && lanes_in_use_ == 0; }
+  /// Every frame is settled, and each sink has had its end(). One may still read a frame, as a program may.
+  bool is_finished() const { return sinks_ended_ && unsettled_ == 0; }
 
   /// Gives no more frames a lane until go_on(). Returns whether it has come to a point between two frames,
   /// before the stream's end.
@@ -127,11 +127,11 @@ class Scheduler final : public Flow::Driver {
   std::vector<std::uint32_t> came_in_pause_;
   bool source_closed_ = false;
   bool sinks_ended_ = false;
-  /// These three count jobs, and so flushes too.
+  /// These four count jobs, and so flushes too.
   std::uint64_t offered_ = 0;
   std::uint64_t admitted_ = 0;
   std::uint64_t in_graph_ = 0;
-  std::uint32_t lanes_in_use_ = 0;
+  std::uint64_t unsettled_ = 0;
   std::uint32_t slots_in_use_ = 0;
   std::optional<std::uint64_t> next_id_;
   Volume source_volume_;

@@ -36,6 +36,9 @@ Outline outline_of(const PipelineConfig& config) {
   for (const StepConfig& step : config.steps) {
     outline.push_back({step.name, step.type->name(), step.type->role(),
                        outline.empty() ? "" : config.steps[step.from].name, step.from_output});
+    for (const SecondInput& input : step.second_inputs)
+      outline.back().second_inputs[input.key] =
+          config.steps[input.step].name + (input.output.empty() ? "" : "." + input.output);
   }
   return outline;
 }

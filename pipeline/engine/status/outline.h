@@ -19,6 +19,8 @@ struct StepOutline {
   std::string from;
   /// Which of that step's named outputs, if it takes one.
   std::string from_output{};
+  /// By key: STEP, or STEP.OUTPUT.
+  TextMap second_inputs{};
 
   // The rest is known once a stream has been planned.
   /// Whether `when` left it out.

@@ -7,10 +7,11 @@
 namespace framewire {
 
 PendingConnection::PendingConnection(Rendezvous::Meeting meeting, const LinkOptions& options)
-    : new_peer_{std::move(meeting.link), std::move(meeting.fallback), meeting.peer_features},
+    : new_peer_{std::move(meeting.link), std::move(meeting.fallback), meeting.peer_takes_compressed},
       peer_(new_peer_.link->status().peer),
       handshake_(options.token, !options.listen, options.role == LinkRole::receiver),
-      may_resume_(options.reconnect),
+      withheld_((options.reconnect ? 0U : protocol::kResume) |
+                (options.takes_any_value ? 0U : protocol::kCompressed)),
       timeout_(options.timeout),
       deadline_(Clock::now() + timeout_) {}
 
@@ -56,7 +57,7 @@ void PendingConnection::converse() {
   // The sender must not take us for lost while it waits its turn.
   if (next_heartbeat_ == TimePoint()) {
     new_peer_.hello = *hello;
-    if (!may_resume_) new_peer_.hello.features &= ~std::uint32_t{protocol::kResume};
+    new_peer_.hello.features &= ~withheld_;
   } else {
     send(protocol::Heartbeat{});
   }

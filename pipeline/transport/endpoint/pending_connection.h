@@ -10,8 +10,8 @@ namespace framewire {
 struct NewPeer {
   std::unique_ptr<Link> link;
   std::optional<Fallback> fallback;
-  /// As in its greeting.
-  std::uint32_t features = 0;
+  /// If it has said so before its accept.
+  std::optional<bool> takes_compressed{};
   /// With whatever has come since.
   protocol::Decoder decoder{};
   protocol::Hello hello{};
@@ -43,7 +43,8 @@ class PendingConnection {
   NewPeer new_peer_;
   std::string peer_;
   protocol::Handshake handshake_;
-  bool may_resume_;
+  /// Features that a hello may ask for, and this end does not grant.
+  std::uint32_t withheld_;
   Duration timeout_;
   /// For the handshake, and then for the peer to read our last word.
   TimePoint deadline_;

@@ -140,11 +140,11 @@ class Receiver final : public FrameSource, Endpoint {
   }
 
   Admission judge(const protocol::Hello& hello, TimePoint now) const {
-    if (!options_.takes_any_value && (hello.features & protocol::kVaryingLength) != 0) {
-      return {Admission::Action::refuse,
-              0,
-              {protocol::RefusalCode::stream,
-               "it takes neither tables nor compressed frames, as its greeting says"}};
+    if (!options_.takes_any_value && (hello.features & protocol::kTables) != 0) {
+      return {
+          Admission::Action::refuse,
+          0,
+          {protocol::RefusalCode::stream, "it takes no tables; give it one sender, and no 'memory: gpu'"}};
     }
     if (!settings_.checksums.value_or(false) || protocol::checksum_on_offer(hello) != ChecksumKind::none)
       return collector_->judge(hello, now);

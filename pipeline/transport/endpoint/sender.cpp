@@ -21,9 +21,6 @@ using ReceiverState = Distributor::Receiver::State;
 /// How long a service's later streams wait for a receiver that does not answer, when others do.
 constexpr std::chrono::milliseconds kStragglerWait(200);
 
-constexpr const char* kRemedyForValues =
-    "update the receiver, and give it one sender and a ring that may be in host memory";
-
 protocol::Checksums checksums_for(const SenderOptions& options) {
   using enum protocol::Checksums;
   if (options.checksums) return *options.checksums ? required : off;
@@ -40,7 +37,8 @@ Distributor distributor_for(StreamInfo stream, const SenderOptions& options, std
   }
   return {stream,
           {options.addresses.size(), options.window, source_slots, options.on_full, checksums_for(options),
-           options.band, options.link.timeout, random_identity(), options.link.reconnect}};
+           options.band, options.link.timeout, random_identity(), options.link.reconnect,
+           options.decode != nullptr}};
 }
 
 class Sender final : public FrameSink, Endpoint {
@@ -138,28 +136,28 @@ class Sender final : public FrameSink, Endpoint {
   }
 
   void connect(std::size_t peer, NewPeer receiver, TimePoint now) {
-    if (format_.is_table() && (receiver.features & protocol::kTables) == 0)
-      return write_off(peer, {fmt::format("the receiver takes no tables; {}", kRemedyForValues), true});
-    const bool decodes = format_.is_compressed() && (receiver.features & protocol::kCompressed) == 0;
-    if (decodes && !settings_.decode) {
-      return write_off(
-          peer, {fmt::format("the receiver takes no compressed frames; remove 'compression' here, or {}",
-                             kRemedyForValues),
-                 true});
-    }
-    protocol::SenderMachine& machine = distributor_.connect(peer, random_identity(), now, decodes);
+    protocol::SenderMachine& machine = distributor_.connect(peer, random_identity(), now);
+    const std::optional<bool> takes_compressed = receiver.takes_compressed;
     if (checksums_for(settings_) != protocol::Checksums::off) {
       receiver.link = with_checksums(std::move(receiver.link), LinkRole::sender,
                                      [&machine] { return machine.terms().checksum_kind; });
     }
-    if (decodes) {
-      receiver.link =
-          with_decoding(std::move(receiver.link), format_.with(Codec::none).bytes(),
-                        [this](std::uint32_t slot, std::span<std::byte> array) {
-                          settings_.decode({held_[slot].data(), held_[slot].stamp().bytes}, array);
-                        });
+    if (format_.is_compressed()) {
+      receiver.link = with_decoding(
+          std::move(receiver.link), format_.with(Codec::none).bytes(),
+          [takes_compressed, &machine] {
+            return takes_compressed ? !*takes_compressed : !machine.has(protocol::kCompressed);
+          },
+          [this](std::uint32_t slot, std::span<std::byte> array) {
+            settings_.decode({held_[slot].data(), held_[slot].stamp().bytes}, array);
+          });
     }
     open_connection(peer, std::move(receiver), machine, settings_.addresses[peer]);
+    // Else only the accept tells which ring the frames will leave from.
+    if (!format_.is_compressed() || takes_compressed) attach_ring(peer);
+  }
+
+  void attach_ring(std::size_t peer) {
     attach(peer, ring_.part({0, ring_.frame_bytes()}), begun_ || connections_.size() > 1);
   }
 
@@ -261,6 +259,7 @@ class Sender final : public FrameSink, Endpoint {
 
   void announce(std::size_t peer) {
     announced_[peer] = true;
+    if (!connections_[peer]->attach_begun()) attach_ring(peer);
     note_checksums(machine_of(peer).has(protocol::kChecksums));
     report_what_is_left_out(machine_of(peer));
     log::info("{}: {} to {}", name_,
@@ -270,9 +269,9 @@ class Sender final : public FrameSink, Endpoint {
 
   void report_what_is_left_out(const protocol::SenderMachine& machine) const {
     if (format_.is_compressed() && !machine.has(protocol::kCompressed)) {
-      context_.control.add_fallback({name_, "compression", "bslz4", "none",
-                                     "the receiver takes no compressed frames",
-                                     fmt::format("{}; or write 'compression: none'", kRemedyForValues)});
+      context_.control.add_fallback(
+          {name_, "compression", "bslz4", "none", "the receiver takes no compressed frames",
+           fmt::format("{}; or write 'compression: none'", protocol::kRemedyForCompression)});
     }
     if (fields_.empty() || machine.has(protocol::kFields)) return;
     std::vector<std::string> names;

@@ -22,25 +22,20 @@ struct Greeting {
   // TCP only: which connection of how many for frames (0 is control), and of which link.
   std::uint16_t index = 0;
   std::uint16_t connections = 0;
-  /// From a receiver: which of protocol::kVaryingLength it grants.
-  std::uint32_t features = 0;
+  /// Shared memory only: 1 from a receiver that takes compressed frames.
+  std::uint32_t takes_compressed = 0;
   /// By RDMA, the ticket.
   std::uint64_t link_id = 0;
 
   static Greeting from(const LinkOptions& ours) {
     return {.role = ours.role,
             .has_token = static_cast<std::uint8_t>(ours.token ? 1 : 0),
-            .features = ours.takes_any_value ? protocol::kVaryingLength : 0};
+            .takes_compressed = ours.takes_any_value && ours.address.scheme == Scheme::shm ? 1U : 0U};
   }
   /// Why a peer that greets us so is of no use to us, if it is not.
   std::optional<std::string> objection(const LinkOptions& ours) const;
 };
 static_assert(sizeof(Greeting) == 24);
-
-inline std::unique_ptr<Link> greeted_by(const Greeting& peer, std::unique_ptr<Link> link) {
-  link->peer_features = peer.features;
-  return link;
-}
 
 /// Nobody answers there yet. It is worth trying again.
 class Unreachable : public RunError {

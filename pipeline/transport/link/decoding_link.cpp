@@ -9,10 +9,15 @@ class DecodingLink final : public Link {
  public:
   using Decode = std::function<void(std::uint32_t, std::span<std::byte>)>;
 
-  DecodingLink(std::unique_ptr<Link> inner, std::size_t array_bytes, Decode decode)
-      : array_bytes_(array_bytes), decode_(std::move(decode)), inner_(std::move(inner)) {}
+  DecodingLink(std::unique_ptr<Link> inner, std::size_t array_bytes, std::function<bool()> wants_arrays,
+               Decode decode)
+      : array_bytes_(array_bytes),
+        wants_arrays_(std::move(wants_arrays)),
+        decode_(std::move(decode)),
+        inner_(std::move(inner)) {}
 
   void attach(const Ring& ring, const LinkSetup& setup) override {
+    if (!wants_arrays_()) return inner_->attach(ring, setup);
     arrays_ = setup.device.allocate_ring(array_bytes_, ring.slots(), ring.memory(), /*shareable=*/true);
     inner_->attach(arrays_, setup);
   }
@@ -27,6 +32,7 @@ class DecodingLink final : public Link {
 
   void write_frame(const protocol::Credit& credit, const protocol::FrameHeader& header,
                    std::uint32_t source_slot) override {
+    if (arrays_.slots() == 0) return inner_->write_frame(credit, header, source_slot);
     waiting_.push_back({credit, header, source_slot});
   }
 
@@ -55,6 +61,7 @@ class DecodingLink final : public Link {
   };
 
   std::size_t array_bytes_;
+  std::function<bool()> wants_arrays_;
   Decode decode_;
   Ring arrays_;  // outlives the link that reads it
   std::unique_ptr<Link> inner_;
@@ -64,9 +71,10 @@ class DecodingLink final : public Link {
 }  // namespace
 
 std::unique_ptr<Link> with_decoding(
-    std::unique_ptr<Link> link, std::size_t array_bytes,
+    std::unique_ptr<Link> link, std::size_t array_bytes, std::function<bool()> wants_arrays,
     std::function<void(std::uint32_t slot, std::span<std::byte> array)> decode) {
-  return std::make_unique<DecodingLink>(std::move(link), array_bytes, std::move(decode));
+  return std::make_unique<DecodingLink>(std::move(link), array_bytes, std::move(wants_arrays),
+                                        std::move(decode));
 }
 
 }  // namespace framewire

@@ -131,8 +131,8 @@ class Link {
 
   virtual LinkStatus status() const = 0;
 
-  /// As in the peer's greeting, for a link that wraps no other.
-  std::uint32_t peer_features = 0;
+  /// Set by a link whose receiver must have the sender's ring before it can accept, and so says beforehand.
+  std::optional<bool> peer_takes_compressed;
 };
 
 /// For a link that touches a frame's bytes before the protocol has seen its header.

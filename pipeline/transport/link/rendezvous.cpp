@@ -85,7 +85,7 @@ Rendezvous::Meeting Rendezvous::dial_rdma_else_tcp(const ConnectTimer& timer) {
 }
 
 Rendezvous::Meeting Rendezvous::meeting(std::unique_ptr<Link> link, const std::string& why_not_rdma) const {
-  Meeting result{.peer_features = link->peer_features};
+  Meeting result{.peer_takes_compressed = link->peer_takes_compressed};
   result.link = with_staging(std::move(link), options_);
   if (options_.address.scheme == Scheme::automatic && result.link->status().transport == "tcp") {
     result.fallback = {

@@ -16,7 +16,7 @@ class Rendezvous {
     std::optional<Fallback> fallback{};
     /// How many the link holds, if the peer made it.
     std::size_t descriptors = 0;
-    std::uint32_t peer_features = 0;
+    std::optional<bool> peer_takes_compressed{};
   };
 
   /// Listens at once, if this is the end that does.

@@ -50,14 +50,14 @@ Distributor::Distributor(const StreamInfo& stream, const DistributorOptions& opt
   for (Receiver& receiver : receivers_) receiver.history = History(stream.first_id);
 }
 
-SenderMachine& Distributor::connect(std::size_t receiver, std::uint64_t epoch, TimePoint now, bool decoded) {
+SenderMachine& Distributor::connect(std::size_t receiver, std::uint64_t epoch, TimePoint now) {
   Receiver& peer = receivers_[receiver];
   Hello hello = hello_;
-  if (decoded) hello.features &= ~std::uint32_t{kCompressed};
   if (peer.history.any_completed()) hello.continued = 1;
-  peer.machine = std::make_unique<SenderMachine>(std::move(hello), peer.history,
-                                                 options_.checksums == Checksums::required, epoch,
-                                                 options_.timeout, now);
+  const std::uint32_t needed = (options_.checksums == Checksums::required ? kChecksums : 0U) |
+                               (hello.features & (options_.can_decode ? kTables : kVaryingLength));
+  peer.machine =
+      std::make_unique<SenderMachine>(std::move(hello), peer.history, needed, epoch, options_.timeout, now);
   peer.state = Receiver::State::connected;
   peer.attached = false;
   return *peer.machine;

@@ -30,6 +30,8 @@ struct DistributorOptions {
   /// Tells this sender from an earlier one of the same stream.
   std::uint64_t instance = 0;
   bool resumes = true;
+  /// Whether compressed frames can go as arrays to a receiver that takes none.
+  bool can_decode = false;
 };
 
 /// The sending side of one stream, through any number of connections. It keeps each frame until a receiver
@@ -60,7 +62,7 @@ class Distributor {
 
   /// For a receiver that is absent. With `decoded`, it is offered the arrays that compressed frames stand
   /// for.
-  SenderMachine& connect(std::size_t receiver, std::uint64_t epoch, TimePoint now, bool decoded = false);
+  SenderMachine& connect(std::size_t receiver, std::uint64_t epoch, TimePoint now);
   /// The link can carry frames.
   void on_attached(std::size_t receiver) { receivers_[receiver].attached = true; }
   /// Its machine has closed and its link is fenced.

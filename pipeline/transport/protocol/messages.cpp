@@ -21,7 +21,8 @@ Hello hello_for(const StreamInfo& stream) {
   hello.stream_identity = stream.identity;
   hello.first_id = stream.first_id;
   hello.expected_frames = stream.expected_frames.value_or(kUnspecified);
-  hello.dtype = static_cast<std::uint8_t>(stream.format.dtype);
+  // No element type, so that a receiver that knows no tables cannot take one for an array.
+  hello.dtype = stream.format.is_table() ? 0 : static_cast<std::uint8_t>(stream.format.dtype);
   hello.rank = static_cast<std::uint8_t>(stream.format.shape.size());
   std::ranges::copy(stream.format.shape, hello.shape.begin());
   hello.stream_name = stream.name;
@@ -36,7 +37,7 @@ Hello hello_for(const StreamInfo& stream) {
 }
 
 StreamInfo stream_of(const Hello& hello) {
-  const auto dtype = dtype_from_code(hello.dtype);
+  const auto dtype = (hello.features & kTables) != 0 ? DType::u8 : dtype_from_code(hello.dtype);
   if (!dtype) throw InputError(fmt::format("the element type {} is unknown here", hello.dtype));
   if (hello.rank > kMaxRank)
     throw InputError(fmt::format("a frame has 1 to {} axes, not {}", kMaxRank, hello.rank));

@@ -5,13 +5,18 @@
 #include "pipeline/base/core/limits.h"
 
 namespace framewire::protocol {
+namespace {
 
-SenderMachine::SenderMachine(Hello hello, History& history, bool needs_checksums, std::uint64_t epoch,
+constexpr const char* kTakesNoTables = "the receiver takes no tables; update it";
+
+}  // namespace
+
+SenderMachine::SenderMachine(Hello hello, History& history, std::uint32_t needed, std::uint64_t epoch,
                              Duration timeout, TimePoint now)
     : Machine("receiver", epoch, timeout, now),
       hello_(std::move(hello)),
       history_(history),
-      needs_checksums_(needs_checksums),
+      needed_(needed),
       has_bands_(implies_bands(hello_.attributes)),
       frame_bytes_(static_cast<std::uint32_t>(stream_of(hello_).format.bytes())) {
   hello_.timeout_ms = liveness().timeout_ms();
@@ -147,6 +152,9 @@ void SenderMachine::take_recall(const ReturnCredits& recall) {
 }
 
 void SenderMachine::take_refusal(const Refuse& refuse) {
+  // So says a receiver from before tables.
+  if ((needed_ & kTables) != 0 && refuse.reason.starts_with("the element type"))
+    return close(State::failed, {kTakesNoTables, true});
   const bool for_now = refuse.code == RefusalCode::unavailable;
   close(for_now ? State::lost : State::failed, {"the receiver refused the stream: " + refuse.reason,
                                                 !for_now && refuse.code != RefusalCode::out_of_step});
@@ -156,13 +164,17 @@ void SenderMachine::take_accept(const Accept& accept) {
   if (accept.version != kVersion || (accept.features & ~hello_.features) != 0 || accept.slots > kMaxSlots) {
     throw Violation("its accept has a version, feature or ring size that the hello did not offer");
   }
-  if ((hello_.features & ~accept.features & kVaryingLength) != 0)
-    throw Violation("its accept lacks a feature that its greeting named");
   const bool checked = (accept.features & kChecksums) != 0;
   if (checked && accept.checksum_kind != hello_.checksum_kind &&
       accept.checksum_kind != checksum_on_offer(hello_))
     throw Violation("its accept has a kind of checksum that the hello did not offer");
-  if (needs_checksums_ && !checked) {
+  const std::uint32_t lacking = needed_ & ~accept.features;
+  if ((lacking & kTables) != 0) return abort({kTakesNoTables, true});
+  if ((lacking & kCompressed) != 0)
+    return abort({fmt::format("the receiver takes no compressed frames; remove 'compression' here, or {}",
+                              kRemedyForCompression),
+                  true});
+  if ((lacking & kChecksums) != 0) {
     abort({"the receiver does not verify checksums; turn them on there, or remove 'checksum' here", true});
     return;
   }
@@ -170,6 +182,8 @@ void SenderMachine::take_accept(const Accept& accept) {
     abort({"the receiver does not say which bands were late; update it", true});
     return;
   }
+  if ((accept.features & kVaryingLength) == 0)
+    frame_bytes_ = static_cast<std::uint32_t>(stream_of(hello_).format.with(Codec::none).bytes());
   terms_ = accept;
   if (!checked) terms_.checksum_kind = ChecksumKind::none;
   mark_accepted(accept.features);

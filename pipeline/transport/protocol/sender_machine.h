@@ -8,6 +8,9 @@
 
 namespace framewire::protocol {
 
+inline constexpr const char* kRemedyForCompression =
+    "update the receiver, and give it one sender and no 'memory: gpu'";
+
 /// A frame that a sender keeps until it is settled. Its bytes are known only by the slot that holds them.
 struct HeldFrame {
   FrameStamp stamp;
@@ -57,8 +60,8 @@ class SenderMachine final : public Machine {
   };
 
   /// `history` is the sender's with this receiver, and outlives the connection.
-  /// With `needs_checksums` it sends nothing to a receiver that would not verify them.
-  SenderMachine(Hello hello, History& history, bool needs_checksums, std::uint64_t epoch, Duration timeout,
+  /// It sends nothing to a receiver that does not grant the `needed` features.
+  SenderMachine(Hello hello, History& history, std::uint32_t needed, std::uint64_t epoch, Duration timeout,
                 TimePoint now);
 
   /// Whether the receiver has accepted, and told all that it has.
@@ -118,7 +121,7 @@ class SenderMachine final : public Machine {
 
   Hello hello_;
   History& history_;
-  bool needs_checksums_;
+  std::uint32_t needed_;
   bool has_bands_;
   std::uint32_t frame_bytes_;
   Accept terms_;

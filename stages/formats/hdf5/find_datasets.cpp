@@ -12,6 +12,7 @@
 #include "stages/formats/hdf5/element_type.h"
 #include "stages/formats/hdf5/objects.h"
 #include "stages/formats/hdf5/series.h"
+#include "stages/formats/hdf5/skeleton.h"
 #include "stages/formats/hdf5/storage.h"
 
 namespace framewire::hdf5 {
@@ -166,7 +167,16 @@ void warn_of_siblings(hid_t file, const std::string& chosen) {
                              file_of(file).string(), chosen, stem));
 }
 
+/// Its signal is one column, which would pass for a single frame.
+bool is_recorded_table(hid_t file) {
+  return find_if_readable(file, "/entry/framewire") && find_if_readable(file, kIdsName) &&
+         !find_object(file, kFramesName);
+}
+
 FoundDatasets frames_in_group(hid_t file, const std::string& group) {
+  if (is_recorded_table(file))
+    throw InputError(
+        "is a recording of a table, and holds no frames; read that with h5py, or set 'dataset' to a column");
   auto chosen = nexus_default(file, group);
   bool is_guess = false;
   if (!chosen) {

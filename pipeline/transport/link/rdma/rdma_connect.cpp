@@ -109,7 +109,7 @@ class RdmaListener final : public Listener {
       log_turned_away(host_of(peer), describe_error("rdma_accept", errno));
       return nullptr;
     }
-    return greeted_by(request.greeting.value(), std::move(link));
+    return link;
   }
 
   LinkOptions options_;
@@ -144,9 +144,9 @@ std::unique_ptr<Link> dial_rdma(const LinkOptions& options, const ConnectTimer& 
   greeting.link_id = ticket;
   rdma_conn_param request = parameters(greeting);
   check_errno(rdma_connect(link->connection().id(), &request), "rdma_connect");
-  const CmEvent accepted = await_event(events, RDMA_CM_EVENT_ESTABLISHED, options, timer);
+  await_event(events, RDMA_CM_EVENT_ESTABLISHED, options, timer);
   link->connection().mark_established();
-  return greeted_by(accepted.greeting.value_or(Greeting{}), std::move(link));
+  return link;
 }
 
 }  // namespace framewire

@@ -11,6 +11,11 @@
 namespace framewire {
 namespace {
 
+std::unique_ptr<Link> greeted_by(const Greeting& peer, std::unique_ptr<Link> link) {
+  link->peer_takes_compressed = peer.takes_compressed != 0;
+  return link;
+}
+
 constexpr std::size_t kMaxUngreeted = 64;
 /// Those of a ShmConnection.
 constexpr std::size_t kShmDescriptors = 4;

@@ -80,7 +80,7 @@ std::unique_ptr<Link> dial_tcp(const LinkOptions& options, const ConnectTimer& t
     if (options.token)
       send_all(data.back().get(), bytes_of(proof_of_belonging(*options.token, nonce, greeting)));
   }
-  return greeted_by(reply, make_tcp_link(options.role, std::move(control), std::move(data)));
+  return make_tcp_link(options.role, std::move(control), std::move(data));
 } catch (const LinkLost& error) {
   throw Unreachable(error.what());
 }

@@ -31,9 +31,7 @@ class TcpListener final : public Listener {
       forming_.erase(whole);
       // With the control connection and the link's event descriptor.
       const std::size_t descriptors = link.data.size() + 2;
-      return {greeted_by(link.greeting,
-                         make_tcp_link(options_.role, std::move(link.control), std::move(link.data))),
-              descriptors};
+      return {make_tcp_link(options_.role, std::move(link.control), std::move(link.data)), descriptors};
     }
     while (!forming_.empty() && Clock::now() >= forming_.front().deadline) give_up_oldest();
     return {};
