@@ -41,7 +41,7 @@ def conversations(features):
     frames = [message(10, "QQQ", n, n, 0) for n in range(2)]
     declarations = [message(0x8017, "BBIH1sH", is_column, 8, 0, 1, b"a", 0) for is_column in range(2)]
     if features & 32:
-        frames += [message(24, "QQd", n, 1, 0.5) for n in range(2)]
+        frames += [message(24, "QQdQ", n, 1, 0.5, 0) for n in range(2)]
     to_receiver = [
         *floor,
         message(8),

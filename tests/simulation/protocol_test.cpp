@@ -48,7 +48,7 @@ std::vector<Message> one_of_each() {
                                  Lost{"why"},
                                  Attribute{"name", "piece"},
                                  Declaration{1, 2, 3, "angle", "deg"},
-                                 Fields{7, {8, 9}}};
+                                 Fields{7, {8, 9}, 10}};
   std::vector<Message> messages;
   messages.reserve(bodies.size());
   for (const Body& body : bodies) messages.push_back({kEpoch, body});
@@ -95,7 +95,7 @@ TEST(Codec, BodiesHaveTheirDocumentedSizes) {
                                           5,
                                           13,
                                           6 + 7 + 5,
-                                          16 + 2 * 8};
+                                          16 + 2 * 8 + 8};
   std::vector<std::size_t> sizes;
   for (const Message& message : one_of_each()) {
     std::vector<std::byte> bytes;

@@ -68,6 +68,9 @@ void World::conclude(ReceivingNode& node) {
 }
 
 void World::admit(Wire& wire) {
+  // The hello is not encoded here, so it has its fields already.
+  if (!wire.forward.empty() && std::holds_alternative<protocol::Declaration>(wire.forward.front().body))
+    wire.forward.pop_front();
   if (wire.cut || wire.forward.empty() || !chance(3)) return;
   protocol::Collector& collector = *receivers_[wire.receiver].collector;
   const protocol::Message first = wire.forward.front();

@@ -116,7 +116,7 @@ void World::produce(SendingNode& node) const {
   if (slot == node.ring.end()) return;
   const std::uint64_t id = (*node.next_id)++;
   *slot = {{id, 0}, {id}};
-  node.distributor->offer({id, 0}, static_cast<std::uint32_t>(slot - node.ring.begin()));
+  node.distributor->offer(stamp_of(id), static_cast<std::uint32_t>(slot - node.ring.begin()));
 }
 
 void World::turn_near_end(Wire& wire) {

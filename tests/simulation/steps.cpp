@@ -117,6 +117,9 @@ void World::read(ReceivingNode& node, ReceivingNode::Job& job) {
     EXPECT_TRUE(filled ? !bytes : bytes && bytes->frame.id == frame.id) << "wrong bytes";
     if (bytes) record.members = bytes->members;
   }
+  if (!scenario_.stream.fields.empty()) {
+    EXPECT_TRUE(frame.fields.back() == stamp_of(frame.id).fields.back()) << "wrong field";
+  }
   job.read = true;
   node.collector->on_slot_free(slot);
   if (!is_gated(node)) return emit(node, record);
@@ -159,7 +162,7 @@ void World::settle(ReceivingNode& node, const Record& record, const std::string&
 /// After the last frame has come. Says whether the steps have closed.
 bool World::wind_down(ReceivingNode& node) {
   if (!node.pile.empty() && can_emit(node) && std::ranges::all_of(node.jobs, &ReceivingNode::Job::read)) {
-    const FrameStamp last{node.pile.back(), 0};
+    const FrameStamp last = stamp_of(node.pile.back());
     emit(node, {last, std::exchange(node.pile, {})});
   }
   if (!node.jobs.empty() || !is_relay(node)) return node.jobs.empty();

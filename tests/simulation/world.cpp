@@ -40,6 +40,7 @@ World::World(unsigned seed, Coverage& coverage)
       senders_(scenario_.senders + (scenario_.has_relay ? 1 : 0)),
       receivers_(scenario_.receivers + (scenario_.has_relay ? 1 : 0)),
       faults_left_(scenario_.faults) {
+  if (seed % 4 == 3) scenario_.stream.fields = {{"angle", DType::f64}};
   for (std::size_t index = 0; index < senders_.size(); ++index) {
     for (std::size_t target = 0; target < scenario_.receivers; ++target)
       senders_[index].targets.push_back(scenario_.has_relay ? index : target);

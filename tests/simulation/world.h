@@ -185,6 +185,9 @@ class World {
   void check_band_accounts() const;
 
   // In sending.cpp.
+  FrameStamp stamp_of(std::uint64_t id) const {
+    return {id, 0, std::vector<Number>(scenario_.stream.fields.size(), static_cast<double>(id) / 3)};
+  }
   void boot_sender(std::size_t index, const std::optional<StreamInfo>& given);
   static void note_end_of_life(SendingNode& node);
   void turn_sender(std::size_t index);

@@ -67,7 +67,7 @@ void fields(auto& io, Doubts& m) { io(m.under_way, m.unlisted, m.doubt); }
 void fields(auto& io, Lost& m) { io(Reason{m.reason}); }
 void fields(auto& io, Attribute& m) { io(m.name, m.piece); }
 void fields(auto& io, Declaration& m) { io(m.is_column, m.dtype, m.length, m.name, m.unit); }
-void fields(auto& io, Fields& m) { io(m.credit, m.values); }
+void fields(auto& io, Fields& m) { io(m.credit, m.values, m.checksum); }
 
 constexpr std::size_t kTypes = std::variant_size_v<Body>;
 

@@ -308,7 +308,12 @@ struct Declaration {
 struct Fields {
   std::uint64_t credit = 0;
   std::vector<std::uint64_t> values;
+  /// With kChecksums, sum(). Else 0.
+  std::uint64_t checksum = 0;
 
+  std::uint64_t sum() const {
+    return checksum_of_part(ChecksumKind::xxh64, std::as_bytes(std::span(values)), 0) + credit;
+  }
   bool operator==(const Fields&) const = default;
 };
 

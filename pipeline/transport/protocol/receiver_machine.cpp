@@ -74,7 +74,8 @@ Credit ReceiverMachine::use_credit(const FrameHeader& header) {
   }
   const bool may_be_shorter = has(kCompressed) || has(kTables);
   if (may_be_shorter ? header.length == 0 || header.length > frame_bytes_ : header.length != frame_bytes_) {
-    throw Violation(fmt::format("a frame has {} bytes, and the hello said {}", header.length, frame_bytes_));
+    throw Violation(fmt::format("a frame of {} bytes does not fit its credit, which is for {}", header.length,
+                                frame_bytes_));
   }
   const Credit credit = open_.front();
   if (has(kBands) && header.id != credit.frame_id)
@@ -118,6 +119,9 @@ void ReceiverMachine::hand_on() {
 }
 
 void ReceiverMachine::take_fields(const Fields& fields) {
+  // Which frame they are for is in doubt too, so all that are under way must come again.
+  if (has(kChecksums) && fields.checksum != fields.sum())
+    return lose({"a frame's fields failed their checksum"});
   if (fields.credit >= credits_given_ || fields.values.size() != declared_.size() ||
       fields_.contains(fields.credit) || fields_.size() > std::size_t{8} * kMaxSlots) {
     throw Violation(

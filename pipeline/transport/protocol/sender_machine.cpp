@@ -53,6 +53,7 @@ void SenderMachine::write(Unsettled& frame) {
     Fields fields{credit.number};
     for (const Number& value : std::span(stamp.fields).subspan(has_bands_ ? 1 : 0))
       fields.values.push_back(value.bits());
+    if (has(kChecksums)) fields.checksum = fields.sum();
     send(std::move(fields));
   }
   id_by_credit_.emplace_hint(id_by_credit_.end(), credit.number, stamp.id);
