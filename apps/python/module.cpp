@@ -164,6 +164,7 @@ PyMODINIT_FUNC PyInit__native() {
                             method<python::fill>("fill"),
                             method<set_field>("set_field"),
                             method<fill_output>("fill_output"),
+                            method<await_work>("await_work"),
                             method<publish>("publish"),
                             method<next_frame>("next_frame"),
                             method<mark_unfinished>("mark_unfinished"),

@@ -34,10 +34,11 @@ std::shared_ptr<StepLoan> lend(const PythonFunction::Place& place) {
   return place.ring ? std::shared_ptr<StepLoan>(new StepLoan(place), LoanOwner()) : nullptr;
 }
 
-void await_gpu_work(const PythonFunction::Place& place, const std::shared_ptr<StepLoan>& loan) {
-  if (!loan) return;
-  place.ring->note_work(place.slot, loan->streams());
-  while (!place.ring->work_is_done(place.slot)) std::this_thread::yield();
+/// Else Python forgets a worker after each call, and with it what libraries keep for each thread, such as
+/// CuPy's handles and plans. The GIL must be held.
+void keep_thread_state() {
+  thread_local bool is_kept = false;
+  if (!std::exchange(is_kept, true)) PyGILState_Ensure();
 }
 
 class LoadedFunction final : public PythonFunction {
@@ -71,6 +72,7 @@ class LoadedFunction final : public PythonFunction {
     const auto output = lend(call.output);
     const auto is_kept = [&] { return input.use_count() > 1 || output.use_count() > 1; };
     with_gil<RunError>([&] {
+      keep_thread_state();
       call_with(call, input, output);
       // Arrays in reference cycles hold them too.
       if (is_kept()) PyGC_Collect();
@@ -79,8 +81,8 @@ class LoadedFunction final : public PythonFunction {
       throw RunError("the function has kept frame " + std::to_string(call.stamp.id) +
                      " or an array over it, whose memory goes to a later frame; keep a copy");
     }
-    await_gpu_work(call.input, input);
-    await_gpu_work(call.output, output);
+    input->await_work();
+    if (output) output->await_work();
   }
 
  private:
@@ -118,6 +120,18 @@ class LoadedFunction final : public PythonFunction {
 };
 
 }  // namespace
+
+void StepLoan::await_work() {
+  lent_->note_work(slot_.value(), streams_);
+  while (!lent_->work_is_done(slot_.value())) std::this_thread::yield();
+}
+
+void await_work(const std::shared_ptr<StepLoan>& loan) {
+  without_gil([&] {
+    loan->await_work();
+    return true;
+  });
+}
 
 void fill_output(const std::shared_ptr<StepLoan>& output, void* source) {
   without_gil([&] {

@@ -33,6 +33,24 @@ class LentFunction:
         self.name = next(name for name in names if self.by_name.setdefault(name, self) is self)
 
 
+def _is_on_gpu(array: Any) -> bool:
+    return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] == DLPACK_CUDA
+
+
+class _Declared(Layout):
+    """Of a step's array. Its remedies are the step's keys."""
+
+    def check(self, shape: tuple[int, ...], dtype: str, contiguous: bool) -> None:
+        if shape != self.shape:
+            raise InputError(f"the array's shape is {shape}, and the step declares {self.shape}; set its 'shape'")
+        if dtype != str(self.dtype):
+            raise InputError(
+                f"the array holds {dtype}, and the step declares {self.dtype}; convert it, or set the step's 'dtype'"
+            )
+        if not contiguous:
+            raise InputError("the array is not contiguous in C order; make it so, or assign it to frame.output")
+
+
 class Output(_Loan):
     """Where a step's array goes."""
 
@@ -41,8 +59,8 @@ class Output(_Loan):
     def take(self, array: Any) -> None:
         if array is self:
             return
-        layout = Layout(self.shape, self.dtype)
-        if hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] == DLPACK_CUDA:
+        layout = _Declared(self.shape, self.dtype)
+        if _is_on_gpu(array):
             if not self._on_gpu:
                 raise InputError("the array is on a GPU; give the step 'memory: gpu', or copy it to the host")
             # The array's library makes our stream wait for the work that fills it.
@@ -107,6 +125,9 @@ def _explained(error: BaseException) -> str:
 
 def _as_declared(name: str, values: Any, dtype: np.dtype[Any]) -> Any:
     """A whole type takes only what it can hold."""
+    if _is_on_gpu(values):
+        # PyTorch's way, or CuPy's.
+        values = values.cpu() if hasattr(values, "cpu") else values.get()
     given = np.asarray(values)
     if given.dtype.kind not in "biuf":
         raise InputError(f"'{name}' holds {given.dtype}, and must hold real numbers")
@@ -115,6 +136,13 @@ def _as_declared(name: str, values: Any, dtype: np.dtype[Any]) -> Any:
     if dtype.kind != "f" and not np.array_equal(stored, given):
         raise InputError(f"'{name}' is declared as {dtype}, which cannot hold its values; declare another type")
     return stored
+
+
+def _figure(name: str, value: Any, dtype: np.dtype[Any]) -> Any:
+    stored = _as_declared(name, value, dtype)
+    if stored.size != 1:
+        raise InputError(f"the field '{name}' is one number, and has {stored.size}; declare it under 'columns'")
+    return stored.item()
 
 
 class Step:
@@ -142,7 +170,11 @@ class Step:
         if output is not None:
             frame._output = Output(*output, Layout.of(_native.loan_format(output[0])))
         try:
-            return self._store(self._function(frame), frame._output, columns or [])
+            result = self._function(frame)
+            if frame._on_gpu:
+                # The result may still be in the making on a stream that is no longer the current one.
+                _native.await_work(given[0])
+            return self._store(result, frame._output, columns or [])
         except BaseException as error:
             failure = f"frame {frame.id}: {_explained(error)}"
         finally:
@@ -155,12 +187,13 @@ class Step:
         wanted = {*self._figures, *(name for name, _, _ in columns), *(["data"] if output else [])}
         if parts.keys() != wanted:
             raise InputError(
-                f"the function returned {sorted(map(str, parts))}, and the step declares {sorted(wanted)}; "
+                f"the function returned {sorted(map(str, parts)) or 'nothing'}, "
+                f"and the step declares {sorted(wanted)}; "
                 "return an array, or a dict with that as 'data' and each field and column"
             )
         if output is not None:
             output.take(parts["data"])
-        figures = {name: _as_declared(name, parts[name], dtype).item() for name, dtype in self._figures.items()}
+        figures = {name: _figure(name, parts[name], dtype) for name, dtype in self._figures.items()}
         lengths = {self._store_column(name, address, Layout.of(room), parts[name]) for name, address, room in columns}
         if len(lengths) > 1:
             raise InputError(f"the table's columns have {sorted(lengths)} rows; give them all as many")
