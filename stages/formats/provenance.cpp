@@ -174,8 +174,10 @@ void Provenance::choose_fields(bool has_bands, const TextMap& datasets) {
   }
   if (tunings_.among(chosen_).size() > 1 && !find_field(fields_, kCarrierField))
     fields_.push_back({kCarrierField, DType::f64, "Hz"});
-  for (const auto& [name, dataset] : datasets) add_dataset(name, dataset);
-  check_fields(fields_);
+  blaming_key(datasets.empty() ? "path" : "fields", [&] {
+    for (const auto& [name, dataset] : datasets) add_dataset(name, dataset);
+    check_fields(fields_);
+  });
 }
 
 void Provenance::add_dataset(const std::string& name, const std::string& dataset) {

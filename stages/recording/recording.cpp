@@ -82,7 +82,7 @@ void Recording::count_bands(std::uint64_t frames, bool whole) {
 void Recording::record(const FrameStamp& frame, const std::byte* data) {
   if (stream().format.is_table() && TableView(stream().format, data).rows() == 0) return;
   if (!part_is_open_) open_part();
-  while (!reset_keys_.empty()) note_change({frame.id, *reset_keys_.begin(), ""});
+  while (!reset_keys_.empty()) add_change({frame.id, *reset_keys_.begin(), ""});
   if (status_is_old_) set_status({});
   const std::uint64_t records_before = part_->count();
   watching([&] { part_->append(frame, data); });
@@ -96,6 +96,12 @@ void Recording::record(const FrameStamp& frame, const std::byte* data) {
 }
 
 void Recording::note_change(const KeyChange& change) {
+  add_change(change);
+  // No frame may follow, as when the new value vetoes them all.
+  if (part_is_open_ && part_->count() > 0) commit();
+}
+
+void Recording::add_change(const KeyChange& change) {
   reset_keys_.erase(changes_.emplace_back(change).key);
   if (!part_is_open_) return;
   part_->add_change(changes_.back());

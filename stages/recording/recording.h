@@ -69,6 +69,7 @@ class Recording final : public ResumableRecorder {
 
   void choose_name();
   void count_bands(std::uint64_t frames, bool whole);
+  void add_change(const KeyChange& change);
   void open_part();
   void close_part();
   void store_last_gaps(Status stream_status);

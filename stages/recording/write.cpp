@@ -140,7 +140,8 @@ class Write final : public WriteTable {
         (format == FileFormat::raw && path.extension() != ".raw" && !is_text(config))) {
       throw KeyError(
           "path", fmt::format("the extension '{}' is no format that framewire writes; {}", path.extension(),
-                              suggestion(path.extension(), {".npy", ".raw", ".tif", ".h5", ".sigmf-meta"})));
+                              suggestion(path.extension(),
+                                         {".npy", ".raw", ".tif", ".h5", ".sigmf-meta", ".csv", ".jsonl"})));
     }
     if (config.options.given("frames_per_file") && !path.has_part()) {
       throw KeyError("frames_per_file", "the files need different names; put {part} in 'path'");
@@ -159,6 +160,10 @@ class Write final : public WriteTable {
         throw KeyError(key, "is for arrays, and this is a table; leave it out");
     }
     if (format.is_table()) return WriteTable::check_format(config, format);
+    if (config.options.given("dataset"))
+      blaming_key("dataset", [&] {
+        hdf5::make_skeleton({.format = {{1}}, .fields = config.fields}, {dataset_of(config)});
+      });
     blaming_key("path", [&] {
       if (is_text(config))
         throw InputError(

@@ -187,8 +187,15 @@ class Read final : public LocalSourceType {
     return config.options.get<std::filesystem::path>("path").string() + '\n' + config.text;
   }
 
+  static FrameFile open_file(const FrameFileSpec& spec) try {
+    return FrameFile(spec);
+  } catch (const InputError& error) {
+    const auto* blamed = dynamic_cast<const KeyError*>(&error);
+    throw KeyError(blamed != nullptr && blamed->key == "fields" ? "fields" : "path", error.what());
+  }
+
   FrameFile open(const StepConfig& config, const FrameFileSpec& spec) const {
-    FrameFile file = blaming_key("path", [&] { return FrameFile(spec); });
+    FrameFile file = open_file(spec);
     check_parts(config, spec, file);
     const TextMap given = LocalSourceType::attributes(config);
     TextMap attributes = blaming_key("path", [&] { return file.attributes(given); });

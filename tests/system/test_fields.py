@@ -300,7 +300,7 @@ def test_killed_recordings_are_taken_up_with_theirs(rig, scan, device):
 def test_wrong_fields_of_a_file(rig, fields, reason):
     source = save_scan(rig / "scan.h5", numbers={**NUMBERS, "short": NUMBERS["angle"][1:], "word": "tooth"})
     errors = refusal(rig, [{**source, "fields": fields}, write("out.h5")])
-    assert reason in errors and len(errors.splitlines()) == 1
+    assert reason in errors and "'fields'" in errors and len(errors.splitlines()) == 1
 
 
 @pytest.mark.parametrize(
@@ -310,6 +310,7 @@ def test_wrong_fields_of_a_file(rig, fields, reason):
         ([STATS, write("out.h5", fields="stats.meen")], "did you mean 'stats.mean'"),
         ([{"type": "veto", "field": "stats.mean", "at_least": 1}, STATS], "no field 'stats.mean'"),
         ([{"type": "veto", "field": "angle"}], "needs a bound"),
+        ([write("out.h5", dataset="/entry/data/angle")], "'dataset'"),
         ([{"type": "veto", "field": "angle", "at_least": 2, "at_most": 1}], "no frame would be kept"),
         ([STATS, {"type": "accumulate", "frames": 2}, write("out.h5", fields="stats.sum")], "is of single frames"),
     ],

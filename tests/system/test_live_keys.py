@@ -85,9 +85,16 @@ def test_no_frame_is_lost_or_judged_by_another_value_in_a_full_pipeline(rig, dev
     thresholds = [next(value for first, value in changes[::-1] if first <= one) for one in found["frame"]]
     assert found["pixels"] == [(FRAMES[one % 40] > value).sum() for one, value in enumerate(thresholds)]
     listed = [(one["from_frame"], int(one["value"])) for one in changes_in(rig / "rows.h5")]
-    # One that holds for no frame need not be listed.
-    used = [change for change in changes[1:] if change[0] <= found["frame"][-1]]
-    assert listed[: len(used)] == used
+    assert listed == changes[1:]
+
+
+def test_a_change_after_which_no_frame_is_kept_is_recorded(rig):
+    with sender_to([STATS, {**BY_MEAN, "at_least": 0}, write(rig / "out.h5")]) as sender:
+        sender.send(FRAMES[0])
+        await_frames(rig / "out.h5", 1)
+        sender.change({"veto.at_least": 70000})
+        sender.send(FRAMES[1])
+    assert changes_in(rig / "out.h5") == [{"from_frame": 1, "key": "veto.at_least", "value": "70000"}]
 
 
 def test_the_rate_of_false_alarms(rig, device):

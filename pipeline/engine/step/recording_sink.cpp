@@ -131,6 +131,7 @@ class RecordingSink final : public FrameSink {
 
   void handle(Work item) {
     if (auto* frame = std::get_if<FrameRef>(&item)) return record(std::move(*frame));
+    if (std::holds_alternative<std::unique_ptr<KeyChange>>(item)) commit();
     if (failed_) return;
     const auto* gap = std::get_if<Gap>(&item);
     guarded([&] {
