@@ -89,9 +89,9 @@ def test_no_frame_is_lost_or_judged_by_another_value_in_a_full_pipeline(rig, dev
 
 
 def test_a_change_after_which_no_frame_is_kept_is_recorded(rig):
-    with sender_to([STATS, {**BY_MEAN, "at_least": 0}, write(rig / "out.h5")]) as sender:
+    with sender_to([STATS, {**BY_MEAN, "at_least": 0}, write(rig / "out.h5"), write(rig / "out.npy")]) as sender:
         sender.send(FRAMES[0])
-        await_frames(rig / "out.h5", 1)
+        await_frames(rig / "out.npy", 1)
         sender.change({"veto.at_least": 70000})
         sender.send(FRAMES[1])
     assert changes_in(rig / "out.h5") == [{"from_frame": 1, "key": "veto.at_least", "value": "70000"}]
