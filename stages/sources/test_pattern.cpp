@@ -136,7 +136,7 @@ std::size_t TestPattern::stamp_bytes() const {
 
 void TestPattern::stamp(std::uint64_t id, std::byte* frame) const {
   visit_component(format.dtype, [&]<class T>(T) {
-    for (std::size_t i = 0; i < stamp_bytes() / sizeof(T); ++i) {
+    for (std::size_t i = 0, end = stamp_bytes() / sizeof(T); i < end; ++i) {
       reinterpret_cast<T*>(frame)[i] = static_cast<T>(id >> (8 * i) & 0xff);
     }
   });

@@ -38,10 +38,11 @@ SenderMachine::SenderMachine(Hello hello, History& history, std::uint32_t needed
 
 void SenderMachine::send_frame(const HeldFrame& frame) {
   ++frames_sent_;
-  write(unsettled_.emplace_hint(unsettled_.end(), frame.stamp.id, Unsettled{frame})->second);
+  write(unsettled_.emplace_hint(unsettled_.end(), frame.stamp.id, Unsettled{frame}));
 }
 
-void SenderMachine::write(Unsettled& frame) {
+void SenderMachine::write(UnsettledById::iterator entry) {
+  Unsettled& frame = entry->second;
   const Credit& credit = credits_.front();
   const FrameStamp& stamp = frame.frame.stamp;
   const auto missing_bands = static_cast<std::uint32_t>(has_bands_ ? stamp.fields.front().bits() : 0);
@@ -56,7 +57,7 @@ void SenderMachine::write(Unsettled& frame) {
     if (has(kChecksums)) fields.checksum = fields.sum();
     send(std::move(fields));
   }
-  id_by_credit_.emplace_hint(id_by_credit_.end(), credit.number, stamp.id);
+  being_written_.emplace_back(credit.number, entry);
   ++frame.writes_under_way;
   ++credits_used_;
   credits_.pop_front();
@@ -89,15 +90,17 @@ void SenderMachine::send_end(const Outcome& outcome, bool may_return, const Acco
 }
 
 void SenderMachine::on_written(std::uint64_t credit) {
-  const auto written = id_by_credit_.extract(credit);
-  const auto frame = written ? unsettled_.find(written.mapped()) : unsettled_.end();
-  if (frame == unsettled_.end()) return;
+  const auto written = std::ranges::find(being_written_, credit, [](const auto& one) { return one.first; });
+  if (written == being_written_.end()) return;
+  const auto frame = written->second;
+  being_written_.erase(written);
   --frame->second.writes_under_way;
   settle_if_done(frame);
 }
 
 SenderMachine::Leftovers SenderMachine::give_up() {
   Leftovers left;
+  being_written_.clear();
   for (auto& [id, one] : std::exchange(unsettled_, {})) {
     if (one.fate) {
       actions_.settlements.push_back({one.frame.slot, *one.fate});
@@ -295,7 +298,7 @@ void SenderMachine::act(TimePoint /*now*/) {
     const auto frame = unsettled_.find(damaged_.front());
     if (frame == unsettled_.end()) continue;
     ++resent_;
-    write(frame->second);
+    write(frame);
   }
 }
 

@@ -115,7 +115,7 @@ class SenderMachine final : public Machine {
   void take_resend(const Resend& resend);
   void take_recall(const ReturnCredits& recall);
   void take_totals(const Totals& totals);
-  void write(Unsettled& frame);
+  void write(UnsettledById::iterator entry);
   void learn(Range ids, const std::string& fate);
   UnsettledById::iterator settle_if_done(UnsettledById::iterator frame);
 
@@ -136,7 +136,8 @@ class SenderMachine final : public Machine {
   std::uint64_t credits_received_ = 0;
   std::uint64_t credits_used_ = 0;
   UnsettledById unsettled_;
-  std::map<std::uint64_t, std::uint64_t> id_by_credit_;  // of writes under way
+  /// The credit and frame of each write under way. They end nearly in order.
+  std::deque<std::pair<std::uint64_t, UnsettledById::iterator>> being_written_;
   std::deque<std::uint64_t> damaged_;
   /// Not yet acknowledged, by their first ID.
   std::map<std::uint64_t, Gap> gaps_;
