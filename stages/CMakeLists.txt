@@ -12,7 +12,7 @@ else()
   list(FILTER sources EXCLUDE REGEX "/camera/aravis/[^/]*$")
 endif()
 if(FRAMEWIRE_WITH_CUDA)
-  file(GLOB kernels CONFIGURE_DEPENDS */*.cu)
+  file(GLOB_RECURSE kernels CONFIGURE_DEPENDS *.cu)
 endif()
 
 find_package(pugixml REQUIRED)

@@ -3,6 +3,8 @@
 
 #include <array>
 
+#include "framewire/stream.h"
+
 namespace framewire {
 
 // A source's `radar` keys.
@@ -15,6 +17,11 @@ inline constexpr std::array kRadarFacts{kSampleRateAttribute, kCarrierAttribute,
                                         kSlopeAttribute, kRangeOffsetAttribute};
 /// The field of a stream that was retuned has this name too. It is NaN where none is known.
 inline constexpr const char* kCarrierField = kCarrierAttribute;
+
+/// A recording that an earlier release began may lack these, and is taken up without them.
+inline bool may_be_unrecorded(const Field& field) {
+  return field.name == kSummedField || field.name == kCarrierField;
+}
 
 /// How many columns were cropped off the left while they had no axis yet.
 inline constexpr const char* kFirstColumnAttribute = "first_column";

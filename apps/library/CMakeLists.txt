@@ -17,7 +17,7 @@ if(FRAMEWIRE_SANITIZE)
 endif()
 # A wheel holds no links.
 if(NOT SKBUILD)
-  set_target_properties(framewire_shared PROPERTIES SOVERSION 0)
+  set_target_properties(framewire_shared PROPERTIES SOVERSION 1)
 endif()
 
 # The headers alone. A plugin finds the engine in the program that loads it.

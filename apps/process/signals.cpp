@@ -33,6 +33,7 @@ void react(int signal) {
   const int count = ++watch().signals;
   if (count > 2 || (count == 2 && watch().controls.empty())) ::_exit(kSignalExitBase + signal);
   if (count == 1) log::info("stopping once the frames under way are done; a second signal gives them up");
+  if (count == 2) log::info("giving them up; if a step or a sink is stuck, a third signal ends the process");
   for (RunControl* control : watch().controls) {
     count == 1 ? control->interrupt() : control->halt_with({"a second signal cut the stream short"});
   }

@@ -41,6 +41,13 @@ void keep_thread_state() {
   if (!std::exchange(is_kept, true)) PyGILState_Ensure();
 }
 
+void check_function(const std::string& source, const std::string& name) {
+  with_gil<InputError>([&] {
+    owned(PyObject_CallMethod(owned(PyImport_ImportModule("framewire._step")).get(), "check", "NN",
+                              Converter<std::string>::to(source), Converter<std::string>::to(name)));
+  });
+}
+
 class LoadedFunction final : public PythonFunction {
  public:
   LoadedFunction(const std::string& source, const std::string& name, const Binding& binding)
@@ -145,7 +152,8 @@ const PythonHost& step_host() {
                                [](const std::string& source, const std::string& name,
                                   const Binding& binding) -> std::unique_ptr<PythonFunction> {
                                  return std::make_unique<LoadedFunction>(source, name, binding);
-                               }};
+                               },
+                               check_function};
   return host;
 }
 

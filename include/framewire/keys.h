@@ -85,14 +85,14 @@ class Options {
   /// The value of a key that is required or has a default.
   template <class T>
   const T& get(const std::string& key) const {
-    return std::any_cast<const T&>(values_.at(key));
+    const T* value = get_if<T>(key);
+    if (value == nullptr) throw_misread(key);
+    return *value;
   }
 
   template <class T>
   std::optional<T> find(const std::string& key) const {
-    const auto value = values_.find(key);
-    if (value == values_.end()) return std::nullopt;
-    return std::any_cast<const T&>(value->second);
+    return values_.contains(key) ? std::optional<T>(get<T>(key)) : std::nullopt;
   }
 
   /// Null unless the key has a value of that type.
@@ -111,6 +111,8 @@ class Options {
   const Location& location(const std::string& key = "") const;
 
  private:
+  [[noreturn]] void throw_misread(const std::string& key) const;
+
   std::map<std::string, std::any> values_;
   std::map<std::string, Location> locations_;
   Location location_;

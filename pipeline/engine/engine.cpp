@@ -100,6 +100,8 @@ void Engine::handle(Flow& flow, const Event& event) {
 }
 
 bool Engine::attend_to_live_keys(Flow& flow) {
+  // A program that waits for the answer may be the one that has yet to take the last frames.
+  if (scheduler_.has_ended()) options_.live_keys->close();
   if (!scheduler_.pause()) return false;
   runners_.stop_launchers();
   apply(options_.live_keys->take());

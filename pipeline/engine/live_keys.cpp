@@ -50,7 +50,6 @@ void check_same_memory(const Binding& now, const Binding& planned) {
 std::future<std::uint64_t> LiveKeys::change(std::vector<NewValue> values) {
   const std::scoped_lock lock(mutex_);
   auto answer = requests_.emplace_back(Request{std::move(values)}).first_frame.get_future();
-  has_requests_ = true;
   refuse_if_closed();
   if (waker_) waker_->wake();
   return answer;
@@ -80,6 +79,7 @@ void LiveKeys::refuse_if_closed() {
     requests_.front().first_frame.set_exception(
         std::make_exception_ptr(InputError("the stream has ended, so its keys were not changed")));
   }
+  has_requests_ = !requests_.empty();
 }
 
 void change_keys(Pipeline& pipeline, const std::vector<NewValue>& values) {

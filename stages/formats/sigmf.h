@@ -40,6 +40,9 @@ class SigmfDescriber {
   /// `file` is empty.
   SigmfDescriber(OutputFile& file, const StreamInfo& stream);
 
+  /// Of a file that one has written: each capture's frequency or NaN, by its first frame's ID.
+  static std::map<std::uint64_t, double> carriers_in(const std::filesystem::path& path);
+
   void add(const FrameStamp& frame);
   void commit();
 

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include <cmath>
+#include <fstream>
 
 #include "framewire/invalid_pixels.h"
 #include "pipeline/base/core/error.h"
@@ -76,6 +77,20 @@ SigmfDescriber::SigmfDescriber(OutputFile& file, const StreamInfo& stream)
       interval_(number_in(stream.attributes, kFrameIntervalAttribute).value_or(0)),
       pending_(fmt::format("{{\n  \"global\": {},\n  \"annotations\": [],\n  \"captures\": [",
                            global_object(stream))) {}
+
+std::map<std::uint64_t, double> SigmfDescriber::carriers_in(const std::filesystem::path& path) {
+  std::map<std::uint64_t, double> carriers;
+  try {
+    const auto metadata = nlohmann::json::parse(std::ifstream(path));
+    for (const auto& capture : metadata.at("captures"))
+      carriers[capture.at("framewire:frame").get<std::uint64_t>()] =
+          capture.value("core:frequency", double{NAN});
+  } catch (const nlohmann::json::exception&) {
+    // A crash may have torn it.
+    return carriers;
+  }
+  return carriers;
+}
 
 void SigmfDescriber::add(const FrameStamp& frame) {
   const bool follows = frames_ > 0 && frame.id == last_.id + 1;

@@ -1,4 +1,5 @@
 #include <array>
+#include <charconv>
 
 #include "framewire/keys.h"
 #include "pipeline/base/core/text.h"
@@ -69,6 +70,11 @@ class VetoDecider final : public Transform {
 KeyKind bound_kind() {
   return {
       kinds::number().description, [](const Node& node) {
+        std::uint64_t large = 0;
+        const char* end = node.text.data() + node.text.size();
+        if (const auto read = std::from_chars(node.text.data(), end, large);
+            read.ec == std::errc() && read.ptr == end)
+          return std::any(Number(large));
         const auto whole = parse_integer(node.text);
         return std::any(whole ? Number(*whole) : Number(std::any_cast<double>(kinds::number().parse(node))));
       }};

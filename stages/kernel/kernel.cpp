@@ -1,12 +1,11 @@
 #include <fmt/core.h>
 
-#include "framewire/invalid_pixels.h"
 #include "framewire/keys.h"
 #include "pipeline/base/core/log.h"
 #include "stages/formats/input_file.h"
 #include "stages/imaging/shield.h"
 #include "stages/kernel/loaded_kernel.h"
-#include "stages/radar/noise.h"
+#include "stages/user_code.h"
 
 namespace framewire::kernel {
 namespace {
@@ -57,16 +56,7 @@ Geometry geometry_of(const Options& keys, const FrameFormat& output) {
           static_cast<unsigned>(keys.get<std::int64_t>("shared_bytes"))};
 }
 
-bool keeps_places(const StepConfig& config, const FrameFormat& output) {
-  return config.options.get<std::string>("invalid") == "auto" && output.shape == config.input.shape &&
-         traits_of(output.dtype).complex == traits_of(config.input.dtype).complex;
-}
-
-bool marks_output(const StepConfig& config, const FrameFormat& output) {
-  return keeps_places(config, output) && InvalidRule::find(config.attributes).has_numbers();
-}
-
-class KernelStep final : public TransformType {
+class KernelStep final : public UserCodeType {
  public:
   std::string name() const override { return "kernel"; }
   std::string summary() const override {
@@ -79,10 +69,7 @@ class KernelStep final : public TransformType {
         {"function", kinds::text(), "The kernel's name.", "process"},
         {"shape", kinds::shape(), "The output's shape. By default the input's."},
         {"dtype", kinds::dtype(), "The output's element type. By default the input's."},
-        {"invalid", kinds::one_of({"auto", "none"}),
-         "auto keeps invalid pixels so in an output of the same shape. none is for a kernel that moves or "
-         "mends them.",
-         "auto"},
+        invalid_key(),
         {"parameters", parameters_kind(), "Constants, which the kernel finds in `fw::parameters`."},
         {"block", extent_kind(kLargestBlock),
          "Threads in a block. By default [32, 8], or [256] for one row."},
@@ -119,20 +106,9 @@ class KernelStep final : public TransformType {
     return {.output = output};
   }
 
-  void change_invalid(const StepConfig& config, const FrameFormat& output,
-                      TextMap& attributes) const override {
-    if (marks_output(config, output)) return InvalidRule::marks_of(output.dtype).store(attributes);
-    if (config.options.get<std::string>("invalid") == "none")
-      replace_invalid(attributes, {.nan = may_be_invalid(attributes)});
-    TransformType::change_invalid(config, output, attributes);
-  }
-
   void change_attributes(const StepConfig& config, const FrameFormat& input,
                          TextMap& attributes) const override {
-    const FrameFormat output = output_format_of(config.options, input);
-    radar::forget_zero(attributes);
-    if (output.rows() != input.rows()) Axis::set(attributes, Axis::Of::rows, std::nullopt);
-    if (output.columns() != input.columns()) Axis::set(attributes, Axis::Of::columns, std::nullopt);
+    keep_attributes(input, output_format_of(config.options, input), attributes);
   }
 
   std::unique_ptr<Transform> make([[maybe_unused]] const StepGroup& steps,

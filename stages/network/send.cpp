@@ -71,6 +71,7 @@ class Send final : public SinkType {
     options.frames_under_way = context.lanes;
     if (!config.options.given("compression")) {
       options.decode = [element = size_of(stream.format.dtype)](auto chunk, std::span<std::byte> array) {
+        check_bslz4(chunk, element, array.size());
         decode_bslz4(chunk, element, array);
       };
     }

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <mutex>
+#include <thread>
 
 #include "framewire/plugin.h"
 #include "pipeline/base/core/text.h"
@@ -50,6 +51,13 @@ void start_python() {
     call_python<void>("Py_DecRef", text);
   }
   call_python<void*>("PyEval_SaveThread");
+  // As at a script's end: its exit handlers run and its files are closed. On another thread that would hang.
+  static const std::thread::id starter = std::this_thread::get_id();
+  std::atexit([] {
+    if (std::this_thread::get_id() != starter) return;
+    call_python<int>("PyGILState_Ensure");
+    call_python<int>("Py_FinalizeEx");
+  });
 }
 
 }  // namespace

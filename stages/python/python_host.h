@@ -40,6 +40,8 @@ struct PythonHost {
   /// `source` is a file, a module, or what the package has put in a callable's place. Throws an InputError.
   std::unique_ptr<PythonFunction> (*load)(const std::string& source, const std::string& name,
                                           const Binding& binding);
+  /// Throws for what would make load() fail, as far as that shows without running the user's code.
+  void (*check)(const std::string& source, const std::string& name);
 };
 
 /// The module has its PythonHost in a capsule of this name.

@@ -1,6 +1,9 @@
 #include <fmt/core.h>
 
+#include "stages/compute/transforms.h"
+#include "stages/imaging/shield.h"
 #include "stages/python/python_host.h"
+#include "stages/user_code.h"
 
 namespace framewire {
 namespace {
@@ -30,10 +33,20 @@ KeyKind function_kind() {
           }};
 }
 
+void check_function(const StepConfig& config) {
+  const auto& function = config.options.get<FunctionName>("function");
+  blaming_key("function", [&] { python_host().check(function.source, function.name); });
+}
+
 class PythonTransform final : public Transform {
  public:
-  PythonTransform(const StepConfig& config, const Binding& binding, Device& device)
+  PythonTransform(const StepConfig& config, const Binding& binding, bool marks_output, Device& device)
       : output_format_(binding.output), has_table_(!binding.outputs.empty()), device_(device) {
+    if (marks_output) {
+      marker_ = imaging::mark_output(std::make_unique<FunctionTransform>([](const Launch&) {}), config,
+                                     output_format_.value().dtype, device);
+      markers_stream_ = device.make_stream();
+    }
     const auto& function = config.options.get<FunctionName>("function");
     function_ =
         blaming_key("function", [&] { return python_host().load(function.source, function.name, binding); });
@@ -52,6 +65,11 @@ class PythonTransform final : public Transform {
                      {output_, place.lane},
                      has_table_ ? launch.outputs[0].at<std::byte>(place) : nullptr,
                      launch.figures});
+    if (!marker_) return;
+    Launch marking = launch;
+    marking.stream = markers_stream_->native();
+    marker_->launch(marking);
+    markers_stream_->synchronize();
   }
 
  private:
@@ -61,9 +79,11 @@ class PythonTransform final : public Transform {
   std::shared_ptr<LentRing> input_;
   std::shared_ptr<LentRing> output_;
   std::unique_ptr<PythonFunction> function_;
+  std::unique_ptr<Transform> marker_;
+  std::unique_ptr<Stream> markers_stream_;
 };
 
-class PythonStep final : public TransformType {
+class PythonStep final : public UserCodeType {
  public:
   std::string name() const override { return "python"; }
   std::string summary() const override {
@@ -84,6 +104,7 @@ class PythonStep final : public TransformType {
              "Of the array that it makes. By default the input's; with 'fields' or 'columns' it then makes "
              "none."},
             {"dtype", kinds::dtype(), "The same for the element type."},
+            invalid_key(),
             {"fields", kinds::new_fields(),
              "Figures that it gives for each frame, which later steps name as python.NAME."},
             {"columns", kinds::columns(), "Those of its table."},
@@ -93,6 +114,7 @@ class PythonStep final : public TransformType {
   }
 
   void check(const StepConfig& config) const override {
+    if (!config.options.get<FunctionName>("function").is_in_a_file()) check_function(config);
     if (config.options.given("fields") && !config.is_named_later) {
       throw KeyError(
           "fields",
@@ -107,10 +129,11 @@ class PythonStep final : public TransformType {
                                    : std::vector<FileUse>();
   }
 
-  void check_input(const StepConfig& /*config*/, const FileUse& file) const override {
+  void check_input(const StepConfig& config, const FileUse& file) const override {
     if (std::error_code error; !is_regular_file(file.path, error))
       throw InputError(
           fmt::format("there is no file '{}'; its path starts from the config's folder", file.path.string()));
+    check_function(config);
   }
 
   Binding bind(const StepGroup& steps, const FrameFormat& input) const override {
@@ -127,9 +150,16 @@ class PythonStep final : public TransformType {
     return binding;
   }
 
+  void change_attributes(const StepConfig& config, const FrameFormat& input,
+                         TextMap& attributes) const override {
+    if (const auto output = bind({&config}, input).output) keep_attributes(input, *output, attributes);
+  }
+
   std::unique_ptr<Transform> make(const StepGroup& steps, const FrameFormat& input,
                                   Device& device) const override {
-    return std::make_unique<PythonTransform>(*steps.front(), bind(steps, input), device);
+    const Binding binding = bind(steps, input);
+    return std::make_unique<PythonTransform>(
+        *steps.front(), binding, binding.output && marks_output(*steps.front(), *binding.output), device);
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "stages/attribute_names.h"
 #include "stages/formats/npy.h"
 #include "stages/formats/sigmf.h"
 #include "stages/formats/tiff.h"
@@ -66,12 +67,14 @@ class ListedPart final : public RecordingPart {
     if (format_ == FileFormat::tiff && frames.count > 0) end_tiff(*frames_);
     count_ = frames.count;
     if (fs::exists(gaps_path(path_))) gaps_ = reopen_gaps(path_);
+    std::map<std::uint64_t, double> carriers;
     if (format_ == FileFormat::sigmf) {
       meta_ = OutputFile::reopen(paths_[2]);
+      carriers = SigmfDescriber::carriers_in(paths_[2]);
       meta_->cut_to(0);
     }
     begin();
-    if (describer_) describe_listed_frames();
+    if (describer_) describe_listed_frames(carriers);
     if (count_ > 0) commit();
   }
 
@@ -133,7 +136,8 @@ class ListedPart final : public RecordingPart {
   void read_ids(RecordedFrames& frames) const override { read_recorded_rows(paths_[1], stream_, frames); }
   void read_gaps(const GapVisitor& visit) const override { read_gaps_file(path_, true, visit); }
 
-  void add_last_gaps(std::span<const ListedGap> gaps) const override {
+  void add_last(std::span<const ListedGap> gaps, std::span<const KeyChange> /*changes*/) const override {
+    if (gaps.empty()) return;
     const auto file = reopen_gaps(path_);
     append_gaps(*file, gaps);
     file->flush();
@@ -176,13 +180,18 @@ class ListedPart final : public RecordingPart {
     }
   }
 
-  void describe_listed_frames() {
+  /// `carriers` are for a list that an earlier release began, which has none.
+  void describe_listed_frames(const std::map<std::uint64_t, double>& carriers) {
+    double carrier = NAN;
     const auto list = read_stamps_file(path_, true, text_->fields());
     for (std::uint64_t row = 0; list->at(row) != nullptr; ++row) {
       FrameStamp frame{list->at(row)->id, list->at(row)->time_ns};
+      if (carriers.contains(frame.id)) carrier = carriers.at(frame.id);
       for (const Field& field : stream_.fields) {
         const auto column = find_field(list->fields(), field.name);
-        frame.fields.push_back(column ? list->at(row)->fields[*column] : NAN);
+        frame.fields.push_back(column                        ? list->at(row)->fields[*column]
+                               : field.name == kCarrierField ? carrier
+                                                             : NAN);
       }
       describer_->add(frame);
     }

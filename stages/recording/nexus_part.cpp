@@ -99,13 +99,14 @@ class NexusPart final : public RecordingPart {
     if (std::error_code error; file_size(path_, error) > 0 && !error) hdf5::read_gaps(path_, visit);
   }
 
-  void add_last_gaps(std::span<const ListedGap> gaps) const override {
+  void add_last(std::span<const ListedGap> gaps, std::span<const KeyChange> changes) const override {
     const auto file = OutputFile::reopen(path_);
     hdf5::NexusWriter writer(*file, stream_, layout_);
     writer.survey(UINT64_MAX);
     if (!writer.skeleton().gaps_header) return;
     writer.cut_to_survey();
     for (const ListedGap& gap : gaps) writer.add_gap(gap);
+    for (const KeyChange& change : changes) writer.add_change(change);
     writer.commit();
     file->checkpoint();
     writer.finish();

@@ -103,6 +103,7 @@ void Recording::note_change(const KeyChange& change) {
 
 void Recording::add_change(const KeyChange& change) {
   reset_keys_.erase(changes_.emplace_back(change).key);
+  changes_after_part_ += part_is_open_ ? 0 : 1;
   if (!part_is_open_) return;
   part_->add_change(changes_.back());
   set_status({});
@@ -131,6 +132,7 @@ void Recording::open_part() {
   list_parts(number);
   part_->create(overwrite_, control_);
   for (const KeyChange& change : changes_) part_->add_change(change);
+  changes_after_part_ = 0;
 }
 
 bool Recording::wants_commit() const {
@@ -199,8 +201,10 @@ void Recording::close(Status stream_status) {
 // Once the part is closed, as after a failure nothing more of it may be committed.
 void Recording::store_last_gaps(Status stream_status) try {
   const std::vector<ListedGap> gaps = gaps_.take_below(UINT64_MAX);
-  if (!gaps.empty() && part_ && fs::exists(place_->files(last_part()).front()) && last_part_is_ours())
-    part_->add_last_gaps(gaps);
+  const auto changes = std::span(changes_).last(std::exchange(changes_after_part_, 0));
+  if (gaps.size() + changes.size() > 0 && part_ && fs::exists(place_->files(last_part()).front()) &&
+      last_part_is_ours())
+    part_->add_last(gaps, changes);
 } catch (const std::exception& error) {
   if (stream_status != Status::failed) throw;
   log::debug("the last gaps were not stored: {}", error.what());

@@ -107,6 +107,8 @@ class Recording final : public ResumableRecorder {
   std::uint64_t highest_id_ = 0;
   /// Those that bear on the last part.
   std::vector<KeyChange> changes_;
+  /// How many of those have come since the last part was closed.
+  std::size_t changes_after_part_ = 0;
   /// Keys that an earlier process had changed, and that are as in the config again from the next frame on.
   std::set<std::string> reset_keys_;
 

@@ -59,7 +59,7 @@ class RecordingPart {
   virtual void read_ids(RecordedFrames& /*frames*/) const {}
   virtual void read_gaps(const GapVisitor& /*visit*/) const {}
   /// For one that is closed, and still there. They are on disk when it returns.
-  virtual void add_last_gaps(std::span<const ListedGap> /*gaps*/) const {}
+  virtual void add_last(std::span<const ListedGap> /*gaps*/, std::span<const KeyChange> /*changes*/) const {}
 
  protected:
   /// A table's last frame may lack rows, and then it comes again. If it was acknowledged it will not, so

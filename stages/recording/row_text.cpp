@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "pipeline/base/core/text.h"
+#include "stages/attribute_names.h"
 #include "stages/formats/input_file.h"
 
 namespace framewire {
@@ -31,12 +32,14 @@ RowText::RowText(Syntax syntax, const std::vector<Column>& columns, const std::v
   std::ifstream file(existing, std::ios::binary);
   const bool has_header = csv_ && std::getline(file, found) && !file.eof() && found.starts_with(header_);
   for (std::size_t place = 0; place < fields.size(); ++place) {
-    if (has_header && !(found + ",").starts_with(header_ + "," + fields[place].name + ",")) continue;
+    if (has_header && may_be_unrecorded(fields[place]) &&
+        !(found + ",").starts_with(header_ + "," + fields[place].name + ","))
+      continue;
     add_column({fields[place].name});
     fields_.push_back(fields[place]);
     field_places_.push_back(place);
   }
-  if (has_header && (found != header_ || has_bands(fields) != has_bands(fields_)))
+  if (has_header && found != header_)
     throw_bad_file(existing, "cannot be taken up again, as its columns are not this stream's; move it");
   joints_.back() += csv_ ? "\n" : "}\n";
   header_ = csv_ ? header_ + "\n" : "";

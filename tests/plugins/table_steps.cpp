@@ -20,8 +20,10 @@ class PeakFinder final : public Transform {
       : image_(config.input), table_(peaks_of(image_)), above_(config.options.get<std::int64_t>("above")) {}
 
   void launch(const Launch& launch) override {
-    TableWriter table(table_, launch.outputs[0].at<std::byte>(launch.frame.place));
     const auto* pixels = launch.input.at<const std::uint16_t>(launch.frame.place);
+    // The engine must have emptied the table, and the figure.
+    if (*std::max_element(pixels, pixels + image_.elements()) <= above_) return;
+    TableWriter table(table_, launch.outputs[0].at<std::byte>(launch.frame.place));
     std::uint64_t found = 0;
     for (std::size_t row = 0; row < image_.rows(); ++row, pixels += image_.columns()) {
       const auto* peak = std::max_element(pixels, pixels + image_.columns());

@@ -17,6 +17,14 @@ bool comes_with(const Graph& graph, const StepSpec& earlier, const StepSpec& ste
          });
 }
 
+/// A figure that an earlier step on the way has named goes on as a field, through sums too.
+bool carries_figure_of(const Graph& graph, std::size_t measured, const StepSpec& step) {
+  for (std::size_t earlier = step.from.step; earlier != 0; earlier = graph.steps[earlier].from.step) {
+    if (graph.steps[earlier].field == measured) return true;
+  }
+  return false;
+}
+
 StepSpec random_step(const Graph& graph, Dice& dice) {
   constexpr std::array kKinds{Kind::map,           Kind::map, Kind::measure, Kind::measure, Kind::veto,
                               Kind::veto_by_field, Kind::sum, Kind::sink,    Kind::sink,    Kind::sink};
@@ -29,9 +37,11 @@ StepSpec random_step(const Graph& graph, Dice& dice) {
   step.gates = graph.steps[step.from.step].gates;
   step.on_gpu = dice.one_in(2);
 
-  const std::size_t measured = dice.below(count);
+  const auto named_before = graph.steps[graph.steps[step.from.step].from.step].field;
+  const std::size_t measured = named_before ? *named_before : dice.below(count);
   const bool has_figure =
-      graph.steps[measured].kind == Kind::measure && comes_with(graph, graph.steps[measured], step);
+      graph.steps[measured].kind == Kind::measure &&
+      (comes_with(graph, graph.steps[measured], step) || carries_figure_of(graph, measured, step));
   if (has_figure || step.kind == Kind::veto_by_field || dice.one_in(4))
     step.field = has_figure ? measured : 0;
   if (step.kind == Kind::sink) return step;

@@ -84,7 +84,8 @@ class Counting final : public SourceType {
 
 enum class Shape : std::uint8_t { branches, chain };
 
-void run_on_two_workers(Shape shape, const Body& first, const Body& second, bool reentrant = false) {
+Report run_on_two_workers(RunControl& control, Shape shape, const Body& first, const Body& second,
+                          bool reentrant = false) {
   const Counting source;
   const Calling one(first, reentrant);
   const Calling other(second, reentrant);
@@ -94,8 +95,12 @@ void run_on_two_workers(Shape shape, const Body& first, const Body& second, bool
   config.settings.lanes = kLanes;
   config.steps = {
       {&source, "source"}, {&one, "first", 0}, {&other, "second", shape == Shape::chain ? 1U : 0U}};
+  return run_stream(config, control, {.workers = workers_of(2)});
+}
+
+void run_on_two_workers(Shape shape, const Body& first, const Body& second, bool reentrant = false) {
   RunControl control;
-  const Report report = run_stream(config, control, {.workers = workers_of(2)});
+  const Report report = run_on_two_workers(control, shape, first, second, reentrant);
   EXPECT_EQ(report.outcome.failure.message, "");
   EXPECT_EQ(report.frames.completed(), kFrames);
 }
@@ -132,6 +137,21 @@ TEST(Workers, BlockedStepDelaysNoOtherBranchUntilTheLanesAreFull) {
     };
     run_on_two_workers(Shape::branches, block, [&](std::uint64_t /*id*/) { passed.arrive(); }, reentrant);
   }
+}
+
+TEST(Workers, GiveUpTheFramesThatWaitWhenTheStreamHalts) {
+  RunControl control;
+  Latch passed;
+  std::uint64_t calls = 0;
+  const auto halt = [&](std::uint64_t /*id*/) {
+    ++calls;
+    ASSERT_TRUE(passed.reaches(kLanes));
+    control.halt_with({"it was cut short"});
+  };
+  const Report report =
+      run_on_two_workers(control, Shape::branches, halt, [&](std::uint64_t /*id*/) { passed.arrive(); });
+  EXPECT_EQ(calls, 1U);
+  EXPECT_EQ(report.frames.dropped(), report.frames.offered() - 1);
 }
 
 }  // namespace

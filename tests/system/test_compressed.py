@@ -290,3 +290,11 @@ def test_two_bands_from_one_process(rig, address, device, compressed):
     for node in (rig.run(steps, settings={"device": device}), receiver.finish()):
         assert node.report["frames"] == {"offered": 120, "completed": 120, "dropped": {}, "in_flight": 0}
     assert np.array_equal(np.load(rig / "out.npy"), np.tile(FRAMES[:, :60], (10, 1, 1)))
+
+
+def test_as_many_frames_are_under_way_as_without_compression(rig, h5py):
+    with h5py.File(rig / "large.h5", "w") as file:
+        file.create_dataset("data", (2, 512, 1024), np.uint16, chunks=(1, 512, 1024), **module("hdf5plugin").Bitshuffle())[:] = 1
+    for compression in ({}, {"compression": "none"}):
+        config = rig.config([read("large.h5"), {"type": "stats"}, send("shm://unused", **compression)], device="cpu")
+        assert "32 slots, 32 lanes" in framewire("check", config).stdout

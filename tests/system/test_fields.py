@@ -1,6 +1,7 @@
 """Numbers that go with each frame: from files and steps, over links, into recordings and out of them again."""
 
 import csv
+import json
 import os
 from pathlib import Path
 
@@ -310,6 +311,7 @@ def test_wrong_fields_of_a_file(rig, fields, reason):
         ([STATS, write("out.h5", fields="stats.meen")], "did you mean 'stats.mean'"),
         ([{"type": "veto", "field": "stats.mean", "at_least": 1}, STATS], "no field 'stats.mean'"),
         ([{"type": "veto", "field": "angle"}], "needs a bound"),
+        ([{**STATS, "when": {"kind": "a"}}, {**write("out.h5", fields="stats.sum"), "from": "read"}], "the same 'when'"),
         ([write("out.h5", dataset="/entry/data/angle")], "'dataset'"),
         ([{"type": "veto", "field": "angle", "at_least": 2, "at_most": 1}], "no frame would be kept"),
         ([STATS, {"type": "accumulate", "frames": 2}, write("out.h5", fields="stats.sum")], "is of single frames"),
@@ -335,3 +337,36 @@ def test_a_sender_hears_that_it_lacks_a_field(rig, scan):
     rig.serve([receive(address), {"type": "veto", "field": "energy", "at_least": 1}, write("out.npy")])
     assert "there is no field 'energy'" in rig.run([scan, send(address)], status=2).log
     assert not (rig / "out.npy").exists()
+
+
+@pytest.mark.parametrize("name", ["out.h5", "out.npy"])
+def test_a_recording_is_not_taken_up_with_a_field_that_it_lacks(rig, scan, name):
+    source = {**scan, "loop": 10}
+    node = rig.start([{**source, "rate": 50}, STATS, write(name, fields="stats.sum"), write("seen.npy")])
+    await_frames(rig / "seen.npy", 20)
+    node.kill()
+    steps = [source, STATS, write(name, fields=["stats.sum", "stats.max"]), write("seen.npy")]
+    assert "cannot be taken up again" in rig.run(steps, status=2).log
+
+
+def test_a_unit_that_is_not_utf8(rig, scan):
+    with module("h5py").File(rig / "scan.h5", "r+") as file:
+        file["motors/angle"].attrs["units"] = np.bytes_(b"\xb0")
+    rig.run([scan, {"type": "veto", "field": "angle", "at_most": NUMBERS["angle"][-1] - 1e-6}, write("out.h5")])
+    assert columns_of(rig / "out.h5")["angle"] == [one for one in NUMBERS["angle"] if one < NUMBERS["angle"][-1]]
+
+
+def test_carriers_outlive_a_resume_whose_list_has_none(rig):
+    """As an earlier release left it."""
+    np.random.default_rng(1).integers(-99, 99, (300, 64, 2), np.int16).tofile(rig / "in.sigmf-data")
+    captures = [{"core:sample_start": 64 * at, "core:frequency": hz} for at, hz in ((0, 1e9), (5, 2e9), (250, 3e9))]
+    meta = {"global": {"core:datatype": "ci16_le", "core:version": "1.0.0"}, "captures": captures, "annotations": []}
+    (rig / "in.sigmf-meta").write_text(json.dumps(meta))
+    source, listed = read("in.sigmf-meta", shape=[64]), rig / "out.sigmf-meta.frames.csv"
+    node = rig.start([{**source, "rate": 50}, write("out.sigmf-meta")])
+    await_frames(rig / "out.sigmf-meta", 10)
+    node.kill()
+    listed.write_text("".join(line.rsplit(",", 1)[0] + "\n" for line in listed.read_text().splitlines()))
+    assert rig.run([source, write("out.sigmf-meta")]).report["completed_earlier"] >= 10
+    found = json.loads((rig / "out.sigmf-meta").read_text())["captures"]
+    assert [{key: one[key] for key in captures[0]} for one in found] == captures

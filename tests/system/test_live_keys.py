@@ -164,3 +164,22 @@ def test_a_stream_that_has_ended(rig):
         sender.send(FRAMES[0])
     with pytest.raises(fw.InputError, match="has ended"):
         sender.change({"veto.at_least": 1})
+
+
+def test_a_change_after_the_last_full_part_is_recorded(rig):
+    steps = [STATS, {**BY_MEAN, "at_least": 0}, write(rig / "{part}.h5", frames_per_file=1), write(rig / "out.npy")]
+    with sender_to(steps) as sender:
+        sender.send(FRAMES[0])
+        await_frames(rig / "out.npy", 1)
+        sender.change({"veto.at_least": 70000})
+        sender.send(FRAMES[1])
+    assert changes_in(rig / "0000.h5") == [{"from_frame": 1, "key": "veto.at_least", "value": "70000"}]
+
+
+def test_a_program_that_has_yet_to_take_the_last_frames_is_answered(rig):
+    steps = [{"type": "generate", "shape": [4], "frames": 3}, {"type": "veto", "threshold": 0, "min_pixels": 0}]
+    with fw.Receiver.from_config({"device": "cpu", "pipeline": [*steps, {"type": "to_program"}]}) as receiver:
+        with pytest.raises(fw.InputError, match="has ended"):
+            while True:
+                receiver.change({"veto.threshold": 1})
+        assert [frame.id for frame in receiver] == [0, 1, 2]

@@ -48,7 +48,7 @@ def test_an_exception_fails_the_stream_and_every_frame_is_accounted_for(rig, cul
         (["absent.so"], "absent.so': No such file"),
         (["."], "is not a file"),
         (["config.yaml"], "is no plugin"),
-        ([LIB / "libframewire.so.0"], "is no plugin"),
+        ([LIB / "libframewire.so.1"], "is no plugin"),
         ([LIB / "libinvert.so"] * 2, "two steps of the type 'invert'"),
     ],
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import new_address, output_of, python_package, read, receive, refusal, send, with_way_in, write
+from harness import framewire, new_address, output_of, python_package, read, receive, refusal, send, with_way_in, write
 from recordings import Stream, contents
 from test_fields import FRAMES, NUMBERS, assert_has_numbers, columns_of, save_scan
 from test_python_gpu import library  # noqa: F401
@@ -252,8 +252,25 @@ def test_what_a_function_must_not_do(rig, scan, function, keys, reason):
 )
 def test_a_function_that_cannot_be_loaded(rig, scan, function, reason):
     (rig / "broken.py").write_text("def work(frame)\n")
-    assert reason in rig.run([scan, in_file(rig, "pass", function=function), write("out.npy")], status=2).log
-    assert not (rig / "out.npy").exists()
+    assert reason in refusal(rig, [receive(new_address("shm")), in_file(rig, "pass", function=function), write("out.npy")])
+
+
+def test_invalid_pixels_stay_so(rig, device):
+    frames = np.random.default_rng(5).integers(0, 1000, (3, 9, 11), np.uint32)
+    invalid = frames < 100
+    np.save(rig / "in.npy", np.where(invalid, np.uint32(2**32 - 1), frames))
+    step = in_file(rig, "return frame.numpy() // 2")
+    rig.run([read("in.npy"), step, {"type": "stats", "path": "rows.csv"}], settings={"device": device})
+    assert columns_of(rig / "rows.csv")["sum"] == np.where(invalid, 0, frames // 2).sum((1, 2)).tolist()
+
+
+@pytest.mark.gpu
+def test_invalid_pixels_stay_so_on_the_gpu(rig):
+    frames = np.random.default_rng(5).integers(0, 1000, (3, 9, 11), np.uint32)
+    np.save(rig / "in.npy", np.where(frames < 100, np.uint32(2**32 - 1), frames))
+    step = in_file(rig, "return np.full(frame.shape, 7, np.float32)", dtype="f32", memory="gpu")
+    rig.run([read("in.npy"), step, write("out.npy")])
+    assert np.array_equal(np.load(rig / "out.npy"), np.where(frames < 100, np.nan, 7), equal_nan=True)
 
 
 def test_fields_that_would_be_lost(rig, scan):
@@ -262,7 +279,8 @@ def test_fields_that_would_be_lost(rig, scan):
 
 def test_no_python_on_the_path(rig, scan):
     steps = [scan, in_file(rig, "return frame"), write("out.npy")]
-    assert "no python3 on PATH" in rig.run(steps, status=2, env={**os.environ, "PATH": str(rig.folder)}).log
+    result = framewire("check", rig.config(steps), env={**os.environ, "PATH": str(rig.folder)})
+    assert result.returncode == 2 and "no python3 on PATH" in result.stderr
 
 
 def test_a_service_loads_the_file_anew_for_each_stream(rig, scan):
@@ -345,3 +363,40 @@ def test_a_gpu_array_from_a_step_on_the_host_names_the_remedy(rig, scan, library
 def test_gpu_memory_on_a_node_without_one(rig, scan):
     log = rig.run([scan, in_file(rig, "pass", memory="gpu"), write("out.npy")], 2, settings={"device": "cpu"}).log
     assert "memory" in log and "GPU" in log
+
+
+def test_its_own_files_are_whole_when_the_command_ends(rig, scan):
+    (rig / "logs.py").write_text(
+        f"import atexit\nout = open({str(rig / 'log.txt')!r}, 'w')\natexit.register(lambda: out.write('end'))\n"
+        "def work(frame):\n    print(frame.id, file=out)\n    return frame\n"
+    )
+    rig.run([scan, python("logs.py:work"), write("out.npy")])
+    assert (rig / "log.txt").read_text().split() == [*map(str, range(40)), "end"]
+
+
+def test_a_retry_resumes_while_the_first_error_is_at_hand(rig, scan):
+    failures = [20]
+
+    def work(frame):
+        if frame.id in failures:
+            raise OSError(failures.pop())
+        return frame
+
+    steps = {**scan, "path": rig / "scan.h5"}, python(work), write(rig / "out.npy")
+    with pytest.raises(fw.StreamError) as first:
+        run(*steps)
+    assert run(*steps)["completed_earlier"] == 20, first
+    assert np.array_equal(np.load(rig / "out.npy"), FRAMES)
+
+
+def test_whole_numbers_keep_every_digit(rig, scan):
+    step = in_file(rig, "return {'n': [1, 2**63 + 1], 'x': 2**63 + frame.id}", columns={"n": "u64"}, fields={"x": "u64"})
+    veto = {"type": "veto", "field": "python.x", "at_least": 2**63 + 37}
+    rig.run([scan, {**step, "path": "rows.csv"}, veto, write("out.npy")])
+    assert columns_of(rig / "rows.csv")["n"] == [1, 2**63 + 1] * 40
+    assert np.array_equal(np.load(rig / "out.npy"), FRAMES[37:])
+
+
+@pytest.mark.parametrize("columns", [{"data": "f64"}, {"h": {"length": 2}, "h_1": "f64"}, {"a\0b": "f64"}])
+def test_names_that_a_column_cannot_have(rig, scan, columns):
+    assert "rename it" in refusal(rig, [scan, in_file(rig, "pass", columns=columns, path="rows.csv")])

@@ -156,7 +156,7 @@ def test_a_program_gets_arrays_by_column(rig, maps, device, link):
 
 def test_a_plugins_table_and_figure(rig, device):
     steps = [{**PEAKS, "path": "peaks.h5"}, write("out.npy", fields="peaks.count")]
-    rig.run([save_scan(rig / "in.h5"), *steps], settings={"device": device, **PLUGINS})
+    rig.run([save_scan(rig / "in.h5"), *steps], settings={"device": device, "lanes": 2, **PLUGINS})
     counts = FRAMES.max(2) > PEAKS["above"]
     found = columns_of(rig / "peaks.h5")
     assert np.array_equal(

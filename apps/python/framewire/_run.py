@@ -69,7 +69,7 @@ class Source:
     def _plain(self, value: object) -> object:
         if not callable(value) or isinstance(value, type):
             return _plain(value)
-        self._functions.append(LentFunction(value))
+        self._functions.append(LentFunction.of(value))
         return self._functions[-1].name
 
 

@@ -1,11 +1,13 @@
 """The `python` step: loads a user's function, lends it each frame, and stores what it returns."""
 
 import importlib.util
+import io
 import itertools
 import sys
 import traceback
 import weakref
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -31,6 +33,11 @@ class LentFunction:
         stem = getattr(function, "__qualname__", type(function).__qualname__)
         names = (f"{self.SOURCE}:{stem}#{number}" for number in itertools.count())
         self.name = next(name for name in names if self.by_name.setdefault(name, self) is self)
+
+    @classmethod
+    def of(cls, function: Callable[..., object]) -> "LentFunction":
+        """A retry must get the same name, though a traceback keeps the first try's."""
+        return next((one for one in cls.by_name.values() if one.function == function), None) or cls(function)
 
 
 def _is_on_gpu(array: Any) -> bool:
@@ -106,13 +113,14 @@ def _module_from(path: str) -> ModuleType:
     return module
 
 
-def _load(source: str, name: str) -> Any:
+def _load(source: str, name: str) -> tuple[Any, dict[str, Any]]:
+    """The function, and the names of its module."""
     if source == LentFunction.SOURCE:
-        return LentFunction.by_name[f"{source}:{name}"].function
+        return LentFunction.by_name[f"{source}:{name}"].function, {}
     names = vars(_module_from(source) if source.endswith(".py") else importlib.import_module(source))
     if not callable(names.get(name)):
         raise InputError(f"'{source}' has no function '{name}'")
-    return names[name]
+    return names[name], names
 
 
 def _explained(error: BaseException) -> str:
@@ -123,6 +131,21 @@ def _explained(error: BaseException) -> str:
     return f"{text} ({places[-1].filename}, line {places[-1].lineno})" if places else text
 
 
+def check(source: str, name: str) -> None:
+    """Runs none of the user's code, which may take long or open devices."""
+    try:
+        if source.endswith(".py"):
+            code = compile(Path(source).read_bytes(), source, "exec")
+            if name not in code.co_names and ("*",) not in code.co_consts:
+                raise InputError(f"'{source}' has no function '{name}'")
+        elif source != LentFunction.SOURCE:
+            package = source.partition(".")[0]
+            if package not in sys.modules and importlib.util.find_spec(package) is None:
+                raise InputError(f"No module named '{package}'; install it, or name its file as FILE.py:NAME")
+    except Exception as error:
+        raise InputError(_explained(error)) from None
+
+
 def _as_declared(name: str, values: Any, dtype: np.dtype[Any]) -> Any:
     """A whole type takes only what it can hold."""
     if _is_on_gpu(values):
@@ -131,9 +154,15 @@ def _as_declared(name: str, values: Any, dtype: np.dtype[Any]) -> Any:
     given = np.asarray(values)
     if given.dtype.kind not in "biuf":
         raise InputError(f"'{name}' holds {given.dtype}, and must hold real numbers")
-    with np.errstate(invalid="ignore"):
+    if dtype.kind == "f":
+        return given.astype(dtype, copy=False)
+    if given.dtype.kind == "f" and not isinstance(values, np.ndarray):
+        # As floats, a list's large whole numbers have been rounded.
+        given = np.asarray(values, dtype=object)
+    stored = None
+    with suppress(OverflowError, ValueError), np.errstate(invalid="ignore"):
         stored = given.astype(dtype, copy=False)
-    if dtype.kind != "f" and not np.array_equal(stored, given):
+    if stored is None or not np.array_equal(stored, given):
         raise InputError(f"'{name}' is declared as {dtype}, which cannot hold its values; declare another type")
     return stored
 
@@ -148,7 +177,7 @@ def _figure(name: str, value: Any, dtype: np.dtype[Any]) -> Any:
 class Step:
     def __init__(self, source: str, name: str, figures: dict[str, str]) -> None:
         try:
-            self._function = _load(source, name)
+            self._function, self._names = _load(source, name)
         except BaseException as error:
             raise InputError(_explained(error)) from None
         self._figures = {figure: np.dtype(f"{dtype[0]}8") for figure, dtype in figures.items()}
@@ -185,6 +214,8 @@ class Step:
     def _store(self, result: object, output: Output | None, columns: "_native.Columns") -> tuple[int, dict[str, Any]]:
         parts = dict(result) if isinstance(result, Mapping) else {} if result is None else {"data": result}
         wanted = {*self._figures, *(name for name, _, _ in columns), *(["data"] if output else [])}
+        if "data" in parts and output is None:
+            raise InputError("the function returned an array, and the step declares none; give it 'dtype' or 'shape'")
         if parts.keys() != wanted:
             raise InputError(
                 f"the function returned {sorted(map(str, parts)) or 'nothing'}, "
@@ -212,7 +243,8 @@ class Step:
             array_at(address, room, None, False)[: len(cells)] = cells
         return len(cells)
 
-    @staticmethod
-    def close() -> None:
-        """The command never shuts its Python down."""
-        sys.stdout.flush()
+    def close(self) -> None:
+        """A file's module is replaced for the next stream, and the garbage collector can lose what its files hold."""
+        for value in (sys.stdout, *self._names.values()):
+            if isinstance(value, io.IOBase) and not value.closed:
+                value.flush()

@@ -18,15 +18,28 @@ void validate_table(const FrameFormat& format) {
   if (format.table.size() > kMaxColumns)
     throw InputError(
         fmt::format("a table has {} columns, and the limit is {}", format.table.size(), kMaxColumns));
-  std::set<std::string> names{"frame", "time_ns"};
+  std::set<std::string> names{"data", "frame", "time_ns"};
   std::uint64_t row_bytes = 0;
   for (const Column& column : format.table) {
     if (column.name.empty() || !names.insert(column.name).second)
       throw InputError(
           fmt::format("a table's column cannot be named '{}', which is taken; rename it", column.name));
+    if (column.name.find('\0') != std::string::npos)
+      throw InputError(
+          fmt::format("the name of the column '{}' has a NUL; rename it", printable(column.name)));
     if (traits_of(column.dtype).complex)
       throw InputError(fmt::format("the column '{}' is complex; make two of it", column.name));
     row_bytes += column.cell_bytes();
+  }
+  for (const Column& column : format.table) {
+    // As CSV names the numbers of a list.
+    const std::size_t joint = column.name.rfind('_');
+    if (joint == std::string::npos) continue;
+    const auto list = std::ranges::find(format.table, column.name.substr(0, joint), &Column::name);
+    const std::int64_t index = parse_integer(column.name.substr(joint + 1)).value_or(-1);
+    if (list != format.table.end() && index >= 0 && index < list->length)
+      throw InputError(fmt::format("a table's column cannot be named '{}', which '{}' takes; rename it",
+                                   column.name, list->name));
   }
   if (format.shape.size() != 2 || format.most_rows() == 0 || format.fewest_rows() > format.most_rows())
     throw InputError("a table needs room for a row at least");

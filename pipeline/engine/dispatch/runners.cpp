@@ -10,7 +10,7 @@ Runners::Runners(Pipeline& pipeline, const StepContext& context, Waker& waker,
   for (const Segment& segment : pipeline.segments) {
     if (segment.operation().place == Segment::Place::gpu) on_gpu_.push_back(states_.size());
     needs_workers |= segment.operation().place == Segment::Place::workers;
-    reentrant.push_back(segment.operation().binding.reentrant && !segment.is_ordered());
+    reentrant.push_back(segment.is_reentrant());
     states_.emplace_back().label = segment.label();
   }
   start_launchers();
@@ -36,13 +36,13 @@ void Runners::stop_launchers() {
   }
 }
 
-Runners::Progress Runners::start(std::size_t segment, const Descriptor& frame) {
+Runners::Started Runners::start(std::size_t segment, const Descriptor& frame) {
   State& state = states_[segment];
   const Segment::Place place = pipeline_.segments[segment].operation().place;
-  if (place == Segment::Place::engine) return run_on_cpu(segment, frame) ? Progress::done : Progress::failed;
+  if (place == Segment::Place::engine) return run_on_cpu(segment, frame) ? Started::done : Started::failed;
   if (place == Segment::Place::workers) {
     workers_->start(segment, frame);
-    return Progress::under_way;
+    return Started::under_way;
   }
   try {
     if (!state.failed) {
@@ -50,19 +50,19 @@ Runners::Progress Runners::start(std::size_t segment, const Descriptor& frame) {
       state.launcher->launch(frame);
       state.queue.push_back({frame.place.lane, true, std::move(trace)});
       state.busy.begin();
-      return Progress::under_way;
+      return Started::under_way;
     }
   } catch (const std::exception& error) {
     fail(segment, error);
   }
-  return pass_over(segment, frame.place.lane) == Progress::done ? Progress::failed : Progress::under_way;
+  return pass_over(segment, frame.place.lane) == Started::done ? Started::failed : Started::under_way;
 }
 
-Runners::Progress Runners::pass_over(std::size_t segment, std::uint32_t lane) {
+Runners::Started Runners::pass_over(std::size_t segment, std::uint32_t lane) {
   std::deque<Queued>& queue = states_[segment].queue;
-  if (queue.empty()) return Progress::done;
+  if (queue.empty()) return Started::done;
   queue.push_back({lane, false});
-  return Progress::under_way;
+  return Started::under_way;
 }
 
 bool Runners::run_on_cpu(std::size_t segment, const Descriptor& frame) noexcept {
@@ -71,6 +71,7 @@ bool Runners::run_on_cpu(std::size_t segment, const Descriptor& frame) noexcept 
     pipeline_.segments[segment].run(frame);
     return true;
   } catch (const std::exception& error) {
+    if (!context_.control.halted()) failed_frame_ = frame.id;
     fail(segment, error);
     return false;
   }
@@ -78,6 +79,11 @@ bool Runners::run_on_cpu(std::size_t segment, const Descriptor& frame) noexcept 
 
 void Runners::run_on_worker(std::size_t segment, const Descriptor& frame) noexcept {
   State& state = states_[segment];
+  // Many may be waiting for a slow step. Only those before a frame that failed are still worth its time.
+  if (context_.control.halted() && frame.id >= failed_frame_) {
+    if (!pipeline_.segments[segment].is_reentrant()) state.failed = true;
+    return on_worker_done_(segment, frame.place.lane, true);
+  }
   std::unique_lock lock(state.mutex);
   if (!state.busy.is_busy()) state.moved = Clock::now();
   state.busy.begin();

@@ -15,16 +15,16 @@ namespace framewire {
 /// failure halts the stream, and that segment runs no more frames. For the engine's thread alone.
 class Runners {
  public:
-  enum class Progress : std::uint8_t { under_way, done, failed };
+  enum class Started : std::uint8_t { under_way, done, failed };
   using OnDone = std::function<void(std::size_t segment, std::uint32_t lane, bool failed)>;
 
   /// A worker calls `on_worker_done`, in any order.
   Runners(Pipeline& pipeline, const StepContext& context, Waker& waker, const Workers::Factory& workers,
           OnDone on_worker_done);
 
-  Progress start(std::size_t segment, const Descriptor& frame);
+  Started start(std::size_t segment, const Descriptor& frame);
   /// For a frame that the segment is to leave alone. On a GPU it still waits its turn.
-  Progress pass_over(std::size_t segment, std::uint32_t lane);
+  Started pass_over(std::size_t segment, std::uint32_t lane);
   /// Tells of the frames that the GPU is done with, in order, and says whether anything has moved.
   bool poll(const OnDone& on_done);
   void plan_sleep(SleepPlan& plan);
@@ -69,6 +69,8 @@ class Runners {
   DispatchReport dispatch_;
   std::deque<State> states_;
   std::vector<std::size_t> on_gpu_;
+  /// The frame on which a step has halted the stream, or else 0.
+  std::atomic<std::uint64_t> failed_frame_{0};
   /// Null unless some segment needs them. Last, as they use the rest.
   std::unique_ptr<Workers> workers_;
 };

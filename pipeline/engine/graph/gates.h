@@ -42,8 +42,8 @@ class Gates {
   /// carries.
   void settle(std::uint32_t lane, const FrameOutcome& outcome, bool failed);
 
-  /// Whether some taps have yet to be told of frames in sums that are under way.
-  bool has_untold() const { return !gathered_.empty(); }
+  /// Taps may have yet to be told of those.
+  bool has_frames_in_sums() const { return !gathered_.empty(); }
   void tell_all();
 
  private:

@@ -1,5 +1,7 @@
 #include "pipeline/engine/graph/lane.h"
 
+#include <cmath>
+
 namespace framewire {
 
 Lane::Lane(const Plan& of_plan)
@@ -14,8 +16,8 @@ Lane::Lane(const Plan& of_plan)
 void Lane::begin(const FrameStamp& frame) {
   id = frame.id;
   time_ns = frame.time_ns;
-  std::copy_n(frame.fields.begin(), std::min(frame.fields.size(), plan->config->source().fields.size()),
-              numbers.begin());
+  // A figure that its step does not set must not be an earlier frame's.
+  std::fill(std::ranges::copy(frame.fields, numbers.begin()).out, numbers.end(), Number(NAN));
   if (!plan->values.front().format.is_plain_array()) lengths.front() = frame.bytes;
   std::fill_n(passes.begin(), plan->gates.size(), false);
 }

@@ -2,15 +2,15 @@
 
 namespace framewire {
 
-Scheduler::Scheduler(const Parts& parts)
-    : parts_(parts),
-      plan_(parts.pipeline.plan),
-      gates_(parts.pipeline, parts.accounts),
+Scheduler::Scheduler(const Surroundings& around)
+    : around_(around),
+      plan_(around.pipeline.plan),
+      gates_(around.pipeline, around.accounts),
       readers_(plan_),
       slots_(plan_.slots),
       jobs_(plan_.lanes),
       taps_(plan_.taps.size()) {
-  for (const Segment& segment : parts.pipeline.segments) {
+  for (const Segment& segment : around.pipeline.segments) {
     const std::size_t step = segment.operation().steps.front();
     const StepConfig& config = plan_.config->steps[step];
     SegmentState& state = segments_.emplace_back(SegmentState{.runs = std::vector<bool>(plan_.lanes)});
@@ -22,7 +22,7 @@ Scheduler::Scheduler(const Parts& parts)
 
 void Scheduler::on_arrival(Flow& flow, std::uint32_t slot, TimePoint time) {
   slots_[slot].time = time;
-  parts_.accounts.open({slots_[slot].stamp.id, slots_[slot].stamp.time_ns, slot, time});
+  around_.accounts.open({slots_[slot].stamp.id, slots_[slot].stamp.time_ns, slot, time});
   ++offered_;
   ++slots_in_use_;
   paused_ ? came_in_pause_.push_back(slot) : flow.offer(slot);
@@ -43,7 +43,7 @@ void Scheduler::on_sink_done(FrameRef::Reader reader, const std::optional<FrameO
   }
   if (outcome && outcome->fate == Fate::completed) {
     ++taps_[tap].volume.frames;
-    taps_[tap].volume.bytes += parts_.pipeline.lanes[lane].tap_stamps[tap].bytes;
+    taps_[tap].volume.bytes += around_.pipeline.lanes[lane].tap_stamps[tap].bytes;
   }
   if (!still_reads) release(lane, plan_.taps[tap].value == 0);
   if (outcome) decide(lane);
@@ -56,7 +56,7 @@ bool Scheduler::advance(Flow& flow, bool has_news) {
     freed_lanes_.clear();
   }
   if (has_news || returns_lanes) flow.pump();
-  bool moved = parts_.runners.poll([&](std::size_t segment, std::uint32_t lane, bool failed) {
+  bool moved = around_.runners.poll([&](std::size_t segment, std::uint32_t lane, bool failed) {
     on_segment_done(flow, segment, lane, failed);
   });
   if (moved) flow.pump();
@@ -78,9 +78,9 @@ bool Scheduler::wind_down(Flow& flow) {
     flow.pump();
     return true;
   }
-  if (gates_.has_untold() && !parts_.pipeline.sinks_hold_frames) return false;
+  if (gates_.has_frames_in_sums() && !around_.pipeline.sinks_hold_frames) return false;
   gates_.tell_all();
-  for (const auto& sink : parts_.pipeline.sinks) sink->running().end();
+  for (const auto& sink : around_.pipeline.sinks) sink->running().end();
   sinks_ended_ = true;
   return true;
 }
@@ -90,7 +90,7 @@ Flow::Ticket Scheduler::admit(std::uint32_t slot, std::uint32_t lane) noexcept {
   Job& job = jobs_[lane];
   job.slot = slot;
   job.number = admitted_++;
-  job.failed = parts_.control.halted();
+  job.failed = around_.control.halted();
   job.outcome.fate = Fate::completed;
   ++in_graph_;
   ++unsettled_;
@@ -98,17 +98,17 @@ Flow::Ticket Scheduler::admit(std::uint32_t slot, std::uint32_t lane) noexcept {
     gates_.admit_flush(lane);
   } else {
     const FrameStamp& stamp = slots_[slot].stamp;
-    parts_.pipeline.lanes[lane].begin(stamp);
+    around_.pipeline.lanes[lane].begin(stamp);
     gates_.admit(lane, {stamp.id, stamp.time_ns, slot, slots_[slot].time});
     next_id_ = stamp.id + 1;
     ++source_volume_.frames;
-    source_volume_.bytes += parts_.pipeline.lanes[lane].lengths.front();
+    source_volume_.bytes += around_.pipeline.lanes[lane].lengths.front();
   }
   // Admission counts as a node and a reader, so that a frame with no other is settled too.
   job.nodes_left = job.undecided = segments_.size() + taps_.size() + 1;
   readers_.begin(lane);
   readers_.add(lane, true);
-  job.awaits_preview = parts_.previewer != nullptr && parts_.previewer->wants_frame();
+  job.awaits_preview = around_.previewer != nullptr && around_.previewer->wants_frame();
   if (job.awaits_preview) readers_.add(lane, true);
   pass_node(lane);
   release(lane, true);
@@ -124,24 +124,24 @@ bool Scheduler::goes_on(Job& job, bool& node_is_stopped) {
 bool Scheduler::enter(std::size_t segment, Flow::Ticket ticket) noexcept {
   const std::uint32_t lane = ticket.lane;
   SegmentState& state = segments_[segment];
-  Segment& work = parts_.pipeline.segments[segment];
+  Segment& work = around_.pipeline.segments[segment];
   state.runs[lane] = goes_on(jobs_[lane], state.stopped) && gates_.enter(lane, work.operation());
-  if (!state.runs[lane]) return parts_.runners.pass_over(segment, lane) == Runners::Progress::done;
-  work.stamp(lane);
-  const Runners::Progress progress = parts_.runners.start(segment, describe_frame(segment, lane));
-  if (progress == Runners::Progress::failed) {
+  if (!state.runs[lane]) return around_.runners.pass_over(segment, lane) == Runners::Started::done;
+  work.begin(lane);
+  const Runners::Started started = around_.runners.start(segment, describe_frame(segment, lane));
+  if (started == Runners::Started::failed) {
     jobs_[lane].failed = true;
     state.runs[lane] = false;
   }
-  return progress != Runners::Progress::under_way;
+  return started != Runners::Started::under_way;
 }
 
 Descriptor Scheduler::describe_frame(std::size_t segment, std::uint32_t lane) const {
-  const Lane& frame = parts_.pipeline.lanes[lane];
+  const Lane& frame = around_.pipeline.lanes[lane];
   const SegmentState& state = segments_[segment];
   const Gates::Gate flushed = gates_.flushed_in(lane);
   // Only the gate that is flushed goes without input. The steps after it read the lane, and no slot.
-  const bool takes_flushed_sum = flushed && flushed != parts_.pipeline.segments[segment].operation().gate;
+  const bool takes_flushed_sum = flushed && flushed != around_.pipeline.segments[segment].operation().gate;
   const bool lacks_bands = !flushed && has_bands(plan_.config->source().fields);
   return {{takes_flushed_sum ? 0 : jobs_[lane].slot, lane},
           frame.id,
@@ -153,7 +153,7 @@ Descriptor Scheduler::describe_frame(std::size_t segment, std::uint32_t lane) co
 
 void Scheduler::leave(std::size_t segment, Flow::Ticket ticket) noexcept {
   const std::uint32_t lane = ticket.lane;
-  const Plan::Operation& operation = parts_.pipeline.segments[segment].operation();
+  const Plan::Operation& operation = around_.pipeline.segments[segment].operation();
   if (segments_[segment].runs[lane]) {
     gates_.leave(lane, operation);
     if (!operation.gate || gates_.flushed_in(lane) != operation.gate) ++segments_[segment].frames;
@@ -168,14 +168,14 @@ void Scheduler::deliver(std::size_t tap, Flow::Ticket ticket) noexcept {
   const Plan::Tap& planned = plan_.taps[tap];
   const bool reaches = goes_on(jobs_[lane], taps_[tap].stopped) && gates_.reaches(lane, tap);
   if (reaches) {
-    Lane& frame = parts_.pipeline.lanes[lane];
+    Lane& frame = around_.pipeline.lanes[lane];
     frame.fill(frame.tap_stamps[tap], planned.fields, planned.value);
     const std::uint32_t slot = planned.value == 0 ? jobs_[lane].slot : lane;
-    parts_.pipeline.sink(tap).take({frame.tap_stamps[tap],
-                                    parts_.pipeline.rings[planned.value].slot(slot),
-                                    slot,
-                                    parts_.owner,
-                                    {lane, static_cast<std::uint32_t>(tap)}});
+    around_.pipeline.sink(tap).take({frame.tap_stamps[tap],
+                                     around_.pipeline.rings[planned.value].slot(slot),
+                                     slot,
+                                     around_.owner,
+                                     {lane, static_cast<std::uint32_t>(tap)}});
   }
   pass_node(lane);
   if (reaches) return;
@@ -191,8 +191,8 @@ void Scheduler::pass_node(std::uint32_t lane) {
 }
 
 void Scheduler::offer_to_previewer(std::uint32_t lane) {
-  if (!jobs_[lane].failed && parts_.previewer->wants_frame()) {
-    const auto value = parts_.previewer->borrow(
+  if (!jobs_[lane].failed && around_.previewer->wants_frame()) {
+    const auto value = around_.previewer->borrow(
         {jobs_[lane].slot, lane}, [&](Gates::Gate behind) { return gates_.is_open(lane, behind); });
     if (value) readers_.add(lane, *value == 0);
   }
@@ -212,7 +212,7 @@ void Scheduler::release(std::uint32_t lane, bool reads_slot) {
   if (freed.slot && jobs_[lane].slot != FramePlace::kSkip) {
     --slots_in_use_;
     // After a halt a peer or the GPU may still be reading it.
-    if (!parts_.control.halted()) parts_.source.on_slot_free(jobs_[lane].slot);
+    if (!around_.control.halted()) around_.source.on_slot_free(jobs_[lane].slot);
   }
   if (freed.lane) freed_lanes_.push_back(lane);
 }

@@ -15,7 +15,7 @@ namespace framewire {
 /// events.
 class Scheduler final : public Flow::Driver {
  public:
-  struct Parts {
+  struct Surroundings {
     Pipeline& pipeline;
     FrameSource& source;
     Runners& runners;
@@ -32,7 +32,7 @@ class Scheduler final : public Flow::Driver {
     std::uint64_t bytes = 0;
   };
 
-  explicit Scheduler(const Parts& parts);
+  explicit Scheduler(const Surroundings& around);
 
   /// Where the source's thread leaves a frame's stamp, while it owns that slot.
   FrameStamp& stamp_in(std::uint32_t slot) { return slots_[slot].stamp; }
@@ -46,6 +46,8 @@ class Scheduler final : public Flow::Driver {
 
   /// Call after events, until it says that nothing has moved. `has_news` says that there were some.
   bool advance(Flow& flow, bool has_news);
+  /// Each sink has had its end().
+  bool has_ended() const { return sinks_ended_; }
   /// Every frame is settled, and each sink has had its end(). One may still read a frame, as a program may.
   bool is_finished() const { return sinks_ended_ && unsettled_ == 0; }
 
@@ -112,7 +114,7 @@ class Scheduler final : public Flow::Driver {
   void release(std::uint32_t lane, bool reads_slot);
   bool wind_down(Flow& flow);
 
-  Parts parts_;
+  Surroundings around_;
   const Plan& plan_;
   Gates gates_;
   Readers readers_;

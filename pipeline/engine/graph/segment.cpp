@@ -47,6 +47,10 @@ Segment::Segment(const Plan& plan, std::size_t index, const std::vector<Ring>& r
     const auto to_operand = [&](std::size_t value) { return operand_for(rings, value); };
     std::ranges::transform(operation.second_inputs, std::begin(stage.launch.second_inputs), to_operand);
     std::ranges::transform(operation.outputs, std::begin(stage.launch.outputs), to_operand);
+    for (std::size_t value = 0; value < plan.values.size(); ++value) {
+      if (operation.writes(value) && !operation.is_implied() && plan.values[value].format.is_table())
+        stage.tables.emplace_back(&plan.values[value].format, to_operand(value));
+    }
     if (operation.binding.scratch_bytes > 0) {
       stage.scratch = device_->allocate_ring(operation.binding.scratch_bytes, plan.lanes,
                                              operation.on_gpu ? Memory::gpu : Memory::host);
@@ -103,10 +107,13 @@ const Segment::Stage* Segment::doorbell_obstacle() const {
   return found == stages_.end() ? nullptr : &*found;
 }
 
-void Segment::stamp(std::uint32_t lane) {
+void Segment::begin(std::uint32_t lane) {
   Lane& state = (*lanes_)[lane];
   for (const Stage& stage : stages_) {
     const Plan::Operation& operation = *stage.operation;
+    // Else a step that leaves one alone would repeat an earlier frame's rows.
+    for (const auto& [format, table] : stage.tables)
+      const TableWriter emptied(*format, table.at<std::byte>({0, lane}));
     if (!plan_->is_stamped(operation)) continue;
     // A figure that a later step names may not be made yet.
     static const std::vector<std::size_t> none;

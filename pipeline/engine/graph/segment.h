@@ -20,6 +20,7 @@ class Segment {
     Ring scratch;
     Launch launch;
     std::size_t input_bytes = 0;
+    std::vector<std::pair<const FrameFormat*, Operand>> tables;
   };
 
   /// `rings` has one for each of the plan's values. `device` is the node's, and `cpu` is for the host's
@@ -34,13 +35,14 @@ class Segment {
   const Plan::Operation& operation() const { return *stages_.front().operation; }
   /// Whether each frame's work must be over before the next one's begins.
   bool is_ordered() const { return operation().binding.ordered || operation().binding.gathers > 0; }
+  bool is_reentrant() const { return operation().binding.reentrant && !is_ordered(); }
   /// The most bytes that any stage reads.
   std::size_t largest_input() const;
   /// The stage that cannot be queued ahead of its frame, if any.
   const Stage* doorbell_obstacle() const;
 
-  /// Gives its launches their stamps. Call before each of the next two.
-  void stamp(std::uint32_t lane);
+  /// Gives its launches their stamps, and empties their tables. Call before each of the next two.
+  void begin(std::uint32_t lane);
   /// On the CPU.
   void run(const Descriptor& frame);
   void enqueue(Stream& stream, const Descriptor& frame);

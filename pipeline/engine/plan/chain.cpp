@@ -193,7 +193,7 @@ class ChainChecker {
     const TransformType& type = transform_of(step);
     const bool takes_table = reads(step, TransformType::Reads::tables);
     if (takes_table && !frames.format.is_table())
-      throw InputError("takes a table, and is given arrays; name one in 'from', such as cfar.detections");
+      throw InputError("takes a table, and is given arrays; name one in 'from', as STEP.OUTPUT");
     if (frames.format.is_table() && !takes_table && !reads(step, TransformType::Reads::fields) &&
         !reads(step, TransformType::Reads::arrays_or_tables))
       throw_takes_no_table();

@@ -8,11 +8,21 @@
 namespace framewire {
 namespace {
 
+void check_figures_are_there(const PipelineConfig& config, const StepConfig& step) {
+  for (const auto& [key, field] : fields_named_by(step)) {
+    for (const StepConfig& maker : config.steps) {
+      if (!field.starts_with(maker.name + ".") || satisfies(step.when, maker.when)) continue;
+      throw KeyError(key, "'" + maker.name + "' runs for only some streams; give this step the same 'when'");
+    }
+  }
+}
+
 bool check_alone(const PipelineConfig& config, const StepConfig& step, Problems& problems) {
   if (!check_step(step, problems, [&] {
         if (runs_only_on_gpu(step) && config.settings.device.kind == DeviceChoice::Kind::cpu)
           throw InputError("runs only on a GPU, and 'device' is cpu; change that");
         step.type->check(step);
+        check_figures_are_there(config, step);
         if (step.table_writer != nullptr) step.table_writer->check(step);
       }))
     return false;

@@ -201,7 +201,8 @@ class Planner {
 
   void size_rings(const GpuProperties* gpu) {
     const Plan::Value& ring = plan_.values.front();
-    RingRequest request{ring.format, ring.memory, usual_slots(ring.format.bytes()), held_slots_, gpu};
+    RingRequest request{ring.format, ring.memory, usual_slots(ring.format.with(Codec::none).bytes()),
+                        held_slots_, gpu};
     for (const Plan::Tap& tap : plan_.taps) {
       if (tap.value != 0) continue;
       const StepConfig& step = config_.steps[tap.step];
@@ -211,7 +212,12 @@ class Planner {
     std::size_t lane_bytes = 0;
     for (const Plan::Value& value : std::span(plan_.values).subspan(1))
       lane_bytes += value.stored ? value.format.bytes() : 0;
-    for (const Plan::Operation& operation : plan_.operations) lane_bytes += operation.binding.scratch_bytes;
+    for (const Plan::Operation& operation : plan_.operations) {
+      lane_bytes += operation.binding.scratch_bytes;
+      // A stream has as many frames under way whether or not it comes compressed.
+      if (operation.kind == Operation::Kind::decode)
+        lane_bytes -= plan_.values[operation.output.value()].format.bytes();
+    }
     // A frame keeps its lane until its last sink is done, whichever value that reads.
     const std::uint32_t usual = std::min(usual_lanes(lane_bytes), plan_.slots);
     plan_.lanes = config_.settings.lanes.value_or(std::max({usual, held_lanes_, held_slots_}));

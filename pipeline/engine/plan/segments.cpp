@@ -69,7 +69,8 @@ class Segmenter {
   Segments needed_by(const Operation& operation) const {
     const std::size_t step = operation.steps.front();
     Segments needed;
-    if (!operation.is_implied() && plan_.is_stamped(operation))
+    // A sum takes its fields as a frame enters.
+    if (!operation.is_implied() && (plan_.is_stamped(operation) || operation.binding.gathers > 0))
       needed = makers_of_fields(plan_.numbers.steps[step].input);
     if (operation.input) add_maker_of(*operation.input, needed);
     for (const std::size_t value : operation.second_inputs) add_maker_of(value, needed);

@@ -51,15 +51,19 @@ class AssemblingSource final : public FrameSource, Intake {
 
   void assemble() {
     spinner_ = Spinner(context_.pollers.busy_poll());
+    guarded([this] { assembler_->run(*this); });
+    while (!early_.empty()) guarded([this] { drop({next_id_, early_.begin()->first - next_id_}, kMissing); });
+    port_->close();
+  }
+
+  void guarded(const std::function<void()>& work) {
     try {
-      assembler_->run(*this);
+      work();
     } catch (const std::exception& error) {
       Failure failure = Failure::from(error);
       if (!failure.message.starts_with(name_ + ": ")) failure.message.insert(0, name_ + ": ");
       context_.control.stop_with(std::move(failure));
     }
-    while (!early_.empty()) drop({next_id_, early_.begin()->first - next_id_}, kMissing);
-    port_->close();
   }
 
   const Ring& ring() const override { return *ring_; }
@@ -108,13 +112,14 @@ class AssemblingSource final : public FrameSource, Intake {
 
   void pass_on_early() {
     if (early_.empty()) return;
-    for (; !early_.empty() && early_.begin()->first == next_id_; early_.erase(early_.begin())) {
-      const Early& next = early_.begin()->second;
+    while (!early_.empty() && early_.begin()->first == next_id_) {
+      // Taken out first: if it is refused, it is missing.
+      const Early next = std::move(early_.extract(early_.begin()).mapped());
+      early_ids_.erase_below(next_id_ + next.count);
       next.reason.empty() ? port_->publish(next.frame, next.slot)
                           : port_->skip({next_id_, next.count}, next.reason);
       next_id_ += next.count;
     }
-    early_ids_.erase_below(next_id_);
   }
 
   bool is_over() const override { return next_id_ == end_id_ || context_.control.stopping(); }

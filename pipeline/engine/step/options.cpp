@@ -50,6 +50,14 @@ void Options::set(const Key& key, const Node& value) {
   locations_[key.name] = value.location;
 }
 
+void Options::throw_misread(const std::string& key) const {
+  throw KeyError(
+      key, values_.contains(key)
+               ? "the step's code asks for another C++ type than its kind gives; framewire/keys.h names those"
+               : "the step's code asks for it, and it has no value; it must declare it as required or with a "
+                 "default, or use find()");
+}
+
 const Location& Options::location(const std::string& key) const {
   const auto found = locations_.find(key);
   return found == locations_.end() ? location_ : found->second;

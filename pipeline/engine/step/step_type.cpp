@@ -32,7 +32,8 @@ void TransformType::change_invalid(const StepConfig& config, const FrameFormat& 
   const bool keeps_places = output.shape == config.input.shape;
   if (keeps_places ? before.has_numbers() : may_be_invalid_numbers(attributes))
     log::sparingly(config.name +
-                   ": cannot tell later steps what becomes of its invalid pixels; put 'convert' to f32 "
+                   ": cannot tell later steps what becomes of its invalid pixels, so they count as data; put "
+                   "'convert' to f32 "
                    "before it, which makes them NaN");
   keeps_places ? after.store(attributes) : replace_invalid(attributes, after);
 }

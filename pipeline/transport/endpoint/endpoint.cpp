@@ -28,10 +28,10 @@ void Endpoint::run() noexcept {
   Spinner spinner(Duration::zero());
   while (!is_finished(Clock::now())) {
     try {
-      const Progress progress = turn();
+      const Activity activity = turn();
       // Only frames keep a poller awake: between heartbeats it sleeps at once.
-      if (progress == Progress::frames) spinner = Spinner(context_.pollers.busy_poll());
-      if (progress == Progress::none && spinner.should_sleep(false) && !is_finished(Clock::now())) sleep();
+      if (activity == Activity::frames) spinner = Spinner(context_.pollers.busy_poll());
+      if (activity == Activity::none && spinner.should_sleep(false) && !is_finished(Clock::now())) sleep();
     } catch (const std::exception& error) {
       context_.control.halt_with(named(Failure::from(error)));
     }
@@ -39,7 +39,7 @@ void Endpoint::run() noexcept {
   for (std::size_t peer = 0; peer < connections_.size(); ++peer) fence(peer, Clock::now());
 }
 
-Endpoint::Progress Endpoint::turn() {
+Endpoint::Activity Endpoint::turn() {
   // Taken first: if this process was itself held up, what came meanwhile is read before a peer is judged.
   const TimePoint now = Clock::now();
   bool worked = false;
@@ -64,8 +64,8 @@ Endpoint::Progress Endpoint::turn() {
   worked |= meet_peers(now);
   status_is_stale_ |= (worked || frames) && context_.process.on_link_status;
   if (status_is_stale_ && now >= next_status_at_) publish_status(now);
-  if (frames) return Progress::frames;
-  return worked ? Progress::other : Progress::none;
+  if (frames) return Activity::frames;
+  return worked ? Activity::other : Activity::none;
 }
 
 void Endpoint::sleep() {

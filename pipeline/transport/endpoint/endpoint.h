@@ -67,9 +67,9 @@ class Endpoint {
   std::vector<std::unique_ptr<PeerConnection>> connections_;
 
  private:
-  enum class Progress : std::uint8_t { none, other, frames };
+  enum class Activity : std::uint8_t { none, other, frames };
 
-  Progress turn();
+  Activity turn();
   void sleep();
   void publish_status(TimePoint now);
 

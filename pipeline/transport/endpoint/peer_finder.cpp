@@ -113,7 +113,7 @@ void PeerFinder::note_error(const std::exception& error) {
   }
   obstacle_ = Failure::from(error);
   has_news_ = true;
-  if (const auto attendant = notified_.lock()) attendant->wake();
+  if (const auto waker = notified_.lock()) waker->wake();
 }
 
 void PeerFinder::accept_peers() {
@@ -160,12 +160,12 @@ void PeerFinder::dial() {
   back_off_ = std::clamp<Duration>(2 * back_off_, kFirstBackOff, kLongestBackOff);
   next_attempt_ = start + back_off_;
   // The time allowed grows with the wait, in case the way to the peer has become slower than it was.
-  const Duration timer = usual_dial_time_ ? std::max<Duration>(kShortestAttempt, 2 * *usual_dial_time_) +
+  const Duration limit = usual_dial_time_ ? std::max<Duration>(kShortestAttempt, 2 * *usual_dial_time_) +
                                                 (start - *wanted_since_) / 60
                                           : options_.timeout;
   lock.unlock();
   try {
-    auto meeting = rendezvous_.dial({start + std::min(timer, options_.timeout), closing_, *waker_});
+    auto meeting = rendezvous_.dial({start + std::min(limit, options_.timeout), closing_, *waker_});
     usual_dial_time_ = Clock::now() - start;
     lock.lock();
     pending_.emplace_back(0, std::move(meeting), options_);
@@ -185,7 +185,7 @@ void PeerFinder::advance_pending(SleepPlan& plan) {
   });
   if (should_dial()) plan.no_later_than(next_attempt_);
   has_news_ = obstacle_ || std::ranges::any_of(pending_, &PendingConnection::ready);
-  if (const auto attendant = notified_.lock(); attendant && has_news_) attendant->wake();
+  if (const auto waker = notified_.lock(); waker && has_news_) waker->wake();
 }
 
 void PeerFinder::note_failure(const Failure& failure, const std::string& peer) {

@@ -148,13 +148,17 @@ class Sender final : public FrameSink, Endpoint {
           [takes_compressed, &machine] {
             return takes_compressed ? !*takes_compressed : !machine.has(protocol::kCompressed);
           },
-          [this](std::uint32_t slot, std::span<std::byte> array) {
-            settings_.decode({held_[slot].data(), held_[slot].stamp().bytes}, array);
-          });
+          [this](std::uint32_t slot, std::span<std::byte> array) { decode(held_[slot], array); });
     }
     open_connection(peer, std::move(receiver), machine, settings_.addresses[peer]);
     // Else only the accept tells which ring the frames will leave from.
     if (!format_.is_compressed() || takes_compressed) attach_ring(peer);
+  }
+
+  void decode(const FrameRef& frame, std::span<std::byte> array) const try {
+    settings_.decode({frame.data(), frame.stamp().bytes}, array);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("frame {}: {}", frame.stamp().id, error.what()));
   }
 
   void attach_ring(std::size_t peer) {

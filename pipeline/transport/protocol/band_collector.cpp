@@ -270,7 +270,7 @@ class BandCollector final : public Collector {
     for (const Sender& sender : senders_) horizon_ = std::max(horizon_, promised_end(sender).value_or(0));
     if (begun_ || begin(now)) {
       do {
-        open_assemblies(now);
+        open_frames(now);
       } while (close_oldest(now));
       give_credits();
     }
@@ -328,7 +328,7 @@ class BandCollector final : public Collector {
     return sender.machine || (sender.may_return && !has_passed(sender.left_at + options_.deadline, now));
   }
 
-  void open_assemblies(TimePoint now) {
+  void open_frames(TimePoint now) {
     for (; !free_slots_.empty(); free_slots_.pop_front()) {
       skip_what_nobody_has(now);
       partial_frames_.push_back({{next_id_++, 0}, free_slots_.front()});

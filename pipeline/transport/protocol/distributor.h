@@ -60,8 +60,7 @@ class Distributor {
 
   Distributor(const StreamInfo& stream, const DistributorOptions& options);
 
-  /// For a receiver that is absent. With `decoded`, it is offered the arrays that compressed frames stand
-  /// for.
+  /// For a receiver that is absent.
   SenderMachine& connect(std::size_t receiver, std::uint64_t epoch, TimePoint now);
   /// The link can carry frames.
   void on_attached(std::size_t receiver) { receivers_[receiver].attached = true; }

@@ -43,8 +43,7 @@ enum Feature : std::uint32_t {
   kAccounts = 1U << 4,
   /// Each frame has a Fields message.
   kFields = 1U << 5,
-  // With these two a frame may be shorter than its credit. A receiver names them in its greeting, as a sender
-  // has to know before its hello.
+  // With these two a frame may be shorter than its credit.
   kCompressed = 1U << 6,
   kTables = 1U << 7,
 };

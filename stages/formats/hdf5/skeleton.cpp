@@ -8,6 +8,7 @@
 #include "pipeline/base/core/limits.h"
 #include "pipeline/base/core/text.h"
 #include "pipeline/engine/status/report.h"
+#include "stages/attribute_names.h"
 #include "stages/formats/hdf5/element_type.h"
 #include "stages/formats/hdf5/filters.h"
 #include "stages/formats/hdf5/hdf5.h"
@@ -203,11 +204,12 @@ Skeleton find_skeleton(const std::filesystem::path& recording, const StreamInfo&
   bool is_alike = (skeleton.frames_header || stream.format.is_table()) &&
                   header_of(name_in_data(kMissingBandsField)).has_value() == has_bands(stream.fields) &&
                   std::ranges::all_of(recorded_fields(file), [&](const Field& one) {
-                    return std::ranges::count(stream.fields, one) > 0;
+                    const auto place = find_field(stream.fields, one.name);
+                    return place && stream.fields[*place].dtype == one.dtype;
                   });
   for (StoredColumn& column : columns_for(stream)) {
     const auto header = header_of(name_in_data(column.column.name));
-    is_alike &= header || column.field;
+    is_alike &= header || (column.field && may_be_unrecorded(stream.fields[*column.field]));
     column.header = header.value_or(0);
     if (header) skeleton.columns.push_back(std::move(column));
   }

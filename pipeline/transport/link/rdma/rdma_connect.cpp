@@ -39,11 +39,11 @@ rdma_conn_param parameters(const Greeting& greeting) {
   return result;
 }
 
-CmEvent await_event(rdma_event_channel* channel, rdma_cm_event_type wanted, const LinkOptions& options,
-                    const ConnectTimer& timer) {
+void await_event(rdma_event_channel* channel, rdma_cm_event_type wanted, const LinkOptions& options,
+                 const ConnectTimer& timer) {
   std::optional<CmEvent> event;
   while (!(event = next_event(channel))) timer.await(channel->fd, POLLIN);
-  if (event->type == wanted) return *event;
+  if (event->type == wanted) return;
   if (event->type == RDMA_CM_EVENT_REJECTED && event->greeting &&
       event->greeting->magic == Greeting::kMagic) {
     if (const auto objection = event->greeting->objection(options)) {

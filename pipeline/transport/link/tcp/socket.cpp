@@ -38,8 +38,8 @@ UniqueFd make_tcp_socket(const SocketAddress& address, const LinkOptions& option
 void configure_tcp_socket(int fd, int family, const LinkOptions& options) {
   set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
   // Heartbeats prove only the control connection; this ends a frame connection that goes nowhere.
-  const auto timer = std::chrono::ceil<std::chrono::milliseconds>(2 * options.timeout);
-  set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(timer.count()));
+  const auto limit = std::chrono::ceil<std::chrono::milliseconds>(2 * options.timeout);
+  set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(limit.count()));
   if (!options.tos) return;
   if (family == AF_INET6) {
     set_option(fd, IPPROTO_IPV6, IPV6_TCLASS, *options.tos);

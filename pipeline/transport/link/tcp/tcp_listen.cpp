@@ -60,7 +60,7 @@ class TcpListener final : public Listener {
     std::size_t received = 0;
   };
   struct Forming {
-    Greeting greeting;
+    std::uint64_t id = 0;
     TimePoint deadline;
     UniqueFd control;
     std::vector<UniqueFd> data;
@@ -139,7 +139,7 @@ class TcpListener final : public Listener {
     }
     const auto nonce = options_.token ? protocol::random_nonce() : protocol::TokenBytes{};
     if (options_.token) send_all(newcomer.fd.get(), bytes_of(nonce));
-    forming_.push_back({greeting, Clock::now() + options_.timeout, std::move(newcomer.fd),
+    forming_.push_back({greeting.link_id, Clock::now() + options_.timeout, std::move(newcomer.fd),
                         std::vector<UniqueFd>(connections), nonce, host_of(*newcomer.address.get())});
     while (forming_.size() > 1 && forming_sockets() > std::min(kMaxFormingSockets, room_)) give_up_oldest();
   }
@@ -157,8 +157,7 @@ class TcpListener final : public Listener {
 
   void join_link(Newcomer& newcomer) {
     const Greeting& greeting = newcomer.said.greeting;
-    const auto link = std::ranges::find(forming_, greeting.link_id,
-                                        [](const Forming& one) { return one.greeting.link_id; });
+    const auto link = std::ranges::find(forming_, greeting.link_id, &Forming::id);
     if (const auto objection = greeting.objection(options_)) {
       turn_away(newcomer, *objection);
     } else if (link == forming_.end() || greeting.index > link->data.size() ||
