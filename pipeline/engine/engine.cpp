@@ -58,8 +58,8 @@ void Engine::publish(const FrameStamp& frame, std::uint32_t slot) {
   if (has_varying_length_ && (frame.bytes == 0 || frame.bytes > pipeline_.rings.front().frame_bytes()))
     throw RunError(
         fmt::format("frame {} is said to have {} bytes, which its slot cannot hold", frame.id, frame.bytes));
-  scheduler_.stamp_in(slot) = frame;
-  events_.post(Published{slot, Clock::now()});
+  if (source_fields_ > 0) scheduler_.fields_in(slot) = frame.fields;
+  events_.post(Published{{frame.id, frame.time_ns, slot, Clock::now()}, frame.bytes});
 }
 
 void Engine::on_sink_done(FrameRef::Reader reader, std::optional<Fate> fate, std::string reason,
@@ -81,7 +81,7 @@ bool Engine::turn(Flow& flow) {
 
 void Engine::handle(Flow& flow, const Event& event) {
   if (const auto* frame = std::get_if<Published>(&event)) {
-    scheduler_.on_arrival(flow, frame->slot, frame->time);
+    scheduler_.on_arrival(flow, frame->arrival, frame->bytes);
   } else if (const auto* sink = std::get_if<SinkDone>(&event)) {
     scheduler_.on_sink_done(sink->reader, sink->outcome, sink->still_reads);
   } else if (const auto* work = std::get_if<WorkerDone>(&event)) {

@@ -39,8 +39,8 @@ class Engine final : public SourcePort, FrameRef::Owner {
  private:
   struct SourceClosed {};
   struct Published {
-    std::uint32_t slot;
-    TimePoint time;
+    Arrival arrival;
+    std::uint32_t bytes;
   };
   struct Skipped {
     Range ids;

@@ -367,6 +367,8 @@ def test_carriers_outlive_a_resume_whose_list_has_none(rig):
     await_frames(rig / "out.sigmf-meta", 10)
     node.kill()
     listed.write_text("".join(line.rsplit(",", 1)[0] + "\n" for line in listed.read_text().splitlines()))
+    bookmark = json.loads((rig / ".out.sigmf-meta.resume").read_text())
+    (rig / ".out.sigmf-meta.resume").write_text(json.dumps({**bookmark, "samples": bookmark["samples"][:1]}))
     assert rig.run([source, write("out.sigmf-meta")]).report["completed_earlier"] >= 10
     found = json.loads((rig / "out.sigmf-meta").read_text())["captures"]
     assert [{key: one[key] for key in captures[0]} for one in found] == captures

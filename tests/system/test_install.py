@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(SANITIZED or not (BUILD / "CMakeCache.txt").exis
 
 # When the installed headers change, decide whether a plugin that was built before would still run. If not, raise
 # FRAMEWIRE_PLUGIN_INTERFACE. Then put the new fingerprint here.
-HEADERS = "71cf8c2fc0e6c2b5"
+HEADERS = "e273f219941efbc6"
 
 
 def call(*command, **options):

@@ -38,11 +38,17 @@ class FrameRef {
   FrameRef() = default;
   /// `stamp` lasts as long as `data` does.
   FrameRef(const FrameStamp& stamp, const std::byte* data, std::uint32_t slot, Owner& owner, Reader reader)
-      : stamp_(&stamp), data_(data), slot_(slot), owner_(&owner), reader_(reader) {}
+      : stamp_{stamp.id, stamp.time_ns, {}, stamp.bytes},
+        with_fields_(stamp.fields.empty() ? nullptr : &stamp),
+        data_(data),
+        slot_(slot),
+        owner_(&owner),
+        reader_(reader) {}
   FrameRef(FrameRef&& other) noexcept { *this = std::move(other); }
   FrameRef& operator=(FrameRef&& other) noexcept {
     settle(Fate::failed);
-    stamp_ = other.stamp_;
+    stamp_ = std::move(other.stamp_);
+    with_fields_ = other.with_fields_;
     data_ = other.data_;
     slot_ = other.slot_;
     decided_ = other.decided_;
@@ -52,7 +58,7 @@ class FrameRef {
   }
   ~FrameRef() { settle(Fate::failed); }
 
-  const FrameStamp& stamp() const { return *stamp_; }
+  const FrameStamp& stamp() const { return with_fields_ != nullptr ? *with_fields_ : stamp_; }
   const std::byte* data() const { return data_; }
   /// Its place in the ring that the sink was given.
   std::uint32_t slot() const { return slot_; }
@@ -71,7 +77,9 @@ class FrameRef {
   void complete() noexcept { decide(Fate::completed); }
 
  private:
-  const FrameStamp* stamp_ = nullptr;
+  /// A copy, as reading the engine's from another core would cost a small frame a tenth of its time.
+  FrameStamp stamp_;
+  const FrameStamp* with_fields_ = nullptr;
   const std::byte* data_ = nullptr;
   std::uint32_t slot_ = 0;
   bool decided_ = false;

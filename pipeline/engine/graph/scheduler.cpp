@@ -20,9 +20,13 @@ Scheduler::Scheduler(const Surroundings& around)
   }
 }
 
-void Scheduler::on_arrival(Flow& flow, std::uint32_t slot, TimePoint time) {
-  slots_[slot].time = time;
-  around_.accounts.open({slots_[slot].stamp.id, slots_[slot].stamp.time_ns, slot, time});
+void Scheduler::on_arrival(Flow& flow, const Arrival& arrival, std::uint32_t bytes) {
+  const std::uint32_t slot = arrival.slot;
+  slots_[slot].stamp.id = arrival.id;
+  slots_[slot].stamp.time_ns = arrival.time_ns;
+  slots_[slot].stamp.bytes = bytes;
+  slots_[slot].time = arrival.time;
+  around_.accounts.open(arrival);
   ++offered_;
   ++slots_in_use_;
   paused_ ? came_in_pause_.push_back(slot) : flow.offer(slot);

@@ -34,11 +34,11 @@ class Scheduler final : public Flow::Driver {
 
   explicit Scheduler(const Surroundings& around);
 
-  /// Where the source's thread leaves a frame's stamp, while it owns that slot.
-  FrameStamp& stamp_in(std::uint32_t slot) { return slots_[slot].stamp; }
+  /// Where the source's thread leaves a frame's fields, while it owns that slot.
+  std::vector<Number>& fields_in(std::uint32_t slot) { return slots_[slot].stamp.fields; }
 
   // The events.
-  void on_arrival(Flow& flow, std::uint32_t slot, TimePoint time);
+  void on_arrival(Flow& flow, const Arrival& arrival, std::uint32_t bytes);
   void on_segment_done(Flow& flow, std::size_t segment, std::uint32_t lane, bool failed);
   void on_sink_done(FrameRef::Reader reader, const std::optional<FrameOutcome>& outcome, bool still_reads);
   void on_preview_done(std::uint32_t lane, bool reads_slot) { release(lane, reads_slot); }
