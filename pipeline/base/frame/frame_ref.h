@@ -77,7 +77,7 @@ class FrameRef {
   void complete() noexcept { decide(Fate::completed); }
 
  private:
-  /// A copy, as reading the engine's from another core would cost a small frame a tenth of its time.
+  /// A copy, which spares the sink's thread a cache miss. One with fields would need an allocation.
   FrameStamp stamp_;
   const FrameStamp* with_fields_ = nullptr;
   const std::byte* data_ = nullptr;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <memory_resource>
 
 #include "pipeline/transport/protocol/shares.h"
 
@@ -105,7 +106,7 @@ class Distributor {
   }
 
  private:
-  using Waiting = std::map<std::uint64_t, HeldFrame>;
+  using Waiting = std::pmr::map<std::uint64_t, HeldFrame>;
 
   static bool takes_frames(const Receiver& receiver);
   void absorb(Receiver& receiver);
@@ -139,7 +140,8 @@ class Distributor {
   Doubts doubts_;
   std::size_t next_turn_ = 0;
 
-  Waiting waiting_;
+  std::pmr::unsynchronized_pool_resource pool_;
+  Waiting waiting_{&pool_};
   std::deque<Gap> gaps_;
   RangeSet finished_ids_;
   /// Above the floor. A gap that was announced twice would be acknowledged once too often.

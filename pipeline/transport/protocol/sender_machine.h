@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <memory_resource>
 
 #include "pipeline/transport/protocol/history.h"
 #include "pipeline/transport/protocol/machine.h"
@@ -101,7 +102,7 @@ class SenderMachine final : public Machine {
     std::uint32_t writes_under_way = 0;
     std::optional<std::string> fate{};
   };
-  using UnsettledById = std::map<std::uint64_t, Unsettled>;
+  using UnsettledById = std::pmr::map<std::uint64_t, Unsettled>;
 
   bool handle(const Body& body) override;
   void act(TimePoint now) override;
@@ -135,7 +136,9 @@ class SenderMachine final : public Machine {
   std::optional<std::uint64_t> first_wanted_id_;
   std::uint64_t credits_received_ = 0;
   std::uint64_t credits_used_ = 0;
-  UnsettledById unsettled_;
+  /// So that a frame costs no malloc.
+  std::pmr::unsynchronized_pool_resource pool_;
+  UnsettledById unsettled_{&pool_};
   /// The credit and frame of each write under way. They end nearly in order.
   std::deque<std::pair<std::uint64_t, UnsettledById::iterator>> being_written_;
   std::deque<std::uint64_t> damaged_;
