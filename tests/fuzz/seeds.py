@@ -50,7 +50,11 @@ def conversations(features):
         message(6, "QQH", 2, 5, 0),
         message(9, "QQQQBH", 2, 7, 5, 0, 0, 0),
     ]
-    return [*declarations, hello, message(7, "Q", 0)], [*to_sender, message(12, "Q", 0), message(13, "QQ", 0, 2)], to_receiver
+    return (
+        [*declarations, hello, message(7, "Q", 0)],
+        [*to_sender, message(12, "Q", 0), message(13, "QQ", 0, 2)],
+        to_receiver,
+    )
 
 
 def files():

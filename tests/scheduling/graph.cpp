@@ -18,11 +18,11 @@ bool comes_with(const Graph& graph, const StepSpec& earlier, const StepSpec& ste
 }
 
 /// A figure that an earlier step on the way has named goes on as a field, through sums too.
-bool carries_figure_of(const Graph& graph, std::size_t measured, const StepSpec& step) {
+std::optional<std::size_t> figure_carried_to(const Graph& graph, const StepSpec& step) {
   for (std::size_t earlier = step.from.step; earlier != 0; earlier = graph.steps[earlier].from.step) {
-    if (graph.steps[earlier].field == measured) return true;
+    if (graph.steps[earlier].field > 0U) return graph.steps[earlier].field;
   }
-  return false;
+  return std::nullopt;
 }
 
 StepSpec random_step(const Graph& graph, Dice& dice) {
@@ -37,13 +37,13 @@ StepSpec random_step(const Graph& graph, Dice& dice) {
   step.gates = graph.steps[step.from.step].gates;
   step.on_gpu = dice.one_in(2);
 
-  const auto named_before = graph.steps[graph.steps[step.from.step].from.step].field;
-  const std::size_t measured = named_before ? *named_before : dice.below(count);
-  const bool has_figure =
-      graph.steps[measured].kind == Kind::measure &&
-      (comes_with(graph, graph.steps[measured], step) || carries_figure_of(graph, measured, step));
-  if (has_figure || step.kind == Kind::veto_by_field || dice.one_in(4))
-    step.field = has_figure ? measured : 0;
+  const std::size_t measured = dice.one_in(2) ? step.from.step : dice.below(count);
+  if (graph.steps[measured].kind == Kind::measure && comes_with(graph, graph.steps[measured], step)) {
+    step.field = measured;
+  } else if (dice.one_in(2)) {
+    step.field = figure_carried_to(graph, step);
+  }
+  if (!step.field && (step.kind == Kind::veto_by_field || dice.one_in(4))) step.field = 0;
   if (step.kind == Kind::sink) return step;
 
   const std::size_t other = dice.below(count);

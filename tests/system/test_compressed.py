@@ -294,7 +294,9 @@ def test_two_bands_from_one_process(rig, address, device, compressed):
 
 def test_as_many_frames_are_under_way_as_without_compression(rig, h5py):
     with h5py.File(rig / "large.h5", "w") as file:
-        file.create_dataset("data", (2, 512, 1024), np.uint16, chunks=(1, 512, 1024), **module("hdf5plugin").Bitshuffle())[:] = 1
+        file.create_dataset(
+            "data", (2, 512, 1024), np.uint16, chunks=(1, 512, 1024), **module("hdf5plugin").Bitshuffle()
+        )[:] = 1
     for compression in ({}, {"compression": "none"}):
         config = rig.config([read("large.h5"), {"type": "stats"}, send("shm://unused", **compression)], device="cpu")
         assert "32 slots, 32 lanes" in framewire("check", config).stdout

@@ -311,7 +311,10 @@ def test_wrong_fields_of_a_file(rig, fields, reason):
         ([STATS, write("out.h5", fields="stats.meen")], "did you mean 'stats.mean'"),
         ([{"type": "veto", "field": "stats.mean", "at_least": 1}, STATS], "no field 'stats.mean'"),
         ([{"type": "veto", "field": "angle"}], "needs a bound"),
-        ([{**STATS, "when": {"kind": "a"}}, {**write("out.h5", fields="stats.sum"), "from": "read"}], "the same 'when'"),
+        (
+            [{**STATS, "when": {"kind": "a"}}, {**write("out.h5", fields="stats.sum"), "from": "read"}],
+            "the same 'when'",
+        ),
         ([write("out.h5", dataset="/entry/data/angle")], "'dataset'"),
         ([{"type": "veto", "field": "angle", "at_least": 2, "at_most": 1}], "no frame would be kept"),
         ([STATS, {"type": "accumulate", "frames": 2}, write("out.h5", fields="stats.sum")], "is of single frames"),

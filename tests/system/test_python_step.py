@@ -252,7 +252,9 @@ def test_what_a_function_must_not_do(rig, scan, function, keys, reason):
 )
 def test_a_function_that_cannot_be_loaded(rig, scan, function, reason):
     (rig / "broken.py").write_text("def work(frame)\n")
-    assert reason in refusal(rig, [receive(new_address("shm")), in_file(rig, "pass", function=function), write("out.npy")])
+    assert reason in refusal(
+        rig, [receive(new_address("shm")), in_file(rig, "pass", function=function), write("out.npy")]
+    )
 
 
 def test_invalid_pixels_stay_so(rig, device):
@@ -390,7 +392,9 @@ def test_a_retry_resumes_while_the_first_error_is_at_hand(rig, scan):
 
 
 def test_whole_numbers_keep_every_digit(rig, scan):
-    step = in_file(rig, "return {'n': [1, 2**63 + 1], 'x': 2**63 + frame.id}", columns={"n": "u64"}, fields={"x": "u64"})
+    step = in_file(
+        rig, "return {'n': [1, 2**63 + 1], 'x': 2**63 + frame.id}", columns={"n": "u64"}, fields={"x": "u64"}
+    )
     veto = {"type": "veto", "field": "python.x", "at_least": 2**63 + 37}
     rig.run([scan, {**step, "path": "rows.csv"}, veto, write("out.npy")])
     assert columns_of(rig / "rows.csv")["n"] == [1, 2**63 + 1] * 40

@@ -37,7 +37,8 @@ class LentFunction:
     @classmethod
     def of(cls, function: Callable[..., object]) -> "LentFunction":
         """A retry must get the same name, though a traceback keeps the first try's."""
-        return next((one for one in cls.by_name.values() if one.function == function), None) or cls(function)
+        lent = [one for one in cls.by_name.values() if one.function == function]
+        return lent[0] if lent else cls(function)
 
 
 def _is_on_gpu(array: Any) -> bool:
