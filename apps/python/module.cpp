@@ -179,7 +179,7 @@ PyMODINIT_FUNC PyInit__native() {
                             method<address<Frame>>("frame_address"),
                             method<stream>("stream"),
                             method<used_on>("used_on"),
-                            method<watch>("watch"),
+                            method<python::watch>("watch"),
                             method<is_alive>("is_alive"),
                             method<export_tensor>("export_tensor"),
                             method<inspect_tensor>("inspect_tensor"),

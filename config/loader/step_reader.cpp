@@ -82,7 +82,7 @@ class StepReader {
   using Origin = std::pair<std::size_t, std::string>;
 
   Origin origin_of(std::size_t index) {
-    const Origin previous{index == 0 ? 0 : index - 1, ""};
+    Origin previous{index == 0 ? 0 : index - 1, ""};
     const Node* from = pipeline_.items[index].find("from");
     if (from == nullptr) return previous;
     if (index > 0) return find_origin(index, "from", *from).value_or(previous);

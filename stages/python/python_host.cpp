@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <mutex>
 #include <thread>
+#include <tuple>
 
 #include "framewire/plugin.h"
 #include "pipeline/base/core/text.h"
@@ -25,8 +26,8 @@ std::string library_of_python3() {
   constexpr const char* kCommand =
       "python3 -c \"import sysconfig as s; "
       "print('{}/libpython{}.so.1.0'.format(*s.get_config_vars('LIBDIR', 'LDVERSION')))\" 2>/dev/null";
-  // NOLINTNEXTLINE(cert-env33-c,bugprone-command-processor): the command is fixed, and PATH is how users
-  // choose a Python.
+  // The command is fixed, and PATH is how users choose a Python.
+  // NOLINTNEXTLINE(cert-env33-c,bugprone-command-processor)
   const std::unique_ptr<FILE, int (*)(FILE*)> answer(::popen(kCommand, "re"), ::pclose);
   std::array<char, 4096> line{};
   if (!answer || std::fgets(line.data(), line.size(), answer.get()) == nullptr)
@@ -53,7 +54,7 @@ void start_python() {
   call_python<void*>("PyEval_SaveThread");
   // As at a script's end: its exit handlers run and its files are closed. On another thread that would hang.
   static const std::thread::id starter = std::this_thread::get_id();
-  std::atexit([] {
+  std::ignore = std::atexit([] {
     if (std::this_thread::get_id() != starter) return;
     call_python<int>("PyGILState_Ensure");
     call_python<int>("Py_FinalizeEx");

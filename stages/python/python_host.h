@@ -25,8 +25,8 @@ class PythonFunction {
     Place input;
     Place output;
     /// Null unless it has a table.
-    std::byte* table;
-    Number* figures;
+    std::byte* table = nullptr;
+    Number* figures = nullptr;
   };
 
   virtual ~PythonFunction() = default;

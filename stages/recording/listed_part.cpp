@@ -189,9 +189,8 @@ class ListedPart final : public RecordingPart {
       if (carriers.contains(frame.id)) carrier = carriers.at(frame.id);
       for (const Field& field : stream_.fields) {
         const auto column = find_field(list->fields(), field.name);
-        frame.fields.push_back(column                        ? list->at(row)->fields[*column]
-                               : field.name == kCarrierField ? carrier
-                                                             : NAN);
+        const double unlisted = field.name == kCarrierField ? carrier : NAN;
+        frame.fields.push_back(column ? list->at(row)->fields[*column] : unlisted);
       }
       describer_->add(frame);
     }

@@ -9,28 +9,28 @@
 namespace framewire {
 namespace {
 
-const FrameFormat kHits =
+const FrameFormat hits =
     FrameFormat::of_table({{"flag", DType::u8}, {"id", DType::u64}, {"xy", DType::f32, "m", 2}}, 13);
 
 TEST(Table, GivesBackItsRowsWhetherOrNotItIsPacked) {
   std::mt19937_64 random(3);
-  for (std::size_t rows = 0; rows <= kHits.most_rows(); ++rows) {
-    std::vector<std::byte> roomy(kHits.bytes(), std::byte{0xff});
+  for (std::size_t rows = 0; rows <= hits.most_rows(); ++rows) {
+    std::vector<std::byte> roomy(hits.bytes(), std::byte{0xff});
     std::vector<std::byte> packed = roomy;
     std::vector<std::uint8_t> flags;
     std::vector<std::uint64_t> ids;
     std::vector<float> places;
-    TableWriter writer(kHits, roomy.data());
+    TableWriter writer(hits, roomy.data());
     for (std::size_t row = 0; row < rows; ++row) {
       const float x = places.emplace_back(static_cast<float>(random()));
       writer.add_row({flags.emplace_back(random()), ids.emplace_back(random()), x, places.emplace_back(-x)});
     }
-    EXPECT_EQ(writer.is_full(), rows == kHits.most_rows());
-    const std::size_t bytes = TableView(kHits, roomy.data()).pack_into(packed.data());
+    EXPECT_EQ(writer.is_full(), rows == hits.most_rows());
+    const std::size_t bytes = TableView(hits, roomy.data()).pack_into(packed.data());
     EXPECT_EQ(bytes, 8 + (rows + 7) / 8 * 8 + rows * 16);
-    EXPECT_NO_THROW(TableView(kHits, packed.data()).check(bytes));
-    EXPECT_THROW(TableView(kHits, packed.data()).check(bytes - 1), InputError);
-    for (const TableView& table : {TableView(kHits, roomy.data()), TableView(kHits, packed.data())}) {
+    EXPECT_NO_THROW(TableView(hits, packed.data()).check(bytes));
+    EXPECT_THROW(TableView(hits, packed.data()).check(bytes - 1), InputError);
+    for (const TableView& table : {TableView(hits, roomy.data()), TableView(hits, packed.data())}) {
       EXPECT_THAT(table.column<std::uint8_t>("flag"), testing::ElementsAreArray(flags));
       EXPECT_THAT(table.column<std::uint64_t>("id"), testing::ElementsAreArray(ids));
       EXPECT_THAT(table.column<float>("xy"), testing::ElementsAreArray(places));
@@ -39,11 +39,11 @@ TEST(Table, GivesBackItsRowsWhetherOrNotItIsPacked) {
 }
 
 TEST(Table, RefusesWhatItCannotHold) {
-  std::vector<std::byte> data(kHits.bytes());
-  TableWriter writer(kHits, data.data());
+  std::vector<std::byte> data(hits.bytes());
+  TableWriter writer(hits, data.data());
   while (!writer.is_full()) writer.add_row({1, 2, 3, 4});
   EXPECT_THROW(writer.add_row({1, 2, 3, 4}), RunError);
-  const TableView table(kHits, data.data());
+  const TableView table(hits, data.data());
   EXPECT_THROW(table.column<float>("id"), InputError);
   EXPECT_THROW(table.numbers("absent"), InputError);
   ++reinterpret_cast<TableHeader*>(data.data())->rows;

@@ -84,6 +84,27 @@ std::map<std::uint64_t, Made> sums_of(const std::vector<Expected>& inputs, std::
   return sums;
 }
 
+std::uint64_t key_at(const std::vector<KeyChanged>& changes, std::size_t step, std::uint64_t id) {
+  std::uint64_t key = 0;
+  for (const KeyChanged& change : changes) {
+    if (change.step == step && change.from_frame <= id) key = change.key;
+  }
+  return key;
+}
+
+const std::map<std::uint64_t, Made>& frames_of(const std::vector<Outputs>& outputs, StepSpec::Input input) {
+  return input.named ? outputs[input.step].named : outputs[input.step].frames;
+}
+
+Reading reading_of(const std::vector<Outputs>& outputs, const StepSpec& step, std::uint64_t id) {
+  Reading reading{id};
+  if (step.kind != Kind::veto_by_field) reading.value = frames_of(outputs, step.from).at(id).value;
+  if (step.second) reading.second = frames_of(outputs, *step.second).at(id).value;
+  if (step.field)
+    reading.field = *step.field == 0 ? field_of(id) : figure_of(outputs[*step.field].named.at(id).value);
+  return reading;
+}
+
 }  // namespace
 
 Graph::Graph(Dice& dice) : steps(1), has_gpu(!dice.one_in(3)) {
@@ -104,23 +125,13 @@ std::vector<std::vector<Expected>> expected_of(const Graph& graph, const std::ve
                                                const std::vector<KeyChanged>& changes) {
   std::vector<std::vector<Expected>> expected(graph.steps.size());
   std::vector<Outputs> outputs(graph.steps.size());
-  const auto frames_of = [&](StepSpec::Input input) -> const std::map<std::uint64_t, Made>& {
-    return input.named ? outputs[input.step].named : outputs[input.step].frames;
-  };
   for (const std::uint64_t id : ids) outputs.front().frames[id] = {pixel_of(id), {id}};
   for (std::size_t index = 1; index < graph.steps.size(); ++index) {
     const StepSpec& step = graph.steps[index];
-    for (const auto& [id, frame] : frames_of(step.from)) {
-      Reading reading{id, step.kind == Kind::veto_by_field ? 0 : frame.value};
-      if (step.second) reading.second = frames_of(*step.second).at(id).value;
-      if (step.field)
-        reading.field = *step.field == 0 ? field_of(id) : figure_of(outputs[*step.field].named.at(id).value);
+    for (const auto& [id, frame] : frames_of(outputs, step.from)) {
+      const Reading reading = reading_of(outputs, step, id);
       expected[index].push_back({reading, frame.members});
-
-      std::uint64_t key = 0;
-      for (const KeyChanged& change : changes)
-        key = change.step == index && change.from_frame <= id ? change.key : key;
-      const Made made{reading.result(key), frame.members};
+      const Made made{reading.result(key_at(changes, index, id)), frame.members};
       if (step.kind == Kind::measure) outputs[index].named[id] = made;
       if ((step.kind != Kind::veto && step.kind != Kind::veto_by_field) || !is_vetoed(made.value))
         outputs[index].frames[id] = step.kind == Kind::map ? made : frame;

@@ -16,7 +16,7 @@ class Shuffler final : public Assembler {
   Shuffler(unsigned seed, std::map<std::uint64_t, std::string>& fates) : random_(seed), fates_(fates) {}
 
   std::optional<StreamInfo> await_stream(Intake& /*intake*/) override {
-    return StreamInfo{.format = kOneNumber, .first_id = kFirstId, .expected_frames = kIds};
+    return StreamInfo{.format = one_number, .first_id = kFirstId, .expected_frames = kIds};
   }
 
   void run(Intake& intake) override {
@@ -60,7 +60,7 @@ struct NotingPort final : SourcePort {
 
 TEST(Intake, PassesEachIdOnOnceAndInOrder) {
   const auto cpu = open_cpu({});
-  const Ring ring = cpu->allocate_ring(kOneNumber.bytes(), kIds + 1, Memory::host);
+  const Ring ring = cpu->allocate_ring(one_number.bytes(), kIds + 1, Memory::host);
   for (unsigned seed = 0; seed < 50; ++seed) {
     RunControl control;
     Pollers pollers({}, Duration::zero());

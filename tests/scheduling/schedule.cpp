@@ -13,7 +13,7 @@ Schedule::Schedule(unsigned seed) : dice_(seed) {
 }
 
 void Schedule::run(Reached& reached) {
-  const StreamInfo stream{.format = kOneNumber, .first_id = first_id_, .fields = {kSourceField}};
+  const StreamInfo stream{.format = one_number, .first_id = first_id_, .fields = {source_field}};
   Pipeline pipeline(make_plan(steps_.config, {stream.format, {}, stream.fields}, graph_.has_gpu), machine_);
   Pollers pollers({}, Duration::zero());
   Process process;

@@ -9,7 +9,7 @@ namespace framewire::scheduling {
 namespace {
 
 std::string field_name(std::size_t step) {
-  return step == 0 ? kSourceField.name : name_of_step(step) + ".figure";
+  return step == 0 ? source_field.name : name_of_step(step) + ".figure";
 }
 
 std::optional<std::size_t> place_of_field(const StepSpec& spec, const StepConfig& config) {
@@ -192,7 +192,7 @@ class FedType final : public Simulated<SourceType> {
  public:
   FedType(bool on_gpu, std::uint32_t slots) : Simulated({.on_gpu = on_gpu}, nullptr), slots_(slots) {}
 
-  std::optional<FrameFormat> format(const StepConfig& /*config*/) const override { return kOneNumber; }
+  std::optional<FrameFormat> format(const StepConfig& /*config*/) const override { return one_number; }
   Placement placement(const StepConfig& /*config*/) const override {
     return spec.on_gpu ? Placement::gpu : Placement::host;
   }

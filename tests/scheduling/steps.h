@@ -37,8 +37,8 @@ struct SimulatedSteps {
   PipelineConfig config;
 };
 
-inline const FrameFormat kOneNumber{{1}, DType::u64};
-inline const Field kSourceField{"tag", DType::u64};
+inline const FrameFormat one_number{{1}, DType::u64};
+inline const Field source_field{"tag", DType::u64};
 
 inline std::string name_of_step(std::size_t step) { return "s" + std::to_string(step); }
 

@@ -65,13 +65,13 @@ class Counting final : public SourceType {
   std::string name() const override { return "counting"; }
   std::string summary() const override { return {}; }
   std::vector<Key> keys() const override { return {}; }
-  std::optional<FrameFormat> format(const StepConfig& /*config*/) const override { return kOneNumber; }
+  std::optional<FrameFormat> format(const StepConfig& /*config*/) const override { return one_number; }
   Placement placement(const StepConfig& /*config*/) const override { return Placement::host; }
   std::uint32_t slots(const StepConfig& /*config*/, const RingRequest& /*request*/) const override {
     return 2 * kLanes;
   }
   std::unique_ptr<Source> make(const StepConfig& config, const StepContext& context) const override {
-    return make_filling_source(config.name, {.format = kOneNumber, .expected_frames = kFrames}, std::nullopt,
+    return make_filling_source(config.name, {.format = one_number, .expected_frames = kFrames}, std::nullopt,
                                std::make_unique<Blanks>(), context);
   }
 

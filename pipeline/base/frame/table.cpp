@@ -103,7 +103,8 @@ void TableWriter::add_row(std::span<const Number> numbers) {
   std::size_t taken = 0;
   for (const Column& column : format_->table) {
     const std::size_t count = std::max(column.length, 1U);
-    if ((taken += count) > numbers.size()) break;
+    taken += count;
+    if (taken > numbers.size()) break;
     visit_component(column.dtype, [&]<class T>(T) {
       std::ranges::transform(numbers.subspan(taken - count, count),
                              reinterpret_cast<T*>(start) + header_->rows * count,

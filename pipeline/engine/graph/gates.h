@@ -60,7 +60,7 @@ class Gates {
 
   /// A frame in a lane: its own, or one in the sum that `gate` made.
   struct Carried {
-    std::uint64_t id;
+    std::uint64_t id = 0;
     Gate gate;
   };
 

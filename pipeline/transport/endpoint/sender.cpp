@@ -279,6 +279,7 @@ class Sender final : public FrameSink, Endpoint {
     }
     if (fields_.empty() || machine.has(protocol::kFields)) return;
     std::vector<std::string> names;
+    names.reserve(fields_.size());
     for (const Field& field : fields_) names.push_back(field.name);
     context_.control.add_fallback({name_, "fields", join(names, ", "), "none",
                                    "the receiver does not take these fields",
