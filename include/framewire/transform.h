@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,8 @@ struct Binding {
   /// If not 0, it has one output for up to so many launches, and Launch::passes tells it when. If the stream
   /// ends before then, one more launch, whose place has no slot, asks for the output of the rest.
   std::uint32_t gathers = 0;
+  /// On a GPU, so many waiting frames may come in one Transform::launch_together().
+  std::uint32_t together = 1;
 };
 
 class Transform {
@@ -54,6 +57,13 @@ class Transform {
   virtual void prepare(const StreamInfo& /*stream*/, const Ring& /*input*/, const Ring* /*output*/) {}
   /// On a GPU, queues the work and returns; it may not allocate or synchronise. On the CPU, does the work.
   virtual void launch(const Launch& launch) = 0;
+  /// On a GPU, for frames that were waiting. They have one stream.
+  virtual void launch_together(std::span<const Launch> launches) {
+    for (const Launch& one : launches) launch(one);
+  }
+  /// On the host, when the GPU has done a launch and before its frame goes on. It must be over within
+  /// microseconds. It may set Launch::output_bytes, or throw to fail the frame.
+  virtual void complete(const Launch& /*launch*/) {}
   /// Between two frames, when live keys of `config` have changed. Unless it returns true, it is made anew,
   /// with no prepare().
   virtual bool take_keys(const StepConfig& /*config*/) { return false; }
