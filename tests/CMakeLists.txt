@@ -5,7 +5,8 @@ if(FRAMEWIRE_WITH_CUDA)
   file(GLOB unit_kernels CONFIGURE_DEPENDS unit/*.cu)
 endif()
 add_executable(unit_tests ${unit_sources} ${unit_kernels})
-target_link_libraries(unit_tests PRIVATE framewire_apps framewire_shared PkgConfig::verbs GTest::gmock_main)
+target_link_libraries(unit_tests PRIVATE framewire_apps framewire_shared PkgConfig::lz4 PkgConfig::verbs
+  GTest::gmock_main)
 # Tests gain nothing from optimisation but build time.
 target_compile_options(unit_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 add_subdirectory(model)

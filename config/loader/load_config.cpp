@@ -13,6 +13,7 @@
 #include "config/loader/yaml_writer.h"
 #include "pipeline/base/core/text.h"
 #include "pipeline/base/core/windows_path.h"
+#include "pipeline/engine/plan/chain.h"
 #include "pipeline/engine/plan/planner.h"
 
 namespace framewire {
@@ -101,6 +102,7 @@ PipelineConfig parse_config(const std::string& text, const std::filesystem::path
     config.settings = read_settings(root, problems);
     add_plugins(config, problems);
     config.steps = read_steps(root, *config.registry, problems);
+    note_later_uses(config);
     check_pipeline(config, problems);
     problems.throw_if_any();
     config.text = write_yaml(root);

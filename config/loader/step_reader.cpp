@@ -7,7 +7,6 @@
 #include "config/loader/step_names.h"
 #include "framewire/keys.h"
 #include "pipeline/base/core/text.h"
-#include "pipeline/engine/plan/chain.h"
 #include "pipeline/engine/plan/conditions.h"
 #include "pipeline/engine/plan/roles.h"
 
@@ -196,7 +195,6 @@ std::vector<StepConfig> read_steps(const Node& root, const Registry& registry, P
   std::vector<StepConfig> steps;
   steps.reserve(pipeline->items.size());
   for (std::size_t index = 0; index < pipeline->items.size(); ++index) steps.push_back(reader.read(index));
-  note_later_uses(steps);
   return steps;
 }
 

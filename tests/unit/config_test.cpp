@@ -29,9 +29,10 @@ class Configs : public testing::Test {
 
   /// The operations of a plan for a GPU, which planning does not need to open.
   std::vector<std::string> operations(const std::string& steps,
-                                      const std::vector<std::string>& overrides = {}) {
+                                      const std::vector<std::string>& overrides = {},
+                                      const FrameFormat& format = {{64, 64}, DType::u16}) {
     const PipelineConfig config = parse("pipeline: [" + steps + "]", overrides);
-    const Plan plan = make_plan(config, {{{64, 64}, DType::u16}}, true);
+    const Plan plan = make_plan(config, {format}, true);
     std::vector<std::string> labels;
     labels.reserve(plan.operations.size());
     for (const auto& operation : plan.operations) {
@@ -66,6 +67,25 @@ TEST_F(Configs, AllMistakesComeTogetherWithPlaceAndSpelling) {
                   HasSubstr(":8:27: correct: 'dark': '/nowhere/d.npy' does not exist"),
                   HasSubstr(":8:40: correct: 'flat': '/nowhere/f.npy' does not exist"),
                   HasSubstr(":10:1: the key 'fuse' is repeated from line 9")));
+}
+
+TEST_F(Configs, OnlyChunksCrossToAndFromTheGpu) {
+  const FrameFormat large{{1024, 1024}, DType::u16};
+  const FrameFormat chunks = large.with(Codec::bslz4);
+  const std::string host = "{type: receive, listen: shm://a, memory: host}, ";
+  const std::string anywhere = "{type: receive, listen: shm://a}, ";
+  const std::string packed = "{type: write, path: /tmp/a.h5, compression: bslz4}";
+  const std::string plain = "{type: write, path: /tmp/a.npy}";
+  EXPECT_THAT(operations(host + "{type: bin}, " + packed, {}, chunks),
+              ElementsAre("copy", "decode", "bin", "encode", "copy"));
+  EXPECT_THAT(operations(anywhere + "{type: stats}, " + packed, {}, chunks),
+              ElementsAre("decode", "stats", "copy"));
+  EXPECT_THAT(operations(anywhere + "{type: stats}, " + plain, {}, chunks),
+              ElementsAre("decode", "stats", "copy", "decode"));
+  EXPECT_THAT(operations(anywhere + packed, {}, chunks), ElementsAre());
+  EXPECT_THAT(operations(anywhere + packed, {}, large), ElementsAre("encode", "copy"));
+  EXPECT_THAT(operations(host + packed, {}, large), ElementsAre("copy", "encode", "copy"));
+  EXPECT_THAT(operations(anywhere + packed), ElementsAre("encode"));
 }
 
 TEST_F(Configs, ImpossibleChainsAndValues) {

@@ -39,7 +39,8 @@ void Runners::stop_launchers() {
 Runners::Started Runners::start(std::size_t segment, const Descriptor& frame) {
   State& state = states_[segment];
   const Segment::Place place = pipeline_.segments[segment].operation().place;
-  if (place == Segment::Place::engine) return run_on_cpu(segment, frame) ? Started::done : Started::failed;
+  if (place == Segment::Place::engine)
+    return do_on_host(segment, &Segment::run, frame) ? Started::done : Started::failed;
   if (place == Segment::Place::workers) {
     workers_->start(segment, frame);
     return Started::under_way;
@@ -48,7 +49,7 @@ Runners::Started Runners::start(std::size_t segment, const Descriptor& frame) {
     if (!state.failed) {
       TraceRange trace(state.label, frame.id);
       state.launcher->launch(frame);
-      state.queue.push_back({frame.place.lane, true, std::move(trace)});
+      state.queue.push_back({frame, true, std::move(trace)});
       state.busy.begin();
       return Started::under_way;
     }
@@ -61,14 +62,15 @@ Runners::Started Runners::start(std::size_t segment, const Descriptor& frame) {
 Runners::Started Runners::pass_over(std::size_t segment, std::uint32_t lane) {
   std::deque<Queued>& queue = states_[segment].queue;
   if (queue.empty()) return Started::done;
-  queue.push_back({lane, false});
+  queue.push_back({{.place = {.lane = lane}}, false});
   return Started::under_way;
 }
 
-bool Runners::run_on_cpu(std::size_t segment, const Descriptor& frame) noexcept {
+bool Runners::do_on_host(std::size_t segment, void (Segment::*part)(const Descriptor&),
+                         const Descriptor& frame) noexcept {
   if (states_[segment].failed) return false;
   try {
-    pipeline_.segments[segment].run(frame);
+    (pipeline_.segments[segment].*part)(frame);
     return true;
   } catch (const std::exception& error) {
     if (!context_.control.halted()) failed_frame_ = frame.id;
@@ -88,7 +90,7 @@ void Runners::run_on_worker(std::size_t segment, const Descriptor& frame) noexce
   if (!state.busy.is_busy()) state.moved = Clock::now();
   state.busy.begin();
   lock.unlock();
-  const bool done = run_on_cpu(segment, frame);
+  const bool done = do_on_host(segment, &Segment::run, frame);
   lock.lock();
   state.busy.end();
   if (state.busy.is_busy()) state.moved = Clock::now();
@@ -113,13 +115,14 @@ bool Runners::collect(std::size_t segment, const OnDone& on_done) {
   if (state.failed) done = state.queue.size();
   const bool any = done > 0;
   while (!state.queue.empty() && (done > 0 || !state.queue.front().launched)) {
-    const std::uint32_t lane = state.queue.front().lane;
+    const Descriptor frame = state.queue.front().frame;
     if (state.queue.front().launched) {
       --done;
       state.busy.end();
+      do_on_host(segment, &Segment::complete, frame);
     }
     state.queue.pop_front();
-    on_done(segment, lane, state.failed);
+    on_done(segment, frame.place.lane, state.failed);
   }
   return any;
 }

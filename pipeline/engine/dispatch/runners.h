@@ -40,7 +40,7 @@ class Runners {
 
  private:
   struct Queued {
-    std::uint32_t lane;
+    Descriptor frame;
     bool launched;
     TraceRange trace{};
   };
@@ -57,7 +57,9 @@ class Runners {
     TimePoint moved;
   };
 
-  bool run_on_cpu(std::size_t segment, const Descriptor& frame) noexcept;
+  /// Has the host do its part of a frame's work, unless the segment has failed. Says whether that went well.
+  bool do_on_host(std::size_t segment, void (Segment::*part)(const Descriptor&),
+                  const Descriptor& frame) noexcept;
   void run_on_worker(std::size_t segment, const Descriptor& frame) noexcept;
   bool collect(std::size_t segment, const OnDone& on_done);
   void fail(std::size_t segment, const std::exception& error);

@@ -114,6 +114,8 @@ void Segment::begin(std::uint32_t lane) {
     // Else a step that leaves one alone would repeat an earlier frame's rows.
     for (const auto& [format, table] : stage.tables)
       const TableWriter emptied(*format, table.at<std::byte>({0, lane}));
+    if (operation.kind == Plan::Operation::Kind::copy)
+      state.lengths[operation.output.value()] = state.lengths[operation.input.value()];
     if (!plan_->is_stamped(operation)) continue;
     // A figure that a later step names may not be made yet.
     static const std::vector<std::size_t> none;
@@ -151,7 +153,7 @@ void Segment::enqueue(Stream& stream, const Descriptor& frame) {
       stage.transform->launch(launch);
     } else {
       stream.copy(launch.output.at<std::byte>(frame.place), launch.input.at<std::byte>(frame.place),
-                  stage.input_bytes);
+                  *launch.output_bytes);
     }
   }
 }
@@ -162,6 +164,12 @@ void Segment::enqueue_ahead(Stream& stream, const Descriptor* doorbell) {
     launch.doorbell = doorbell;
     launch.stream = stream.native();
     stage.transform->launch(launch);
+  }
+}
+
+void Segment::complete(const Descriptor& frame) {
+  for (const Stage& stage : stages_) {
+    if (stage.transform) stage.transform->complete(launch_for(stage, frame));
   }
 }
 

@@ -41,13 +41,15 @@ class Segment {
   /// The stage that cannot be queued ahead of its frame, if any.
   const Stage* doorbell_obstacle() const;
 
-  /// Gives its launches their stamps, and empties their tables. Call before each of the next two.
+  /// Gives its launches their stamps and lengths, and empties their tables. Call before each of the next two.
   void begin(std::uint32_t lane);
   /// On the CPU.
   void run(const Descriptor& frame);
   void enqueue(Stream& stream, const Descriptor& frame);
   /// For a frame that will be described at `doorbell` before the work starts.
   void enqueue_ahead(Stream& stream, const Descriptor* doorbell);
+  /// When the GPU has done the frame's work. Throws if that found the frame bad.
+  void complete(const Descriptor& frame);
   /// Loads the kernels, since a first launch may wait for the whole GPU.
   void warm_up();
 

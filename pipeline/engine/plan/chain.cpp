@@ -7,6 +7,7 @@
 
 #include "framewire/invalid_pixels.h"
 #include "pipeline/base/core/text.h"
+#include "pipeline/base/device/gpu.h"
 #include "pipeline/engine/plan/roles.h"
 
 namespace framewire {
@@ -276,7 +277,12 @@ NumberLayout check_chain(PipelineConfig& config, const SourceFrames& source, Pro
   return ChainChecker(config, source).check(problems);
 }
 
-void note_later_uses(std::vector<StepConfig>& steps) {
+void note_later_uses(PipelineConfig& config) {
+  std::vector<StepConfig>& steps = config.steps;
+  const auto decodes_on_gpu = [&](const StepConfig& step) {
+    return config.settings.device.kind != DeviceChoice::Kind::cpu &&
+           (launches_on_gpu(step) || runs_only_on_gpu(step)) && count_gpus().count > 0;
+  };
   for (std::size_t index = steps.size(); index-- > 1;) {
     const StepConfig& step = steps[index];
     if (step.type == nullptr) continue;
@@ -286,7 +292,7 @@ void note_later_uses(std::vector<StepConfig>& steps) {
       // One with a table only looks at its frames.
       const bool passes_them_on = !is_transform(step) || !transform_of(step).table().empty();
       steps[step.from].may_compress |=
-          (passes_them_on && step.may_compress) ||
+          (passes_them_on && step.may_compress) || decodes_on_gpu(step) ||
           (step.type->role() == Role::sink && sink_of(step).needs(step).codec != Codec::none);
     } catch (const InputError&) {
       // Its own check says what is wrong.

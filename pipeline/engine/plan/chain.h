@@ -44,7 +44,7 @@ struct NumberLayout {
 /// are passed over, with all that follow from them.
 NumberLayout check_chain(PipelineConfig& config, const SourceFrames& source, Problems& problems);
 
-/// Sets `is_named_later` and `may_compress`, which depend on the config alone.
-void note_later_uses(std::vector<StepConfig>& steps);
+/// Sets `is_named_later` and `may_compress`, which depend on no stream.
+void note_later_uses(PipelineConfig& config);
 
 }  // namespace framewire

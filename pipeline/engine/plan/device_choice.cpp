@@ -11,7 +11,10 @@ namespace framewire {
 DeviceDecision decide_device(const PipelineConfig& config) {
   const DeviceChoice& choice = config.settings.device;
   const bool named = choice.kind == DeviceChoice::Kind::cuda;
-  if (choice.kind == DeviceChoice::Kind::cpu || (!named && !could_use_gpu(config))) return {};
+  if (choice.kind == DeviceChoice::Kind::cpu) return {};
+  // The CPU's encoder is no fallback: many a host that only records has no GPU.
+  if (!named && !could_use_gpu(config))
+    return {could_encode_on_gpu(config) && count_gpus().count > 0, std::nullopt, std::nullopt};
   const GpuCensus census = count_gpus();
   if (choice.index < census.count) return {true, std::nullopt, std::nullopt};
   if (census.count > 0) {

@@ -34,7 +34,7 @@ std::size_t Plan::readers_of(std::size_t value) const {
 }
 
 bool Plan::is_stamped(const Operation& operation) const {
-  return operation.place != Operation::Place::gpu ||
+  return operation.place != Operation::Place::gpu || operation.kind == Operation::Kind::decode ||
          (!operation.is_implied() && numbers.steps[operation.steps.front()].names_fields);
 }
 

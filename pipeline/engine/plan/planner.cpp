@@ -18,6 +18,11 @@ std::uint32_t usual_lanes(std::size_t lane_bytes) {
       std::clamp<std::size_t>(16 * kMiB / std::max<std::size_t>(lane_bytes, 1), 4, kMaxSlots));
 }
 
+/// Whether a frame on the host is encoded sooner by way of the GPU.
+bool is_worth_a_trip_to_encode(const FrameFormat& format) {
+  return format.is_plain_array() && format.bytes() > kSmallFrameBytes;
+}
+
 class Planner {
  public:
   Planner(std::shared_ptr<const PipelineConfig> config, bool use_gpu) : config_(*config) {
@@ -50,16 +55,17 @@ class Planner {
   };
 
   bool source_on_gpu(const FrameFormat& format) const {
-    // Only the CPU decodes, and tables are small.
-    if (!format.is_plain_array()) return false;
+    if (format.is_table()) return false;
     const auto placement = config_.source_type().placement(config_.source());
     if (placement != SourceType::Placement::with_steps) return placement == SourceType::Placement::gpu;
-    return plan_.uses_gpu;
+    if (!plan_.uses_gpu) return false;
+    return config_.settings.device.kind == DeviceChoice::Kind::cuda || could_use_gpu(config_) ||
+           is_worth_a_trip_to_encode(format);
   }
 
   std::size_t add_value(std::string label, FrameFormat format, bool on_gpu) {
     const Memory host = plan_.uses_gpu ? Memory::pinned : Memory::host;
-    const Memory memory = on_gpu && format.is_plain_array() ? Memory::gpu : host;
+    const Memory memory = on_gpu && !format.is_table() ? Memory::gpu : host;
     plan_.values.push_back({std::move(label), std::move(format), memory});
     return plan_.values.size() - 1;
   }
@@ -79,31 +85,40 @@ class Planner {
     }
     const Plan::Value input = plan_.values[given.value];
     Operation operation{.kind = kind, .steps = {step}, .input = given.value, .behind = given.behind};
+    const bool from_gpu = input.memory == Memory::gpu;
     if (kind == decode || kind == encode) {
       const Registry::Implied& codec = config_.registry->implied;
       operation.type = (kind == decode ? codec.decode : codec.encode).get();
       operation.binding = operation.type->bind({}, input.format);
+      // Only the GPU's codec needs any.
+      if (!from_gpu) operation.binding.scratch_bytes = 0;
     }
-    operation.on_gpu = kind == copy;
+    operation.on_gpu = kind == copy || from_gpu;
     if (operation.on_gpu) operation.place = Operation::Place::gpu;
     if (kind == pack && input.format.bytes() <= kQuickBytes) operation.place = Operation::Place::engine;
     constexpr std::array kMade{"", "", "copy of ", "decoded ", "encoded ", "packed "};
     operation.output = add_value(kMade.at(static_cast<std::size_t>(kind)) + input.label,
-                                 operation.binding.output.value_or(input.format),
-                                 kind == copy && input.memory != Memory::gpu);
+                                 operation.binding.output.value_or(input.format), (kind == copy) != from_gpu);
     return plan_.operations.emplace_back(std::move(operation)).output.value();
   }
 
-  /// The value, or one with the same frames that has that codec and is on that side.
-  std::size_t converted(Given given, std::size_t step, Codec codec, std::optional<bool> on_gpu) {
+  /// The value, or one with the same frames that has that codec and is on that side: by default its own.
+  std::size_t converted(Given given, std::size_t step, Codec codec, std::optional<bool> wanted_on_gpu) {
     using enum Operation::Kind;
-    const auto format = [&] { return plan_.values[given.value].format; };
-    if (format().is_table() || (format().is_compressed() && codec != Codec::none)) return given.value;
-    if (format().is_compressed()) given.value = imply(decode, given, step);
-    if (codec != Codec::none) on_gpu = false;
-    if (on_gpu && *on_gpu != (plan_.values[given.value].memory == Memory::gpu))
-      given.value = imply(copy, given, step);
-    return codec == Codec::none ? given.value : imply(encode, given, step);
+    const auto is_on_gpu = [&] { return plan_.values[given.value].memory == Memory::gpu; };
+    const auto move_to = [&](bool gpu) {
+      if (gpu != is_on_gpu()) given.value = imply(copy, given, step);
+    };
+    const FrameFormat format = plan_.values[given.value].format;
+    if (format.is_table()) return given.value;
+    const bool on_gpu = wanted_on_gpu.value_or(is_on_gpu());
+    // Encoding comes before the copy and decoding after it, so that it is the chunk that crosses.
+    if (codec != Codec::none && !format.is_compressed()) {
+      if (plan_.uses_gpu && is_worth_a_trip_to_encode(format)) move_to(true);
+      given.value = imply(encode, given, step);
+    }
+    move_to(on_gpu);
+    return codec == Codec::none && format.is_compressed() ? imply(decode, given, step) : given.value;
   }
 
   void add_transform(std::size_t index) {
@@ -242,6 +257,13 @@ bool could_use_gpu(const PipelineConfig& config) {
   return placement == SourceType::Placement::gpu || std::ranges::any_of(config.steps, launches_on_gpu) ||
          std::ranges::any_of(config.steps, runs_only_on_gpu) ||
          (placement == SourceType::Placement::with_steps && nothing_follows);
+}
+
+bool could_encode_on_gpu(const PipelineConfig& config) {
+  return config.source_type().placement(config.source()) == SourceType::Placement::with_steps &&
+         std::ranges::any_of(config.steps, [](const StepConfig& step) {
+           return step.type->role() == Role::sink && sink_of(step).needs(step).codec > Codec::none;
+         });
 }
 
 Plan make_plan(const PipelineConfig& config, const SourceFrames& source, bool use_gpu,

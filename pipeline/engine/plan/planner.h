@@ -9,6 +9,8 @@ std::uint32_t usual_slots(std::size_t frame_bytes);
 
 /// Whether the pipeline has any work or memory for a GPU.
 bool could_use_gpu(const PipelineConfig& config);
+/// Whether it has frames to compress that could as well arrive on a GPU.
+bool could_encode_on_gpu(const PipelineConfig& config);
 
 /// Checks all that can be known before a stream: each step, its files, and the chain of shapes if the
 /// source knows its own. Steps whose type is null are passed over, with all that follow from them.

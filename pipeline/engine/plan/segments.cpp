@@ -92,6 +92,14 @@ class Segmenter {
     return operation.place == Operation::Place::gpu && !operation.gate && !operation.binding.ordered;
   }
 
+  /// Whether the host learns only at the segment's end how long the operation's input is.
+  bool tells_length_for(const Plan::Segment& segment, const Operation& operation) const {
+    return std::ranges::any_of(segment.operations, [&](std::size_t index) {
+      const Operation& earlier = plan_.operations[index];
+      return earlier.kind == Operation::Kind::encode && earlier.output == operation.input;
+    });
+  }
+
   /// One whose work it can follow on the GPU, without waiting for anything that it need not.
   std::optional<std::size_t> segment_to_join(const Operation& operation, const Segments& needed) const {
     if (!can_share(operation)) return std::nullopt;
@@ -99,7 +107,7 @@ class Segmenter {
     for (std::size_t index = plan_.segments.size(); index-- > 0;) {
       const Plan::Segment& segment = plan_.segments[index];
       const Operation& first = plan_.operations[segment.operations.front()];
-      if (can_share(first) && first.behind == operation.behind &&
+      if (can_share(first) && !tells_length_for(segment, operation) && first.behind == operation.behind &&
           (nearest == std::vector{index} || nearest == segment.after))
         return index;
     }

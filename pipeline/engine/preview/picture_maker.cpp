@@ -43,6 +43,11 @@ bool has_passed(const Plan& plan, std::optional<std::size_t> gate, std::optional
   return gate == other;
 }
 
+/// A picture's chunk is decoded on the host, so that it takes none of the GPU's memory.
+Memory memory_of_pixels(const Plan::Value& value) {
+  return value.format.is_compressed() ? Memory::host : value.memory;
+}
+
 bool covers(const ShrinkAxis& axis, std::uint64_t index) {
   return index >= axis.first && index - axis.first < axis.count;
 }
@@ -60,10 +65,11 @@ PictureMaker::PictureMaker(const Pipeline& pipeline, Device& device)
     const std::size_t value = plan_.steps[step].output;
     const FrameFormat& format = plan_.values[value].format;
     if (!plan_.values[value].stored || format.is_table()) continue;
+    const Memory memory = memory_of_pixels(plan_.values[value]);
     validities_.try_emplace(value, plan_.config->steps[step].output_attributes, format.with(Codec::none),
-                            device, plan_.values[value].memory);
+                            device, memory);
     Picture one_pixel;
-    if (plan_.values[value].memory == Memory::gpu) shrink(one_pixel, step, {0, 0});
+    if (memory == Memory::gpu) shrink(one_pixel, step, {0, 0});
   }
 }
 
@@ -104,9 +110,8 @@ void PictureMaker::add_pixels(Picture& picture) const {
 void PictureMaker::shrink(Picture& picture, std::size_t step, FramePlace place) {
   const std::size_t value = plan_.steps[step].output;
   const FrameFormat& format = plan_.values[value].format;
-  const Ring& ring = pipeline_.rings[value];
   const std::byte* frame = data_of(value, place);
-  const Shrink work{format.is_compressed() ? decoded(format, frame, picture.frame) : frame,
+  const Shrink work{format.is_compressed() ? decoded(plan_.values[value], frame, picture.frame) : frame,
                     picture.plane * format.rows() * format.columns(),
                     format.columns(),
                     picture.rows,
@@ -117,7 +122,7 @@ void PictureMaker::shrink(Picture& picture, std::size_t step, FramePlace place) 
                     validities_.at(value).in_frame(missing_bands_of(picture.fields, picture.frame)),
                     number_in(plan_.config->steps[step].output_attributes, kSampleZeroAttribute)
                         .value_or(usual_zero(format.dtype))};
-  picture.made_on_gpu = ring.memory() == Memory::gpu;
+  picture.made_on_gpu = memory_of_pixels(plan_.values[value]) == Memory::gpu;
   if (!picture.made_on_gpu) return shrink_on_cpu(work, format.dtype);
   device_.gpu()->select();
   if constexpr (FRAMEWIRE_WITH_CUDA != 0) shrink_on_gpu(work, format.dtype, stream_->native());
@@ -128,8 +133,15 @@ const std::byte* PictureMaker::data_of(std::size_t value, FramePlace place) cons
   return pipeline_.rings[value].slot(value == 0 ? place.slot : place.lane);
 }
 
-const std::byte* PictureMaker::decoded(const FrameFormat& format, const std::byte* chunk,
+const std::byte* PictureMaker::decoded(const Plan::Value& value, const std::byte* chunk,
                                        const FrameStamp& frame) {
+  const FrameFormat& format = value.format;
+  if (value.memory == Memory::gpu) {
+    chunk_.resize(frame.bytes);
+    stream_->copy(chunk_.data(), chunk, frame.bytes);
+    stream_->synchronize();
+    chunk = chunk_.data();
+  }
   decoded_.resize(format.with(Codec::none).bytes());
   Launch launch{.input = {const_cast<std::byte*>(chunk)},
                 .output = {decoded_.data()},

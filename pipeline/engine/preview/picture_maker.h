@@ -22,7 +22,7 @@ class PictureMaker {
 
  private:
   const std::byte* data_of(std::size_t value, FramePlace place) const;
-  const std::byte* decoded(const FrameFormat& format, const std::byte* chunk, const FrameStamp& frame);
+  const std::byte* decoded(const Plan::Value& value, const std::byte* chunk, const FrameStamp& frame);
   std::vector<TableExcerpt> tables_of(std::size_t step, FramePlace place) const;
   void shrink(Picture& picture, std::size_t step, FramePlace place);
   std::vector<Mark> marks_on(const Picture& picture, std::size_t step, std::uint32_t lane) const;
@@ -31,6 +31,7 @@ class PictureMaker {
   const Plan& plan_;
   Device& device_;
   Buffer pixels_;
+  std::vector<std::byte> chunk_;
   std::vector<std::byte> decoded_;
   /// By value.
   std::map<std::size_t, StreamValidity> validities_;
