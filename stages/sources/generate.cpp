@@ -1,11 +1,13 @@
 #include "framewire/keys.h"
 #include "framewire/source.h"
 #include "pipeline/base/core/limits.h"
+#include "stages/codecs/codec_steps.h"
 #include "stages/radar/noise_model.h"
 #include "stages/radar/waveform.h"
 #include "stages/sources/local_source.h"
 #include "stages/sources/radar_scene.h"
 #include "stages/sources/slot_writer.h"
+#include "stages/sources/test_chunks.h"
 #include "stages/sources/test_pattern.h"
 
 namespace framewire {
@@ -17,11 +19,14 @@ class Generator final : public Filler {
       : pattern_(std::move(pattern)),
         first_id_(stream.first_id),
         frames_(stream.expected_frames),
-        device_(device) {}
+        device_(device) {
+    if (stream.format.is_compressed()) chunks_.emplace(pattern_);
+  }
 
   void prepare(const Ring& ring) override {
     writer_ = std::make_unique<SlotWriter>(ring, device_);
     images_.assign(ring.slots(), kNoImage);
+    chunk_bytes_.assign(ring.slots(), 0);
     for (std::uint32_t slot = 0; slot < std::min<std::uint64_t>(ring.slots(), frames_.value_or(kMaxSlots));
          ++slot) {
       draw(slot, slot);
@@ -30,9 +35,19 @@ class Generator final : public Filler {
 
   bool fill(std::uint64_t index, std::uint32_t slot) override {
     draw(index, slot);
-    pattern_.stamp(first_id_ + index, writer_->begin(slot));
-    writer_->end(slot, pattern_.stamp_bytes());
+    last_slot_ = slot;
+    if (chunks_) {
+      chunks_->stamp(first_id_ + index, writer_->begin(slot));
+    } else {
+      pattern_.stamp(first_id_ + index, writer_->begin(slot));
+      writer_->end(slot, pattern_.stamp_bytes());
+    }
     return true;
+  }
+
+  FrameStamp stamped(FrameStamp frame) override {
+    frame.bytes = chunk_bytes_[last_slot_];
+    return frame;
   }
 
   bool suits(std::uint64_t index, std::uint32_t slot) const override {
@@ -45,8 +60,12 @@ class Generator final : public Filler {
   /// Does nothing in a steady stream, unless `distinct` does not divide the slots.
   void draw(std::uint64_t index, std::uint32_t slot) {
     if (std::exchange(images_[slot], index % pattern_.distinct) == index % pattern_.distinct) return;
-    pattern_.draw(index, writer_->begin(slot));
-    writer_->end(slot, pattern_.format.bytes());
+    if (chunks_) {
+      chunk_bytes_[slot] = static_cast<std::uint32_t>(chunks_->draw(index, writer_->begin(slot)));
+    } else {
+      pattern_.draw(index, writer_->begin(slot));
+      writer_->end(slot, pattern_.format.bytes());
+    }
   }
 
   TestPattern pattern_;
@@ -56,6 +75,10 @@ class Generator final : public Filler {
   std::unique_ptr<SlotWriter> writer_;
   /// Which image each slot holds.
   std::vector<std::uint64_t> images_;
+  /// If its frames are compressed. They are then in host memory.
+  std::optional<TestChunks> chunks_;
+  std::vector<std::uint32_t> chunk_bytes_;
+  std::uint32_t last_slot_ = 0;
 };
 
 class Generate final : public LocalSourceType {
@@ -70,8 +93,19 @@ class Generate final : public LocalSourceType {
         {"dtype", kinds::dtype(),
          "The element type. For the radar pattern it is complex, and ci16 by default.", "u16"},
         {"pattern",
-         kinds::named<Kind>({{"noise", Kind::noise}, {"scene", Kind::scene}, {"radar", Kind::radar}}),
-         "Uniform noise, bright spots that circle over a noisy background, or echoes in noise.", "noise"},
+         kinds::named<Kind>({{"noise", Kind::noise},
+                             {"scene", Kind::scene},
+                             {"radar", Kind::radar},
+                             {"poisson", Kind::poisson}}),
+         "Uniform noise, bright spots that circle over a noisy background, echoes in noise, or photon "
+         "counts.",
+         "noise"},
+        {"mean", kinds::number(1e-6, 1e6),
+         "For the poisson pattern. Counts stop at the type's largest value.", "3"},
+        {"compression", codec_kind(),
+         "bslz4 gives chunks that liblz4 made beforehand. A stamp leaves the first 8 KiB of each "
+         "uncompressed.",
+         "none"},
         {"frames", kinds::integer(0), "How many frames. By default it runs until stopped."},
         {"seed", kinds::integer(0), "The same seed gives the same frames.", "0"},
         {"distinct", kinds::integer(1, kMaxSlots), "How many images are drawn beforehand, to take turns.",
@@ -88,6 +122,11 @@ class Generate final : public LocalSourceType {
       if (config.options.given(key.name) && !is_radar(config))
         throw KeyError(key.name, "is for 'pattern: radar'; write that, or remove this");
     }
+    const Options& options = config.options;
+    if (options.given("mean") && options.get<TestPattern::Kind>("pattern") != TestPattern::Kind::poisson)
+      throw KeyError("mean", "is for 'pattern: poisson'; write that, or remove this");
+    if (options.get<Codec>("compression") != Codec::none && placement(config) != Placement::host)
+      throw KeyError("memory", "compressed frames are made in host memory; remove this, or 'compression'");
   }
 
   std::vector<FileUse> files(const StepConfig& config, const StreamInfo* /*stream*/) const override {
@@ -104,7 +143,7 @@ class Generate final : public LocalSourceType {
   }
 
   std::optional<FrameFormat> format(const StepConfig& config) const override {
-    return pattern_of(config).format;
+    return pattern_of(config).format.with(config.options.get<Codec>("compression"));
   }
 
   std::uint32_t automatic_slots(const StepConfig& config, const RingRequest& request) const override {
@@ -117,7 +156,9 @@ class Generate final : public LocalSourceType {
 
   std::unique_ptr<Source> make(const StepConfig& config, const StepContext& context) const override {
     const TestPattern pattern = pattern_of(config);
-    const StreamInfo stream = stream_for(config, pattern.format, config.options.find<std::int64_t>("frames"));
+    const StreamInfo stream =
+        stream_for(config, pattern.format.with(config.options.get<Codec>("compression")),
+                   config.options.find<std::int64_t>("frames"));
     return make_filling_source(config.name, stream, config.options.find<double>("rate"),
                                std::make_unique<Generator>(pattern, stream, context.device), context);
   }
@@ -134,6 +175,7 @@ class Generate final : public LocalSourceType {
                         static_cast<std::uint64_t>(options.get<std::int64_t>("seed")),
                         static_cast<std::uint32_t>(options.get<std::int64_t>("distinct")),
                         options.get<bool>("stamp")};
+    pattern.mean = options.get<double>("mean");
     if (is_radar(config) && !options.given("dtype")) pattern.format.dtype = DType::ci16;
     blaming_key("shape", [&] { pattern.format.validate(); });
     if (!is_radar(config)) return pattern;

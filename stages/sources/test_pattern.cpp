@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <vector>
 
 #include "pipeline/base/core/parallel.h"
 #include "stages/sources/radar_scene.h"
@@ -69,6 +70,43 @@ class Scene {
   std::array<Spot, 4> spots_{};
 };
 
+/// Turns random bits into Poisson counts, by a table of their cumulative distribution.
+class PoissonCounts {
+ public:
+  explicit PoissonCounts(double mean) {
+    // Counts further off are rarer than 1 in 2^53.
+    const double reach = 10 * std::sqrt(mean) + 20;
+    lowest_ = static_cast<std::uint32_t>(std::max(mean - reach, 0.0));
+    std::vector<double> sums;
+    double weight = 1;
+    double total = 0;
+    for (std::uint32_t count = lowest_; count <= mean + reach; ++count) {
+      sums.push_back(total += weight);
+      weight *= mean / (count + 1);
+    }
+    for (const double sum : sums) ends_.push_back(static_cast<std::uint64_t>(std::ldexp(sum / total, kBits)));
+    for (std::uint64_t part = 0; part < std::uint64_t{1} << kGuideBits; ++part) {
+      guide_.push_back(static_cast<std::uint32_t>(
+          std::ranges::upper_bound(ends_, part << (kBits - kGuideBits)) - ends_.begin()));
+    }
+  }
+
+  std::uint32_t count_for(std::uint64_t bits) const {
+    std::uint32_t at = guide_[bits >> (64 - kGuideBits)];
+    while (bits >> (64 - kBits) >= ends_[at]) ++at;
+    return lowest_ + at;
+  }
+
+ private:
+  static constexpr int kBits = 53;
+  static constexpr int kGuideBits = 12;
+
+  std::uint32_t lowest_ = 0;
+  std::vector<std::uint64_t> ends_;
+  /// Where to begin the search, by a number's highest bits.
+  std::vector<std::uint32_t> guide_;
+};
+
 /// The sum of four uniform values, with a variance of a half.
 float bell_noise(std::uint64_t bits) {
   const auto sum = (bits & 0xffff) + (bits >> 16 & 0xffff) + (bits >> 32 & 0xffff) + (bits >> 48);
@@ -109,12 +147,18 @@ void draw_as(const TestPattern& pattern, std::uint64_t image, T* frame) {
   const std::uint64_t key = scramble(scramble(pattern.seed + 1) + image);
   if (pattern.kind == TestPattern::Kind::radar) return draw_echoes(pattern, key, frame);
   const Scene scene(pattern, image);
+  const PoissonCounts counts(pattern.mean);
+  constexpr auto kMostCounts =
+      static_cast<std::uint32_t>(sizeof(T) <= 2 ? std::numeric_limits<T>::max() : INT32_MAX);
   parallel_for((count + kComponentsPerTask - 1) / kComponentsPerTask, [&](std::size_t task) {
     const std::size_t first = task * kComponentsPerTask;
     const std::size_t end = std::min(count, first + kComponentsPerTask);
     if (pattern.kind == TestPattern::Kind::scene) {
       for (std::size_t i = first; i < end; ++i)
         frame[i] = static_cast<T>(scene.brightness(i, scramble(key + i)) * kFullScale);
+    } else if (pattern.kind == TestPattern::Kind::poisson) {
+      for (std::size_t i = first; i < end; ++i)
+        frame[i] = static_cast<T>(std::min(counts.count_for(scramble(key + i)), kMostCounts));
     } else {
       for (std::size_t i = first; i < end; ++i) {
         frame[i] = kFloat ? static_cast<T>(unit(scramble(key + i))) : static_cast<T>(scramble(key + i));

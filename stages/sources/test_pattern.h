@@ -22,6 +22,8 @@ struct TestPattern {
     scene,
     /// The `echoes`, in nearly Gaussian noise.
     radar,
+    /// Photon counts of one `mean`, which stop at the type's largest value.
+    poisson,
   };
 
   /// The stamp is the ID's bytes, lowest first, as the values of this many first components.
@@ -34,6 +36,7 @@ struct TestPattern {
   std::uint32_t distinct = 7;
   bool stamped = true;
   std::shared_ptr<const RadarScene> echoes{};
+  double mean = 3;
 
   /// The image of the stream's frame number `index`, without a stamp.
   void draw(std::uint64_t index, std::byte* frame) const;
