@@ -103,7 +103,8 @@ class Receive final : public SourceType {
     ReceiverOptions options{options_of(config), std::nullopt, keys.get<double>("fill"),
                             keys.find<bool>("checksum")};
     const EndpointContext node = prepare_link(config, context, options.link);
-    options.link.takes_any_value = senders_of(config) == 1 && placement(config) != Placement::gpu;
+    options.link.takes_compressed = senders_of(config) == 1;
+    options.link.takes_tables = senders_of(config) == 1 && placement(config) != Placement::gpu;
     if (senders_of(config) > 1) {
       options.bands = {senders_of(config), keys.find<Shape>("shape"),
                        from_seconds(keys.get<double>("deadline")),

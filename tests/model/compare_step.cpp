@@ -2,24 +2,26 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 #include <thread>
 
 #include "pipeline/base/device/host_memory.h"
 #include "pipeline/engine/step/recording_sink.h"
+#include "tests/model/chunks_step.h"
 
 namespace framewire::model {
 namespace {
 
 class Comparer final : public Recorder {
  public:
-  Comparer(const TestPattern& pattern, std::optional<std::uint64_t> slow_frame, Memory memory, Device& device)
+  Comparer(const TestPattern& pattern, std::optional<std::uint64_t> slow_frame, bool compressed, const Ring& ring, Device& device)
       : pattern_(pattern),
         slow_frame_(slow_frame),
-        bytes_(pattern.format.bytes()),
+        compressed_(compressed),
         images_(pattern.distinct) {
-    if (memory != Memory::gpu) return;
-    fetched_ = device.allocate(bytes_, Memory::pinned, false);
+    if (ring.memory() != Memory::gpu) return;
+    fetched_ = device.allocate(ring.frame_bytes(), Memory::pinned, false);
     stream_ = device.make_stream();
   }
 
@@ -27,12 +29,13 @@ class Comparer final : public Recorder {
     if (frame.id != next_id_) throw RunError(fmt::format("frame {} came in place of {}", frame.id, next_id_));
     ++next_id_;
     if (frame.id == slow_frame_) std::this_thread::sleep_for(std::chrono::seconds(1));
+    const std::size_t bytes = compressed_ ? frame.bytes : pattern_.format.bytes();
     if (stream_) {
-      stream_->copy(fetched_.data(), data, bytes_);
+      stream_->copy(fetched_.data(), data, bytes);
       stream_->synchronize();
       data = fetched_.data();
     }
-    if (std::memcmp(data, expected(frame.id), bytes_) != 0)
+    if (compressed_ ? !std::ranges::equal(std::span(data, bytes), chunk_of(pattern_, frame.id)) : std::memcmp(data, expected(frame.id), bytes) != 0)
       throw RunError(fmt::format("frame {} has wrong bytes", frame.id));
   }
 
@@ -43,7 +46,7 @@ class Comparer final : public Recorder {
   const std::byte* expected(std::uint64_t id) {
     Buffer& image = images_[id % images_.size()];
     if (image.data() == nullptr) {
-      image = allocate_host(bytes_);
+      image = allocate_host(pattern_.format.bytes());
       pattern_.draw(id, image.data());
     }
     pattern_.stamp(id, image.data());
@@ -52,7 +55,7 @@ class Comparer final : public Recorder {
 
   TestPattern pattern_;
   std::optional<std::uint64_t> slow_frame_;
-  std::size_t bytes_;
+  bool compressed_;
   std::vector<Buffer> images_;
   std::uint64_t next_id_ = 0;
   Buffer fetched_;
@@ -67,12 +70,12 @@ class Compare final : public SinkType {
   std::string name() const override { return "compare"; }
   std::string summary() const override { return "Compares frames with a test pattern."; }
   std::vector<Key> keys() const override { return {}; }
-  SinkNeeds needs(const StepConfig& /*config*/) const override { return {.reads_gpu_memory = true}; }
+  SinkNeeds needs(const StepConfig& /*config*/) const override { return {.reads_gpu_memory = true, .codec = std::nullopt}; }
 
-  std::unique_ptr<Sink> make(const StepConfig& config, const StreamInfo& /*stream*/, const Ring& ring,
+  std::unique_ptr<Sink> make(const StepConfig& config, const StreamInfo& stream, const Ring& ring,
                              const StepContext& context) const override {
     return make_recording_sink(
-        config.name, std::make_unique<Comparer>(pattern_, slow_frame_, ring.memory(), context.device),
+        config.name, std::make_unique<Comparer>(pattern_, slow_frame_, stream.format.is_compressed(), ring, context.device),
         context.control);
   }
 

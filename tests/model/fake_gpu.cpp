@@ -28,20 +28,21 @@ class FakeChecker final : public FrameChecker {
  public:
   explicit FakeChecker(FakeGpu& gpu) : gpu_(gpu) {}
 
-  void checksum(ChecksumKind kind, std::span<CheckedFrame> frames, std::size_t size) override {
-    on_host(frames, size, [&] { host_->checksum(kind, frames, size); });
+  void checksum(ChecksumKind kind, std::span<CheckedFrame> frames) override {
+    for (const CheckedFrame& frame : frames) gpu_.summed_bytes += frame.size;
+    on_host(frames, [&] { host_->checksum(kind, frames); });
   }
-  void set_marks(std::span<CheckedFrame> frames, std::size_t size) override {
-    on_host(frames, size, [&] { host_->set_marks(frames, size); });
+  void set_marks(std::span<CheckedFrame> frames) override {
+    on_host(frames, [&] { host_->set_marks(frames); });
   }
-  void count_marks(std::span<CheckedFrame> frames, std::size_t size) override {
-    on_host(frames, size, [&] { host_->count_marks(frames, size); });
+  void count_marks(std::span<CheckedFrame> frames) override {
+    on_host(frames, [&] { host_->count_marks(frames); });
   }
 
  private:
-  void on_host(std::span<CheckedFrame> frames, std::size_t size, const std::function<void()>& work) {
+  void on_host(std::span<CheckedFrame> frames, const std::function<void()>& work) {
     const std::vector<CheckedFrame> given(frames.begin(), frames.end());
-    for (CheckedFrame& frame : frames) frame.bytes = gpu_.contents_at(frame.bytes, size);
+    for (CheckedFrame& frame : frames) frame.bytes = gpu_.contents_at(frame.bytes, frame.size);
     work();
     for (std::size_t i = 0; i < frames.size(); ++i) frames[i].bytes = given[i].bytes;
   }
@@ -96,6 +97,7 @@ void FakeGpu::copy_at_once(void* to, const void* from, std::size_t bytes) {
   const Found target = find(to, bytes);
   const Found source = find(from, bytes);
   std::memcpy(target.data, source.data, bytes);
+  copied_bytes += bytes;
   if (source.mapping.of_peer && traits_.corrupts_peer_copies) target.data[bytes / 2] ^= std::byte{1};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -56,6 +57,10 @@ class FakeGpu final : public Gpu, public PciePeer {
   std::byte* contents_at(const void* address, std::size_t bytes) { return find(address, bytes).data; }
   /// What a stream does when a copy's turn has come.
   void copy_at_once(void* to, const void* from, std::size_t bytes);
+
+  /// What its streams have copied, and its checkers have summed.
+  std::atomic<std::uint64_t> copied_bytes = 0;
+  std::atomic<std::uint64_t> summed_bytes = 0;
 
  private:
   /// Addresses that nothing can touch, and the memory that they stand for.

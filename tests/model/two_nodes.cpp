@@ -8,6 +8,7 @@
 #include "config/loader/load_config.h"
 #include "pipeline/engine/run_stream.h"
 #include "stages/builtin_steps.h"
+#include "tests/model/chunks_step.h"
 #include "tests/model/compare_step.h"
 
 namespace framewire::model {
@@ -28,11 +29,11 @@ std::string link_keys(const Transfer& transfer, const End& end) {
 
 std::string sender_config(const Transfer& transfer) {
   const End& end = transfer.sender;
-  return fmt::format(
-      "device: {}\npipeline:\n{}  - {{type: send, connect: '{}', {}}}\n", device_of(end),
-      generate_step(transfer.pattern(), fmt::format(", frames: {}, rate: {}, {}", transfer.frames,
-                                                    transfer.pace, ring_keys(end, "5"))),
-      transfer.address, link_keys(transfer, end));
+  const std::string keys =
+      fmt::format(", frames: {}, rate: {}, {}", transfer.frames, transfer.pace, ring_keys(end, "5"));
+  return fmt::format("device: {}\npipeline:\n{}  - {{type: send, connect: '{}', compression: {}, {}}}\n", device_of(end),
+      transfer.compressed ? fmt::format("  - {{type: chunks{}}}\n", keys) : generate_step(transfer.pattern(), keys),
+      transfer.address, transfer.compressed ? "bslz4" : "none", link_keys(transfer, end));
 }
 
 std::string receiver_config(const Transfer& transfer) {
@@ -60,6 +61,7 @@ EndResult run_end(const PipelineConfig& config, const End& end) {
     result.data_path = step.link->data_path;
     result.checksum_failures = step.link->checksum_failures;
     result.staged_bytes = step.link->staged_bytes;
+    result.reconnects = step.link->reconnects;
   }
   for (const Fallback& one : report.fallbacks) {
     result.fallbacks +=
@@ -73,6 +75,7 @@ EndResult run_end(const PipelineConfig& config, const End& end) {
 TransferResult run_transfer(const Transfer& transfer) {
   Registry registry = builtin_steps();
   add_compare(registry, transfer.pattern(), transfer.slow_frame);
+  add_chunks(registry, transfer.pattern());
   const PipelineConfig sending = parse_config(sender_config(transfer), "sender.yaml", registry);
   const PipelineConfig receiving = parse_config(receiver_config(transfer), transfer.file, registry);
   TransferResult result;

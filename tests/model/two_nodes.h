@@ -29,6 +29,8 @@ struct Transfer {
   bool checksums = true;
   /// Frames a second.
   double pace = 1e9;
+  /// Whether the frames are those of the step `chunks`.
+  bool compressed = false;
 
   // The receiver's config.
   std::string steps = "  - {type: compare}\n";
@@ -49,6 +51,7 @@ struct EndResult {
   std::string data_path;
   std::uint64_t checksum_failures = 0;
   std::uint64_t staged_bytes = 0;
+  std::uint64_t reconnects = 0;
   std::uint32_t slots = 0;
   /// A line for each: "wanted -> used: reason. Remedy: remedy".
   std::string fallbacks;

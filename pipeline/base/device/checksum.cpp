@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <vector>
 
 #include "pipeline/base/core/limits.h"
 #include "pipeline/base/core/parallel.h"
@@ -16,42 +17,51 @@ namespace framewire {
 namespace {
 
 template <class Visit>
-void for_each_mark(const CheckedFrame& frame, std::size_t size, Visit visit) {
-  const std::size_t marks = marks_in(size);
+void for_each_mark(const CheckedFrame& frame, Visit visit) {
+  const std::size_t marks = marks_in(frame.size);
   for (std::size_t mark = 1; mark <= marks; ++mark)
-    visit(frame.bytes + (mark == marks ? size : mark * kChecksumBlockBytes) - sizeof frame.word);
+    visit(frame.bytes + (mark == marks ? frame.size : mark * kChecksumBlockBytes) - sizeof frame.word);
 }
 
 class HostChecker final : public FrameChecker {
  public:
-  void checksum(ChecksumKind kind, std::span<CheckedFrame> frames, std::size_t size) override {
+  void checksum(ChecksumKind kind, std::span<CheckedFrame> frames) override {
     constexpr std::size_t kShareBytes = kMiB;
-    const std::size_t shares = round_up(size, kShareBytes) / kShareBytes;
-    for (CheckedFrame& frame : frames) frame.word = 0;
+    std::size_t total = 0;
+    shares_.clear();
+    for (CheckedFrame& frame : frames) {
+      frame.word = 0;
+      total += frame.size;
+      for (std::size_t offset = 0; offset < frame.size; offset += kShareBytes)
+        shares_.emplace_back(&frame, offset);
+    }
     const auto add_share = [&](std::size_t index) {
-      CheckedFrame& frame = frames[index / shares];
-      const std::size_t offset = index % shares * kShareBytes;
-      std::atomic_ref(frame.word) +=
-          checksum_of_part(kind, {frame.bytes + offset, std::min(kShareBytes, size - offset)}, offset);
+      const auto [frame, offset] = shares_[index];
+      std::atomic_ref(frame->word) += checksum_of_part(
+          kind, {frame->bytes + offset, std::min(kShareBytes, frame->size - offset)}, offset);
     };
-    if (frames.size() * size > kShareBytes) return parallel_for(frames.size() * shares, add_share);
-    for (std::size_t index = 0; index < frames.size(); ++index) add_share(index);
+    if (total > kShareBytes) return parallel_for(shares_.size(), add_share);
+    for (std::size_t index = 0; index < shares_.size(); ++index) add_share(index);
   }
 
-  void set_marks(std::span<CheckedFrame> frames, std::size_t size) override {
+  void set_marks(std::span<CheckedFrame> frames) override {
     for (const CheckedFrame& frame : frames)
-      for_each_mark(frame, size, [&](std::byte* at) { std::memcpy(at, &frame.word, sizeof frame.word); });
+      for_each_mark(frame, [&](std::byte* at) { std::memcpy(at, &frame.word, sizeof frame.word); });
   }
 
-  void count_marks(std::span<CheckedFrame> frames, std::size_t size) override {
+  void count_marks(std::span<CheckedFrame> frames) override {
     for (CheckedFrame& frame : frames) {
       std::uint64_t left = 0;
-      for_each_mark(frame, size, [&](const std::byte* at) {
+      for_each_mark(frame, [&](const std::byte* at) {
         left += std::memcmp(at, &frame.word, sizeof frame.word) == 0 ? 1 : 0;
       });
       frame.word = left;
     }
   }
+
+ private:
+  /// A frame, and where in it a thread's share begins.
+  std::vector<std::pair<CheckedFrame*, std::size_t>> shares_;
 };
 
 }  // namespace

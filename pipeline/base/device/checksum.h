@@ -17,19 +17,20 @@ inline constexpr std::size_t kChecksumBlockBytes = 4096;
 struct CheckedFrame {
   /// It needs no alignment.
   std::byte* bytes = nullptr;
+  std::size_t size = 0;
   std::uint64_t word = 0;
 };
 
-/// One thread uses it, and each call blocks. All of `frames` have `size` bytes.
+/// One thread uses it, and each call blocks.
 class FrameChecker {
  public:
   virtual ~FrameChecker() = default;
   /// Sets each frame's `word` to the sum over its blocks.
-  virtual void checksum(ChecksumKind kind, std::span<CheckedFrame> frames, std::size_t size) = 0;
+  virtual void checksum(ChecksumKind kind, std::span<CheckedFrame> frames) = 0;
   /// Puts each frame's `word` at the end of each of its blocks.
-  virtual void set_marks(std::span<CheckedFrame> frames, std::size_t size) = 0;
+  virtual void set_marks(std::span<CheckedFrame> frames) = 0;
   /// Replaces `word` by how many of those marks are still there.
-  virtual void count_marks(std::span<CheckedFrame> frames, std::size_t size) = 0;
+  virtual void count_marks(std::span<CheckedFrame> frames) = 0;
 };
 
 /// A last block of less than a word has its mark reach back over the one before, which then has none.

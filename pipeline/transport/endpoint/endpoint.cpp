@@ -104,12 +104,13 @@ void Endpoint::open_connection(std::size_t peer, NewPeer met, protocol::Machine&
       options_.timeout);
 }
 
-void Endpoint::attach(std::size_t peer, Ring ring, bool in_use) {
+void Endpoint::attach(std::size_t peer, Ring ring, bool in_use, bool lengths_vary) {
   const auto report_fallback = [this](Fallback fallback) {
     fallback.step = name_;
     context_.control.add_fallback(fallback);
   };
-  connections_[peer]->attach(std::move(ring), {context_.device, {}, report_fallback, in_use}, *waker_);
+  connections_[peer]->attach(std::move(ring), {context_.device, {}, report_fallback, in_use, lengths_vary},
+                             *waker_);
 }
 
 void Endpoint::fence(std::size_t peer, TimePoint now) {

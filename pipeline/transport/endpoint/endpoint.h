@@ -41,8 +41,8 @@ class Endpoint {
   /// Its finder, which a service keeps from one stream to the next.
   std::shared_ptr<PeerFinder> open_finder(const Address& address) const;
   void open_connection(std::size_t peer, NewPeer met, protocol::Machine& machine, const Address& address);
-  /// `in_use` says that the ring may hold frames.
-  void attach(std::size_t peer, Ring ring, bool in_use);
+  /// The last two are as in LinkSetup.
+  void attach(std::size_t peer, Ring ring, bool in_use, bool lengths_vary = false);
   void fence(std::size_t peer, TimePoint now);
   bool has_connections() const;
   /// Call for each connection that is to carry frames.

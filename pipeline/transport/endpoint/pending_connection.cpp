@@ -11,7 +11,7 @@ PendingConnection::PendingConnection(Rendezvous::Meeting meeting, const LinkOpti
       peer_(new_peer_.link->status().peer),
       handshake_(options.token, !options.listen, options.role == LinkRole::receiver),
       withheld_((options.reconnect ? 0U : protocol::kResume) |
-                (options.takes_any_value ? 0U : protocol::kCompressed)),
+                (options.takes_compressed ? 0U : protocol::kCompressed)),
       timeout_(options.timeout),
       deadline_(Clock::now() + timeout_) {}
 

@@ -99,7 +99,8 @@ class Receiver final : public FrameSource, Endpoint {
     for (std::size_t peer = 0; ring_ != nullptr && peer < connections_.size(); ++peer) {
       if (!connections_[peer] || connections_[peer]->attach_begun()) continue;
       attach(peer, ring_->part(collector_->region_of(peer)),
-             std::exchange(attached_before_, true) || connections_.size() > 1);
+             std::exchange(attached_before_, true) || connections_.size() > 1,
+             stream_ && !stream_->format.is_plain_array());
     }
     return met;
   }
@@ -140,7 +141,7 @@ class Receiver final : public FrameSource, Endpoint {
   }
 
   Admission judge(const protocol::Hello& hello, TimePoint now) const {
-    if (!options_.takes_any_value && (hello.features & protocol::kTables) != 0) {
+    if (!options_.takes_tables && (hello.features & protocol::kTables) != 0) {
       return {
           Admission::Action::refuse,
           0,

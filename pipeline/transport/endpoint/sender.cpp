@@ -143,22 +143,23 @@ class Sender final : public FrameSink, Endpoint {
                                      [&machine] { return machine.terms().checksum_kind; });
     }
     if (format_.is_compressed()) {
-      receiver.link = with_decoding(
-          std::move(receiver.link), format_.with(Codec::none).bytes(),
-          [takes_compressed, &machine] {
-            return takes_compressed ? !*takes_compressed : !machine.has(protocol::kCompressed);
-          },
-          [this](std::uint32_t slot, std::span<std::byte> array) { decode(held_[slot], array); });
+      const auto wanted = [takes_compressed, &machine] {
+        return takes_compressed ? !*takes_compressed : !machine.has(protocol::kCompressed);
+      };
+      receiver.link = with_decoding(std::move(receiver.link),
+                                    {format_.with(Codec::none).bytes(), wanted,
+                                     [this](std::uint32_t slot) { return held_[slot].stamp().bytes; },
+                                     std::bind_front(&Sender::decode, this)});
     }
     open_connection(peer, std::move(receiver), machine, settings_.addresses[peer]);
     // Else only the accept tells which ring the frames will leave from.
     if (!format_.is_compressed() || takes_compressed) attach_ring(peer);
   }
 
-  void decode(const FrameRef& frame, std::span<std::byte> array) const try {
-    settings_.decode({frame.data(), frame.stamp().bytes}, array);
+  void decode(std::uint64_t id, std::span<const std::byte> chunk, std::span<std::byte> array) const try {
+    settings_.decode(chunk, array);
   } catch (const InputError& error) {
-    throw InputError(fmt::format("frame {}: {}", frame.stamp().id, error.what()));
+    throw InputError(fmt::format("frame {}: {}", id, error.what()));
   }
 
   void attach_ring(std::size_t peer) {

@@ -53,17 +53,15 @@ void ChecksumQueue::run(const Ring& ring) noexcept {
     if (closed_) return;
     jobs.clear();
     frames.clear();
-    const std::size_t length = waiting_.front().header.length;
-    for (; !waiting_.empty() && waiting_.front().header.length == length &&
-           jobs.size() * length < kSummedTogetherBytes;
-         waiting_.pop_front()) {
-      jobs.push_back(waiting_.front());
-      frames.push_back({ring.slot(jobs.back().slot)});
+    for (std::size_t bytes = 0; !waiting_.empty() && bytes < kSummedTogetherBytes; waiting_.pop_front()) {
+      const Job& job = jobs.emplace_back(waiting_.front());
+      frames.push_back({ring.slot(job.slot), job.header.length});
+      bytes += job.header.length;
     }
     lock.unlock();
     std::exception_ptr error;
     try {
-      checker_->checksum(jobs.front().kind, frames, length);
+      checker_->checksum(jobs.front().kind, frames);
     } catch (const std::exception&) {
       error = std::current_exception();
     }

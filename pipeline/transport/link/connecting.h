@@ -30,7 +30,7 @@ struct Greeting {
   static Greeting from(const LinkOptions& ours) {
     return {.role = ours.role,
             .has_token = static_cast<std::uint8_t>(ours.token ? 1 : 0),
-            .takes_compressed = ours.takes_any_value && ours.address.scheme == Scheme::shm ? 1U : 0U};
+            .takes_compressed = ours.takes_compressed && ours.address.scheme == Scheme::shm ? 1U : 0U};
   }
   /// Why a peer that greets us so is of no use to us, if it is not.
   std::optional<std::string> objection(const LinkOptions& ours) const;

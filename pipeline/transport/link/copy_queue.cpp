@@ -6,8 +6,11 @@ namespace {
 /// So that one copy starts while the other's fence is being signalled.
 constexpr std::size_t kCopyStreams = 2;
 constexpr std::size_t kMaxBatchesRunning = 8;
-/// A copy costs microseconds to start, so neighbouring small frames share one, up to this size.
-constexpr std::size_t kMaxMergedBytes = 4 * kMiB;
+/// A copy and a fence each cost microseconds, so small frames share a fence up to this size, and neighbours
+/// that fill their slots share a copy.
+constexpr std::size_t kMaxBatchBytes = 4 * kMiB;
+/// The first frame of a batch waits while the others' copies are started.
+constexpr std::size_t kMaxBatchCopies = 16;
 
 }  // namespace
 
@@ -34,6 +37,19 @@ std::size_t CopyQueue::poll() {
 }
 
 void CopyQueue::start_batch() {
+  if (batches_.is_idle()) busy_.begin();
+  TraceRange trace(label_, waiting_.front().frame_id);
+  Copied batch;
+  std::size_t copies = 0;
+  do {
+    const Copied copy = start_copy(kMaxBatchBytes - batch.bytes);
+    batch = {batch.frames + copy.frames, batch.bytes + copy.bytes};
+  } while (++copies < kMaxBatchCopies && !waiting_.empty() &&
+           batch.bytes + waiting_.front().bytes <= kMaxBatchBytes);
+  batches_.close_batch(batch.frames, std::move(trace));
+}
+
+CopyQueue::Copied CopyQueue::start_copy(std::size_t room) {
   const std::size_t stride = Ring::stride_for(ring_.frame_bytes());
   const Request first = waiting_.front();
   std::size_t frames = 0;
@@ -43,13 +59,12 @@ void CopyQueue::start_batch() {
     waiting_.pop_front();
     ++frames;
   } while (!ring_.partial() && last_bytes == ring_.frame_bytes() && !waiting_.empty() &&
-           (frames + 1) * stride <= kMaxMergedBytes && waiting_.front().to == first.to + frames * stride &&
+           (frames + 1) * stride <= room && waiting_.front().to == first.to + frames * stride &&
            waiting_.front().from == first.from + frames * stride);
 
-  if (batches_.is_idle()) busy_.begin();
-  TraceRange trace(label_, first.frame_id);
-  batches_.stream().copy(first.to, first.from, (frames - 1) * stride + last_bytes);
-  batches_.close_batch(frames, std::move(trace));
+  const std::size_t bytes = (frames - 1) * stride + last_bytes;
+  batches_.stream().copy(first.to, first.from, bytes);
+  return {frames, bytes};
 }
 
 void CopyQueue::plan_sleep(SleepPlan& plan) const {

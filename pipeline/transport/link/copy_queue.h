@@ -12,7 +12,8 @@
 
 namespace framewire {
 
-/// Copies frames between rings on a device without waiting, and reports them done in order.
+/// Copies frames between rings on a device without waiting, each at its own length, and reports them done in
+/// order.
 class CopyQueue {
  public:
   /// `ring` is one of the two that it copies between. `label` names the copies in a profiler.
@@ -31,7 +32,15 @@ class CopyQueue {
     std::uint64_t frame_id;
     std::size_t bytes;
   };
+  struct Copied {
+    std::size_t frames = 0;
+    std::size_t bytes = 0;
+  };
+
   void start_batch();
+  /// Starts one copy, of the oldest waiting frame and those that go on from its end, while they fit in
+  /// `room`.
+  Copied start_copy(std::size_t room);
 
   const Ring& ring_;
   const char* label_;

@@ -7,18 +7,18 @@ namespace {
 
 class DecodingLink final : public Link {
  public:
-  using Decode = std::function<void(std::uint32_t, std::span<std::byte>)>;
-
-  DecodingLink(std::unique_ptr<Link> inner, std::size_t array_bytes, std::function<bool()> wants_arrays,
-               Decode decode)
-      : array_bytes_(array_bytes),
-        wants_arrays_(std::move(wants_arrays)),
-        decode_(std::move(decode)),
-        inner_(std::move(inner)) {}
+  DecodingLink(std::unique_ptr<Link> inner, Decoding decoding)
+      : decoding_(std::move(decoding)), inner_(std::move(inner)) {}
 
   void attach(const Ring& ring, const LinkSetup& setup) override {
-    if (!wants_arrays_()) return inner_->attach(ring, setup);
-    arrays_ = setup.device.allocate_ring(array_bytes_, ring.slots(), ring.memory(), /*shareable=*/true);
+    if (!decoding_.wanted()) return inner_->attach(ring, setup);
+    ring_ = &ring;
+    if (ring.memory() == Memory::gpu) {
+      fetched_ = setup.device.allocate(ring.frame_bytes(), Memory::pinned, /*shareable=*/false);
+      fetching_ = setup.device.make_stream();
+    }
+    arrays_ =
+        setup.device.allocate_ring(decoding_.array_bytes, ring.slots(), Memory::host, /*shareable=*/true);
     inner_->attach(arrays_, setup);
   }
 
@@ -42,7 +42,8 @@ class DecodingLink final : public Link {
     // One at a time, as the poller has other duties between frames.
     const Write next = waiting_.front();
     waiting_.pop_front();
-    decode_(next.slot, {arrays_.slot(next.slot), array_bytes_});
+    decoding_.decode(next.header.id, chunk_on_host(next.slot),
+                     {arrays_.slot(next.slot), decoding_.array_bytes});
     inner_->write_frame(next.credit, next.header, next.slot);
     return true;
   }
@@ -60,9 +61,19 @@ class DecodingLink final : public Link {
     std::uint32_t slot;
   };
 
-  std::size_t array_bytes_;
-  std::function<bool()> wants_arrays_;
-  Decode decode_;
+  std::span<const std::byte> chunk_on_host(std::uint32_t slot) {
+    const std::size_t bytes = decoding_.chunk_bytes(slot);
+    if (!fetching_) return {ring_->slot(slot), bytes};
+    // Waiting for it costs little beside the decoding.
+    fetching_->copy(fetched_.data(), ring_->slot(slot), bytes);
+    fetching_->synchronize();
+    return {fetched_.data(), bytes};
+  }
+
+  Decoding decoding_;
+  const Ring* ring_ = nullptr;
+  Buffer fetched_;
+  std::unique_ptr<Stream> fetching_;
   Ring arrays_;  // outlives the link that reads it
   std::unique_ptr<Link> inner_;
   std::deque<Write> waiting_;
@@ -70,11 +81,8 @@ class DecodingLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> with_decoding(
-    std::unique_ptr<Link> link, std::size_t array_bytes, std::function<bool()> wants_arrays,
-    std::function<void(std::uint32_t slot, std::span<std::byte> array)> decode) {
-  return std::make_unique<DecodingLink>(std::move(link), array_bytes, std::move(wants_arrays),
-                                        std::move(decode));
+std::unique_ptr<Link> with_decoding(std::unique_ptr<Link> link, Decoding decoding) {
+  return std::make_unique<DecodingLink>(std::move(link), std::move(decoding));
 }
 
 }  // namespace framewire

@@ -30,8 +30,9 @@ struct LinkOptions {
   /// Whether a stream may go on over a new connection.
   bool reconnect = true;
   GpuDirect gpudirect = GpuDirect::automatic;
-  /// For a receiver: whether its ring can hold compressed frames and tables.
-  bool takes_any_value = false;
+  /// For a receiver: what its ring can hold besides plain arrays.
+  bool takes_compressed = false;
+  bool takes_tables = false;
   std::optional<std::uint8_t> tos;
   /// TCP connections for frames, or 0 to leave that to the peer.
   std::uint16_t connections = 0;
@@ -66,6 +67,8 @@ struct LinkSetup {
   std::function<void(Fallback)> report_fallback;
   /// Whether the ring may hold frames, which must then be left alone.
   bool ring_in_use = false;
+  /// For a receiver: whether frames may be shorter than their slots.
+  bool lengths_vary = false;
 };
 
 struct LinkEvents {

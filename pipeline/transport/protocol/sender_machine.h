@@ -9,8 +9,7 @@
 
 namespace framewire::protocol {
 
-inline constexpr const char* kRemedyForCompression =
-    "update the receiver, and give it one sender and no 'memory: gpu'";
+inline constexpr const char* kRemedyForCompression = "update the receiver, and give it one sender";
 
 /// A frame that a sender keeps until it is settled. Its bytes are known only by the slot that holds them.
 struct HeldFrame {

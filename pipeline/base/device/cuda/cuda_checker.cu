@@ -18,19 +18,24 @@ constexpr unsigned kThreads = 128;
 /// Small frames share a launch, whose second grid axis counts them.
 constexpr std::size_t kMostFrames = 64;
 
-struct Batch {
-  CheckedFrame frames[kMostFrames];
-  std::size_t size;
-  /// The blocks to work on, or the marks.
+/// A frame's blocks to work on, or its marks.
+struct Span {
   std::size_t first;
   std::size_t end;
+};
+
+struct Batch {
+  CheckedFrame frames[kMostFrames];
+  Span spans[kMostFrames];
   Word* totals;
 
   __device__ unsigned char* bytes() const {
     return reinterpret_cast<unsigned char*>(frames[blockIdx.y].bytes);
   }
+  __device__ std::size_t size() const { return frames[blockIdx.y].size; }
+  __device__ std::size_t end() const { return spans[blockIdx.y].end; }
   __device__ std::size_t index(unsigned threads_each) const {
-    return first + (std::size_t{blockIdx.x} * kThreads + threadIdx.x) / threads_each;
+    return spans[blockIdx.y].first + (std::size_t{blockIdx.x} * kThreads + threadIdx.x) / threads_each;
   }
   __device__ void add(Word share) const {
     for (unsigned distance = 1; distance < warpSize; distance *= 2)
@@ -42,21 +47,23 @@ struct Batch {
 template <bool Aligned>
 __global__ void add_xxh64(const __grid_constant__ Batch batch) {
   const std::size_t index = batch.index(kLanes);
-  const std::size_t start = min(index * kChecksumBlockBytes, batch.size);
-  const auto length = static_cast<unsigned>(min(batch.size - start, kChecksumBlockBytes));
+  const std::size_t start = min(index * kChecksumBlockBytes, batch.size());
+  const auto length = static_cast<unsigned>(min(batch.size() - start, kChecksumBlockBytes));
   batch.add(hashes::xxh64<Aligned>(batch.bytes() + start, length, index));
 }
 
 template <bool Aligned>
 __global__ void add_xxh3(const __grid_constant__ Batch batch, const __grid_constant__ hashes::Secret given) {
+  // The grid suits the batch's longest frame.
+  if (std::size_t{blockIdx.x} * (kThreads / kLanes) >= batch.end()) return;
   __shared__ hashes::Secret secret;
   if (threadIdx.x < sizeof secret / sizeof(Word))
     reinterpret_cast<Word*>(&secret)[threadIdx.x] = reinterpret_cast<const Word*>(&given)[threadIdx.x];
   __syncthreads();
   const std::size_t index = batch.index(kLanes);
   const Word hash =
-      hashes::xxh3<Aligned>(batch.bytes() + min(index, batch.end - 1) * kChecksumBlockBytes, secret);
-  batch.add(index < batch.end ? hash * (2 * index + 1) : 0);
+      hashes::xxh3<Aligned>(batch.bytes() + min(index, batch.end() - 1) * kChecksumBlockBytes, secret);
+  batch.add(index < batch.end() ? hash * (2 * index + 1) : 0);
 }
 
 template <bool Sets>
@@ -64,9 +71,9 @@ __global__ void visit_marks(const __grid_constant__ Batch batch) {
   const std::size_t mark = batch.index(1) + 1;
   const Word word = batch.frames[blockIdx.y].word;
   bool found = false;
-  if (mark <= batch.end) {
+  if (mark <= batch.end()) {
     unsigned char* at =
-        batch.bytes() + (mark == batch.end ? batch.size : mark * kChecksumBlockBytes) - sizeof word;
+        batch.bytes() + (mark == batch.end() ? batch.size() : mark * kChecksumBlockBytes) - sizeof word;
     for (unsigned i = 0; Sets && i < sizeof word; ++i) at[i] = static_cast<unsigned char>(word >> 8 * i);
     found = !Sets && hashes::load_bytes(at, sizeof word) == word;
   }
@@ -100,31 +107,36 @@ class CudaChecker final : public FrameChecker {
       check_cuda(cudaFuncGetAttributes(&attributes, kernel), "loading the checksum kernels");
   }
 
-  void checksum(ChecksumKind kind, std::span<CheckedFrame> frames, std::size_t size) override {
+  void checksum(ChecksumKind kind, std::span<CheckedFrame> frames) override {
     const bool aligned = std::ranges::all_of(frames, [](const CheckedFrame& frame) {
       return reinterpret_cast<std::uintptr_t>(frame.bytes) % sizeof(ulonglong2) == 0;
     });
-    const std::size_t by_xxh3 = kind == ChecksumKind::xxh3 ? size / kChecksumBlockBytes : 0;
-    const std::size_t blocks = round_up(size, kChecksumBlockBytes) / kChecksumBlockBytes;
-    in_batches(frames, size, true, [&] {
-      launch(aligned ? add_xxh3<true> : add_xxh3<false>, 0, by_xxh3, kLanes, secret_);
-      launch(aligned ? add_xxh64<true> : add_xxh64<false>, by_xxh3, blocks, kLanes);
+    const auto by_xxh3 = [kind](std::size_t size) {
+      return Span{0, kind == ChecksumKind::xxh3 ? size / kChecksumBlockBytes : 0};
+    };
+    const auto by_xxh64 = [&](std::size_t size) {
+      return Span{by_xxh3(size).end, round_up(size, kChecksumBlockBytes) / kChecksumBlockBytes};
+    };
+    in_batches(frames, true, [&] {
+      launch(aligned ? add_xxh3<true> : add_xxh3<false>, by_xxh3, kLanes, secret_);
+      launch(aligned ? add_xxh64<true> : add_xxh64<false>, by_xxh64, kLanes);
     });
   }
 
-  void set_marks(std::span<CheckedFrame> frames, std::size_t size) override {
-    in_batches(frames, size, false, [&] { launch(visit_marks<true>, 0, marks_in(size), 1); });
+  void set_marks(std::span<CheckedFrame> frames) override {
+    in_batches(frames, false, [&] { launch(visit_marks<true>, all_marks, 1); });
   }
 
-  void count_marks(std::span<CheckedFrame> frames, std::size_t size) override {
-    in_batches(frames, size, true, [&] { launch(visit_marks<false>, 0, marks_in(size), 1); });
+  void count_marks(std::span<CheckedFrame> frames) override {
+    in_batches(frames, true, [&] { launch(visit_marks<false>, all_marks, 1); });
   }
 
  private:
+  static Span all_marks(std::size_t size) { return {0, marks_in(size)}; }
+
   template <class Work>
-  void in_batches(std::span<CheckedFrame> frames, std::size_t size, bool has_results, Work work) {
+  void in_batches(std::span<CheckedFrame> frames, bool has_results, Work work) {
     gpu_.select();
-    batch_.size = size;
     batch_.totals = totals_.as<Word>();
     for (; !frames.empty(); frames = frames.subspan(frames_)) {
       frames_ = static_cast<unsigned>(std::min(frames.size(), kMostFrames));
@@ -140,13 +152,15 @@ class CudaChecker final : public FrameChecker {
     }
   }
 
-  template <class Kernel, class... More>
-  void launch(Kernel kernel, std::size_t first, std::size_t end, unsigned threads_each, const More&... more) {
-    if (first == end) return;
-    batch_.first = first;
-    batch_.end = end;
-    const dim3 grid(static_cast<unsigned>(round_up((end - first) * threads_each, kThreads) / kThreads),
-                    frames_);
+  template <class Kernel, class SpanOf, class... More>
+  void launch(Kernel kernel, SpanOf span_of, unsigned threads_each, const More&... more) {
+    std::size_t longest = 0;
+    for (unsigned i = 0; i < frames_; ++i) {
+      const Span span = batch_.spans[i] = span_of(batch_.frames[i].size);
+      longest = std::max(longest, span.end - span.first);
+    }
+    if (longest == 0) return;
+    const dim3 grid(static_cast<unsigned>(round_up(longest * threads_each, kThreads) / kThreads), frames_);
     kernel<<<grid, kThreads, 0, static_cast<cudaStream_t>(stream_->native())>>>(batch_, more...);
     check_cuda(cudaGetLastError(), "launching a kernel that checks frames");
   }

@@ -6,39 +6,46 @@
 #include "pipeline/base/device/gpu.h"
 
 namespace framewire::rdma {
+namespace {
 
-SlotMarks::SlotMarks(const Ring& ring, Device& device)
+constexpr std::size_t kMarkBytes = sizeof(CheckedFrame::word);
+
+}  // namespace
+
+SlotMarks::SlotMarks(const Ring& ring, const LinkSetup& setup)
     : ring_(ring),
-      checker_(make_checker_for(ring, device)),
+      marks_head_(setup.lengths_vary && ring.frame_bytes() >= 2 * kMarkBytes),
+      checker_(make_checker_for(ring, setup.device)),
       random_(random_identity()),
       marks_(ring.slots()) {}
 
-void SlotMarks::open(std::uint32_t slot) { to_set_.push_back({ring_.slot(slot), marks_[slot] = random_()}); }
+void SlotMarks::open(std::uint32_t slot) {
+  marks_[slot] = random_();
+  to_set_.push_back({ring_.slot(slot), ring_.frame_bytes(), marks_[slot]});
+  if (marks_head_) to_set_.push_back({ring_.slot(slot), kMarkBytes, marks_[slot]});
+}
 
 void SlotMarks::set() {
-  checker_->set_marks(to_set_, ring_.frame_bytes());
+  checker_->set_marks(to_set_);
   to_set_.clear();
+}
+
+std::size_t SlotMarks::checked_bytes(std::size_t length) const {
+  if (length >= ring_.frame_bytes()) return ring_.frame_bytes();
+  if (length >= kChecksumBlockBytes) return length / kChecksumBlockBytes * kChecksumBlockBytes;
+  return marks_head_ && length >= kMarkBytes ? kMarkBytes : 0;
 }
 
 void SlotMarks::on_arrival(const protocol::FrameHeader& header, std::uint32_t slot) {
   arrivals_.push_back(header);
-  to_check_.push_back({ring_.slot(slot), marks_[slot]});
+  to_check_.push_back({ring_.slot(slot), checked_bytes(header.length), marks_[slot]});
 }
 
 void SlotMarks::check(std::vector<protocol::FrameHeader>& whole) {
   if (arrivals_.empty()) return;
   std::vector<CheckedFrame> frames = std::exchange(to_check_, {});
   const std::vector<protocol::FrameHeader> headers = std::exchange(arrivals_, {});
-  const auto is_full = [this](const protocol::FrameHeader& header) {
-    return header.length >= ring_.frame_bytes();
-  };
-  const bool all_full = std::ranges::all_of(headers, is_full);
-  if (all_full) checker_->count_marks(frames, ring_.frame_bytes());
-  for (std::size_t i = 0; i < frames.size() && !all_full; ++i) {
-    // A shorter frame covers the marks of its whole blocks.
-    const std::size_t covered = headers[i].length / kChecksumBlockBytes * kChecksumBlockBytes;
-    checker_->count_marks({&frames[i], 1}, is_full(headers[i]) ? ring_.frame_bytes() : covered);
-  }
+  checker_->count_marks(frames);
   for (std::size_t i = 0; i < frames.size(); ++i) {
     if (frames[i].word == 0) {
       whole.push_back(headers[i]);

@@ -8,9 +8,10 @@ namespace framewire::rdma {
 
 /// Nothing tells an RDMA receiver which bytes were written. So without checksums, each slot is marked in
 /// every block before its credit goes out, and a frame that leaves a mark standing is not whole.
+/// A frame that is shorter than its slot can answer only for the marks that it reaches.
 class SlotMarks {
  public:
-  SlotMarks(const Ring& ring, Device& device);
+  SlotMarks(const Ring& ring, const LinkSetup& setup);
 
   void open(std::uint32_t slot);
   /// Call before the credits for those slots are sent.
@@ -21,7 +22,12 @@ class SlotMarks {
   void check(std::vector<protocol::FrameHeader>& whole);
 
  private:
+  /// The start of a slot that a frame of that length shows to have been written, by its marks.
+  std::size_t checked_bytes(std::size_t length) const;
+
   const Ring& ring_;
+  /// Whether a slot's first word is marked too, for a frame that reaches no other mark.
+  bool marks_head_;
   std::unique_ptr<FrameChecker> checker_;
   std::mt19937_64 random_;
   /// By slot.

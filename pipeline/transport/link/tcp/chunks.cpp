@@ -7,8 +7,10 @@
 namespace framewire {
 namespace {
 
-/// Small enough that all connections share one frame, large enough that system calls do not show.
+/// Large enough that system calls do not show.
 constexpr std::uint32_t kChunkBytes = 2 * kMiB;
+/// A smaller chunk is sent sooner than another connection's thread is woken for it.
+constexpr std::uint32_t kLeastChunkBytes = 512 * kKiB;
 /// What is summed here has to stay in one core's cache, beside the socket's copy of it.
 constexpr std::uint32_t kSummedBytes = 512 * kKiB;
 
@@ -29,10 +31,19 @@ std::uint64_t move_and_sum(ChunkSums sums, Byte* frame, const ChunkHeader& chunk
 
 }  // namespace
 
+/// Equal chunks, and small enough that each connection has a part of what is to be sent.
+std::uint32_t ChunkSender::chunk_bytes_for(std::size_t length) const {
+  const std::size_t most = std::clamp<std::size_t>(round_up(unsent_bytes_, connections_) / connections_,
+                                                   kLeastChunkBytes, kChunkBytes);
+  const std::size_t chunks = std::max<std::size_t>(round_up(length, most) / most, 1);
+  return static_cast<std::uint32_t>(round_up(round_up(length, chunks) / chunks, kChecksumBlockBytes));
+}
+
 void ChunkSender::add(const protocol::FrameHeader& header, const std::byte* data) {
   {
     const std::scoped_lock lock(mutex_);
-    frames_.push_back({header, data, TraceRange("send", header.id)});
+    unsent_bytes_ += header.length;
+    frames_.push_back({header, data, chunk_bytes_for(header.length), TraceRange("send", header.id)});
     busy_.begin();
   }
   work_.notify_one();
@@ -45,7 +56,7 @@ bool ChunkSender::send_next(int fd) {
   // A deque keeps this in place until collect() removes it, which waits for our chunk.
   Frame& frame = frames_[handed_out_];
   const ChunkHeader chunk{frame.header, frame.handed_out,
-                          std::min(kChunkBytes, frame.header.length - frame.handed_out)};
+                          std::min(frame.chunk_bytes, frame.header.length - frame.handed_out)};
   frame.handed_out += chunk.length;
   if (frame.handed_out == frame.header.length) ++handed_out_;
   const bool more_work = handed_out_ < frames_.size();
@@ -60,6 +71,7 @@ bool ChunkSender::send_next(int fd) {
 
   lock.lock();
   frame.sent += chunk.length;
+  unsent_bytes_ -= chunk.length;
   if (frame.sent < frame.header.length) return false;
   busy_.end();
   return true;

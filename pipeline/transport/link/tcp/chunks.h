@@ -25,6 +25,8 @@ enum class ChunkSums : std::uint8_t { none, carried, taken_here };
 /// Cuts frames into chunks for whichever connection's thread is free.
 class ChunkSender {
  public:
+  explicit ChunkSender(std::size_t connections) : connections_(connections) {}
+
   /// Before any frame.
   void set(ChunkSums sums) { sums_ = sums; }
   void add(const protocol::FrameHeader& header, const std::byte* data);
@@ -39,17 +41,23 @@ class ChunkSender {
   struct Frame {
     protocol::FrameHeader header;
     const std::byte* data;
+    std::uint32_t chunk_bytes;
     TraceRange trace;
     std::uint32_t handed_out = 0;
     std::uint32_t sent = 0;
   };
 
+  std::uint32_t chunk_bytes_for(std::size_t length) const;
+
+  std::size_t connections_;
   ChunkSums sums_ = ChunkSums::none;
   mutable std::mutex mutex_;
   std::condition_variable work_;
   std::deque<Frame> frames_;
   /// How many of `frames_` are wholly handed out.
   std::size_t handed_out_ = 0;
+  /// Of the chunks that are not wholly sent.
+  std::size_t unsent_bytes_ = 0;
   bool closed_ = false;
   BusyClock busy_;
 };

@@ -17,7 +17,7 @@ constexpr std::chrono::milliseconds kLastMessageGrace(500);
 class TcpLink final : public Link {
  public:
   TcpLink(LinkRole role, UniqueFd control, std::vector<UniqueFd> data)
-      : role_(role), control_(std::move(control)), data_(std::move(data)) {
+      : role_(role), control_(std::move(control)), data_(std::move(data)), sender_(data_.size()) {
     SocketAddress address;
     if (::getpeername(control_.get(), address.get(), &address.length) == 0) peer_ = host_of(*address.get());
   }
