@@ -11,8 +11,13 @@ int log_failure(const Failure& failure) {
 }
 
 std::string rate_line(const Report& report) {
-  return fmt::format("{} frames in {:.2f} s: {:.1f} frames/s, {:.2f} Gbit/s", report.frames.processed(),
-                     report.active_s, report.frames_per_s(), report.payload_gbit_s());
+  std::string line =
+      fmt::format("{} frames in {:.2f} s: {:.1f} frames/s, {:.2f} Gbit/s", report.frames.processed(),
+                  report.active_s, report.frames_per_s(), report.payload_gbit_s());
+  if (report.stream && report.stream->format.is_compressed() && report.active_s > 0)
+    line += fmt::format(" ({:.2f} compressed)",
+                        static_cast<double>(report.steps.front().bytes) * 8 / 1e9 / report.active_s);
+  return line;
 }
 
 std::string latency_line(const LatencySummary& latency) {

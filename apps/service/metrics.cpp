@@ -78,7 +78,8 @@ void add_ledger(MetricsPage& page, const StatusBoard::Snapshot& now) {
       .add(totals.unknown);
   page.gauge("frames_in_flight", "Frames of the running stream that are not settled yet.")
       .add(now.progress.frames.in_flight());
-  page.counter("payload_bytes", "Bytes of the completed frames.").add(totals.completed_bytes);
+  page.counter("payload_bytes", "Bytes of the completed frames, with a compressed one counted as its array.")
+      .add(totals.completed_bytes);
   page.histogram("frame_latency_seconds", "From a frame's arrival to the end of its last step.",
                  totals.latency);
 }
@@ -112,6 +113,8 @@ void add_links(MetricsPage& page, const StatusBoard::Snapshot& now) {
 void add_step_work(MetricsPage& page, const StatusBoard::Snapshot& now) {
   page.counter("step_frames", "Frames that a step has finished.");
   for (const auto& [step, work] : now.totals.steps) page.add(work.frames, {{"step", step}});
+  page.counter("step_bytes", "Bytes of those frames. Sources and sinks count a compressed frame's own.");
+  for (const auto& [step, work] : now.totals.steps) page.add(work.bytes, {{"step", step}});
   page.gauge("step_disabled", "Whether the running stream goes on without a step that could not write.");
   for (const auto& [step, work] : now.progress.steps) page.add(work.disabled, {{"step", step}});
   page.counter("step_busy_seconds", "Time for which a step had work under way.");

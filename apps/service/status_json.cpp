@@ -27,6 +27,7 @@ Json step_json(const StepOutline& step, const LifeTotals& totals, const Pace& pa
             {"skipped", step.skipped},
             {"frames", totals.steps.contains(step.name) ? totals.steps.at(step.name).frames : 0},
             {"frames_per_s", figures.frames_per_s},
+            {"gbit_s", figures.gbit_s},
             {"load", figures.load},
             {"no_picture", or_null(why_no_picture(step))}};
   if (step.output) {

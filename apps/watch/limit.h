@@ -18,6 +18,8 @@ struct StepPace {
   double load = 0;
   double credit_wait = 0;
   bool is_link = false;
+  /// Of its `bytes`, so a compressed frame counts as it is.
+  double gbit_s = 0;
 };
 
 using StepPaces = std::map<std::string, StepPace>;

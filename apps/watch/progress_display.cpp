@@ -23,10 +23,13 @@ std::string time_left_text(double seconds_left) {
 std::string progress_line(const StatusBoard::Snapshot& now, const Pace& pace) {
   const Ledger& frames = now.progress.frames;
   const auto expected = expected_frames(now.stream.value());
+  std::string rate = fmt::format("{:.2f} Gbit/s", pace.gbit_s);
+  if (const auto source = pace.steps.find(now.outline->front().name);
+      source != pace.steps.end() && now.stream->format.is_compressed())
+    rate += fmt::format(" ({:.2f} compressed)", source->second.gbit_s);
   std::vector<std::string> parts{
       fmt::format("{}{} frames", frames.completed(), expected ? fmt::format("/{}", *expected) : ""),
-      fmt::format("{:.1f} frames/s", pace.frames_per_s), fmt::format("{:.2f} Gbit/s", pace.gbit_s),
-      fmt::format("{} dropped", frames.dropped()),
+      fmt::format("{:.1f} frames/s", pace.frames_per_s), rate, fmt::format("{} dropped", frames.dropped()),
       fmt::format("ring {}/{}", now.progress.slots_in_use, now.progress.slots)};
   if (pace.seconds_left) parts.push_back(time_left_text(*pace.seconds_left));
   if (pace.limit && pace.limit->is_saturated()) parts.push_back("limited by " + join(pace.limit->steps, "+"));

@@ -71,7 +71,8 @@ std::vector<std::byte> array_for_chunk(const TestPattern& pattern, std::uint64_t
 
 std::vector<std::byte> chunk_of(const TestPattern& pattern, std::uint64_t id) {
   std::vector<std::byte> chunk(pattern.format.with(Codec::bslz4).bytes());
-  chunk.resize(Bslz4Encoder(size_of(pattern.format.dtype)).encode(array_for_chunk(pattern, id), chunk.data()));
+  chunk.resize(
+      Bslz4Encoder(size_of(pattern.format.dtype)).encode(array_for_chunk(pattern, id), chunk.data()));
   return chunk;
 }
 

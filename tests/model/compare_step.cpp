@@ -15,11 +15,9 @@ namespace {
 
 class Comparer final : public Recorder {
  public:
-  Comparer(const TestPattern& pattern, std::optional<std::uint64_t> slow_frame, bool compressed, const Ring& ring, Device& device)
-      : pattern_(pattern),
-        slow_frame_(slow_frame),
-        compressed_(compressed),
-        images_(pattern.distinct) {
+  Comparer(const TestPattern& pattern, std::optional<std::uint64_t> slow_frame, bool compressed,
+           const Ring& ring, Device& device)
+      : pattern_(pattern), slow_frame_(slow_frame), compressed_(compressed), images_(pattern.distinct) {
     if (ring.memory() != Memory::gpu) return;
     fetched_ = device.allocate(ring.frame_bytes(), Memory::pinned, false);
     stream_ = device.make_stream();
@@ -35,7 +33,8 @@ class Comparer final : public Recorder {
       stream_->synchronize();
       data = fetched_.data();
     }
-    if (compressed_ ? !std::ranges::equal(std::span(data, bytes), chunk_of(pattern_, frame.id)) : std::memcmp(data, expected(frame.id), bytes) != 0)
+    if (compressed_ ? !std::ranges::equal(std::span(data, bytes), chunk_of(pattern_, frame.id))
+                    : std::memcmp(data, expected(frame.id), bytes) != 0)
       throw RunError(fmt::format("frame {} has wrong bytes", frame.id));
   }
 
@@ -70,12 +69,16 @@ class Compare final : public SinkType {
   std::string name() const override { return "compare"; }
   std::string summary() const override { return "Compares frames with a test pattern."; }
   std::vector<Key> keys() const override { return {}; }
-  SinkNeeds needs(const StepConfig& /*config*/) const override { return {.reads_gpu_memory = true, .codec = std::nullopt}; }
+  SinkNeeds needs(const StepConfig& /*config*/) const override {
+    return {.reads_gpu_memory = true, .codec = std::nullopt};
+  }
 
   std::unique_ptr<Sink> make(const StepConfig& config, const StreamInfo& stream, const Ring& ring,
                              const StepContext& context) const override {
     return make_recording_sink(
-        config.name, std::make_unique<Comparer>(pattern_, slow_frame_, stream.format.is_compressed(), ring, context.device),
+        config.name,
+        std::make_unique<Comparer>(pattern_, slow_frame_, stream.format.is_compressed(), ring,
+                                   context.device),
         context.control);
   }
 

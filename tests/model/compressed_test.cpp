@@ -43,7 +43,8 @@ TEST_P(Compressed, TheNicMovesOnlyTheirOwnBytesBetweenGpus) {
       transfer.frames = frames;
       deliver(transfer);
       const Counters after = nic.counters();
-      return std::pair(after.bytes_from_gpu - before.bytes_from_gpu, after.bytes_to_gpu - before.bytes_to_gpu);
+      return std::pair(after.bytes_from_gpu - before.bytes_from_gpu,
+                       after.bytes_to_gpu - before.bytes_to_gpu);
     };
     // What the tests of the path move.
     const auto [from_gpu, to_gpu] = moved_by(0);
@@ -116,8 +117,10 @@ TEST_F(CompressedCosts, AGpuCopiesAndSumsOnlyTheirOwnBytes) {
 TEST_F(CompressedCosts, SharedMemoryPullsOnlyTheirOwnBytesFromAGpu) {
   FakeGpu from;
   FakeGpu to;
-  Transfer transfer{
-      .sender = {&from}, .receiver = {&to}, .address = fmt::format("shm://model-{}", ::getpid()), .compressed = true};
+  Transfer transfer{.sender = {&from},
+                    .receiver = {&to},
+                    .address = fmt::format("shm://model-{}", ::getpid()),
+                    .compressed = true};
   const std::uint64_t frames = std::exchange(transfer.frames, 0);
   deliver(transfer);
   const std::uint64_t to_test_the_path = to.copied_bytes.exchange(0);

@@ -31,9 +31,11 @@ std::string sender_config(const Transfer& transfer) {
   const End& end = transfer.sender;
   const std::string keys =
       fmt::format(", frames: {}, rate: {}, {}", transfer.frames, transfer.pace, ring_keys(end, "5"));
-  return fmt::format("device: {}\npipeline:\n{}  - {{type: send, connect: '{}', compression: {}, {}}}\n", device_of(end),
-      transfer.compressed ? fmt::format("  - {{type: chunks{}}}\n", keys) : generate_step(transfer.pattern(), keys),
-      transfer.address, transfer.compressed ? "bslz4" : "none", link_keys(transfer, end));
+  return fmt::format("device: {}\npipeline:\n{}  - {{type: send, connect: '{}', compression: {}, {}}}\n",
+                     device_of(end),
+                     transfer.compressed ? fmt::format("  - {{type: chunks{}}}\n", keys)
+                                         : generate_step(transfer.pattern(), keys),
+                     transfer.address, transfer.compressed ? "bslz4" : "none", link_keys(transfer, end));
 }
 
 std::string receiver_config(const Transfer& transfer) {

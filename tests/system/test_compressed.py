@@ -60,6 +60,8 @@ def test_chunks_cross_a_link_untouched(rig, address, device, block, checksum):
     for node in nodes:
         assert node.report["stream"]["compression"] == "bslz4"
         assert [step["bytes"] for step in node.report["steps"]] == [sum(map(len, chunks))] * 2
+        (link,) = [step for step in node.report["steps"] if "transport" in step]
+        assert link["summary"] == {"compression_ratio": pytest.approx(FRAMES.nbytes / link["bytes"])}
         assert [one for one in node.report["fallbacks"] if one["what"] == "compression"] == []
 
 

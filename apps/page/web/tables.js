@@ -42,17 +42,17 @@ function showChanges(status) {
 
 /** @param {Status} status */
 function showLinks({ steps, stream }) {
-  const rows = steps.flatMap(({ name, transport, data_path, credit_wait }) => {
+  const rows = steps.flatMap(({ name, transport, data_path, gbit_s, credit_wait }) => {
     if (!transport) return [];
     const link = stream?.links[name];
     const peers = (link?.peers ?? []).map((peer) =>
       make("div", "", make("span", `pill ${peer.connected ? "good" : "bad"}`, peer.name), wrapped(peer.error ?? "")),
     );
     const who = peers.length > 0 ? make("div", "", ...peers) : "–";
-    const figures = [percent(credit_wait ?? 0), count(link?.reconnects ?? 0)];
+    const figures = [figure(gbit_s), percent(credit_wait ?? 0), count(link?.reconnects ?? 0)];
     return [{ cells: [name, transport, data_path ?? "", who, ...figures] }];
   });
-  const heads = ["Step", "Transport", "Data path", "Peers", "#Out of credits", "#Reconnects"];
+  const heads = ["Step", "Transport", "Data path", "Peers", "#Gbit/s carried", "#Out of credits", "#Reconnects"];
   showTable("links", heads, rows, "No frames have come or gone by a link.");
 }
 

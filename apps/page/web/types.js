@@ -21,6 +21,7 @@
  * @property {Record<string, string>} [second_inputs]
  * @property {boolean} skipped
  * @property {number} frames_per_s
+ * @property {number} gbit_s
  * @property {number} load
  * @property {?string} no_picture
  * @property {Format & {memory: string}} [output]

@@ -76,7 +76,8 @@ void StatusBoard::end_stream(const Report& report) {
     if (step.link) state_.links[step.name] = *step.link;
     // A total must not fall.
     StepWork& work = state_.progress.steps[step.name];
-    work = {std::max(work.frames, step.frames), std::max(work.busy_s, step.busy_s), false, step.bytes};
+    work = {std::max(work.frames, step.frames), std::max(work.busy_s, step.busy_s), false,
+            std::max(work.bytes, step.bytes)};
   }
   state_.progress.frames = report.frames;
   add_running_stream(state_);
@@ -107,6 +108,7 @@ void StatusBoard::add_running_stream(Snapshot& state) const {
   for (const auto& [step, link] : state.links) add_link(totals.links[step], link);
   for (const auto& [step, work] : state.progress.steps) {
     totals.steps[step].frames += work.frames;
+    totals.steps[step].bytes += work.bytes;
     totals.steps[step].busy_s += work.busy_s;
   }
   for (const auto& [step, busy_s] : link_busy_s_) totals.steps[step].busy_s += busy_s;

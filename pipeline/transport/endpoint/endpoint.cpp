@@ -157,6 +157,13 @@ void Endpoint::describe_link(StepReport& report) const {
   report.link->checksums = checksums_.value_or(false);
 }
 
+void Endpoint::describe_compression(StepReport& report, const FrameFormat& format) {
+  if (!format.is_compressed() || report.bytes == 0) return;
+  report.summary["compression_ratio"] =
+      static_cast<double>(report.frames * format.with(Codec::none).bytes()) /
+      static_cast<double>(report.bytes);
+}
+
 Failure Endpoint::named(Failure failure) const {
   failure.message = name_ + ": " + failure.message;
   return failure;

@@ -57,6 +57,8 @@ class Endpoint {
 
   /// On the poller thread, or once that has ended.
   void describe_link(StepReport& report) const;
+  /// For a report that has its `frames` and `bytes`, of that format.
+  static void describe_compression(StepReport& report, const FrameFormat& format);
   Failure named(Failure failure) const;
 
   const std::string name_;

@@ -59,7 +59,10 @@ class Receiver final : public FrameSource, Endpoint {
     return collector_->confirmed() ? Ending::confirmed : Ending::unconfirmed;
   }
 
-  void describe(StepReport& report) const override { describe_link(report); }
+  void describe(StepReport& report) const override {
+    describe_link(report);
+    if (stream_) describe_compression(report, stream_->format);
+  }
 
  private:
   struct Start {

@@ -77,7 +77,10 @@ class Sender final : public FrameSink, Endpoint {
   }
   void end() override { commands_.post(NoMoreFrames{}); }
   void finish() override { thread_.join(); }
-  void describe(StepReport& report) const override { describe_link(report); }
+  void describe(StepReport& report) const override {
+    describe_link(report);
+    if (!any_decoded_) describe_compression(report, format_);
+  }
 
  private:
   struct NoMoreFrames {};
@@ -266,6 +269,7 @@ class Sender final : public FrameSink, Endpoint {
     announced_[peer] = true;
     if (!connections_[peer]->attach_begun()) attach_ring(peer);
     note_checksums(machine_of(peer).has(protocol::kChecksums));
+    any_decoded_ |= format_.is_compressed() && !machine_of(peer).has(protocol::kCompressed);
     report_what_is_left_out(machine_of(peer));
     log::info("{}: {} to {}", name_,
               distributor_.receivers()[peer].accepts == 0 ? "sending frames" : "reconnected",
@@ -389,6 +393,8 @@ class Sender final : public FrameSink, Endpoint {
   std::atomic<bool> answered_{false};
   std::optional<TimePoint> first_served_at_;
   bool awaits_shares_ = false;
+  /// Whether some receiver has been sent arrays in place of chunks.
+  bool any_decoded_ = false;
   bool no_more_frames_ = false;
   bool parting_ = false;
 
