@@ -101,6 +101,12 @@ TEST_P(Compressed, TheySurviveANewConnection) {
 INSTANTIATE_TEST_SUITE_P(On, Compressed, testing::Bool(),
                          [](const auto& test) { return test.param ? "RealGpu" : "FakeGpu"; });
 
+using CompressedOnHosts = ModelTest;
+
+TEST_F(CompressedOnHosts, AShortOneDoesNotOvertakeALongOneThatIsBeingSummed) {
+  deliver({.format = {{3 * kMiB}}, .compressed = true});
+}
+
 using CompressedCosts = ModelTest;
 
 TEST_F(CompressedCosts, AGpuCopiesAndSumsOnlyTheirOwnBytes) {

@@ -118,7 +118,9 @@ class ChecksumLink final : public Link {
   void sum(Job job) {
     check_fits(job.header, *ring_);
     if (terms_.sums_blocks) return on_summed(job);
-    if (ring_->memory() == Memory::gpu || job.header.length > kInlineBytes) return queue_.add(job);
+    // A short frame must not overtake a longer one that is being summed.
+    if (ring_->memory() == Memory::gpu || job.header.length > kInlineBytes || !queue_.idle())
+      return queue_.add(job);
     job.sum = checksum_of_part(kind_, {ring_->slot(job.slot), job.header.length}, 0);
     on_summed(job);
   }
