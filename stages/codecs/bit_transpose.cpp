@@ -3,6 +3,7 @@
 // What remains is to transpose 8 x 8 bits across eight of those rows.
 #include "stages/codecs/bit_transpose.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
@@ -72,10 +73,17 @@ void transpose_rows(const std::byte* __restrict from, std::size_t from_stride, s
 
 }  // namespace
 
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the scratch is written before it is read.
+BitTransposer::BitTransposer(std::size_t element_bytes, std::size_t largest_block)
+    : element_bytes_(element_bytes), largest_block_(std::max(largest_block, kUsualBlockBytes)) {
+  if (largest_block > kUsualBlockBytes) larger_.resize(2 * largest_block);
+  scratch_ = larger_.empty() ? usual_.data() : larger_.data();
+}
+
 std::span<const std::byte> BitTransposer::shuffle(std::span<const std::byte> block) {
   const std::size_t length = block.size() / (8 * element_bytes_);
   const std::byte* from = block.data();
-  std::byte* to = scratch_.data();
+  std::byte* to = scratch_;
   std::byte* spare = to + largest_block_;
   for (std::size_t rows = 1; rows < 8 * element_bytes_; rows *= 2) {
     part_bytes(from, to, block.size() / 2);
@@ -89,7 +97,7 @@ std::span<const std::byte> BitTransposer::shuffle(std::span<const std::byte> blo
 
 void BitTransposer::unshuffle(std::span<std::byte> block) {
   const std::size_t length = block.size() / (8 * element_bytes_);
-  std::byte* spare = scratch_.data();
+  std::byte* spare = scratch_;
   std::byte* rows = spare + largest_block_;
   for (std::size_t byte = 0; byte < element_bytes_; ++byte)
     transpose_rows(spare + 8 * byte * length, length, rows + byte * length, element_bytes_ * length, length);

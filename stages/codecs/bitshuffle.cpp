@@ -4,8 +4,11 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <functional>
 #include <memory>
+#include <numeric>
 #include <utility>
 
 #include "pipeline/base/core/error.h"
@@ -16,10 +19,23 @@
 namespace framewire {
 namespace {
 
-constexpr std::size_t kUsualBlockBytes = 8 * kKiB;
 constexpr std::size_t kLengthBytes = 4;
-/// What one thread takes at a time.
-constexpr std::size_t kTaskBytes = 128 * kKiB;
+constexpr std::size_t kBlockRoom = LZ4_COMPRESSBOUND(kUsualBlockBytes);
+constexpr std::size_t kMostTasks = 256;
+
+/// What one thread takes at a time, of so many `bytes`.
+std::size_t task_bytes_for(std::size_t bytes, std::size_t block_bytes) {
+  constexpr std::size_t kLeast = 128 * kKiB;
+  static const bool is_alone = usable_cores() == 1;
+  const std::size_t tasks = is_alone ? 1 : kMostTasks;
+  return round_up(std::max(kLeast, round_up(bytes, tasks) / tasks), block_bytes);
+}
+
+/// As parallel_for(), but a large `body` costs no allocation.
+template <class Body>
+void share_out(std::size_t count, const Body& body) {
+  parallel_for(count, std::cref(body));
+}
 
 void put_big_endian(std::uint64_t number, std::span<std::byte> bytes) {
   for (std::size_t i = bytes.size(); i-- > 0; number >>= 8) bytes[i] = static_cast<std::byte>(number);
@@ -42,6 +58,15 @@ std::uint64_t take_big_endian(std::span<const std::byte>& bytes, std::size_t cou
 std::span<const std::byte> take_block(std::span<const std::byte>& bytes) {
   const std::uint64_t length = take_big_endian(bytes, kLengthBytes);
   return take_bytes(bytes, length);
+}
+
+/// Each length would be a wait for memory. But neighbours are about as long, so later ones can be sent for.
+void skip_block(std::span<const std::byte>& bytes) {
+  constexpr std::size_t kBlocksAhead = 4;
+  constexpr std::size_t kLine = 64;
+  const std::size_t guess = kBlocksAhead * (kLengthBytes + take_block(bytes).size());
+  if (guess < kLine || guess + kLine >= bytes.size()) return;
+  for (const std::size_t at : {guess - kLine, guess, guess + kLine}) __builtin_prefetch(&bytes[at]);
 }
 
 /// The `size` bytes from `offset` on, or as many as there are.
@@ -84,64 +109,73 @@ void decode_blocks(std::span<const std::byte> chunk, const Lz4ChunkHeader& heade
                    std::span<std::byte> bytes, MakeInflater make_inflater) {
   const std::size_t block_bytes = header.block_bytes == 0 ? kUsualBlockBytes : header.block_bytes;
   const auto shuffled = bytes.first(shuffled_bytes(bytes.size(), element_bytes, block_bytes));
-  const std::size_t task_bytes = round_up(kTaskBytes, block_bytes);
-  chunk = chunk.subspan(Lz4ChunkHeader::kBytes);
-  std::vector<std::span<const std::byte>> starts;
-  for (std::size_t at = 0; at < shuffled.size(); at += block_bytes) {
-    if (at % task_bytes == 0) starts.push_back(chunk);
-    take_block(chunk);
+  const std::size_t task_bytes = task_bytes_for(shuffled.size(), block_bytes);
+  const std::size_t tasks = std::max<std::size_t>(1, round_up(shuffled.size(), task_bytes) / task_bytes);
+  std::array<std::span<const std::byte>, kMostTasks> starts{chunk.subspan(Lz4ChunkHeader::kBytes)};
+  for (std::size_t task = 1; task < tasks; ++task) {
+    starts.at(task) = starts.at(task - 1);
+    for (std::size_t at = 0; at < task_bytes; at += block_bytes) skip_block(starts.at(task));
   }
-  std::ranges::copy(take_bytes(chunk, bytes.size() - shuffled.size()),
-                    bytes.subspan(shuffled.size()).begin());
-  parallel_for(starts.size(), [&](std::size_t task) {
+  share_out(tasks, [&](std::size_t task) {
     const auto own = up_to(shuffled, task * task_bytes, task_bytes);
     const auto inflate = make_inflater();
     BitTransposer transposer(element_bytes, std::min(block_bytes, own.size()));
+    std::span<const std::byte> rest = starts.at(task);
     for (std::size_t at = 0; at < own.size(); at += block_bytes) {
       const auto block = up_to(own, at, block_bytes);
-      inflate(take_block(starts[task]), transposer.room_for(block.size()));
+      inflate(take_block(rest), transposer.room_for(block.size()));
       transposer.unshuffle(block);
     }
+    if (task + 1 == tasks)
+      std::ranges::copy(take_bytes(rest, bytes.size() - shuffled.size()),
+                        bytes.subspan(shuffled.size()).begin());
   });
+}
+
+/// Returns how much it has put at `to`, which has room for each block's length and bound.
+std::size_t encode_blocks(std::span<const std::byte> bytes, std::size_t element_bytes, std::byte* to) {
+  BitTransposer transposer(element_bytes, kUsualBlockBytes);
+  std::size_t used = 0;
+  for (std::size_t at = 0; at < bytes.size(); at += kUsualBlockBytes) {
+    const auto block = transposer.shuffle(up_to(bytes, at, kUsualBlockBytes));
+    const auto size = static_cast<int>(block.size());
+    const auto length = static_cast<std::size_t>(::LZ4_compress_default(
+        reinterpret_cast<const char*>(block.data()), reinterpret_cast<char*>(to + used + kLengthBytes), size,
+        LZ4_COMPRESSBOUND(size)));
+    put_big_endian(length, {to + used, kLengthBytes});
+    used += kLengthBytes + length;
+  }
+  return used;
 }
 
 }  // namespace
 
 std::size_t Bslz4Encoder::encode(std::span<const std::byte> bytes, std::byte* chunk) {
-  constexpr std::size_t kPiecesAtOnce = 16;
-  constexpr std::size_t kBlockRoom = LZ4_COMPRESSBOUND(kUsualBlockBytes);
-  constexpr std::size_t kTaskRoom = kTaskBytes / kUsualBlockBytes * (kLengthBytes + kBlockRoom);
   const auto shuffled = bytes.first(shuffled_bytes(bytes.size(), element_bytes_, kUsualBlockBytes));
-  const std::size_t tasks = round_up(shuffled.size(), kTaskBytes) / kTaskBytes;
-  room_.resize(Lz4ChunkHeader::kBytes + tasks * kTaskRoom);
-  pieces_.resize(tasks + 2);
-  const auto header = std::span(room_).first(Lz4ChunkHeader::kBytes);
-  put_big_endian(bytes.size(), header.first(8));
-  put_big_endian(kUsualBlockBytes, header.last(kLengthBytes));
-  pieces_.front() = header;
-  pieces_.back() = bytes.subspan(shuffled.size());
-  parallel_for(tasks, [&](std::size_t task) {
-    const auto own = up_to(shuffled, task * kTaskBytes, kTaskBytes);
-    const auto room = std::span(room_).subspan(header.size() + task * kTaskRoom, kTaskRoom);
-    BitTransposer transposer(element_bytes_, kUsualBlockBytes);
-    std::size_t used = 0;
-    for (std::size_t at = 0; at < own.size(); at += kUsualBlockBytes) {
-      const auto block = transposer.shuffle(up_to(own, at, kUsualBlockBytes));
-      const auto length = static_cast<std::size_t>(::LZ4_compress_default(
-          reinterpret_cast<const char*>(block.data()), reinterpret_cast<char*>(&room[used + kLengthBytes]),
-          static_cast<int>(block.size()), kBlockRoom));
-      put_big_endian(length, room.subspan(used, kLengthBytes));
-      used += kLengthBytes + length;
-    }
-    pieces_[1 + task] = room.first(used);
+  const std::size_t task_bytes = task_bytes_for(shuffled.size(), kUsualBlockBytes);
+  const std::size_t tasks = std::max<std::size_t>(1, round_up(shuffled.size(), task_bytes) / task_bytes);
+  const std::size_t task_room = task_bytes / kUsualBlockBytes * (kLengthBytes + kBlockRoom);
+  put_big_endian(bytes.size(), {chunk, 8});
+  put_big_endian(kUsualBlockBytes, {chunk + 8, kLengthBytes});
+  // Only the first task knows its place in the chunk beforehand.
+  room_.resize((tasks - 1) * task_room);
+  const auto room_of = [&](std::size_t task) {
+    return task == 0 ? chunk + Lz4ChunkHeader::kBytes : &room_[(task - 1) * task_room];
+  };
+  std::array<std::size_t, kMostTasks + 1> starts{Lz4ChunkHeader::kBytes};
+  share_out(tasks, [&](std::size_t task) {
+    starts.at(task + 1) =
+        encode_blocks(up_to(shuffled, task * task_bytes, task_bytes), element_bytes_, room_of(task));
   });
-  std::vector<std::size_t> starts{0};
-  for (const auto piece : pieces_) starts.push_back(starts.back() + piece.size());
-  parallel_for(round_up(pieces_.size(), kPiecesAtOnce) / kPiecesAtOnce, [&](std::size_t task) {
-    for (std::size_t i = task * kPiecesAtOnce; i < std::min(pieces_.size(), (task + 1) * kPiecesAtOnce); ++i)
-      std::ranges::copy(pieces_[i], chunk + starts[i]);
-  });
-  return starts.back();
+  std::partial_sum(starts.begin(), starts.begin() + tasks + 1, starts.begin());
+  if (tasks > 1) {
+    share_out(tasks - 1, [&](std::size_t before) {
+      const std::size_t task = before + 1;
+      std::copy_n(room_of(task), starts.at(task + 1) - starts.at(task), chunk + starts.at(task));
+    });
+  }
+  std::ranges::copy(bytes.subspan(shuffled.size()), chunk + starts.at(tasks));
+  return starts.at(tasks) + bytes.size() - shuffled.size();
 }
 
 void check_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, std::size_t bytes) {
@@ -150,7 +184,7 @@ void check_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, st
   if (header.chunk_bytes != bytes) throw_damaged_chunk();
   const std::size_t shuffled = shuffled_bytes(bytes, element_bytes, block_bytes);
   chunk = chunk.subspan(Lz4ChunkHeader::kBytes);
-  for (std::size_t at = 0; at < shuffled; at += block_bytes) take_block(chunk);
+  for (std::size_t at = 0; at < shuffled; at += block_bytes) skip_block(chunk);
   take_bytes(chunk, bytes - shuffled);
 }
 

@@ -19,7 +19,6 @@ class Bslz4Encoder {
  private:
   std::size_t element_bytes_;
   std::vector<std::byte> room_;
-  std::vector<std::span<const std::byte>> pieces_;
 };
 
 /// Filters 32004 and 32008 begin a chunk with these, and each block with its length. All are big-endian.
