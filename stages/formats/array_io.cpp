@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "pipeline/base/core/limits.h"
+#include "stages/formats/fetch.h"
 
 namespace framewire {
 namespace {
@@ -41,6 +42,22 @@ class WideningReader final : public ArrayReader {
       stored_->read((offset + at) / granule_bytes * how_.stored_granule, piece_);
       how_.widen(piece_, wide);
     }
+  }
+
+  bool locate(Range bytes, Fetch& fetch) override {
+    const std::size_t step = round_up(kMiB, granule_bytes);
+    for (std::size_t at = 0; at < bytes.count; at += step) {
+      const std::size_t count = std::min(step, bytes.count - at);
+      Fetch piece;
+      if (!stored_->locate({(bytes.first + at) / granule_bytes * how_.stored_granule,
+                            count / granule_bytes * how_.stored_granule},
+                           piece))
+        return false;
+      fetch.add_converted(std::move(piece), count, [widen = how_.widen, count](auto stored, std::byte* to) {
+        widen(stored, {to, count});
+      });
+    }
+    return true;
   }
 
  private:

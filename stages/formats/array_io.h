@@ -13,6 +13,7 @@
 
 namespace framewire {
 
+class Fetch;
 struct SampleMarks;
 
 /// All that is known of an array once its file is open.
@@ -56,9 +57,12 @@ class ArrayReader : public ArrayFacts {
   virtual ~ArrayReader() = default;
   /// Offset and size are multiples of `granule_bytes`.
   virtual void read(std::uint64_t offset, std::span<std::byte> bytes) = 0;
-  /// Puts in `room` the bslz4 chunk that stands for just those `bytes`, as it is stored, and returns its
-  /// length. That is 0 if there is no such chunk, or it does not fit.
-  virtual std::size_t read_chunk(Range /*bytes*/, std::span<std::byte> /*room*/) { return 0; }
+  /// Adds to `fetch` the work of reading those `bytes`, for other threads to do. If only read() can give
+  /// them, it returns false or throws an InputError, and `fetch` is then of no use.
+  virtual bool locate(Range /*bytes*/, Fetch& /*fetch*/) { return false; }
+  /// The same for the bslz4 chunk that stands for just those `bytes`, as it is stored, if it is no longer
+  /// than `most`. Its lengths are checked. `fetch` is empty so far.
+  virtual bool locate_chunk(Range /*bytes*/, std::size_t /*most*/, Fetch& /*fetch*/) { return false; }
 };
 
 /// For a file that ends before its first frame does. In a glob or a series, those before it can still be

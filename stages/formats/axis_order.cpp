@@ -97,7 +97,11 @@ std::vector<std::uint8_t> AxisOrder::of_bytes(const std::vector<std::uint8_t>& s
 }
 
 void AxisOrder::end(std::byte* frame) const {
-  if (!stored_strides_.empty()) gather(stored_.data(), stored_strides_, frame, format_.shape, format_.dtype);
+  if (!stored_strides_.empty()) reorder(stored_.data(), frame);
+}
+
+void AxisOrder::reorder(const std::byte* stored, std::byte* frame) const {
+  gather(stored, stored_strides_, frame, format_.shape, format_.dtype);
 }
 
 }  // namespace framewire

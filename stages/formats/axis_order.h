@@ -36,6 +36,8 @@ class AxisOrder {
   /// Where to put the stored frame that is meant for `frame`.
   std::span<std::byte> begin(std::byte* frame);
   void end(std::byte* frame) const;
+  /// The same from any thread, unless the order is unchanged.
+  void reorder(const std::byte* stored, std::byte* frame) const;
   /// The same for a byte for each element.
   std::vector<std::uint8_t> of_bytes(const std::vector<std::uint8_t>& stored) const;
 

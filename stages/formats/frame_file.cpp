@@ -9,6 +9,7 @@
 #include "framewire/invalid_pixels.h"
 #include "pipeline/base/core/error.h"
 #include "stages/attribute_names.h"
+#include "stages/formats/fetch.h"
 #include "stages/formats/file_list.h"
 #include "stages/formats/frame_attributes.h"
 #include "stages/formats/open_file.h"
@@ -212,17 +213,29 @@ bool FrameFile::is_stored_as_chunks() const {
          provenance_->samples() == nullptr;
 }
 
-std::size_t FrameFile::read_chunk(std::uint64_t index, std::span<std::byte> room) {
-  return array_->read_chunk({(first_ + index) * format().bytes(), format().bytes()}, room);
+void FrameFile::read(std::uint64_t index, std::byte* frame) {
+  array_->read(bytes_of(index).first, order_.begin(frame));
+  order_.end(frame);
 }
 
-void FrameFile::read(std::uint64_t index, std::byte* frame) {
+bool FrameFile::locate(std::uint64_t index, Fetch& fetch) {
+  if (order_.is_unchanged()) return array_->locate(bytes_of(index), fetch);
+  Fetch stored;
+  if (!array_->locate(bytes_of(index), stored)) return false;
+  fetch.add_converted(std::move(stored), format().bytes(),
+                      [this](auto from, std::byte* to) { order_.reorder(from.data(), to); });
+  return true;
+}
+
+bool FrameFile::locate_chunk(std::uint64_t index, Fetch& fetch) {
+  return array_->locate_chunk(bytes_of(index), format().with(Codec::bslz4).bytes(), fetch);
+}
+
+Range FrameFile::bytes_of(std::uint64_t index) const {
   const SampleRuns* samples = provenance_->samples();
-  const std::uint64_t offset = samples != nullptr ? samples->first_sample_of(first_ + index) *
-                                                        array_->channels * size_of(format().dtype)
-                                                  : (first_ + index) * format().bytes();
-  array_->read(offset, order_.begin(frame));
-  order_.end(frame);
+  if (samples == nullptr) return {(first_ + index) * format().bytes(), format().bytes()};
+  return {samples->first_sample_of(first_ + index) * array_->channels * size_of(format().dtype),
+          format().bytes()};
 }
 
 }  // namespace framewire

@@ -32,11 +32,15 @@ class FrameFile {
   void read(std::uint64_t index, std::byte* frame);
   /// Whether each frame is one bslz4 chunk, or at least the first file's are.
   bool is_stored_as_chunks() const;
-  /// As ArrayReader's.
-  std::size_t read_chunk(std::uint64_t index, std::span<std::byte> room);
+  /// As ArrayReader's. The fetch must be done before this is moved or dropped.
+  bool locate(std::uint64_t index, Fetch& fetch);
+  bool locate_chunk(std::uint64_t index, Fetch& fetch);
 
  private:
   FrameFile(const FrameFileSpec& spec, std::vector<Origin> origins);
+
+  /// Where that frame is in the array.
+  Range bytes_of(std::uint64_t index) const;
 
   std::unique_ptr<ArrayReader> array_;
   AxisOrder order_;

@@ -6,6 +6,7 @@
 
 #include "pipeline/base/core/limits.h"
 #include "pipeline/base/core/text.h"
+#include "stages/formats/fetch.h"
 
 namespace framewire {
 namespace {
@@ -36,6 +37,30 @@ class ImageBlockReader final : public ArrayReader {
       offset += part.size();
       bytes = bytes.subspan(part.size());
     }
+  }
+
+  bool locate(Range bytes, Fetch& fetch) override {
+    for (std::uint64_t at = bytes.first; at < bytes.end();) {
+      const auto index = static_cast<std::size_t>(std::ranges::upper_bound(ends_, at) - ends_.begin());
+      const ImageBlock& block = blocks_[index];
+      const std::uint64_t count = std::min(bytes.end(), ends_[index]) - at;
+      const auto swapped = block.big_endian ? std::optional(dtype) : std::nullopt;
+      if (!block.decode) {
+        fetch.add_stored(file_, {block.offset + at - (ends_[index] - block.bytes()), count}, swapped);
+      } else if (count == block.bytes()) {
+        Fetch stored;
+        stored.add_stored(file_, {block.offset, block.stored_bytes});
+        fetch.add_converted(std::move(stored), count,
+                            [undo = block.decode, count, swapped](auto from, std::byte* to) {
+                              if (!undo(from, {to, count})) throw InputError("damaged pixel data");
+                              if (swapped) swap_byte_order({to, count}, *swapped);
+                            });
+      } else {
+        return false;
+      }
+      at += count;
+    }
+    return true;
   }
 
  private:

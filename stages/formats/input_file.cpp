@@ -15,26 +15,36 @@ namespace framewire {
 FileCutShort::FileCutShort(const std::filesystem::path& path, const std::string& how)
     : InputError(fmt::format("'{}' is truncated: {}; copy or export it again", path.string(), how)) {}
 
-InputFile::InputFile(std::filesystem::path path)
-    : path_(std::move(path)), fd_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  if (!fd_ && errno == ENOENT) {
-    if (std::error_code error; is_symlink(path_, error))
-      throw_bad_file(path_, "is a link to a file that is missing");
-    throw_bad_file(path_, "does not exist; a path in a config starts from the config's folder");
+InputFile::InputFile(std::filesystem::path path) {
+  UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!fd && errno == ENOENT) {
+    if (std::error_code error; is_symlink(path, error))
+      throw_bad_file(path, "is a link to a file that is missing");
+    throw_bad_file(path, "does not exist; a path in a config starts from the config's folder");
   }
-  if (!fd_) throw_bad_file(path_, "cannot be opened: " + errno_text(errno));
-  const off_t end = ::lseek(fd_.get(), 0, SEEK_END);
-  if (std::filesystem::is_directory(path_)) throw_bad_file(path_, "is a folder; name a file in it");
-  if (end < 0) throw_bad_file(path_, "is a pipe, and only raw frames can be read from one");
+  if (fd && std::filesystem::is_directory(path)) throw_bad_file(path, "is a folder; name a file in it");
+  adopt(std::move(path), std::move(fd));
+}
+
+InputFile::InputFile(std::filesystem::path path, UniqueFd fd) { adopt(std::move(path), std::move(fd)); }
+
+void InputFile::adopt(std::filesystem::path path, UniqueFd fd) {
+  if (!fd) throw_bad_file(path, "cannot be opened: " + errno_text(errno));
+  const off_t position = ::lseek(fd.get(), 0, SEEK_CUR);
+  const off_t end = ::lseek(fd.get(), 0, SEEK_END);
+  if (end < 0) throw_bad_file(path, "is a pipe, and only raw frames can be read from one");
+  // Whoever shares the descriptor may count on its position.
+  ::lseek(fd.get(), position, SEEK_SET);
   size_ = static_cast<std::uint64_t>(end);
+  open_ = std::make_shared<Open>(Open{std::move(path), std::move(fd)});
 }
 
 void InputFile::read(std::uint64_t offset, std::span<std::byte> bytes) const {
   while (!bytes.empty()) {
-    const ssize_t count = ::pread(fd_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    const ssize_t count = ::pread(open_->fd.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
-    if (count < 0) throw_bad_file(path_, "cannot be read: " + errno_text(errno));
-    if (count == 0) throw FileCutShort(path_, fmt::format("it ends at byte {}", std::min(offset, size_)));
+    if (count < 0) throw_bad_file(path(), "cannot be read: " + errno_text(errno));
+    if (count == 0) throw FileCutShort(path(), fmt::format("it ends at byte {}", std::min(offset, size_)));
     offset += static_cast<std::uint64_t>(count);
     bytes = bytes.subspan(static_cast<std::size_t>(count));
   }
@@ -58,26 +68,27 @@ std::string InputFile::text_through(std::uint64_t offset, std::string_view mark,
 void InputFile::require(std::uint64_t offset, std::uint64_t bytes) const {
   if (offset <= size_ && bytes <= size_ - offset) return;
   throw FileCutShort(
-      path_, fmt::format("it has {} bytes, and should have {} from byte {} on", size_, bytes, offset));
+      path(), fmt::format("it has {} bytes, and should have {} from byte {} on", size_, bytes, offset));
 }
 
 void InputFile::gunzip() {
-  const std::unique_ptr<gzFile_s, decltype(&gzclose)> packed(gzopen(path_.c_str(), "rbe"), gzclose);
+  const std::unique_ptr<gzFile_s, decltype(&gzclose)> packed(gzopen(path().c_str(), "rbe"), gzclose);
   UniqueFd unpacked(::memfd_create("gunzipped", MFD_CLOEXEC));
-  if (!packed || !unpacked) throw_bad_file(path_, "cannot be unpacked: " + errno_text(errno));
+  if (!packed || !unpacked) throw_bad_file(path(), "cannot be unpacked: " + errno_text(errno));
   std::vector<std::byte> piece(256 * kKiB);
   size_ = 0;
   for (int count = 0; (count = gzread(packed.get(), piece.data(), piece.size())) > 0; size_ += count) {
     if (size_ + count > kMaxFrameBytes)
-      throw_bad_file(path_, fmt::format("holds over {}; unpack it with gunzip", human_bytes(kMaxFrameBytes)));
+      throw_bad_file(path(),
+                     fmt::format("holds over {}; unpack it with gunzip", human_bytes(kMaxFrameBytes)));
     if (::write(unpacked.get(), piece.data(), count) != count)
-      throw_bad_file(path_, "does not fit in memory; unpack it with gunzip");
+      throw_bad_file(path(), "does not fit in memory; unpack it with gunzip");
   }
   int error = Z_OK;
   gzerror(packed.get(), &error);
-  if (error == Z_BUF_ERROR) throw FileCutShort(path_, "its gzip stream has no end");
-  if (error != Z_OK) throw_bad_file(path_, "has a damaged gzip stream; copy it again");
-  fd_ = std::move(unpacked);
+  if (error == Z_BUF_ERROR) throw FileCutShort(path(), "its gzip stream has no end");
+  if (error != Z_OK) throw_bad_file(path(), "has a damaged gzip stream; copy it again");
+  open_ = std::make_shared<Open>(Open{path(), std::move(unpacked)});
 }
 
 std::string about_file(const std::filesystem::path& path, const std::string& what) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
 
 #include "pipeline/base/core/error.h"
@@ -15,12 +16,16 @@ class FileCutShort : public InputError {
   FileCutShort(const std::filesystem::path& path, const std::string& how);
 };
 
-/// A file that can be read at any offset. Every failure is an InputError that names it.
+/// A file that can be read at any offset, by any threads at once. Copies share its descriptor. Every failure
+/// is an InputError that names it.
 class InputFile {
  public:
   explicit InputFile(std::filesystem::path path);
+  /// For one that is open already.
+  InputFile(std::filesystem::path path, UniqueFd fd);
 
-  const std::filesystem::path& path() const { return path_; }
+  const std::filesystem::path& path() const { return open_->path; }
+  bool is_copy_of(const InputFile& other) const { return open_ == other.open_; }
   std::uint64_t size() const { return size_; }
   void read(std::uint64_t offset, std::span<std::byte> bytes) const;
   /// `most` bytes from `offset` on, or as many as there are.
@@ -35,8 +40,14 @@ class InputFile {
   void gunzip();
 
  private:
-  std::filesystem::path path_;
-  UniqueFd fd_;
+  struct Open {
+    std::filesystem::path path;
+    UniqueFd fd;
+  };
+
+  void adopt(std::filesystem::path path, UniqueFd fd);
+
+  std::shared_ptr<const Open> open_;
   std::uint64_t size_ = 0;
 };
 

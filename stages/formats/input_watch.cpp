@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/base/core/limits.h"
+#include "stages/formats/fetch.h"
 #include "stages/formats/hdf5_writer/file_head.h"
 
 namespace framewire {
@@ -31,6 +32,12 @@ class WatchedReader final : public ArrayReader {
   void read(std::uint64_t offset, std::span<std::byte> bytes) override {
     array_->read(offset, bytes);
     for (const std::filesystem::path& file : files_) watch_->check(file);
+  }
+
+  bool locate(Range bytes, Fetch& fetch) override {
+    for (const std::filesystem::path& file : files_)
+      fetch.add_check([watch = watch_, file] { watch->check(file); });
+    return array_->locate(bytes, fetch);
   }
 
  private:

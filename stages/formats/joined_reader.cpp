@@ -49,9 +49,19 @@ class JoinedReader final : public ArrayReader {
     }
   }
 
-  std::size_t read_chunk(Range bytes, std::span<std::byte> room) override {
+  bool locate(Range bytes, Fetch& fetch) override {
+    for (std::uint64_t at = bytes.first; at < bytes.end();) {
+      const std::uint64_t start = open_at(at);
+      const std::uint64_t count = std::min(bytes.end(), ends_[open_index_]) - at;
+      if (!open_->locate({at - start, count}, fetch)) return false;
+      at += count;
+    }
+    return true;
+  }
+
+  bool locate_chunk(Range bytes, std::size_t most, Fetch& fetch) override {
     bytes.first -= open_at(bytes.first);
-    return open_->read_chunk(bytes, room);
+    return open_->locate_chunk(bytes, most, fetch);
   }
 
  private:

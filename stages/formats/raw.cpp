@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "stages/formats/fetch.h"
+
 namespace framewire {
 namespace {
 
@@ -15,6 +17,12 @@ class ContiguousReader final : public ArrayReader {
   void read(std::uint64_t offset, std::span<std::byte> bytes) override {
     file_.read(start_ + offset, bytes);
     if (big_endian_) swap_byte_order(bytes, dtype);
+  }
+
+  bool locate(Range bytes, Fetch& fetch) override {
+    fetch.add_stored(file_, {start_ + bytes.first, bytes.count},
+                     big_endian_ ? std::optional(dtype) : std::nullopt);
+    return true;
   }
 
  private:
@@ -31,6 +39,12 @@ class HeadedFrameReader final : public ArrayReader {
   void read(std::uint64_t offset, std::span<std::byte> bytes) override {
     for (std::size_t at = 0; at < bytes.size(); at += granule_bytes)
       file_.read(first_ + (offset + at) / granule_bytes * stride_, bytes.subspan(at, granule_bytes));
+  }
+
+  bool locate(Range bytes, Fetch& fetch) override {
+    for (std::uint64_t at = bytes.first; at < bytes.end(); at += granule_bytes)
+      fetch.add_stored(file_, {first_ + at / granule_bytes * stride_, granule_bytes});
+    return true;
   }
 
  private:

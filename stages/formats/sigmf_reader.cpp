@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "pipeline/base/core/error.h"
+#include "stages/formats/fetch.h"
 #include "stages/formats/sigmf.h"
 #include "stages/formats/sigmf_metadata.h"
 
@@ -53,14 +54,20 @@ class SampleReader final : public ArrayReader {
 
   void read(std::uint64_t offset, std::span<std::byte> bytes) override {
     for (std::size_t done = 0; done < bytes.size();) {
-      const std::uint64_t at = offset + done;
-      const auto next = std::ranges::upper_bound(runs_, at, {}, &Run::start);
-      const std::size_t count =
-          std::min(bytes.size() - done, next == runs_.end() ? SIZE_MAX : next->start - at);
-      file_.read(at + std::prev(next)->skipped, bytes.subspan(done, count));
-      done += count;
+      const Range stored = stored_from({offset + done, bytes.size() - done});
+      file_.read(stored.first, bytes.subspan(done, stored.count));
+      done += stored.count;
     }
     if (big_endian_) swap_byte_order(bytes, dtype);
+  }
+
+  bool locate(Range bytes, Fetch& fetch) override {
+    for (std::uint64_t at = bytes.first; at < bytes.end();) {
+      const Range stored = stored_from({at, bytes.end() - at});
+      fetch.add_stored(file_, stored, big_endian_ ? std::optional(dtype) : std::nullopt);
+      at += stored.count;
+    }
+    return true;
   }
 
  private:
@@ -69,6 +76,13 @@ class SampleReader final : public ArrayReader {
     std::uint64_t start = 0;
     std::uint64_t skipped = 0;
   };
+
+  /// Where the first of those bytes is in the file, with all that follow it there.
+  Range stored_from(Range bytes) const {
+    const auto next = std::ranges::upper_bound(runs_, bytes.first, {}, &Run::start);
+    return {bytes.first + std::prev(next)->skipped,
+            std::min(bytes.count, next == runs_.end() ? SIZE_MAX : next->start - bytes.first)};
+  }
 
   void end_early(const std::string& how) {
     if (shortfall.empty()) shortfall = fmt::format("'{}' is truncated: {}", file_.path().string(), how);

@@ -6,6 +6,7 @@
 #include "framewire/source.h"
 #include "pipeline/base/core/content_hash.h"
 #include "pipeline/base/core/fingerprint.h"
+#include "pipeline/base/core/limits.h"
 #include "pipeline/engine/step/running.h"
 #include "stages/attribute_names.h"
 #include "stages/formats/file_list.h"
@@ -171,11 +172,26 @@ class Read final : public LocalSourceType {
     Timeline timeline = file.provenance().timeline();
     StreamInfo stream = replayed_stream(config, file, timeline.ids());
     stream.identity = identity_of(spec, stream, timeline, file.provenance());
-    auto replay = make_replay(std::move(file), std::move(timeline), stream.format.codec, context.device);
+    auto replay = make_replay(std::move(file), std::move(timeline), stream, context.device);
     return make_filling_source(config.name, std::move(stream), rate, std::move(replay), context);
   }
 
  private:
+  /// Those that the later steps have under way, and those that are read meanwhile.
+  std::uint32_t automatic_slots(const StepConfig& config, const RingRequest& request) const override {
+    constexpr std::uint32_t kMostUnderWay = 16;
+    const std::uint32_t usual = LocalSourceType::automatic_slots(config, request);
+    if (PipeReader::is_pipe(replayed_files(config).path) || request.memory == Memory::gpu) return usual;
+    const std::scoped_lock lock(opened_mutex_);
+    attributes(config);
+    // Chunks cross to a GPU in a fraction of a frame's time, so it takes more of them to keep it at work.
+    const bool is_quick = request.format.is_compressed() && request.memory == Memory::pinned;
+    const std::uint32_t under_way = std::min(request.usual_slots * (is_quick ? 2 : 1), kMostUnderWay);
+    const std::uint64_t wanted = std::max(under_way, request.held_slots) + opened_at_once_;
+    return std::max(usual,
+                    static_cast<std::uint32_t>(std::min({wanted, opened_frames_, std::uint64_t{kMaxSlots}})));
+  }
+
   /// Chunks are decoded here, where an error can name the file, unless they may go on as they are.
   FrameFormat frames_of(const StepConfig& config, const FrameFile& file) const {
     const bool passes_chunks =
@@ -200,7 +216,10 @@ class Read final : public LocalSourceType {
     const TextMap given = LocalSourceType::attributes(config);
     TextMap attributes = blaming_key("path", [&] { return file.attributes(given); });
     if (config.options.given("radar")) follow_radar_key(attributes, file.stated_attributes());
+    const std::uint32_t at_once = frames_to_read_at_once(file, frames_of(config, file).codec);
     const std::scoped_lock lock(opened_mutex_);
+    opened_at_once_ = at_once;
+    opened_frames_ = config.options.get<std::int64_t>("loop") == 1 ? file.frames() : UINT64_MAX;
     opened_keys_ = keys_of(config);
     opened_attributes_ = std::move(attributes);
     opened_fields_ = file.provenance().fields();
@@ -231,6 +250,9 @@ class Read final : public LocalSourceType {
   mutable std::string opened_keys_;
   mutable TextMap opened_attributes_;
   mutable std::vector<Field> opened_fields_;
+  mutable std::uint32_t opened_at_once_ = 0;
+  /// How many the stream has at most.
+  mutable std::uint64_t opened_frames_ = 0;
 };
 
 }  // namespace

@@ -5,6 +5,8 @@
 #include <fstream>
 
 #include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/log.h"
+#include "stages/formats/fetch.h"
 #include "stages/formats/frame_file.h"
 
 namespace framewire {
@@ -23,6 +25,11 @@ inline void read_last_frame(const std::filesystem::path& path) {
     // A few compressed bytes may rightly stand for a frame that is slow to make.
     if (file.format().bytes() > 16 * kMiB) return;
     std::vector<std::byte> frame(file.format().bytes());
+    try {
+      if (Fetch fetch; file.locate(file.frames() - 1, fetch)) fetch.run(frame.data(), ScratchPool());
+    } catch (const InputError& error) {
+      log::debug("{}", error.what());
+    }
     file.read(file.frames() - 1, frame.data());
   };
   try {

@@ -1,11 +1,13 @@
 #include <fmt/core.h>
 
+#include <deque>
 #include <vector>
 
 #include "framewire/source.h"
 #include "pipeline/base/core/log.h"
 #include "pipeline/base/core/trace.h"
 #include "pipeline/base/frame/resuming.h"
+#include "pipeline/engine/step/early_filler.h"
 #include "pipeline/engine/step/running.h"
 
 namespace framewire {
@@ -22,6 +24,7 @@ class FillingSource final : public FrameSource {
         stream_(std::move(stream)),
         period_(rate ? from_seconds(1 / *rate) : Duration::zero()),
         filler_(std::move(filler)),
+        early_(dynamic_cast<EarlyFiller*>(filler_.get())),
         context_(context),
         waker_(context.control.make_waker()) {}
 
@@ -38,6 +41,7 @@ class FillingSource final : public FrameSource {
         failure.message = name_ + ": " + failure.message;
         context_.control.stop_with(std::move(failure));
       }
+      if (early_ != nullptr) early_->abandon();
       port.close();
     });
   }
@@ -84,7 +88,7 @@ class FillingSource final : public FrameSource {
 
   /// Says whether the stream goes on.
   bool play(SourcePort& port, std::uint64_t index, TimePoint& due) {
-    const auto found = await_turn(index, due);
+    const auto found = take_slot_in_turn(index, due);
     if (!found) return false;
     const std::uint32_t slot = *found;
     FrameStamp frame{stream_.first_id + index, utc_now_ns()};
@@ -98,11 +102,49 @@ class FillingSource final : public FrameSource {
       }
       frame = filler_->stamped(std::move(frame));
     }
-    slot_taken_[slot] = true;
-    ++slots_filled_;
     port.publish(frame, slot);
     due = std::max(due, start - kLongestCatchUp) + period_;
     return true;
+  }
+
+  /// The one in which the frame was begun, if it was. Returns nothing if the stream is stopping.
+  std::optional<std::uint32_t> take_slot_in_turn(std::uint64_t index, TimePoint due) {
+    begin_early(index, due);
+    const bool was_begun = !begun_.empty();
+    const auto slot = await_turn(index, due);
+    if (!slot) return std::nullopt;
+    if (!was_begun) begin_early(index, due);
+    if (begun_.empty()) {
+      take(*slot);
+      return slot;
+    }
+    const std::uint32_t own = begun_.front();
+    begun_.pop_front();
+    return own;
+  }
+
+  /// Begins frames in the slots that are free, for as long as that does not hold up frame `index`.
+  void begin_early(std::uint64_t index, TimePoint due) {
+    if (early_ == nullptr || !early_->can_begin()) return;
+    const SharedBusyClock::Work work(busy_, Clock::now());
+    if (begun_.empty()) next_to_begin_ = index;
+    while (next_to_begin_ < length() && early_->can_begin() && !context_.control.stopping()) {
+      if (!begun_.empty() && early_->is_ready() && Clock::now() >= due) return;
+      if (const Filler::Stretch stretch = stretch_at(next_to_begin_); !stretch.gap.empty()) {
+        next_to_begin_ += stretch.count;
+        continue;
+      }
+      const auto slot = free_slot_for(next_to_begin_);
+      if (!slot || !early_->begin(next_to_begin_, *slot)) return;
+      take(*slot);
+      begun_.push_back(*slot);
+      ++next_to_begin_;
+    }
+  }
+
+  void take(std::uint32_t slot) {
+    slot_taken_[slot] = true;
+    ++slots_filled_;
   }
 
   /// An endless stream ends where IDs do.
@@ -182,6 +224,7 @@ class FillingSource final : public FrameSource {
     Spinner spinner(context_.pollers.busy_poll());
     while (!context_.control.stopping()) {
       const bool is_due = Clock::now() >= due;
+      if (is_due && !begun_.empty()) return begun_.front();
       if (const auto slot = is_due ? free_slot_for(index) : std::nullopt) {
         if (starved_) starved_ = false;
         return slot;
@@ -200,6 +243,11 @@ class FillingSource final : public FrameSource {
   StreamInfo stream_;
   Duration period_;
   std::unique_ptr<Filler> filler_;
+  /// The same, if it is one.
+  EarlyFiller* early_;
+  /// The slots of the frames that it has begun, in their order.
+  std::deque<std::uint32_t> begun_;
+  std::uint64_t next_to_begin_ = 0;
   StepContext context_;
   std::shared_ptr<Waker> waker_;
   std::vector<std::atomic<bool>> slot_taken_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <memory>
 
 #include "pipeline/base/core/limits.h"
@@ -83,33 +84,94 @@ std::size_t as_filter(unsigned flags, std::size_t count, const unsigned* values,
   return 0;
 }
 
-constexpr H5Z_class2_t filter_class(H5Z_filter_t number, const char* name, H5Z_func_t undo) {
-  return {H5Z_CLASS_T_VERS, number, 1, 1, name, nullptr, nullptr, undo};
+struct OwnFilter {
+  H5Z_class2_t for_library;
+  std::size_t (*undo)(const StoredChunk& chunk, std::span<std::byte> room);
+};
+
+template <auto kUndo>
+constexpr OwnFilter own_filter(H5Z_filter_t number, const char* name) {
+  return {{H5Z_CLASS_T_VERS, number, 1, 1, name, nullptr, nullptr, as_filter<kUndo>}, kUndo};
 }
 
-constexpr std::array kAddedFilters{
-    filter_class(32000, "lzf", as_filter<undo_with<decode_lzf>>),
-    filter_class(32001, "blosc", as_filter<undo_with<decode_blosc>>),
-    filter_class(32004, "lz4", as_filter<undo_lz4>),
-    filter_class(kBitshuffleFilter, "bitshuffle", as_filter<undo_bitshuffle>),
-    filter_class(32015, "zstd", as_filter<undo_with<decode_zstd>>),
+constexpr std::array kOwnFilters{
+    own_filter<undo_with<decode_deflate>>(H5Z_FILTER_DEFLATE, "deflate"),
+    own_filter<undo_with<decode_lzf>>(32000, "lzf"),
+    own_filter<undo_with<decode_blosc>>(32001, "blosc"),
+    own_filter<undo_lz4>(32004, "lz4"),
+    own_filter<undo_bitshuffle>(kBitshuffleFilter, "bitshuffle"),
+    own_filter<undo_with<decode_zstd>>(32015, "zstd"),
 };
+
+const OwnFilter* find_own_filter(int number) {
+  const auto* found =
+      std::ranges::find(kOwnFilters, number, [](const OwnFilter& filter) { return filter.for_library.id; });
+  return found == kOwnFilters.end() ? nullptr : found;
+}
+
+/// HDF5's shuffle has a row for each byte of an element.
+template <std::size_t kBytes>
+void undo_shuffle(const std::byte* __restrict rows, std::byte* __restrict values, std::size_t count) {
+#pragma omp simd
+  for (std::size_t i = 0; i < count; ++i) {
+#pragma GCC unroll 16
+    for (std::size_t byte = 0; byte < kBytes; ++byte) values[i * kBytes + byte] = rows[byte * count + i];
+  }
+}
 
 }  // namespace
 
-bool is_our_filter(int filter) {
-  return filter == H5Z_FILTER_DEFLATE ||
-         std::ranges::find(kAddedFilters, filter, &H5Z_class2_t::id) != kAddedFilters.end();
+bool is_our_filter(int filter) { return find_own_filter(filter) != nullptr; }
+
+std::optional<FilterChain> FilterChain::of(hid_t creation, std::size_t element_bytes) {
+  FilterChain chain;
+  chain.element_bytes_ = element_bytes;
+  for (int index = 0; index < checked(H5Pget_nfilters(creation)); ++index) {
+    std::vector<unsigned> values(kParameters);
+    std::size_t count = values.size();
+    const H5Z_filter_t filter = checked(H5Pget_filter2(creation, static_cast<unsigned>(index), nullptr,
+                                                       &count, values.data(), 0, nullptr, nullptr));
+    if (index == 0 && filter == H5Z_FILTER_SHUFFLE && values[0] == element_bytes) {
+      chain.shuffles_ = true;
+      continue;
+    }
+    if (chain.packing_ || !is_our_filter(filter)) return std::nullopt;
+    chain.packing_ = filter;
+    chain.parameters_ = std::move(values);
+  }
+  return chain;
+}
+
+bool FilterChain::is_only_bslz4() const {
+  return !shuffles_ && packing_ == kBitshuffleFilter && parameters_[kCompressor] == kLz4Compressor &&
+         parameters_[kElementBytes] == element_bytes_;
+}
+
+void FilterChain::undo(std::span<const std::byte> chunk, std::uint32_t skipped, std::span<std::byte> values,
+                       const ScratchPool& scratch) const {
+  constexpr std::array kBySize{&undo_shuffle<1>, &undo_shuffle<2>, &undo_shuffle<4>, &undo_shuffle<8>,
+                               &undo_shuffle<16>};
+  const bool is_shuffled = shuffles_ && (skipped & 1U) == 0;
+  ScratchPool::Loan rows;
+  if (packing_ && (skipped & (shuffles_ ? 2U : 1U)) == 0) {
+    if (is_shuffled) rows = scratch.borrow(values.size());
+    const std::span<std::byte> room = is_shuffled ? rows.bytes : values;
+    chunk = room.first(find_own_filter(*packing_)->undo({parameters_, chunk}, room));
+  }
+  if (chunk.size() != values.size()) throw InputError("a chunk has the wrong length");
+  if (is_shuffled) {
+    kBySize.at(std::countr_zero(element_bytes_))(chunk.data(), values.data(), values.size() / element_bytes_);
+  } else if (chunk.data() != values.data()) {
+    std::ranges::copy(chunk, values.begin());
+  }
 }
 
 void register_filters() {
-  for (const H5Z_class2_t& filter : kAddedFilters) checked(H5Zregister(&filter));
-  // The library's own takes any length that a chunk inflates to, and then reads past its end. In a shared
-  // library ours would also take the place of the one that others in this process write with.
-  [[maybe_unused]] constexpr H5Z_class2_t kDeflate =
-      filter_class(H5Z_FILTER_DEFLATE, "deflate", as_filter<undo_with<decode_deflate>>);
+  for (const OwnFilter& filter : std::span(kOwnFilters).subspan(1)) checked(H5Zregister(&filter.for_library));
+  // The library's own deflate takes any length that a chunk inflates to, and then reads past its end. In a
+  // shared library ours would also take the place of the one that others in this process write with.
 #ifdef FRAMEWIRE_OWN_HDF5
-  checked(H5Z_register(&kDeflate));
+  checked(H5Z_register(&kOwnFilters.front().for_library));
 #endif
 }
 

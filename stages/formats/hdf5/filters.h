@@ -3,7 +3,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
+#include <vector>
+
+#include "stages/formats/hdf5/library.h"
+#include "stages/formats/scratch_pool.h"
 
 namespace framewire::hdf5 {
 
@@ -27,6 +33,27 @@ struct ChunkBounds {
 
 /// Whether it is one of those that keep to ChunkBounds.
 bool is_our_filter(int filter);
+
+/// The filters of a dataset that can be undone without the library, on any thread: one of ours, HDF5's
+/// shuffle, or the shuffle and then one of ours.
+class FilterChain {
+ public:
+  /// Nothing if a dataset with the properties `creation` has others. It needs the Lock.
+  static std::optional<FilterChain> of(hid_t creation, std::size_t element_bytes);
+
+  bool is_empty() const { return !shuffles_ && !packing_; }
+  bool is_only_bslz4() const;
+  /// Fills `values`, or throws an InputError. `skipped` has a bit for each filter that this chunk went
+  /// without.
+  void undo(std::span<const std::byte> chunk, std::uint32_t skipped, std::span<std::byte> values,
+            const ScratchPool& scratch) const;
+
+ private:
+  std::size_t element_bytes_ = 1;
+  bool shuffles_ = false;
+  std::optional<H5Z_filter_t> packing_;
+  std::vector<unsigned> parameters_;
+};
 
 // All that follows needs the Lock.
 void register_filters();

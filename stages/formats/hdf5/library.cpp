@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "pipeline/base/core/limits.h"
+#include "stages/formats/hdf5/driver.h"
 #include "stages/formats/hdf5/filters.h"
 
 namespace framewire::hdf5 {
@@ -61,6 +62,7 @@ void throw_last_error() {
 Id open_file(const std::filesystem::path& path, unsigned intent) {
   const Id access = owned(H5Pcreate(H5P_FILE_ACCESS));
   limit_metadata_cache(access.get());
+  use_own_driver(access.get());
   Id file(H5Fopen(path.c_str(), intent, access.get()));
   if (file) return file;
   const std::string reason = last_error();

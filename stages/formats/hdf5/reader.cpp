@@ -8,8 +8,8 @@
 
 #include "framewire/invalid_pixels.h"
 #include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/log.h"
 #include "pipeline/base/core/text.h"
-#include "stages/codecs/bitshuffle.h"
 #include "stages/formats/axis_order.h"
 #include "stages/formats/hdf5/element_type.h"
 #include "stages/formats/hdf5/filters.h"
@@ -17,6 +17,7 @@
 #include "stages/formats/hdf5/objects.h"
 #include "stages/formats/hdf5/status.h"
 #include "stages/formats/hdf5/storage.h"
+#include "stages/formats/hdf5/virtual_slices.h"
 
 namespace framewire::hdf5 {
 namespace {
@@ -33,6 +34,7 @@ class DatasetReader final : public ArrayReader {
     warning = storage_.warning;
     if (lack.whole > 0 && !storage_.sources.empty()) lack.keep_earlier(uneven_sources());
     if (lack.whole > 0) dataset_ = open_dataset();
+    if (lack.whole > 0 && !lacks_frames()) find_stored();
     if (lack.why.empty() || shape.empty()) return;
     shortfall = about_file(path_, lack.why);
     // The first rows of an image are not a smaller image.
@@ -42,15 +44,16 @@ class DatasetReader final : public ArrayReader {
 
   void watch_with(std::shared_ptr<InputWatch> watch) {
     watch_ = std::move(watch);
-    fixed_files_ = {storage_.files.begin(), storage_.files.end()};
-    fixed_files_.insert(path_);
+    std::set<std::filesystem::path> files(storage_.files.begin(), storage_.files.end());
+    files.insert(path_);
     const bool growing = is_being_written();
-    for (const std::filesystem::path& file : fixed_files_) {
+    for (const std::filesystem::path& file : files) {
       watch_->add(file, InputWatch::Kind::hdf5);
       if (growing) watch_->expect_growth(file);
     }
-    for (const Storage::VirtualSource& source : storage_.sources) fixed_files_.erase(source.file);
-    fixed_files_.insert(path_);
+    for (const Storage::VirtualSource& source : storage_.sources) files.erase(source.file);
+    files.insert(path_);
+    fixed_files_ = std::make_shared<std::set<std::filesystem::path>>(std::move(files));
   }
 
   void read(std::uint64_t offset, std::span<std::byte> bytes) override {
@@ -69,36 +72,59 @@ class DatasetReader final : public ArrayReader {
     }
   }
 
-  std::size_t read_chunk(Range bytes, std::span<std::byte> room) override {
-    if (bytes.count != bslz4_chunk_bytes || bytes.first % bytes.count != 0) return 0;
-    try {
-      const std::size_t length = read_stored_chunk(bytes.first / bytes.count, room);
-      check_files();
-      if (length > 0) check_bslz4(room.first(length), granule_bytes, bytes.count);
-      return length;
-    } catch (const InputError&) {
-      // Reading it in the usual way says what is wrong.
-      return 0;
+  bool locate(Range bytes, Fetch& fetch) override {
+    if (!is_whole_slices(bytes)) return false;
+    const Lock lock;
+    const std::uint64_t end = bytes.end() / slice_bytes_;
+    for (std::uint64_t slice = bytes.first / slice_bytes_; slice < end;) {
+      const auto found = find_slices({slice, end - slice});
+      if (!found || !found->dataset->locate(found->slices, fetch)) return false;
+      add_check(*found, fetch);
+      slice += found->slices.count;
     }
+    return true;
+  }
+
+  bool locate_chunk(Range bytes, std::size_t most, Fetch& fetch) override {
+    if (bytes.count != slice_bytes_ || !is_whole_slices(bytes)) return false;
+    const Lock lock;
+    const auto found = find_slices({bytes.first / slice_bytes_, 1});
+    if (!found || !found->dataset->locate_chunk(found->slices.first, most, fetch)) return false;
+    add_check(*found, fetch);
+    return true;
   }
 
  private:
-  std::size_t read_stored_chunk(std::uint64_t slice, std::span<std::byte> room) const {
-    const Lock lock;
-    std::vector<hsize_t> corner(shape.size());
-    corner[0] = slice;
-    hsize_t length = 0;
-    checked(H5Dget_chunk_storage_size(dataset_.get(), corner.data(), &length));
-    if (length == 0 || length > room.size()) return 0;
-    std::uint32_t skipped_filters = 0;
-#if H5_VERSION_GE(2, 0, 0)
-    std::size_t room_bytes = room.size();
-    checked(H5Dread_chunk2(dataset_.get(), H5P_DEFAULT, corner.data(), &skipped_filters, room.data(),
-                           &room_bytes));
-#else
-    checked(H5Dread_chunk(dataset_.get(), H5P_DEFAULT, corner.data(), &skipped_filters, room.data()));
-#endif
-    return skipped_filters == 0 ? length : 0;
+  bool is_whole_slices(Range bytes) const {
+    return slice_bytes_ > 0 && bytes.first % slice_bytes_ == 0 && bytes.count % slice_bytes_ == 0;
+  }
+
+  void find_stored() try {
+    slice_bytes_ = bytes() / shape[0];
+    if (storage_.sources.empty()) {
+      stored_ = StoredDataset::open(open_dataset(), type_.get());
+    } else {
+      virtual_.emplace(storage_.sources, type_.get(),
+                       is_opened_for_swmr(file_.get()) ? H5F_ACC_SWMR_READ : H5F_ACC_RDONLY);
+    }
+    const auto first = shape.size() > 1 ? find_slices({0, 1}) : std::nullopt;
+    if (first && first->dataset->has_bslz4_slices()) bslz4_chunk_bytes = slice_bytes_;
+  } catch (const InputError& error) {
+    // The library may still read it, or will say why not.
+    log::debug("{}", about_file(path_, error.what()));
+  }
+
+  std::optional<VirtualSlices::Found> find_slices(Range slices) {
+    if (stored_) return VirtualSlices::Found{.dataset = stored_.get(), .slices = slices};
+    return virtual_ ? virtual_->find(slices) : std::nullopt;
+  }
+
+  void add_check(const VirtualSlices::Found& found, Fetch& fetch) const {
+    if (!watch_) return;
+    fetch.add_check([watch = watch_, files = fixed_files_] {
+      for (const std::filesystem::path& file : *files) watch->check(file);
+    });
+    if (found.file != nullptr) fetch.add_check([watch = watch_, file = *found.file] { watch->check(file); });
   }
 
   bool is_being_written() const {
@@ -109,7 +135,7 @@ class DatasetReader final : public ArrayReader {
 
   void check_files() const {
     if (!watch_) return;
-    for (const auto* files : {&fixed_files_, &open_sources_}) {
+    for (const auto* files : {fixed_files_.get(), &open_sources_}) {
       for (const std::filesystem::path& file : *files) watch_->check(file);
     }
   }
@@ -131,8 +157,6 @@ class DatasetReader final : public ArrayReader {
     if (shape.size() == 2 && attribute_text(dataset.get(), kFrameRankAttribute) == "1")
       stated_frame = {shape[1]};
     is_ours_ = attribute_text(dataset.get(), kFrameRankAttribute).has_value();
-    if (shape.size() > 1 && has_bslz4_slices(dataset.get(), type_.get()))
-      bslz4_chunk_bytes = element_count({shape.begin() + 1, shape.end()}) * size_of(dtype);
     if (!is_ours_ && storage_.eiger_dtype) note_eiger_marks(*storage_.eiger_dtype);
     return lack;
   }
@@ -218,11 +242,15 @@ class DatasetReader final : public ArrayReader {
   Id type_;
   Id dataset_;
   Id space_;
+  std::uint64_t slice_bytes_ = 0;
+  /// One or the other, where values can be fetched without the library.
+  std::unique_ptr<StoredDataset> stored_;
+  std::optional<VirtualSlices> virtual_;
   std::set<std::filesystem::path> open_sources_;
   bool is_ours_ = false;
   std::shared_ptr<InputWatch> watch_;
   /// Those that any read may touch, unlike the sources.
-  std::set<std::filesystem::path> fixed_files_;
+  std::shared_ptr<const std::set<std::filesystem::path>> fixed_files_;
 };
 
 }  // namespace

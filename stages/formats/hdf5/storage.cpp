@@ -17,8 +17,6 @@
 namespace framewire::hdf5 {
 namespace {
 
-constexpr std::size_t kLargestCacheBytes = 256 * kMiB;
-
 [[noreturn]] void throw_unknown_filter(const std::string& name, H5Z_filter_t filter, const char* label) {
   static const std::map<H5Z_filter_t, const char*> known{
       {307, "bzip2"}, {kBitshuffleFilter, "bitshuffle, but with neither LZ4 nor Zstandard"},
@@ -146,23 +144,6 @@ void check_raw_files(hid_t dataset, hid_t creation, const std::string& name, std
 }
 
 }  // namespace
-
-bool has_bslz4_slices(hid_t dataset, hid_t type) {
-  const Id creation = owned(H5Dget_create_plist(dataset));
-  if (H5Pget_layout(creation.get()) != H5D_CHUNKED || H5Pget_nfilters(creation.get()) != 1 ||
-      H5Tequal(owned(H5Dget_type(dataset)).get(), type) <= 0)
-    return false;
-  Shape slice = shape_of(dataset);
-  slice.front() = 1;
-  std::vector<hsize_t> chunk(slice.size());
-  checked(H5Pget_chunk(creation.get(), static_cast<int>(chunk.size()), chunk.data()));
-  std::array<unsigned, kParameters> values{};
-  std::size_t count = values.size();
-  return H5Pget_filter2(creation.get(), 0, nullptr, &count, values.data(), 0, nullptr, nullptr) ==
-             kBitshuffleFilter &&
-         values[kCompressor] == kLz4Compressor && values[kElementBytes] == H5Tget_size(type) &&
-         std::ranges::equal(chunk, slice);
-}
 
 Shortfall check_storage(hid_t dataset, const std::string& name, Storage& storage, int depth) {
   const Id creation = owned(H5Dget_create_plist(dataset));

@@ -4,12 +4,17 @@
 #include <optional>
 #include <vector>
 
+#include "pipeline/base/core/limits.h"
 #include "pipeline/base/core/range_set.h"
 #include "stages/formats/hdf5/filters.h"
 #include "stages/formats/hdf5/library.h"
 #include "stages/formats/hdf5/sources.h"
+#include "stages/formats/hdf5/virtual_mapping.h"
 
 namespace framewire::hdf5 {
+
+/// For decoded chunks that later frames need too.
+inline constexpr std::size_t kLargestCacheBytes = 256 * kMiB;
 
 /// How a dataset is stored, with all those that it takes its data from.
 struct Storage {
@@ -17,6 +22,9 @@ struct Storage {
     std::filesystem::path file;
     /// The part of the first axis that it may fill.
     Range slices;
+    std::string dataset;
+    /// Nothing if it fills only part of each.
+    std::optional<WholeSlices> whole;
   };
 
   /// Whether chunks that were never written count as data.
@@ -53,10 +61,6 @@ struct Shortfall {
 
 /// Throws unless the dataset can be read. Adds to `storage`. `depth` counts the virtual datasets above it.
 Shortfall check_storage(hid_t dataset, const std::string& name, Storage& storage, int depth = 0);
-
-/// Whether each slice of its first axis is one chunk, of elements of that type, with no filter but bitshuffle
-/// and LZ4.
-bool has_bslz4_slices(hid_t dataset, hid_t type);
 
 /// The part of check_storage() for a virtual dataset with the properties `creation`.
 Shortfall check_virtual_sources(hid_t dataset, hid_t creation, const std::string& name, Storage& storage,

@@ -39,7 +39,58 @@ std::uint64_t selected_before(hid_t selection, Shape shape, std::uint64_t slices
   return static_cast<std::uint64_t>(checked(H5Sget_select_npoints(part.get())));
 }
 
+/// What is selected along each axis of an array of `shape`. Empty unless the selection is regular.
+std::vector<SliceSelection> selected_along_axes(hid_t selection, const Shape& shape) {
+  std::vector<SliceSelection> axes;
+  if (H5Sget_select_type(selection) == H5S_SEL_ALL) {
+    for (const std::uint64_t length : shape) axes.push_back({.length = length});
+    return axes;
+  }
+  Coordinates start{};
+  Coordinates stride{};
+  Coordinates count{};
+  Coordinates length{};
+  if (std::cmp_not_equal(H5Sget_simple_extent_ndims(selection), shape.size()) ||
+      H5Sis_regular_hyperslab(selection) <= 0 ||
+      H5Sget_regular_hyperslab(selection, start.data(), stride.data(), count.data(), length.data()) < 0)
+    return axes;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    axes.push_back({start.at(axis), stride.at(axis), count.at(axis), length.at(axis)});
+  return axes;
+}
+
+/// Whether they select all of an array of `shape`.
+bool select_all(std::span<const SliceSelection> axes, const Shape& shape) {
+  return std::ranges::equal(axes, shape, [](const SliceSelection& axis, std::uint64_t length) {
+    return axis.start == 0 && element_count({axis.count, axis.length}) == length &&
+           (axis.count == 1 || axis.stride == axis.length);
+  });
+}
+
 }  // namespace
+
+std::optional<std::uint64_t> SliceSelection::place_of(std::uint64_t slice) const {
+  if (slice < start || stride == 0) return std::nullopt;
+  const std::uint64_t block = count == 1 ? 0 : (slice - start) / stride;
+  const std::uint64_t within = slice - start - block * stride;
+  if (block >= count || within >= length) return std::nullopt;
+  return block * length + within;
+}
+
+std::optional<std::uint64_t> SliceSelection::at(std::uint64_t place) const {
+  if (length == 0 || place / length >= count) return std::nullopt;
+  return start + place / length * stride + place % length;
+}
+
+std::optional<std::uint64_t> WholeSlices::source_of(std::uint64_t target_slice) const {
+  const std::optional<std::uint64_t> place = target.place_of(target_slice);
+  return place ? source.at(*place) : std::nullopt;
+}
+
+bool WholeSlices::fits(const Shape& shape) const {
+  return !shape.empty() &&
+         std::equal(shape.begin() + (is_one_slice ? 0 : 1), shape.end(), slice.begin(), slice.end());
+}
 
 VirtualMapping::VirtualMapping(hid_t creation, std::size_t index, Shape whole)
     : whole_(std::move(whole)), target_(owned(H5Pget_virtual_vspace(creation, index))) {
@@ -97,6 +148,22 @@ std::pair<Shape, std::uint64_t> VirtualMapping::taken_from(const Shape& source) 
   selection_end(selection_.get(), start);
   return {Shape(start.begin(), start.begin() + std::ssize(source)),
           selected_before(selection_.get(), source, source[0])};
+}
+
+std::optional<WholeSlices> VirtualMapping::whole_slices(const Shape& source,
+                                                        std::optional<std::uint64_t> block) const {
+  const std::vector<SliceSelection> to = selected_along_axes(target_.get(), whole_);
+  const std::vector<SliceSelection> from = selected_along_axes(selection_.get(), source);
+  if (to.empty() || from.empty()) return std::nullopt;
+  WholeSlices pairs{.target = to.front(),
+                    .slice = Shape(whole_.begin() + 1, whole_.end()),
+                    .is_one_slice = source.size() < whole_.size()};
+  if (!pairs.fits(source) || !select_all(std::span(to).subspan(1), pairs.slice) ||
+      !select_all(std::span(from).last(pairs.slice.size()), pairs.slice))
+    return std::nullopt;
+  if (!pairs.is_one_slice) pairs.source = from.front();
+  if (block) pairs.target = {.start = slices(block).first, .length = pairs.target.length};
+  return pairs;
 }
 
 std::uint64_t VirtualMapping::filled_before(std::uint64_t slice) const {

@@ -58,8 +58,7 @@ class SourceChecker {
     for (std::uint64_t block = 0; block == 0 || numbered; ++block) {
       Source& source = find(names(block));
       if (source.is_missing && block > 0 && find(names(block + 1)).is_missing) return;
-      check_source(source, names(block), mapping,
-                   mapping.slices(numbered ? std::optional(block) : std::nullopt));
+      check_source(source, names(block), mapping, numbered ? std::optional(block) : std::nullopt);
       if (!source.is_open) return;
       source.taken.insert(mapping.taken_from(source.shape));
     }
@@ -98,8 +97,12 @@ class SourceChecker {
     return fmt::format("takes '{}' from '{}' in '{}', which ", name_, names.second, names.first);
   }
 
-  void check_source(const Source& source, const Names& names, const VirtualMapping& mapping, Range slices) {
-    if (depth_ == 0 && !source.file.empty()) storage_.sources.push_back({source.file, slices});
+  void check_source(const Source& source, const Names& names, const VirtualMapping& mapping,
+                    std::optional<std::uint64_t> block) {
+    const Range slices = mapping.slices(block);
+    if (depth_ == 0 && !source.file.empty())
+      storage_.sources.push_back(
+          {source.file, slices, names.second, mapping.whole_slices(source.shape, block)});
     Shortfall own = source.shortfall;
     if (!own.why.empty()) {
       own.whole = mapping.first_lacking(source.shape, own.whole, slices);

@@ -144,21 +144,37 @@ std::optional<TiffPage::Extent> TiffPage::run() const {
   return all;
 }
 
+std::uint64_t TiffPage::slab_of(std::uint64_t plane) const {
+  const std::uint64_t layer = plane % planes() / interleaved_;
+  return layer / depth_ * slabs_deep() + layer % depth_ / piece_depth_;
+}
+
 void TiffPage::read(std::uint64_t plane, std::span<std::byte> pixels) {
-  const std::uint64_t repeat = plane / planes();
-  plane %= planes();
-  const std::uint64_t depth = plane / interleaved_ % depth_;
-  const std::uint64_t slab = plane / interleaved_ / depth_ * slabs_deep() + depth / piece_depth_;
-  const std::uint64_t slab_planes = std::uint64_t{std::min(piece_depth_, depth_)} * interleaved_;
-  if (slab_planes == 1) return read_slab(slab, repeat, pixels);
-  if (held_slab_ != std::pair(slab, repeat)) {
+  const Range all{0, across() * down()};
+  if (slab_planes() == 1) return read_own(plane, all, pixels);
+  const std::pair slab(slab_of(plane), plane / planes());
+  if (held_slab_ != slab) {
     held_slab_.reset();
-    slab_.resize(slab_planes * format_.bytes());
-    read_slab(slab, repeat, slab_);
-    held_slab_ = {slab, repeat};
+    slab_.resize(slab_planes() * format_.bytes());
+    read_slab(slab.first, slab.second, all, slab_);
+    held_slab_ = slab;
   }
+  const std::uint64_t depth = plane / interleaved_ % depth_;
   const std::uint64_t within = depth % piece_depth_ * interleaved_ + plane % interleaved_;
   std::memcpy(pixels.data(), &slab_[within * format_.bytes()], format_.bytes());
+}
+
+std::optional<TiffPage::Extent> TiffPage::stored_plane(std::uint64_t plane) {
+  if (!is_as_stored() || (TIFFIsBigEndian(input_.get()) != 0 && bits_ > 8) ||
+      input_.field<std::uint16_t>(TIFFTAG_FILLORDER) != FILLORDER_MSB2LSB)
+    return std::nullopt;
+  if (!run_) run_ = run();
+  if (!run_) return std::nullopt;
+  return Extent{run_->offset + plane * format_.bytes(), format_.bytes()};
+}
+
+void TiffPage::read_own(std::uint64_t plane, Range pieces, std::span<std::byte> pixels) {
+  read_slab(slab_of(plane), plane / planes(), pieces, pixels);
 }
 
 void TiffPage::read_piece(std::uint64_t piece, std::uint64_t repeat, std::span<std::byte> decoded) {
@@ -189,15 +205,15 @@ void TiffPage::read_piece(std::uint64_t piece, std::uint64_t repeat, std::span<s
   }
 }
 
-void TiffPage::read_slab(std::uint64_t slab, std::uint64_t repeat, std::span<std::byte> planes) {
+void TiffPage::read_slab(std::uint64_t slab, std::uint64_t repeat, Range pieces,
+                         std::span<std::byte> planes) {
   const std::size_t pixel = size_of(format_.dtype);
-  const bool as_stored = !tiled_ && interleaved_ == 1 && bits_ == 8 * pixel;
-  for (std::uint64_t index = 0; index < across() * down(); ++index) {
+  for (std::uint64_t index = pieces.first; index < pieces.end(); ++index) {
     const std::uint64_t piece = slab * across() * down() + index;
     const std::size_t top = index / across() * piece_rows_;
     const std::size_t left = index % across() * piece_columns_;
     const auto corner = planes.subspan((top * format_.columns() + left) * pixel);
-    if (as_stored) {
+    if (is_as_stored()) {
       read_piece(piece, repeat, corner.first(decoded_bytes(piece)));
       continue;
     }

@@ -27,19 +27,29 @@ class TiffPage {
   /// A plane past the page's own is one of those unlisted ones.
   void read(std::uint64_t plane, std::span<std::byte> pixels);
 
+  /// Where that plane is, if it lies in the file as it will in memory.
+  std::optional<Extent> stored_plane(std::uint64_t plane);
+  /// How many pieces a plane has to itself. It is 0 if planes share theirs.
+  std::uint64_t own_pieces() const { return slab_planes() == 1 ? across() * down() : 0; }
+  /// Fills in only what some of those have.
+  void read_own(std::uint64_t plane, Range pieces, std::span<std::byte> pixels);
+
  private:
   void find_type();
   void find_pieces();
   std::uint64_t across() const { return (format_.columns() + piece_columns_ - 1) / piece_columns_; }
   std::uint64_t down() const { return (format_.rows() + piece_rows_ - 1) / piece_rows_; }
   std::uint64_t slabs_deep() const { return (std::uint64_t{depth_} + piece_depth_ - 1) / piece_depth_; }
+  std::uint64_t slab_planes() const { return std::uint64_t{std::min(piece_depth_, depth_)} * interleaved_; }
+  std::uint64_t slab_of(std::uint64_t plane) const;
+  bool is_as_stored() const { return !tiled_ && interleaved_ == 1 && bits_ == 8 * size_of(format_.dtype); }
   std::uint64_t pieces() const { return element_count({separate_, slabs_deep(), down(), across()}); }
   std::size_t row_bytes() const { return (std::uint64_t{piece_columns_} * interleaved_ * bits_ + 7) / 8; }
   std::size_t decoded_bytes(std::uint64_t piece) const;
   Extent extent(std::uint64_t piece) const;
 
   void read_piece(std::uint64_t piece, std::uint64_t repeat, std::span<std::byte> decoded);
-  void read_slab(std::uint64_t slab, std::uint64_t repeat, std::span<std::byte> planes);
+  void read_slab(std::uint64_t slab, std::uint64_t repeat, Range pieces, std::span<std::byte> planes);
   void place_row(const std::byte* stored, std::size_t columns, std::byte* first_plane);
 
   const TiffInput& input_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "pipeline/base/core/limits.h"
+#include "stages/formats/fetch.h"
 #include "stages/formats/tiff.h"
 #include "stages/formats/tiff/page.h"
 #include "stages/formats/tiff/plane_list.h"
@@ -24,16 +26,56 @@ class TiffReader final : public ArrayReader {
 
   void read(std::uint64_t offset, std::span<std::byte> bytes) override {
     for (std::size_t at = 0; at < bytes.size(); at += granule_bytes) {
-      const std::uint64_t plane = (offset + at) / granule_bytes;
-      const auto entry = std::ranges::upper_bound(list_.entries, plane, {}, &PlaneList::Entry::end);
-      select(*entry);
-      page_->read(plane - (entry == list_.entries.begin() ? 0 : std::prev(entry)->end),
-                  bytes.subspan(at, granule_bytes));
+      const std::uint64_t plane = go_to((offset + at) / granule_bytes);
+      page_->read(plane, bytes.subspan(at, granule_bytes));
       if (watch_) watch_->check(list_.files[file_]);
     }
   }
 
+  bool locate(Range bytes, Fetch& fetch) override {
+    for (std::uint64_t at = bytes.first; at < bytes.end(); at += granule_bytes) {
+      const std::uint64_t plane = go_to(at / granule_bytes);
+      if (const auto stored = page_->stored_plane(plane)) {
+        fetch.add_stored(input_->file(), {stored->offset, stored->bytes});
+      } else if (page_->own_pieces() > 0) {
+        fetch.add(input_->file(), granule_bytes, decoding_of(plane));
+      } else {
+        return false;
+      }
+      if (watch_) fetch.add_check([watch = watch_, file = list_.files[file_]] { watch->check(file); });
+    }
+    return true;
+  }
+
  private:
+  /// libtiff decodes for one thread at a time, so each task opens the page for itself.
+  std::vector<Fetch::Work> decoding_of(std::uint64_t plane) const {
+    const std::uint64_t pieces = page_->own_pieces();
+    const std::uint64_t tasks = std::clamp<std::uint64_t>(granule_bytes / (2 * kMiB), 1, pieces);
+    std::vector<Fetch::Work> works;
+    for (std::uint64_t task = 0; task < tasks; ++task) {
+      const std::uint64_t first = pieces * task / tasks;
+      works.emplace_back(
+          [file = input_->file(), directory = directory_, format = list_.format, plane, pieces,
+           own = Range{first, pieces * (task + 1) / tasks - first}](std::byte* to, const ScratchPool&) {
+            TiffInput input(file);
+            if (!input.open_at(directory)) throw InputError("the page is damaged");
+            TiffPage page(input);
+            if (page.format() != format || page.own_pieces() != pieces)
+              throw InputError("the page has changed");
+            page.read_own(plane, own, {to, format.bytes()});
+          });
+    }
+    return works;
+  }
+
+  /// Selects the page that has that plane, and returns the plane's place there.
+  std::uint64_t go_to(std::uint64_t plane) {
+    const auto entry = std::ranges::upper_bound(list_.entries, plane, {}, &PlaneList::Entry::end);
+    select(*entry);
+    return plane - (entry == list_.entries.begin() ? 0 : std::prev(entry)->end);
+  }
+
   void select(const PlaneList::Entry& entry) {
     if (page_ && entry.file == file_ && entry.directory == directory_) return;
     page_.reset();
