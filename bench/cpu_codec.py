@@ -21,7 +21,7 @@ ROUNDS = 5
 
 @dataclass
 class Rates:
-    """In GB/s of pixels."""
+    """In GB of pixels for each second of processor time."""
 
     ours: float
     reference: float
@@ -66,11 +66,11 @@ def reference_work() -> dict[str, Callable[[], int]]:
 
 
 def mean_seconds(work: Callable[[], int]) -> float:
-    start, turns = time.perf_counter(), 0
-    while time.perf_counter() - start < 0.5:
+    start, turns = time.process_time(), 0
+    while time.process_time() - start < 0.5:
         work()
         turns += 1
-    return (time.perf_counter() - start) / turns
+    return (time.process_time() - start) / turns
 
 
 def rates(rounds: int = ROUNDS) -> dict[str, Rates]:
@@ -82,7 +82,7 @@ def rates(rounds: int = ROUNDS) -> dict[str, Rates]:
         reference = reference_work()
         for _ in range(rounds):
             for name, row in product.kernels("^cpu_codec/").items():
-                ours[name].append(FRAME_BYTES / row["real_time"] / 1e3)
+                ours[name].append(FRAME_BYTES / row["cpu_time"] / 1e3)
                 theirs[name].append(FRAME_BYTES / statistics.median(mean_seconds(reference[name]) for _ in range(3)) / 1e9)
     return {name: Rates(statistics.median(ours[name]), statistics.median(theirs[name])) for name in ours}
 
