@@ -9,7 +9,7 @@
 
 namespace framewire::block_list {
 
-constexpr unsigned kMostStretches = 512;
+constexpr unsigned kMostStretches = 1024;
 constexpr unsigned kBlocksPerStretch = 4;
 constexpr unsigned kNowhere = 0xffffffff;
 
@@ -22,6 +22,8 @@ struct List {
 
   __device__ unsigned* offsets() { return reinterpret_cast<unsigned*>(this + 1); }
 };
+
+static_assert(sizeof(List) + 16 <= GpuChunk::decoder_scratch_bytes(0));
 
 __device__ inline unsigned big_endian_at(const std::uint8_t* bytes) {
   return unsigned{bytes[0]} << 24 | bytes[1] << 16 | bytes[2] << 8 | bytes[3];

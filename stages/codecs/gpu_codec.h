@@ -28,7 +28,7 @@ struct GpuChunk {
   /// Only the chunk tells its block size. Small blocks need a long list, and large ones room for their
   /// planes.
   static constexpr std::size_t decoder_scratch_bytes(std::size_t array_bytes) {
-    return array_bytes + encoder_scratch_bytes(array_bytes) + 4096;
+    return array_bytes + encoder_scratch_bytes(array_bytes) + 8192;
   }
 
   /// Queues work that makes the chunk and stores its length, which may be in pinned memory.

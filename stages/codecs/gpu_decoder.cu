@@ -9,8 +9,8 @@ namespace {
 
 constexpr unsigned kBlockBytes = GpuChunk::kUsualBlockBytes;
 constexpr unsigned kShortestMatch = 4;
-/// A block is decoded in place, from the end of its room. LZ4 expands so little that what is written then
-/// stays behind what is read, unless the block is damaged beyond any content that could end it well.
+/// A block is decoded in place, from the end of its room. LZ4 expands so little that what is written stays
+/// behind what is read.
 constexpr unsigned kRoomBytes = (block_list::longest_block_for(kBlockBytes) + kWarpCopyReach + 63) / 16 * 16;
 
 /// The lanes of a warp all have the same state, and share the copying.
@@ -79,6 +79,8 @@ struct Inflater {
       unsigned match = kShortestMatch + token % 16;
       if (token % 16 == 15) extend(match);
       if (distance - 1 >= made || made + match > to_bytes) return false;
+      // No LZ4 is so long for so little, and in place this match could overwrite it.
+      if (from_bytes - read + made + match > block_list::longest_block_for(to_bytes)) return false;
       copy_match(distance, match);
       made += match;
       __syncwarp();

@@ -1,9 +1,12 @@
 """Each device's bitshuffle-LZ4 against hdf5plugin's, both ways, and where the planner puts it."""
 
+import shutil
+import subprocess
+
 import numpy as np
 import pytest
 from files import module
-from harness import generate, new_address, read, receive, send, write
+from harness import BIN, PATIENCE, generate, new_address, read, receive, send, write
 from test_compressed import FRAMES, PACKED, chunks_of, damage_chunk, frames_of, save
 from test_fields import columns_of
 
@@ -51,6 +54,18 @@ def test_a_damaged_chunk_is_named_and_the_frames_before_it_are_kept(rig, dispatc
     assert "decode" in report["error"] and "frame 7: a compressed chunk is damaged" in report["error"]
     assert report["frames"]["completed"] == 7 and report["frames"]["in_flight"] == 0
     assert columns_of(rig / "rows.csv")["sum"] == FRAMES[:7].sum((1, 2)).tolist()
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="no compute-sanitizer")
+@pytest.mark.parametrize(("tool", "tests"), [("memcheck", "*"), ("racecheck", "*Mutated*"), ("racecheck", "*Encodes")])
+def test_whole_and_mutated_chunks_under_compute_sanitizer(tool, tests):
+    command = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=9", BIN / "unit_tests"]
+    result = subprocess.run(
+        [*command, f"--gtest_filter=GpuCodecTest.{tests}"], capture_output=True, text=True, timeout=5 * PATIENCE
+    )
+    assert result.returncode == 0, result.stdout[-3000:]
+    assert "[       OK ] GpuCodecTest" in result.stdout
 
 
 @pytest.mark.gpu

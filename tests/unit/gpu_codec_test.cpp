@@ -11,6 +11,8 @@
 #include "pipeline/base/device/gpu.h"
 
 #if FRAMEWIRE_WITH_CUDA
+#include "pipeline/base/device/cuda/cuda_error.h"
+
 namespace framewire {
 namespace {
 
@@ -165,7 +167,10 @@ class GpuCodecTest : public testing::Test {
   }
 
   Buffer upload(const Octets& bytes) {
-    Buffer buffer = gpu_->allocate(bytes.size(), Memory::gpu, false);
+    // The device would round it up to whole pages.
+    void* data = nullptr;
+    check_cuda(cudaMalloc(&data, bytes.size()), "cudaMalloc");
+    Buffer buffer(static_cast<std::byte*>(data), bytes.size(), Memory::gpu, {data, cudaFree});
     stream_->copy(buffer.data(), bytes.data(), bytes.size());
     stream_->synchronize();
     return buffer;
