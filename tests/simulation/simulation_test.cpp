@@ -24,7 +24,10 @@ TEST(Simulation, RareSchedules) {
   constexpr unsigned kRelaysDropsOutliveIt = 191'826;
   constexpr unsigned kRelaysCountsFallShort = 314'601;
   constexpr unsigned kLateReceiverHasAWaitingFrame = 342'729;
-  for (const unsigned seed : {kRelaysDropsOutliveIt, kRelaysCountsFallShort, kLateReceiverHasAWaitingFrame}) {
+  constexpr unsigned kSenderHearsHalfAHistory = 324'987;
+  constexpr unsigned kRelayRestartsBeforeItsSendersFloor = 955'395;
+  for (const unsigned seed : {kRelaysDropsOutliveIt, kRelaysCountsFallShort, kLateReceiverHasAWaitingFrame,
+                              kSenderHearsHalfAHistory, kRelayRestartsBeforeItsSendersFloor}) {
     SCOPED_TRACE("FRAMEWIRE_FIRST_SEED=" + std::to_string(seed));
     Coverage reached;
     EXPECT_NO_THROW(World(seed, reached).run());

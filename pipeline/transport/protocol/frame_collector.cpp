@@ -63,6 +63,8 @@ class FrameCollector final : public Collector {
     // A sender that cannot be told what we have will send it again, and the sinks will pass over it.
     if (!senders_[0].may_return) return;
     take_floor({earlier.floor, 0, earlier.tally});
+    // Until the sender names its floor, it may lack the fate of any frame above ours.
+    actions_.earlier.push_back({.floor = senders_[0].history.floor(), .from_sender = true});
     // One of several receivers has little below its floor, and the sender must not deal the rest again.
     for (const Range& ids : earlier.recorded.ids.ranges()) take_settled(ids, "");
     for (const auto& [reason, dropped] : earlier.recorded.dropped) {

@@ -238,9 +238,11 @@ void SenderMachine::take_settled(const Settled& settled) {
   const std::string fate = settled.reason.empty() ? "" : plain_reason(settled.reason);
   for (const Range& ids : settled.ids) {
     check_ids(ids);
+    if (!ready_) {
+      told_.note(ids, fate);
+      continue;
+    }
     learn(ids, fate);
-    if (!ready_ && fate.empty()) holdings_.completed.insert(ids);
-    if (!ready_ && !fate.empty()) holdings_.dropped += ids.count;
     for (auto frame = unsettled_.lower_bound(ids.first);
          frame != unsettled_.end() && frame->first < ids.end();) {
       if (!frame->second.fate) frame->second.fate = fate;
@@ -248,12 +250,21 @@ void SenderMachine::take_settled(const Settled& settled) {
     }
   }
   check_holes(history_.known(), kMaxHistoryRuns);
-  check_holes(holdings_.completed, kMaxHistoryRuns);
-  actions_.heard_history = true;
+  check_holes(told_.known(), kMaxHistoryRuns);
+  check_holes(told_.completed(), kMaxHistoryRuns);
+  actions_.heard_history |= ready_;
 }
 
 void SenderMachine::take_floor(const Floor& floor) {
   check_ids({0, floor.id});
+  const History told = std::exchange(told_, History());
+  holdings_.completed = told.completed();
+  for (const Range& ids : told.completed().ranges()) learn(ids, "");
+  for (const auto& [reason, dropped] : told.dropped()) {
+    for (const Range& ids : dropped.ranges()) learn(ids, reason);
+    holdings_.dropped += dropped.count();
+  }
+  check_holes(history_.known(), kMaxHistoryRuns);
   history_.merge(floor);
   actions_.finished_ids.push_back({hello_.first_id, history_.floor() - hello_.first_id});
   actions_.heard_history = ready_ = true;

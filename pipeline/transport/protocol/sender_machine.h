@@ -126,6 +126,9 @@ class SenderMachine final : public Machine {
   std::uint32_t frame_bytes_;
   Accept terms_;
   Holdings holdings_;
+  /// What the receiver has said before its floor. It counts only with that: a sender that had heard a part
+  /// would claim to know the stream, and a restarted receiver would then set its own record of drops aside.
+  History told_;
   bool ready_ = false;
   bool stop_requested_ = false;
   std::optional<End> end_;
