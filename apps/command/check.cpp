@@ -105,10 +105,10 @@ void print_memory(const Plan& plan) {
   std::size_t host = 0;
   std::size_t gpu = 0;
   for (const Allocation& allocation : allocations_of(plan)) {
-    table.push_back({allocation.label, name_of(allocation.memory), std::to_string(allocation.count),
-                     human_bytes(allocation.bytes_each),
-                     human_bytes(allocation.bytes()) +
-                         (allocation.fallback_only ? " (only if the direct path fails)" : "")});
+    table.push_back(
+        {allocation.label, name_of(allocation.memory), std::to_string(allocation.count),
+         human_bytes(allocation.bytes_each),
+         human_bytes(allocation.bytes()) + (allocation.fallback_only ? " (only as a fallback)" : "")});
     if (!allocation.fallback_only) (allocation.memory == Memory::gpu ? gpu : host) += allocation.bytes();
   }
   fmt::print("{}\n{} slots, {} lanes\nhost memory: {} ({} bytes)\nGPU memory: {} ({} bytes)\n",

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from cable import Cable
-from harness import await_frames, new_address, random_frames, read, receive, recorded_ids, send, wait_until, write
+from harness import await_frames, framewire, generate, new_address, random_frames, read, receive, recorded_ids, send, wait_until, write
 from test_compressed import FRAMES, PACKED, OldReceiver, chunks_of
 from watching import metrics, start_watched, status
 
@@ -99,6 +99,13 @@ def test_a_relay_decodes_them_for_an_older_receiver(rig, memory):
     assert (step["memory"], step["staged_bytes"]) == (memory, 0)
     assert not step.get("summary")
     assert [(one["wanted"], one["used"]) for one in relay.report["fallbacks"]] == [("bslz4", "none")]
+
+
+@pytest.mark.parametrize("keys", [{}, BSLZ4])
+def test_check_lists_the_ring_for_such_a_receiver(rig, keys):
+    config = rig.config([generate(shape=(512, 1024), slots=7, **BSLZ4), send("shm://unused", **keys)], device="cpu")
+    rows = [line.split()[2:] for line in framewire("check", config).stdout.splitlines() if "send arrays" in line]
+    assert [" ".join(row) for row in rows] == ([] if keys else ["host 7 1.0 MiB 7.0 MiB (only as a fallback)"])
 
 
 def test_rates_tell_the_bytes_that_crossed_from_the_pixels(rig):

@@ -21,6 +21,15 @@ void add_staging(std::vector<Allocation>& all, const Plan& plan, const StepConfi
   added.fallback_only = staging == Staging::as_fallback;
 }
 
+/// A link that sends frames as they are decodes them for a receiver that takes no compressed ones.
+void add_arrays(std::vector<Allocation>& all, const Plan& plan, const StepConfig& step, std::size_t value) {
+  const SinkNeeds needs = sink_of(step).needs(step);
+  const FrameFormat& format = plan.values[value].format;
+  if (needs.staging == Staging::never || needs.codec || !format.is_compressed()) return;
+  all.push_back({step.name + " arrays", Memory::host, plan.slots_of(value),
+                 Ring::stride_for(format.with(Codec::none).bytes()), value == 0, /*fallback_only=*/true});
+}
+
 void check_fit_in(const Plan& plan, bool on_gpu, std::size_t free_bytes) {
   std::size_t fixed = 0;
   std::size_t per_slot = 0;
@@ -60,6 +69,7 @@ std::vector<Allocation> allocations_of(const Plan& plan) {
   for (const Plan::Tap& tap : plan.taps) {
     const StepConfig& step = config.steps[tap.step];
     add_staging(all, plan, step, tap.value, sink_of(step).needs(step).staging);
+    add_arrays(all, plan, step, tap.value);
   }
   return all;
 }
