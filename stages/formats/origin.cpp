@@ -236,6 +236,8 @@ void Origin::end_with_list(ArrayReader& array, const FrameFileSpec& spec) {
     rows = listed;
     // Another program has added frames, which then follow the recorded ones.
     if (format == FileFormat::hdf5 && stored > listed && listed > 0) return;
+    // A master's own shortfall names the data file.
+    if (format == FileFormat::hdf5 && stored < listed && !array.shortfall.empty()) return;
     if (stored != listed || elements % each != 0) array.shortfall = unlike_its_list(*this, stored, listed);
   }
   const std::uint64_t slice = elements / array.shape[0];

@@ -42,6 +42,11 @@ class OutputPath {
   /// Each KEY of a {meta.KEY}.
   std::vector<std::string> metadata_keys() const;
   bool has_part() const { return pattern_.find("{part}") != std::string::npos; }
+  /// And not only in a folder's.
+  bool has_part_in_name() const {
+    return pattern_.find("{part}", pattern_.rfind('/') + 1) != std::string::npos;
+  }
+  bool is_told_apart() const { return hashes_texts_; }
   bool has_time() const { return pattern_.find("{time}") != std::string::npos; }
   /// In lower case, with its dot.
   std::string extension() const;

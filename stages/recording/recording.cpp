@@ -26,17 +26,21 @@ Recording::Recording(const StepConfig& config, const StreamInfo& stream, Recordi
                      const RunControl& control)
     : kind_(std::move(kind)), overwrite_(config.options.get<bool>("overwrite")), control_(control) {
   const auto& path = config.options.get<OutputPath>("path");
-  place_.emplace(path, stream, overwrite_, kind_.files_of);
+  place_.emplace(path, stream, overwrite_, kind_.files_of, kind_.spread);
   bookmark_.floor = stream.first_id;
   bookmark_.frames = 0;
   if (std::error_code error; fs::is_other(place_->files(0).front(), error)) return;
   lock_.emplace(place_->final_part(0));
+  if (const auto master = place_->final_master()) master_lock_.emplace(*master);
   // Whoever had the lock may have gone on since.
-  place_.emplace(path, stream, overwrite_, kind_.files_of);
+  place_.emplace(path, stream, overwrite_, kind_.files_of, kind_.spread);
   keeps_bookmark_ = stream.resumable;
   take_up();
   if (!obstacle_.empty()) return;
-  if (bookmark_.parts == 0) choose_name();
+  if (bookmark_.parts == 0) {
+    choose_name();
+    place_->check_data_names(0, overwrite_);
+  }
   save_bookmark();
   list_parts(0);
 }
@@ -86,6 +90,7 @@ void Recording::record(const FrameStamp& frame, const std::byte* data) {
   if (status_is_old_) set_status({});
   const std::uint64_t records_before = part_->count();
   watching([&] { part_->append(frame, data); });
+  if (master_) master_->append(frame, data);
   const std::uint32_t missing_bands = missing_bands_of(stream().fields, frame);
   if (kind_.records_per_part) in_part_.ids.insert({frame.id, 1});
   if (kind_.records_per_part && missing_bands != 0) in_part_.incomplete[missing_bands].insert({frame.id, 1});
@@ -93,6 +98,22 @@ void Recording::record(const FrameStamp& frame, const std::byte* data) {
   count_bands(1, missing_bands == 0);
   last_missing_bands_ = missing_bands;
   highest_id_ = std::max(highest_id_, frame.id);
+}
+
+bool Recording::write_ahead(const FrameStamp& frame, const std::byte* data, bool is_next, Waker& on_written) {
+  if (!part_is_open_ && is_next) open_part();
+  return part_is_open_ &&
+         part_->write_ahead(frame, data, kind_.records_per_part.value_or(UINT64_MAX), on_written);
+}
+
+void Recording::stop_writing() {
+  if (part_) part_->stop_writing();
+}
+
+double Recording::writer_seconds() const {
+  double most = 0;
+  for (const SharedBusyClock& clock : *kind_.clocks) most = std::max(most, clock.seconds());
+  return most;
 }
 
 void Recording::note_change(const KeyChange& change) {
@@ -106,6 +127,7 @@ void Recording::add_change(const KeyChange& change) {
   changes_after_part_ += part_is_open_ ? 0 : 1;
   if (!part_is_open_) return;
   part_->add_change(changes_.back());
+  if (master_) master_->add_change(changes_.back());
   set_status({});
 }
 
@@ -115,10 +137,13 @@ void Recording::open_part() {
   for (const fs::path& file : kind_.files_of(place_->part(number))) {
     if (std::error_code error; !overwrite_ && fs::exists(fs::symlink_status(file, error))) throw_exists(file);
   }
+  place_->check_data_names(number, overwrite_);
   if (overwrite_ && !is_piped()) place_->clear_beside(place_->part(number));
   // The last part may turn out not to have been the last.
   if (part_ && status_is_old_) set_status({kContinued, true, utc_now_ns()});
   part_ = make_part(number);
+  const std::vector<KeyChange> latest(changes_.end() - static_cast<std::ptrdiff_t>(changes_after_part_),
+                                      changes_.end());
   if (number > 0) changes_ = latest_of(changes_);
   ++bookmark_.parts;
   bookmark_.last_part_is_full = false;
@@ -133,6 +158,10 @@ void Recording::open_part() {
   part_->create(overwrite_, control_);
   for (const KeyChange& change : changes_) part_->add_change(change);
   changes_after_part_ = 0;
+  if (!place_->master()) return;
+  if (!master_) master_.emplace(*place_->master(), stream(), kind_.master_layout).create_file(overwrite_);
+  master_->begin_part(place_->real_part(number));
+  for (const KeyChange& change : latest) master_->add_change(change);
 }
 
 bool Recording::wants_commit() const {
@@ -141,10 +170,15 @@ bool Recording::wants_commit() const {
 
 void Recording::commit() {
   if (!part_is_open_) open_part();
-  watching([this] {
-    if (const auto gaps = gaps_.take_below(highest_id_); !gaps.empty()) part_->add_gaps(gaps);
+  const std::vector<ListedGap> gaps = gaps_.take_below(highest_id_);
+  watching([&] {
+    if (!gaps.empty()) part_->add_gaps(gaps);
     part_->commit();
   });
+  if (master_) {
+    master_->add_gaps(gaps);
+    master_->commit();
+  }
   if (is_piped() || part_->count() == 0) return;
   bookmark_.committed = part_->count();
   bookmark_.state = Bookmark::State::open;
@@ -182,20 +216,24 @@ void Recording::close(Status stream_status) {
       bookmark_.parts == 0 || (part_is_open_ && bookmark_.samples.empty() && part_->count() == 0);
   if (is_empty && stream_status == Status::ok && kind_.can_be_empty) commit();
   watching([this] {
-    if (std::exchange(part_is_open_, false)) {
-      const bool has_records = !bookmark_.samples.empty();
-      for (const OutputFile* file : has_records ? part_->files() : std::vector<OutputFile*>())
-        file->check_in_place();
-      if (has_records && !last_part_is_ours())
-        throw FramesLost(fmt::format("'{}' was written over while it was being recorded",
-                                     place_->part(last_part()).string()));
-      part_->close();
-    }
+    if (std::exchange(part_is_open_, false)) close_last_part();
     check_full_parts();
   });
+  if (master_) master_->close();
   store_last_gaps(stream_status);
   if (bookmark_.state == Bookmark::State::open) bookmark_.state = Bookmark::State::synced;
   bookmark_file_.update(bookmark_);
+}
+
+void Recording::close_last_part() {
+  part_->stop_writing();
+  const bool has_records = !bookmark_.samples.empty();
+  for (const OutputFile* file : has_records ? part_->files() : std::vector<OutputFile*>())
+    file->check_in_place();
+  if (has_records && !last_part_is_ours())
+    throw FramesLost(
+        fmt::format("'{}' was written over while it was being recorded", place_->part(last_part()).string()));
+  part_->close();
 }
 
 // Once the part is closed, as after a failure nothing more of it may be committed.
@@ -205,6 +243,7 @@ void Recording::store_last_gaps(Status stream_status) try {
   if (gaps.size() + changes.size() > 0 && part_ && fs::exists(place_->files(last_part()).front()) &&
       last_part_is_ours())
     part_->add_last(gaps, changes);
+  if (gaps.size() + changes.size() > 0 && master_ && master_->is_in_place()) master_->add_last(gaps, changes);
 } catch (const std::exception& error) {
   if (stream_status != Status::failed) throw;
   log::debug("the last gaps were not stored: {}", error.what());
@@ -268,12 +307,15 @@ void Recording::conclude(const StreamEnd& end) {
   // One that came back with nothing new leaves a finished recording as it is.
   if (part_ && (end.finished || !status_is_old_ || !was_finished_)) {
     try {
-      set_status({name_of(end.status), end.finished, utc_now_ns(), 0, 0, end.dropped});
+      const RecordingStatus status{name_of(end.status), end.finished, utc_now_ns(), 0, 0, end.dropped};
+      set_status(status);
+      if (master_ && master_->is_in_place()) master_->set_status(status, std::nullopt);
     } catch (const std::exception&) {
       // As on a full disk. It still says that it is running.
       if (end.finished || bookmark_.last_part_is_full) throw;
     }
   }
+  list_parts(0, true);
   if (bookmark_.parts == 0 && end.completed == 0 && !place_->found()) forget_stream();
   if (!place_->is_replacement() || (bookmark_.parts == 0 && end.status != Status::ok)) return;
   if (end.finished) return replace(end);
@@ -304,7 +346,7 @@ void Recording::replace(const StreamEnd& end) {
   bookmark_.renaming = true;
   save_bookmark();
   finish_renaming();
-  list_parts(0);
+  list_parts(0, true);
 }
 
 void Recording::finish_renaming() {
@@ -334,21 +376,31 @@ void Recording::drop_bookmark() {
   fs::remove(Journal::path_beside(place_->part(0)), error);
 }
 
-void Recording::list_parts(std::uint64_t first) {
+void Recording::list_parts(std::uint64_t first, bool with_data_files) {
+  const auto in_full = [](const fs::path& path) { return fs::absolute(path).lexically_normal(); };
+  const auto output = [&](const fs::path& path, const fs::path& final_path) {
+    return StepReport::Output{in_full(path), place_->is_replacement() ? in_full(final_path) : ""};
+  };
   const std::scoped_lock lock(outputs_mutex_);
   if (first == 0) outputs_.clear();
+  if (bookmark_.parts > 0 && place_->master())
+    listed_master_ = output(*place_->master(), place_->final_master().value());
   for (std::uint64_t number = std::max(first, bookmark_.parts - std::min(bookmark_.parts, kMostListedParts));
        number < bookmark_.parts; ++number) {
-    outputs_.push_back(
-        {fs::absolute(place_->part(number)).lexically_normal(),
-         place_->is_replacement() ? fs::absolute(place_->final_part(number)).lexically_normal() : ""});
-    if (outputs_.size() > kMostListedParts) outputs_.pop_front();
+    outputs_.push_back(output(place_->part(number), place_->final_part(number)));
+    if (with_data_files && writes_ahead()) {
+      for (const fs::path& file : own_data_files(place_->real_part(number)))
+        outputs_.push_back({in_full(file)});
+    }
+    while (outputs_.size() > kMostListedParts) outputs_.pop_front();
   }
 }
 
 std::vector<StepReport::Output> Recording::outputs() const {
   const std::scoped_lock lock(outputs_mutex_);
-  return {outputs_.begin(), outputs_.end()};
+  std::vector<StepReport::Output> all(outputs_.begin(), outputs_.end());
+  if (listed_master_) all.insert(all.begin(), *listed_master_);
+  return all;
 }
 
 }  // namespace framewire

@@ -7,10 +7,12 @@
 #include "pipeline/base/core/run_control.h"
 #include "pipeline/engine/step/recording_sink.h"
 #include "stages/recording/journal.h"
+#include "stages/recording/parts_master.h"
 #include "stages/recording/pending_gaps.h"
 #include "stages/recording/recording_lock.h"
 #include "stages/recording/recording_part.h"
 #include "stages/recording/recording_place.h"
+#include "stages/recording/spread_part.h"
 
 namespace framewire {
 
@@ -25,6 +27,11 @@ struct RecordingKind {
   /// Else a frame may have any number of records.
   bool one_record_a_frame = true;
   bool lists_gaps = false;
+  Spread spread{};
+  /// Of the parts' master.
+  hdf5::RecordingLayout master_layout{};
+  /// Those that its parts' writers keep.
+  std::shared_ptr<const WriterClocks> clocks{};
 };
 
 /// One stream's files of frames or rows, from taking them up to giving them their status and final names.
@@ -50,6 +57,14 @@ class Recording final : public ResumableRecorder {
   void forget_stream() override;
   std::vector<StepReport::Output> outputs() const override;
 
+  bool writes_ahead() const override {
+    return kind_.spread.has_data_files() || (part_ && part_->writes_ahead());
+  }
+  bool write_ahead(const FrameStamp& frame, const std::byte* data, bool is_next, Waker& on_written) override;
+  bool next_is_written() const override { return part_->next_is_written(); }
+  void stop_writing() override;
+  double writer_seconds() const override;
+
  private:
   const StreamInfo& stream() const { return place_->stream(); }
   std::unique_ptr<RecordingPart> make_part(std::uint64_t number) const {
@@ -65,6 +80,7 @@ class Recording final : public ResumableRecorder {
   void take_up_full_parts();
   void take_up_last_part();
   void take_up_gaps();
+  void take_up_master();
   void note_loss(const std::string& what);
 
   void choose_name();
@@ -72,6 +88,7 @@ class Recording final : public ResumableRecorder {
   void add_change(const KeyChange& change);
   void open_part();
   void close_part();
+  void close_last_part();
   void store_last_gaps(Status stream_status);
   void check_full_parts();
   bool last_part_is_ours() const;
@@ -91,13 +108,14 @@ class Recording final : public ResumableRecorder {
   void finish_renaming();
   void save_bookmark();
   void drop_bookmark();
-  void list_parts(std::uint64_t first);
+  void list_parts(std::uint64_t first, bool with_data_files = false);
 
   RecordingKind kind_;
   bool overwrite_;
   const RunControl& control_;
   std::optional<RecordingPlace> place_;
   std::optional<RecordingLock> lock_;
+  std::optional<RecordingLock> master_lock_;
   /// It is on disk only if the stream can come back.
   Bookmark bookmark_;
   bool keeps_bookmark_ = false;
@@ -120,6 +138,8 @@ class Recording final : public ResumableRecorder {
   /// The last, which stays after it is closed.
   std::unique_ptr<RecordingPart> part_;
   bool part_is_open_ = false;
+  /// From the first part on, if the parts have one.
+  std::optional<PartsMaster> master_;
   /// Kept only where there are several parts.
   RecordedFrames in_part_;
   std::uint64_t incomplete_in_part_ = 0;
@@ -134,6 +154,7 @@ class Recording final : public ResumableRecorder {
   std::uint32_t last_missing_bands_ = 0;
 
   mutable std::mutex outputs_mutex_;
+  std::optional<StepReport::Output> listed_master_;
   std::deque<StepReport::Output> outputs_;
 };
 

@@ -5,16 +5,15 @@
 
 namespace framewire {
 
+KeyKind output_path_kind() {
+  return {"a path, which may hold {stream}, {time}, {part} and {meta.KEY}", [](const Node& node) {
+            kinds::path().parse(node);
+            return std::any(OutputPath(node.location.folder, node.text));
+          }};
+}
+
 std::vector<Key> recording_keys(std::string path_help, bool path_is_required) {
-  const auto parse_path = [](const Node& node) {
-    kinds::path().parse(node);
-    return std::any(OutputPath(node.location.folder, node.text));
-  };
-  return {{"path",
-           {"a path, which may hold {stream}, {time}, {part} and {meta.KEY}", parse_path},
-           std::move(path_help),
-           "",
-           path_is_required},
+  return {{"path", output_path_kind(), std::move(path_help), "", path_is_required},
           {"overwrite", kinds::boolean(), "Replaces a file that exists, once the stream has ended well.",
            "false"},
           {"on_error", kinds::named<OnError>({{"fail", OnError::fail}, {"disable", OnError::disable}}),

@@ -5,6 +5,9 @@
 
 namespace framewire {
 
+/// OutputPath
+KeyKind output_path_kind();
+
 /// `path`, whose type is OutputPath, `overwrite` and `on_error`: the keys of a step that writes.
 std::vector<Key> recording_keys(std::string path_help, bool path_is_required);
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "pipeline/base/core/waker.h"
 #include "pipeline/base/frame/resume_point.h"
 #include "stages/formats/file_format.h"
-#include "stages/formats/hdf5/skeleton.h"
 #include "stages/formats/output_file.h"
 #include "stages/formats/stamp_list.h"
 
@@ -49,6 +49,16 @@ class RecordingPart {
   /// last.
   virtual std::vector<Range> lasting_bytes() const = 0;
 
+  // For one with threads of its own, as in ResumableRecorder.
+  virtual bool writes_ahead() const { return false; }
+  /// Takes the next frame, unless it has `most` with those that it has taken.
+  virtual bool write_ahead(const FrameStamp& /*frame*/, const std::byte* /*data*/, std::uint64_t /*most*/,
+                           Waker& /*on_written*/) {
+    return false;
+  }
+  virtual bool next_is_written() const { return true; }
+  virtual void stop_writing() {}
+
   // These need no open files.
   virtual void set_status(const RecordingStatus& status, const std::optional<FileSample>& sample) {
     write_status_file(path_, stream_, status, sample);
@@ -79,8 +89,6 @@ class RecordingPart {
 std::unique_ptr<RecordingPart> make_listed_part(const std::filesystem::path& path, const StreamInfo& stream,
                                                 std::uint64_t number, FileFormat format,
                                                 std::optional<std::uint64_t> most_frames);
-std::unique_ptr<RecordingPart> make_nexus_part(const std::filesystem::path& path, const StreamInfo& stream,
-                                               hdf5::RecordingLayout layout);
 /// A table as CSV, or else as JSON Lines.
 std::unique_ptr<RecordingPart> make_rows_part(const std::filesystem::path& path, const StreamInfo& stream,
                                               bool is_csv);

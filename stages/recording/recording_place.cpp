@@ -7,9 +7,11 @@
 #include "pipeline/base/core/log.h"
 #include "pipeline/base/core/random.h"
 #include "stages/formats/file_list.h"
+#include "stages/formats/hdf5_writer/frame_map.h"
 #include "stages/formats/output_file.h"
 #include "stages/formats/stamp_list.h"
 #include "stages/recording/journal.h"
+#include "stages/recording/master_files.h"
 
 namespace framewire {
 namespace {
@@ -24,39 +26,24 @@ OutputPath with_any_tag(const OutputPath& path) {
   return tagged(path, std::string(kUnfinishedTagLength, OutputPath::kAnyCharacter));
 }
 
-OutputPath newly_tagged(const OutputPath& path) {
-  return tagged(path, fmt::format("{:016x}", random_identity()).substr(16 - kUnfinishedTagLength));
-}
-
-/// As writing over `to` would, it follows a link and keeps the permissions.
-void move_over(const fs::path& from, const fs::path& to) {
-  std::error_code error;
-  const fs::path target = link_chain(to).back();
-  if (fs::is_regular_file(target, error)) fs::permissions(from, fs::status(target).permissions(), error);
-  fs::rename(from, target, error);
-  if (error == std::errc::cross_device_link &&
-      fs::copy_file(from, target.parent_path() / from.filename(), error)) {
-    fs::rename(target.parent_path() / from.filename(), target, error);
-    if (!error) fs::remove(from);
-  }
-  if (error)
-    throw RunError(
-        fmt::format("cannot rename '{}' to '{}': {}", from.string(), to.string(), error.message()));
-}
+std::string new_tag() { return fmt::format("{:016x}", random_identity()).substr(16 - kUnfinishedTagLength); }
 
 /// The longest name that is made from it is that of its status, while that is being replaced.
-void check_room_in_name(const fs::path& file, bool overwrite) {
+void check_room_in_name(const fs::path& file, bool overwrite, const char* key) {
   const std::size_t most =
       NAME_MAX - kStatusSuffix.size() - 2 - (overwrite ? kUnfinishedMark.size() + kUnfinishedTagLength : 0);
   if (file.filename().native().size() > most)
-    throw KeyError("path", fmt::format("the name of '{}' is over {} bytes; shorten it", file.string(), most));
+    throw KeyError(key, fmt::format("the name of '{}' is over {} bytes; shorten it", file.string(), most));
 }
 
 }  // namespace
 
 RecordingPlace::RecordingPlace(const OutputPath& path, StreamInfo stream, bool overwrite,
-                               FilesOfPart files_of)
-    : final_(path.fit_for(stream)), stream_(std::move(stream)), files_of_(std::move(files_of)) {
+                               FilesOfPart files_of, Spread spread)
+    : final_(path.fit_for(stream)),
+      stream_(std::move(stream)),
+      files_of_(std::move(files_of)),
+      spread_(std::move(spread)) {
   std::string change;
   for (const OutputPath& named : {path, path.told_apart()}) {
     if (!stream_.resumable) break;
@@ -86,10 +73,10 @@ bool RecordingPlace::find_bookmark(const OutputPath& path, bool as_draft, std::s
     begun.started_ns = bookmark->started_ns;
     begun.earlier_that_second = bookmark->earlier_that_second;
     const std::string name = candidate.filename();
-    const OutputPath own =
-        as_draft ? tagged(path, name.substr(name.rfind(kUnfinishedMark) + kUnfinishedMark.size(),
-                                            kUnfinishedTagLength))
-                 : path;
+    const std::string tag =
+        as_draft ? name.substr(name.rfind(kUnfinishedMark) + kUnfinishedMark.size(), kUnfinishedTagLength)
+                 : "";
+    const OutputPath own = as_draft ? tagged(path, tag) : path;
     const fs::path first = own.resolve(&begun).value_or("");
     // A wildcard for the time can match other names too.
     if (std::error_code error; !fs::equivalent(candidate, Bookmark::path_beside(first), error)) continue;
@@ -98,7 +85,7 @@ bool RecordingPlace::find_bookmark(const OutputPath& path, bool as_draft, std::s
       continue;
     }
     final_ = path;
-    if (as_draft) draft_ = own;
+    tag_ = tag;
     stream_ = std::move(begun);
     found_ = std::move(bookmark);
     return true;
@@ -106,15 +93,38 @@ bool RecordingPlace::find_bookmark(const OutputPath& path, bool as_draft, std::s
   return false;
 }
 
+OutputPath RecordingPlace::named(const std::string& tag) const {
+  return tag.empty() ? final_ : tagged(final_, tag);
+}
+
+std::optional<fs::path> RecordingPlace::master_named(const std::string& tag) const {
+  if (!spread_.master) return std::nullopt;
+  const OutputPath path =
+      final_.is_told_apart() ? spread_.master->told_apart() : spread_.master->fit_for(stream_);
+  return recorded_name(resolve(tag.empty() ? path : tagged(path, tag), 0));
+}
+
+void RecordingPlace::check_data_names(std::uint64_t number, bool overwrite) const {
+  const fs::path final_name = recorded_name(final_part(number));
+  const std::vector<fs::path> files = spread_.data_files(final_name, &stream_, number);
+  for (const fs::path& file : files) {
+    if (std::error_code error; !overwrite && fs::exists(fs::symlink_status(file, error))) throw_exists(file);
+  }
+  check_replaceable(final_name, files);
+}
+
 bool RecordingPlace::step_aside() {
-  const std::vector<std::uint64_t> old =
-      draft_ ? std::vector<std::uint64_t>() : final_.existing_parts(stream_);
-  if (old.empty()) return false;
+  if (is_replacement()) return false;
+  std::vector<std::uint64_t> old = final_.existing_parts(stream_);
+  if (std::error_code error; old.empty() && !fs::exists(final_master().value_or(""), error)) return false;
+  if (old.empty()) old.push_back(0);
+  if (const auto master = final_master(); master && OutputFile::is_being_recorded(*master))
+    throw_being_recorded(*master);
   for (const std::uint64_t number : {old.front(), old.back()}) {
     if (OutputFile::is_being_recorded(files_of_(final_part(number)).front()))
       throw_being_recorded(final_part(number));
   }
-  draft_ = newly_tagged(final_);
+  tag_ = new_tag();
   return true;
 }
 
@@ -144,11 +154,17 @@ void RecordingPlace::clear_final_names(std::uint64_t parts) const {
     const auto status = find_status(last);
     if (fs::exists(last) &&
         (!status || !status->finished || status->status.empty() || status->status == kContinued)) {
-      const OutputPath aside = newly_tagged(final_);
-      move(final_, aside, other->parts);
+      const std::string tag = new_tag();
+      const OutputPath aside = named(tag);
+      move("", tag, other->parts);
       move_over(others_path, Bookmark::path_beside(resolve(aside, 0)));
       log::warning("another stream's unfinished recording is kept as '{}'", resolve(aside, 0).string());
     }
+  }
+  // Before any of its parts go.
+  if (const auto old = final_master(); old && fs::exists(master().value())) {
+    copy_permissions(*old, master().value());
+    remove_recording(link_chain(*old).back());
   }
   fs::remove(others_path);
   fs::remove(Journal::path_beside(final_part(0)));
@@ -163,17 +179,36 @@ void RecordingPlace::clear_final_names(std::uint64_t parts) const {
       }
       continue;
     }
-    for (const fs::path& file : old) fs::remove(file);
+    for (const fs::path& file : old) remove_recording(file);
   }
 }
 
 void RecordingPlace::take_final_names(std::uint64_t parts) {
-  move(draft_.value(), final_, parts);
-  draft_.reset();
+  move(tag_, "", parts);
+  tag_.clear();
   sync_folder_of(final_part(0));
+  if (const auto path = master()) sync_folder_of(*path);
 }
 
-void RecordingPlace::move(const OutputPath& from, const OutputPath& to, std::uint64_t parts) const {
+/// The parts' master is hidden while they change their names.
+void RecordingPlace::move(const std::string& from_tag, const std::string& to_tag, std::uint64_t parts) const {
+  const std::optional<fs::path> from = master_named(from_tag);
+  const hdf5::Ties found = from ? hdf5::read_ties(*from) : hdf5::Ties();
+  // At the final name it may be any recording's.
+  if (found.writers &&
+      (!from_tag.empty() || found.start_time == hdf5::read_ties(final_part(parts - 1)).start_time))
+    fs::rename(*from, hidden_name(*from));
+  move_parts(named(from_tag), named(to_tag), parts);
+  if (!from || !fs::exists(hidden_name(*from))) return;
+  const fs::path to = master_named(to_tag).value();
+  hdf5::Ties ties = hdf5::read_ties(hidden_name(*from));
+  for (std::size_t number = 0; number < ties.mapped.size(); ++number)
+    ties.mapped[number].name = name_in_master(to, recorded_name(resolve(named(to_tag), number)));
+  hdf5::FrameMap::rewrite(hidden_name(*from), ties);
+  move_over(hidden_name(*from), to);
+}
+
+void RecordingPlace::move_parts(const OutputPath& from, const OutputPath& to, std::uint64_t parts) const {
   for (std::uint64_t number = 0; number < parts; ++number) {
     const std::vector<fs::path> sources = all_files(resolve(from, number));
     const bool is_unmoved = fs::exists(sources[0]);
@@ -181,7 +216,8 @@ void RecordingPlace::move(const OutputPath& from, const OutputPath& to, std::uin
     const std::vector<fs::path> targets = all_files(recorded_name(resolve(to, number)));
     // SigMF's metadata has IDs too.
     for (std::size_t i = 1; i < targets.size() && is_unmoved; ++i) fs::remove(link_chain(targets[i]).back());
-    for (std::size_t i = 0; i < sources.size(); ++i) {
+    move_recording(sources[0], targets[0]);
+    for (std::size_t i = 1; i < sources.size(); ++i) {
       if (fs::exists(sources[i])) move_over(sources[i], targets[i]);
     }
   }
@@ -190,10 +226,12 @@ void RecordingPlace::move(const OutputPath& from, const OutputPath& to, std::uin
 }
 
 std::vector<FileUse> recording_files(const StepConfig& config, const StreamInfo* stream,
-                                     const FilesOfPart& files_of) {
+                                     const FilesOfPart& files_of, const Spread& spread) {
   const auto pattern = config.options.find<OutputPath>("path");
   if (!pattern) return {};
-  bool may_exist = config.options.get<bool>("overwrite");
+  const bool overwrite = config.options.get<bool>("overwrite");
+  bool may_exist = overwrite;
+  std::optional<RecordingPlace> place;
   const std::vector<fs::path> parts = blaming_key("path", [&] {
     std::error_code error;
     if (stream == nullptr) {
@@ -201,22 +239,45 @@ std::vector<FileUse> recording_files(const StepConfig& config, const StreamInfo*
       may_exist |= fs::exists(Bookmark::path_beside(pattern->resolve(nullptr).value_or("")), error);
       return pattern->first_and_existing(nullptr);
     }
-    const RecordingPlace place(*pattern, *stream, may_exist, files_of);
-    may_exist |= place.found() && place.found()->parts > 0;
-    if (stream->continued && !place.found() && fs::is_regular_file(place.part(0), error)) {
+    place.emplace(*pattern, *stream, may_exist, files_of, spread);
+    may_exist |= place->found() && place->found()->parts > 0;
+    if (stream->continued && !place->found() && fs::is_regular_file(place->part(0), error)) {
       throw InputError(
           fmt::format("the sender goes on with a stream whose start it no longer has, and '{}' "
                       "is not that stream's unfinished recording; move the file, or begin anew",
-                      place.part(0).string()));
+                      place->part(0).string()));
     }
-    return place.final_path().first_and_existing(&place.stream());
+    return place->final_path().first_and_existing(&place->stream());
   });
   std::vector<FileUse> files;
+  const auto add = [&](const char* key, const fs::path& file) {
+    files.push_back({key, file, may_exist ? FileUse::Access::replace : FileUse::Access::create});
+  };
   for (const fs::path& part : parts) {
-    check_room_in_name(part, config.options.get<bool>("overwrite"));
-    for (fs::path& file : files_of(part))
-      files.push_back(
-          {"path", std::move(file), may_exist ? FileUse::Access::replace : FileUse::Access::create});
+    check_room_in_name(part, overwrite, "path");
+    for (const fs::path& file : files_of(part)) add("path", file);
+  }
+  if (!parts.empty()) {
+    const char* key = spread.folders.empty() ? "path" : "folders";
+    const fs::path first = recorded_name(parts.front());
+    std::vector<fs::path> data =
+        blaming_key(key, [&] { return spread.data_files(first, place ? &place->stream() : nullptr, 0); });
+    // These go when their master is replaced.
+    if (overwrite) std::ranges::move(own_data_files(first), std::back_inserter(data));
+    for (const fs::path& file : data) {
+      std::error_code error;
+      if (std::ranges::none_of(files,
+                               [&](const FileUse& use) { return fs::equivalent(use.path, file, error); }))
+        add(key, file);
+    }
+  }
+  const auto master = blaming_key("master", [&] {
+    if (place) return place->final_master();
+    return spread.master ? spread.master->resolve(nullptr) : std::nullopt;
+  });
+  if (master) {
+    check_room_in_name(*master, overwrite, "master");
+    add("master", *master);
   }
   return files;
 }

@@ -38,6 +38,7 @@ void Recording::take_up() try {
   if (bookmark_.parts > 0) log::info("takes up the unfinished recording '{}'", name);
   if (bookmark_.parts > 0) take_up_last_part();
   if (kind_.lists_gaps) take_up_gaps();
+  if (bookmark_.parts > 0 && place_->master()) take_up_master();
   // Until new frames are in it, a later process must know of the loss too.
   bookmark_.state = recorded_before_.doubt == Doubt::none ? Bookmark::State::open : Bookmark::State::disabled;
   if (part_is_open_ && bookmark_.committed == 0) part_->set_status({}, std::nullopt);
@@ -125,6 +126,13 @@ void Recording::take_up_gaps() {
   }
   // These were still waiting for a frame.
   journal_.read_drops(recorded_before_.ids.end(), [this](const ListedGap& gap) { gaps_.note(gap); });
+}
+
+void Recording::take_up_master() {
+  master_.emplace(place_->master().value(), stream(), kind_.master_layout)
+      .catch_up(
+          bookmark_.parts, [this](std::uint64_t number) { return place_->real_part(number); },
+          records_before_, place_->found()->outlived_its_host());
 }
 
 void Recording::check_earlier(std::uint64_t completed) {

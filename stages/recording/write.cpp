@@ -4,6 +4,7 @@
 #include "pipeline/base/core/text.h"
 #include "stages/codecs/codec_steps.h"
 #include "stages/fields_key.h"
+#include "stages/formats/iso_time.h"
 #include "stages/formats/sigmf.h"
 #include "stages/formats/tiff.h"
 #include "stages/recording/recording.h"
@@ -30,13 +31,27 @@ std::string dataset_of(const StepConfig& config) {
 
 RecordingKind kind_of_table(const StepConfig& config, bool one_row_a_frame) {
   const bool is_csv = config.options.get<OutputPath>("path").extension() == ".csv";
-  const auto make_part = [is_csv, text = is_text(config)](const fs::path& path, const StreamInfo& stream,
-                                                          std::uint64_t number) {
-    return text ? make_rows_part(path, stream, is_csv) : make_nexus_part(path, stream, {"", number});
+  const auto make_part = [is_csv, text = is_text(config)](
+                             const fs::path& path, const StreamInfo& stream,
+                             std::uint64_t number) -> std::unique_ptr<RecordingPart> {
+    if (text) return make_rows_part(path, stream, is_csv);
+    return std::make_unique<NexusPart>(path, stream, hdf5::RecordingLayout{"", number});
   };
   return {.files_of = [](const fs::path& path) { return std::vector{path}; },
           .make_part = make_part,
           .one_record_a_frame = one_row_a_frame};
+}
+
+/// A file that is there goes on with as many writers as it began with.
+std::unique_ptr<RecordingPart> make_hdf5_part(const fs::path& path, const StreamInfo& stream,
+                                              hdf5::RecordingLayout layout, const Spread& spread,
+                                              std::shared_ptr<WriterClocks> clocks) {
+  const hdf5::Ties found = hdf5::read_ties(path);
+  if (found.start_time == iso_time(stream.started_ns) ? !found.writers : !spread.has_data_files())
+    return std::make_unique<NexusPart>(path, stream, std::move(layout));
+  layout.writers = spread.writers;
+  return std::make_unique<SpreadPart>(path, stream, layout, spread.folders_for(&stream, layout.part).value(),
+                                      std::move(clocks));
 }
 
 RecordingKind kind_of_recording(const StepConfig& config) {
@@ -44,9 +59,11 @@ RecordingKind kind_of_recording(const StepConfig& config) {
   const std::optional<std::uint64_t> frames_per_file = config.options.find<std::int64_t>("frames_per_file");
   const std::string extension = config.options.get<OutputPath>("path").extension();
   const bool is_big_tiff = extension == ".btf" || extension == ".tf8";
+  const Spread spread(config);
+  const auto clocks = std::make_shared<WriterClocks>();
   const auto make_part = [=, dataset = dataset_of(config)](const fs::path& path, const StreamInfo& stream,
                                                            std::uint64_t number) {
-    if (format == FileFormat::hdf5) return make_nexus_part(path, stream, {dataset, number});
+    if (format == FileFormat::hdf5) return make_hdf5_part(path, stream, {dataset, number}, spread, clocks);
     const auto most_frames = frames_per_file ? frames_per_file : stream.expected_frames;
     return make_listed_part(path, stream, number, format, is_big_tiff ? std::nullopt : most_frames);
   };
@@ -54,7 +71,10 @@ RecordingKind kind_of_recording(const StepConfig& config) {
           .make_part = make_part,
           .records_per_part = frames_per_file,
           .can_be_empty = format != FileFormat::tiff,
-          .lists_gaps = true};
+          .lists_gaps = true,
+          .spread = spread,
+          .master_layout = {.dataset = dataset_of(config), .writers = spread.writers},
+          .clocks = clocks};
 }
 
 std::unique_ptr<Sink> make_sink_for(const StepConfig& config, const StreamInfo& stream, RecordingKind kind,
@@ -126,6 +146,7 @@ class Write final : public WriteTable {
                     "Begins a new file after so many frames. The path needs {part}."});
     keys.push_back({"dataset", kinds::text(), "In HDF5, one more name for the frames at /entry/data/data."});
     keys.push_back({"compression", codec_kind(), "In HDF5: bslz4 is bitshuffle with LZ4.", "none"});
+    std::ranges::move(Spread::keys(), std::back_inserter(keys));
     keys.push_back(more_fields_key());
     return keys;
   }
@@ -146,6 +167,7 @@ class Write final : public WriteTable {
     if (config.options.given("frames_per_file") && !path.has_part()) {
       throw KeyError("frames_per_file", "the files need different names; put {part} in 'path'");
     }
+    Spread(config).check(config);
     const hdf5::RecordingLayout layout{dataset_of(config)};
     const bool compresses = config.options.get<Codec>("compression") != Codec::none;
     if (format != FileFormat::hdf5 && (compresses || !layout.dataset.empty()))
@@ -155,10 +177,12 @@ class Write final : public WriteTable {
   }
 
   void check_format(const StepConfig& config, const FrameFormat& format) const override {
-    for (const char* key : {"frames_per_file", "dataset"}) {
+    for (const char* key : {"frames_per_file", "dataset", "folders"}) {
       if (format.is_table() && config.options.given(key))
         throw KeyError(key, "is for arrays, and this is a table; leave it out");
     }
+    if (format.is_table() && Spread(config).writers > 1)
+      throw KeyError("writers", "is for arrays, and this is a table; leave it out");
     if (format.is_table()) return WriteTable::check_format(config, format);
     if (config.options.given("dataset"))
       blaming_key("dataset", [&] {
@@ -175,14 +199,27 @@ class Write final : public WriteTable {
   }
 
   std::vector<FileUse> files(const StepConfig& config, const StreamInfo* stream) const override {
-    return is_text(config) ? WriteTable::files(config, stream)
-                           : recording_files(config, stream, kind_of_recording(config).files_of);
+    return is_text(config)
+               ? WriteTable::files(config, stream)
+               : recording_files(config, stream, kind_of_recording(config).files_of, Spread(config));
+  }
+
+  SinkNeeds needs(const StepConfig& config) const override {
+    SinkNeeds needs = WriteTable::needs(config);
+    // A frame for each writer, some that wait for a slower one, and those that are on their way.
+    if (const Spread spread(config); spread.has_data_files())
+      needs.holds = static_cast<std::uint32_t>(spread.writers + spread.writers / 2 + 4);
+    return needs;
   }
 
   bool may_write(const StepConfig& config, const fs::path& path) const override {
     const auto& pattern = config.options.get<OutputPath>("path");
     if (format_of_extension(extension_of(path)) == FileFormat::sigmf)
       return pattern.could_be(sigmf_meta_path(path)) || pattern.could_be(sigmf_data_path(path));
+    const Spread spread(config);
+    if ((spread.master && spread.master->could_be(path)) ||
+        (spread.has_data_files() && is_named_as_data_file(path)))
+      return true;
     const bool is_list = path.native().ends_with(kStampsSuffix) || path.native().ends_with(kGapsSuffix);
     return may_be_file_of(pattern, path) ||
            (is_list && pattern.could_be(path.parent_path() / path.stem().stem()));

@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 from harness import RDMA_HOST, Rig, has_gpu, new_address
+from small_disk import SmallDisk
 
 
 def pytest_runtest_setup(item):
@@ -29,6 +30,13 @@ def can_make_networks():
         pytest.skip("no unshare or nsenter")
     if (result := subprocess.run(["unshare", "-rn", "true"], capture_output=True, text=True, check=False)).returncode:
         pytest.skip(f"no network namespaces: {result.stderr.strip()}")
+
+
+@pytest.fixture
+def small_disk(rig, can_make_networks):
+    made = SmallDisk(rig / "small")
+    yield made
+    made.close()
 
 
 @pytest.fixture(params=["shm", "tcp", pytest.param("rdma", marks=pytest.mark.rdma)])

@@ -1,5 +1,6 @@
 #include "pipeline/engine/step/recording_sink.h"
 
+#include <deque>
 #include <variant>
 
 #include "pipeline/base/core/log.h"
@@ -23,7 +24,8 @@ class RecordingSink final : public FrameSink {
         resumable_(resumable),
         control_(control),
         options_(options),
-        held_(resumable != nullptr ? std::optional(resumable->take_recorded_before()) : std::nullopt) {
+        held_(resumable != nullptr ? std::optional(resumable->take_recorded_before()) : std::nullopt),
+        writes_ahead_(resumable != nullptr && resumable->writes_ahead()) {
     if (held_) guarded([this] { resumable_->check_earlier(0); });
     thread_ = start_thread(name_, [this] { run(); });
   }
@@ -81,13 +83,15 @@ class RecordingSink final : public FrameSink {
   }
 
   void describe(StepReport& report) const override {
-    report.busy_s = std::max(report.busy_s, busy_.seconds());
+    report.busy_s = std::max(report.busy_s, busy_seconds());
     report.disabled = disabled_by_;
     report.outputs = outputs();
     recorder_->describe(report);
   }
 
-  double busy_seconds() const override { return busy_.seconds(); }
+  double busy_seconds() const override {
+    return std::max(busy_.seconds(), writes_ahead_ ? resumable_->writer_seconds() : 0);
+  }
 
   std::optional<std::uint64_t> disabled_after() const override {
     return failed_ && options_.on_error == OnError::disable ? std::optional(done_.load()) : std::nullopt;
@@ -115,7 +119,7 @@ class RecordingSink final : public FrameSink {
     while (true) {
       const bool ended = ended_;
       if (record_batch()) continue;
-      if (ended) return;
+      if (ended && waiting_.empty()) return;
       waker_.sleep();
     }
   }
@@ -124,9 +128,42 @@ class RecordingSink final : public FrameSink {
   bool record_batch() {
     batch_start_ = Clock::now();
     const SharedBusyClock::Work work(busy_, batch_start_);
-    if (!work_.drain([this](Work item) { handle(std::move(item)); })) return false;
+    if (!(writes_ahead_ ? handle_written() : work_.drain([this](Work item) { handle(std::move(item)); })))
+      return false;
     commit();
     return true;
+  }
+
+  /// Frames go to the recorder's threads as they come, and are recorded in their order once they are written.
+  bool handle_written() {
+    bool worked = work_.drain([this](Work item) { waiting_.push_back(std::move(item)); });
+    for (begin_writes(); !waiting_.empty(); begin_writes()) {
+      if (begun_ > 0 && frame_to_write(waiting_.front()) != nullptr && !resumable_->next_is_written()) break;
+      handle(std::move(waiting_.front()));
+      waiting_.pop_front();
+      begun_ -= begun_ > 0 ? 1 : 0;
+      worked = true;
+    }
+    return worked;
+  }
+
+  void begin_writes() {
+    for (; begun_ < waiting_.size(); ++begun_) {
+      const FrameRef* frame = frame_to_write(waiting_[begun_]);
+      bool taken = frame == nullptr;
+      if (!taken)
+        guarded([&] { taken = resumable_->write_ahead(frame->stamp(), frame->data(), begun_ == 0, waker_); });
+      if (!taken) return;
+    }
+  }
+
+  const FrameRef* frame_to_write(const Work& item) const {
+    const auto* frame = std::get_if<FrameRef>(&item);
+    return frame == nullptr || stopped_writing_ || held_->ids.contains(frame->stamp().id) ? nullptr : frame;
+  }
+
+  void stop_writing() {
+    if (writes_ahead_ && !std::exchange(stopped_writing_, true)) resumable_->stop_writing();
   }
 
   void handle(Work item) {
@@ -148,7 +185,10 @@ class RecordingSink final : public FrameSink {
   void record(FrameRef frame) {
     if (failed_) return frame.settle(fate());
     // A peer may have written over it.
-    if (control_.halted() && control_.outcome().failure.frames_lost) return frame.settle(Fate::failed);
+    if (stopped_writing_ || (control_.halted() && control_.outcome().failure.frames_lost)) {
+      stop_writing();
+      return frame.settle(Fate::failed);
+    }
     if (held_ && held_->ids.contains(frame.stamp().id)) {
       ++done_;
       return frame.settle(Fate::completed);
@@ -182,6 +222,7 @@ class RecordingSink final : public FrameSink {
       work();
     } catch (const std::exception& error) {
       failed_ = true;
+      stop_writing();
       Failure failure = Failure::from(error);
       failure.message = name_ + ": " + failure.message;
       if (options_.on_error == OnError::fail) return control_.halt_with(std::move(failure));
@@ -196,12 +237,17 @@ class RecordingSink final : public FrameSink {
   RunControl& control_;
   RecordingOptions options_;
   const std::optional<RecordedFrames> held_;
+  const bool writes_ahead_;
   Waker waker_;
   Mailbox<Work> work_{waker_};
   /// These two are the engine's.
   Gap withheld_;
   std::uint64_t completed_earlier_ = 0;
   std::atomic<bool> ended_{false};
+  /// With a recorder that writes ahead: what has come, and how much of it has been begun.
+  std::deque<Work> waiting_;
+  std::size_t begun_ = 0;
+  bool stopped_writing_ = false;
   std::vector<FrameRef> uncommitted_;
   std::atomic<std::uint64_t> done_{0};
   TimePoint batch_start_;

@@ -12,6 +12,7 @@
 #include "stages/formats/hdf5/element_type.h"
 #include "stages/formats/hdf5/filters.h"
 #include "stages/formats/hdf5/hdf5.h"
+#include "stages/formats/hdf5/masters.h"
 #include "stages/formats/hdf5/objects.h"
 #include "stages/formats/hdf5/status.h"
 #include "stages/formats/iso_time.h"
@@ -68,13 +69,16 @@ Id add_group(const Id& parent, const char* name, const char* nexus_class) {
   return group;
 }
 
-Id make_growing(const Id& file, const Id& type, const Shape& chunk, bool compressed = false) {
+enum class Kept : std::uint8_t { plain, compressed, elsewhere };
+
+Id make_growing(const Id& file, const Id& type, const Shape& chunk, Kept kept) {
   std::vector<hsize_t> now(chunk.begin(), chunk.end());
   std::vector<hsize_t> most = now;
   const int rank = static_cast<int>(chunk.size());
   const Id creation = owned(H5Pcreate(H5P_DATASET_CREATE));
-  checked(H5Pset_chunk(creation.get(), rank, now.data()));
-  if (compressed) {
+  checked(kept == Kept::elsewhere ? H5Pset_layout(creation.get(), H5D_VIRTUAL)
+                                  : H5Pset_chunk(creation.get(), rank, now.data()));
+  if (kept == Kept::compressed) {
     const std::array<unsigned, kParameters> values{0, 3, static_cast<unsigned>(H5Tget_size(type.get())), 0,
                                                    kLz4Compressor};
     checked(
@@ -90,7 +94,7 @@ std::string json_text(const TextMap& map) {
   return nlohmann::json(map).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-void add_nexus_groups(const Id& file, const StreamInfo& stream, std::uint64_t part) {
+void add_nexus_groups(const Id& file, const StreamInfo& stream, const RecordingLayout& layout) {
   set_text(file, "default", "entry");
   set_text(file, "creator", "framewire");
   const Id entry = add_group(file, "entry", "NXentry");
@@ -103,7 +107,7 @@ void add_nexus_groups(const Id& file, const StreamInfo& stream, std::uint64_t pa
   add_text(own, "metadata", json_text(stream.metadata));
   add_text(own, "attributes", json_text(stream.attributes));
   add_text(own, "maps", json_text(attributes_under(stream.attributes, kMapPrefix)));
-  add_status(file, stream, part);
+  add_status(file, stream, layout);
   if (!stream.fields.empty())
     add_text(own, "fields",
              to_json(stream.fields).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
@@ -132,10 +136,11 @@ void add_name(const Id& file, const Id& frames, const std::string& name) {
   set_text(frames, "target", kFramesName);
 }
 
-Id make_file_in_memory() {
+Id make_file_in_memory(bool is_master) {
   const Id access = owned(H5Pcreate(H5P_FILE_ACCESS));
   checked(H5Pset_fapl_core(access.get(), 64 * kKiB, false));
-  checked(H5Pset_libver_bounds(access.get(), H5F_LIBVER_EARLIEST, H5F_LIBVER_V18));
+  checked(
+      H5Pset_libver_bounds(access.get(), H5F_LIBVER_EARLIEST, is_master ? H5F_LIBVER_V110 : H5F_LIBVER_V18));
   // The library first tries to open the name, which fails for a folder.
   return owned(H5Fcreate("/", H5F_ACC_TRUNC, H5P_DEFAULT, access.get()));
 }
@@ -144,18 +149,22 @@ Id make_file_in_memory() {
 
 Skeleton make_skeleton(const StreamInfo& stream, const RecordingLayout& layout) {
   const Lock lock;
-  const Id file = make_file_in_memory();
-  Skeleton skeleton{.compressed = stream.format.is_compressed(), .columns = columns_for(stream)};
+  const bool is_master = layout.writers.has_value();
+  const Id file = make_file_in_memory(is_master);
+  Skeleton skeleton{
+      .compressed = stream.format.is_compressed(), .is_master = is_master, .columns = columns_for(stream)};
   // Made before all else, so that their lengths share the file's start and change in one write.
   std::vector<std::pair<std::string, Id>> growing;
-  const auto add = [&](std::string name, const Id& type, const Shape& chunk, bool compressed = false) {
+  const auto add = [&](std::string name, const Id& type, const Shape& chunk, Kept kept = Kept::plain) {
     return address_of(
-        growing.emplace_back(std::move(name), make_growing(file, type, chunk, compressed)).second.get());
+        growing.emplace_back(std::move(name), make_growing(file, type, chunk, kept)).second.get());
   };
   if (!stream.format.is_table()) {
     Shape chunk = stream.format.shape;
     chunk.insert(chunk.begin(), 1);
-    skeleton.frames_header = add(kFramesName, make_type(stream.format.dtype), chunk, skeleton.compressed);
+    const Kept here = skeleton.compressed ? Kept::compressed : Kept::plain;
+    skeleton.frames_header =
+        add(kFramesName, make_type(stream.format.dtype), chunk, is_master ? Kept::elsewhere : here);
   }
   const std::size_t first_column = growing.size();
   for (StoredColumn& stored : skeleton.columns) {
@@ -176,7 +185,7 @@ Skeleton make_skeleton(const StreamInfo& stream, const RecordingLayout& layout) 
     const std::string& unit = skeleton.columns[i].column.unit;
     if (!unit.empty()) set_text(growing[first_column + i].second, "units", unit.c_str());
   }
-  add_nexus_groups(file, stream, layout.part);
+  add_nexus_groups(file, stream, layout);
   skeleton.status_places = find_status_places(file);
   for (const auto& [name, dataset] : growing)
     checked(H5Olink(dataset.get(), file.get(), name.c_str(), H5P_DEFAULT, H5P_DEFAULT));
@@ -197,10 +206,18 @@ Skeleton find_skeleton(const std::filesystem::path& recording, const StreamInfo&
     const Id dataset = find_object(file.get(), name);
     return is_dataset(dataset) ? std::optional(address_of(dataset.get())) : std::nullopt;
   };
-  Skeleton skeleton{.frames_header = stream.format.is_table() ? std::nullopt : header_of(kFramesName),
+  Skeleton skeleton{.is_master = header_of(kWritersName).has_value(),
                     .gaps_header = header_of(kGapsName),
                     .changes_header = header_of(kChangesName),
                     .status_places = find_status_places(file)};
+  if (skeleton.is_master) {
+    // To open it would take its mappings, which may have been lost with the file's tail.
+    H5L_info_t link{};
+    checked(H5Lget_info(file.get(), kFramesName, &link, H5P_DEFAULT));
+    if (link.type == H5L_TYPE_HARD) skeleton.frames_header = link.u.address;
+  } else if (!stream.format.is_table()) {
+    skeleton.frames_header = header_of(kFramesName);
+  }
   bool is_alike = (skeleton.frames_header || stream.format.is_table()) &&
                   header_of(name_in_data(kMissingBandsField)).has_value() == has_bands(stream.fields) &&
                   std::ranges::all_of(recorded_fields(file), [&](const Field& one) {
@@ -214,7 +231,7 @@ Skeleton find_skeleton(const std::filesystem::path& recording, const StreamInfo&
     if (header) skeleton.columns.push_back(std::move(column));
   }
   if (!is_alike) throw InputError("cannot be taken up again, as its datasets are not this stream's; move it");
-  if (skeleton.frames_header)
+  if (skeleton.frames_header && !skeleton.is_master)
     skeleton.compressed =
         H5Pget_nfilters(owned(H5Dget_create_plist(find_object(file.get(), kFramesName).get())).get()) > 0;
   return skeleton;

@@ -39,6 +39,10 @@ struct RecordingLayout {
   /// One more name for the frames, or empty.
   std::string dataset;
   std::uint64_t part = 0;
+  /// For a master, whose frames are in other files.
+  std::optional<std::uint64_t> writers{};
+  /// For one of its data files.
+  std::optional<std::uint64_t> writer{};
 };
 
 /// A dataset with a cell for each frame, or for each row of a table.
@@ -60,6 +64,7 @@ struct Skeleton {
   /// Nothing for a table.
   std::optional<std::uint64_t> frames_header;
   bool compressed = false;
+  bool is_master = false;
   /// The IDs, the times, the fields and a table's own.
   std::vector<StoredColumn> columns;
   /// These three are empty if an earlier release wrote it.

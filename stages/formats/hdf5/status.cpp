@@ -5,8 +5,8 @@
 
 #include "stages/formats/hdf5/element_type.h"
 #include "stages/formats/hdf5/hdf5.h"
+#include "stages/formats/hdf5/masters.h"
 #include "stages/formats/hdf5/objects.h"
-#include "stages/formats/hdf5/skeleton.h"
 #include "stages/formats/iso_time.h"
 
 namespace framewire::hdf5 {
@@ -73,19 +73,6 @@ std::vector<KeyChange> recorded_changes(const Id& file) {
   return changes;
 }
 
-std::string text_at(const Id& file, const char* name) {
-  const Id dataset = find_object(file.get(), name);
-  return is_dataset(dataset) ? dataset_text(dataset.get()) : "";
-}
-
-std::optional<std::uint64_t> number_at(const Id& file, const char* name) {
-  const Id dataset = find_object(file.get(), name);
-  if (!is_dataset(dataset) || !shape_of(dataset.get()).empty()) return std::nullopt;
-  std::uint64_t number = 0;
-  checked(H5Dread(dataset.get(), H5T_NATIVE_UINT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, &number));
-  return number;
-}
-
 /// Nothing if another program has put other data in their place.
 std::optional<FrameFormat> recorded_format(const Id& file) {
   const Id frames = find_object(file.get(), kFramesName);
@@ -116,11 +103,26 @@ void add_stream_facts(const Id& file, FoundStatus& found) try {
 
 }  // namespace
 
-void add_status(const Id& file, const StreamInfo& stream, std::uint64_t part) {
+std::string text_at(const Id& file, const char* name) {
+  const Id dataset = find_object(file.get(), name);
+  return is_dataset(dataset) ? dataset_text(dataset.get()) : "";
+}
+
+std::optional<std::uint64_t> number_at(const Id& file, const char* name) {
+  const Id dataset = find_object(file.get(), name);
+  if (!is_dataset(dataset) || !shape_of(dataset.get()).empty()) return std::nullopt;
+  std::uint64_t number = 0;
+  checked(H5Dread(dataset.get(), H5T_NATIVE_UINT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, &number));
+  return number;
+}
+
+void add_status(const Id& file, const StreamInfo& stream, const RecordingLayout& layout) {
   for (const StatusValue& value : status_values({})) add_value(file, value);
   if (stream.expected_frames) add_value(file, number_value(kExpectedName, *stream.expected_frames));
   add_value(file, number_value(kFirstIdName, stream.first_id));
-  add_value(file, number_value(kPartName, part));
+  add_value(file, number_value(kPartName, layout.part));
+  if (layout.writers) add_value(file, number_value(kWritersName, *layout.writers));
+  if (layout.writer) add_value(file, number_value(kWriterName, *layout.writer));
 }
 
 Id gap_row_type() {

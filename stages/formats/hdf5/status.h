@@ -2,14 +2,18 @@
 #pragma once
 
 #include "stages/formats/hdf5/library.h"
-#include "stages/formats/recording_status.h"
+#include "stages/formats/hdf5/skeleton.h"
 
 namespace framewire::hdf5 {
 
 inline constexpr const char* kStatusName = "/entry/framewire/status";
 
+/// Empty, or nothing, unless there is one such value of that name.
+std::string text_at(const Id& file, const char* name);
+std::optional<std::uint64_t> number_at(const Id& file, const char* name);
+
 /// To a new file that has its groups.
-void add_status(const Id& file, const StreamInfo& stream, std::uint64_t part);
+void add_status(const Id& file, const StreamInfo& stream, const RecordingLayout& layout);
 /// Of a GapRow.
 Id gap_row_type();
 /// Of a ChangeRow.

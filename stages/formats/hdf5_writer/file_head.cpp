@@ -9,9 +9,12 @@
 namespace framewire::hdf5 {
 namespace {
 
+constexpr std::uint64_t kSignature = 0x0a1a0a0d'46444889;
 // In a superblock of version 0.
 constexpr std::uint64_t kSuperblockVersionField = 8;
 constexpr std::uint64_t kEndOfFileField = 40;
+
+constexpr std::uint8_t kVirtualLayout = 3;
 
 enum MessageType : std::uint16_t { kDataspace = 0x01, kLayout = 0x08, kContinuation = 0x10 };
 
@@ -26,6 +29,12 @@ void FileHead::set_end(OutputFile& file) {
   if (field_at<std::uint8_t>(file, kSuperblockVersionField) != 0) throw_rewritten(file);
   const std::uint64_t end = file.size();
   file.write_at(kEndOfFileField, std::as_bytes(std::span(&end, 1)));
+}
+
+void FileHead::claim_no_more(OutputFile& file) {
+  if (file.size() >= kEndOfFileField + 8 && field_at<std::uint64_t>(file, 0) == kSignature &&
+      claimed_bytes(file.path()) > file.size())
+    set_end(file);
 }
 
 std::uint64_t FileHead::claimed_bytes(const std::filesystem::path& path) {
@@ -45,7 +54,7 @@ FileHead::FileHead(OutputFile& file, const std::vector<std::uint64_t>& headers) 
     if (field_at<std::uint8_t>(file_, header) == 1)
       find_fields(header + 16, field_at<std::uint32_t>(file_, header + 8), places, 0);
     if (places.length == 0 || places.root == 0) throw_rewritten(file_);
-    last = std::max({last, places.length, places.root});
+    last = std::max({last, places.length, places.root, object_number_at_});
   }
   bytes_.resize(last + 8);
   file_.read_at(0, bytes_);
@@ -59,6 +68,10 @@ void FileHead::find_fields(std::uint64_t messages, std::uint64_t bytes, Extent& 
     const auto version = field_at<std::uint8_t>(file_, body);
     if (type == kDataspace && version == 1) places.length = body + 8;
     if (type == kLayout && version == 3) places.root = body + 3;
+    if (type == kLayout && version == 4 && field_at<std::uint8_t>(file_, body + 1) == kVirtualLayout) {
+      places.root = body + 2;
+      object_number_at_ = body + 10;
+    }
     if (type == kContinuation && depth < kMostContinuations)
       find_fields(field_at<std::uint64_t>(file_, body), field_at<std::uint64_t>(file_, body + 8), places,
                   depth + 1);
@@ -78,6 +91,7 @@ void FileHead::set_extent(std::size_t dataset, Extent extent) {
 
 void FileHead::write(std::uint64_t end) {
   set_field(bytes_, kEndOfFileField, end);
+  if (object_number_at_ != 0) set_field(bytes_, object_number_at_, std::uint32_t{1});
   file_.write_at(0, bytes_);
 }
 

@@ -12,12 +12,15 @@ class FileHead {
   struct Extent {
     /// Of the first axis.
     std::uint64_t length = 0;
-    /// Of the index of chunks.
+    /// Of the index of chunks, or of a virtual dataset's mappings.
     std::uint64_t root = 0;
   };
 
   /// Makes the file claim as much as it has, so that the library will open it even if it has lost its tail.
   static void set_end(OutputFile& file);
+
+  /// The same, but only for one that claims more than it has.
+  static void claim_no_more(OutputFile& file);
 
   /// How long a file says that it is, or 0 if it is of a later form than framewire writes.
   static std::uint64_t claimed_bytes(const std::filesystem::path& path);
@@ -38,6 +41,8 @@ class FileHead {
   OutputFile& file_;
   /// Where each dataset's two numbers are.
   std::vector<Extent> places_;
+  /// Where a virtual dataset says which object of the heap has its mappings, or 0.
+  std::uint64_t object_number_at_ = 0;
   std::vector<std::byte> bytes_;
 };
 

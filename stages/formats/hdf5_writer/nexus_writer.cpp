@@ -14,7 +14,11 @@ namespace {
 Skeleton begin_or_find(OutputFile& file, const StreamInfo& stream, const RecordingLayout& layout) {
   if (file.size() > 0) {
     FileHead::set_end(file);
-    return find_skeleton(file.path(), stream);
+    Skeleton found = find_skeleton(file.path(), stream);
+    if (found.is_master != layout.writers.has_value())
+      throw_bad_file(file.path(),
+                     "was begun with other 'writers'; put those back to go on with it, or move it");
+    return found;
   }
   Skeleton made = make_skeleton(stream, layout);
   file.append(std::exchange(made.bytes, {}));
@@ -41,7 +45,11 @@ NexusWriter::NexusWriter(OutputFile& file, const StreamInfo& stream, Skeleton sk
       format_(stream.format),
       skeleton_(std::move(skeleton)),
       head_(file, growing_headers(skeleton_)) {
-  if (skeleton_.frames_header) frames_.emplace(file, 1 + format_.shape.size(), 1);
+  if (skeleton_.is_master) {
+    map_.emplace(file, format_.shape);
+  } else if (skeleton_.frames_header) {
+    frames_.emplace(file, 1 + format_.shape.size(), 1);
+  }
   for (const StoredColumn& stored : skeleton_.columns)
     lists_.emplace_back(file, stored.column.cell_bytes(), stored.cells_per_chunk(),
                         stored.column.length > 0 ? 2 : 1);
@@ -51,7 +59,7 @@ NexusWriter::NexusWriter(OutputFile& file, const StreamInfo& stream, Skeleton sk
 
 void NexusWriter::survey(std::uint64_t limit) {
   const std::size_t columns = skeleton_.columns.size();
-  count_ = std::min(limit, head_.extent(0).length);
+  count_ = std::min(limit, head_.extent(map_ ? dataset_of(0) : 0).length);
   std::uint64_t end = 0;
   // What one dataset lacks, the others must give up too.
   for (std::uint64_t wanted = UINT64_MAX; std::exchange(wanted, count_) != count_;) {
@@ -67,7 +75,11 @@ void NexusWriter::survey(std::uint64_t limit) {
     throw_bad_file(file_.path(), "cannot be taken up again, as its index of frames is damaged; move it");
   for (std::size_t list = columns; list < lists_.size(); ++list)
     end = std::max(end, lists_[list].take_up(head_.extent(dataset_of(list)), UINT64_MAX));
-  surveyed_end_ = end;
+  // Mappings that do not fit are given up, until the next commit has new ones.
+  const std::uint64_t map_end =
+      map_ && head_.extent(0).length == count_ ? FrameMap::end_of(file_, head_.extent(0).root) : 0;
+  mapped_ = map_end > 0 ? head_.extent(0) : FileHead::Extent{0, kNoAddress};
+  surveyed_end_ = std::max(end, map_end);
 }
 
 void NexusWriter::cut_to_survey() {
@@ -79,7 +91,7 @@ void NexusWriter::cut_to_survey() {
 }
 
 void NexusWriter::append(const FrameStamp& frame, const std::byte* data, std::size_t first_row) {
-  const std::size_t records = frames_ ? 1 : TableView(format_, data).rows() - first_row;
+  const std::size_t records = format_.is_table() ? TableView(format_, data).rows() - first_row : 1;
   if (records == 0) return;
   const std::span<const std::byte> pixels = frames_ ? as_stored(frame, data) : std::span<const std::byte>();
   append_stamp(frame, 1);
@@ -92,7 +104,7 @@ void NexusWriter::append(const FrameStamp& frame, const std::byte* data, std::si
     file_.append(pixels);
     frames_->add(chunk);
     if (count_ == 0) first_pixels_ = chunk;
-  } else {
+  } else if (!map_) {
     append_stamp(frame, records - 1);
     const auto cells = TableView(format_, data).cells();
     for (std::size_t list = 0; list < skeleton_.columns.size(); ++list) {
@@ -144,6 +156,7 @@ void NexusWriter::add_change(const KeyChange& change) {
 void NexusWriter::commit() {
   for (GrowingList& list : lists_) list.write_pending();
   flush_indexes();
+  if (map_ && map_->is_stale(count_)) mapped_ = {count_, map_->write(count_)};
   file_.flush();
   publish(claimed_end());
 }
@@ -155,6 +168,7 @@ void NexusWriter::flush_indexes() {
 
 void NexusWriter::publish(std::uint64_t end) {
   if (frames_) head_.set_extent(0, {count_, frames_->root()});
+  if (map_) head_.set_extent(0, mapped_);
   for (std::size_t list = 0; list < lists_.size(); ++list)
     head_.set_extent(dataset_of(list), lists_[list].extent());
   head_.write(end);
@@ -164,7 +178,7 @@ void NexusWriter::publish(std::uint64_t end) {
 /// outgrown the one before. So a hole keeps the size well ahead of the claim, and the claim well ahead of the
 /// frames.
 std::uint64_t NexusWriter::claimed_end() {
-  const std::uint64_t lead = std::max<std::uint64_t>(16 * kMiB, 2 * format_.bytes());
+  const std::uint64_t lead = std::max<std::uint64_t>(16 * kMiB, map_ ? 0 : 2 * format_.bytes());
   if (file_.size() + lead > claimed_)
     claimed_ = file_.extend_to(file_.size() + 4 * lead) ? file_.size() + 2 * lead : file_.size();
   return claimed_;

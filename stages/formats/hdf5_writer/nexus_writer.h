@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "stages/formats/hdf5/skeleton.h"
+#include "stages/formats/hdf5_writer/frame_map.h"
 #include "stages/formats/hdf5_writer/growing_list.h"
 #include "stages/formats/stamp_list.h"
 
@@ -20,7 +21,11 @@ class NexusWriter {
   /// Drops the rest. With no frames it drops nothing, and the writer can only add gaps.
   void cut_to_survey();
 
-  /// A frame, or the rows of its table from `first_row` on.
+  /// For a master: its frames from `first` on are in these files in turn.
+  void deal(std::uint64_t first, std::vector<std::string> names) {
+    map_.value().deal(first, std::move(names));
+  }
+  /// A frame, or the rows of its table from `first_row` on. A master takes only the stamp.
   void append(const FrameStamp& frame, const std::byte* data, std::size_t first_row = 0);
   // These two do nothing in a file that an earlier release began.
   void add_gap(const ListedGap& gap);
@@ -41,7 +46,7 @@ class NexusWriter {
  private:
   NexusWriter(OutputFile& file, const StreamInfo& stream, Skeleton skeleton);
   /// Which of the head's datasets that is.
-  std::size_t dataset_of(std::size_t list) const { return list + (frames_ ? 1 : 0); }
+  std::size_t dataset_of(std::size_t list) const { return list + (skeleton_.frames_header ? 1 : 0); }
   std::span<const std::byte> as_stored(const FrameStamp& frame, const std::byte* data);
   void append_stamp(const FrameStamp& frame, std::size_t times);
   void flush_indexes();
@@ -53,6 +58,9 @@ class NexusWriter {
   Skeleton skeleton_;
   FileHead head_;
   std::optional<ChunkIndex> frames_;
+  /// A master has these in its place.
+  std::optional<FrameMap> map_;
+  FileHead::Extent mapped_{0, kNoAddress};
   /// The skeleton's columns, then its gaps and its changes if it has those.
   std::vector<GrowingList> lists_;
   std::uint64_t count_ = 0;
