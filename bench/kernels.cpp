@@ -44,6 +44,8 @@ struct Chain {
   double bytes_each = 0;
   /// One pixel in twenty is invalid, nearly all in gaps between modules, as on an Eiger.
   enum class Invalid : std::uint8_t { none, by_rule, by_rule_and_mask } invalid = Invalid::none;
+  /// So many frames are launched together. Times are for each frame.
+  std::uint32_t together = 1;
 };
 
 PixelMask detector_gaps(const FrameFormat& format) {
@@ -62,7 +64,8 @@ double bytes_moved(const Plan& plan, const Chain& chain) {
   std::size_t bytes = 0;
   for (const Plan::Operation& operation : plan.operations) {
     if (operation.kind == Plan::Operation::Kind::finisher) continue;
-    bytes += plan.values[operation.input.value()].format.bytes() + operation.binding.constant_bytes;
+    bytes += plan.values[operation.input.value()].format.bytes() +
+             operation.binding.constant_bytes / chain.together;
     if (operation.output) bytes += plan.values[*operation.output].format.bytes();
   }
   return static_cast<double>(bytes);
@@ -94,9 +97,12 @@ void kernel(benchmark::State& state, const Chain& chain, bool on_gpu) {
   }
   const Registry registry = builtin_steps();
   const std::string source = generate_step(
-      pattern, fmt::format(", memory: {}, radar: {{sample_rate_hz: 10e6}}", on_gpu ? "gpu" : "host"));
+      pattern,
+      fmt::format(", memory: {}, radar: {{sample_rate_hz: 10e6}}{}", on_gpu ? "gpu" : "host",
+                  chain.together > 1 ? fmt::format(", slots: {}", kMaxStreams * chain.together) : ""));
   const PipelineConfig config =
-      parse_config("lanes: 4\npipeline:\n" + source + steps, folder / "bench.yaml", registry);
+      parse_config(fmt::format("lanes: {}\npipeline:\n", kMaxStreams * chain.together) + source + steps,
+                   folder / "bench.yaml", registry);
   const PixelMask gaps = chain.invalid != Chain::Invalid::none ? detector_gaps(chain.format) : PixelMask();
   TextMap attributes;
   if (!gaps.empty()) InvalidRule::marks_of(chain.format.dtype).store(attributes);
@@ -120,8 +126,13 @@ void kernel(benchmark::State& state, const Chain& chain, bool on_gpu) {
   const std::uint32_t batch = on_gpu ? 400 : 7;
   const auto seconds_each_on = [&](std::size_t count) {
     const TimePoint start = Clock::now();
-    for (std::uint32_t i = 0; i < batch; ++i)
-      segment.enqueue(*streams[i % count], {{i % plan.slots, i % plan.lanes}, i});
+    std::vector<Descriptor> frames;
+    for (std::uint32_t i = 0; i < batch; ++i) {
+      frames.push_back({{i % plan.slots, i % plan.lanes}, i});
+      if (frames.size() < chain.together) continue;
+      segment.enqueue_together(*streams[i / chain.together % count], frames);
+      frames.clear();
+    }
     for (const auto& stream : streams) stream->synchronize();
     return to_seconds(Clock::now() - start) / batch;
   };
@@ -152,6 +163,7 @@ using enum Chain::Invalid;
 
 const std::vector<Chain> chains{
     {"correct", CORRECT},
+    {"correct_x8", CORRECT, words, 0, none, 8},
     {"correct_neighbours", "  - {type: correct, MAPS, fill: neighbours}\n"},
     {"bin2", BIN},
     {"bin3", "  - {type: bin, factor: 3}\n"},
@@ -179,10 +191,12 @@ const std::vector<Chain> chains{
     // The sum is read and written.
     {"accumulate", "  - {type: accumulate, frames: 100}\n", {{4096, 4096}, DType::u16}, 10},
     {"correct_bin2_stats", CORRECT BIN STATS},
+    {"correct_bin2_stats_x8", CORRECT BIN STATS, words, 0, none, 8},
     {"correct_bin2_stats_odd_size", CORRECT BIN STATS, {{4095, 4097}, DType::u16}},
     {"invalid_correct_bin2_stats", CORRECT BIN STATS, words, 0, by_rule},
     {"invalid_correct_bin2_stats_u32", CORRECT BIN STATS, long_words, 0, by_rule},
     {"invalid_correct_bin2_stats_mask", CORRECT BIN STATS, words, 0, by_rule_and_mask},
+    {"invalid_correct_bin2_stats_mask_x8", CORRECT BIN STATS, words, 0, by_rule_and_mask, 8},
     {"invalid_correct_mean2_stats", CORRECT "  - {type: bin, mode: mean}\n" STATS, words, 0, by_rule},
     {"invalid_bin2", BIN, words, 0, by_rule},
     {"invalid_stats", STATS, words, 0, by_rule},
@@ -197,6 +211,7 @@ const std::vector<Chain> chains{
 const bool registered = [] {
   for (const Chain& chain : chains) {
     for (const bool on_gpu : {true, false}) {
+      if (!on_gpu && chain.together > 1) continue;
       benchmark::RegisterBenchmark(fmt::format("{}/{}", on_gpu ? "gpu" : "cpu", chain.name).c_str(), kernel,
                                    chain, on_gpu)
           ->Iterations(on_gpu ? 2000 : 21)

@@ -160,7 +160,7 @@ int check_command(const ConfigArguments& arguments) {
                  step.name);
     return !waits;
   });
-  const Plan plan = make_plan(plannable, *frames, decision.use_gpu);
+  const Plan plan = make_plan(plannable, *frames, decision.use_gpu, nullptr, {available_host_bytes()});
   print_steps(plan);
   print_outputs_and_fields(plan);
   print_invalid_pixels(plan);

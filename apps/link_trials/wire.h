@@ -22,7 +22,8 @@ namespace framewire {
 
 FRAMEWIRE_JSON_FIELDS(Fallback, step, what, wanted, used, reason, remedy)
 FRAMEWIRE_JSON_FIELDS(LatencySummary, p50_us, p99_us, max_us)
-FRAMEWIRE_JSON_FIELDS(DispatchReport, mode, callbacks, polled, doorbells, late_doorbells, skipped_doorbells)
+FRAMEWIRE_JSON_FIELDS(DispatchReport, mode, callbacks, polled, doorbells, late_doorbells, skipped_doorbells,
+                      launches)
 
 namespace trials {
 

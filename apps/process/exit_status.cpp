@@ -28,11 +28,28 @@ std::string latency_line(const LatencySummary& latency) {
                      time(latency.p99_us));
 }
 
+namespace {
+
+/// Frames that are completed, and yet in no output.
+std::string held_back(const Report& report) {
+  std::string text;
+  for (const StepReport& step : report.steps) {
+    for (const auto& [figure, count] : step.summary) {
+      if (figure == "vetoed" && count > 0) text += fmt::format("{:.0f} vetoed by '{}', ", count, step.name);
+    }
+  }
+  if (report.frames.withheld() > 0)
+    text += fmt::format("{} more vetoed or summed before they came, ", report.frames.withheld());
+  return text;
+}
+
+}  // namespace
+
 int log_outcome(const Report& report) {
   const Ledger& frames = report.frames;
   if (frames.offered() > 0 || report.outcome.status != Status::failed) {
-    log::info("{}: {}; {} dropped, {} in flight{}", name_of(report.outcome.status), rate_line(report),
-              frames.dropped(), frames.in_flight(),
+    log::info("{}: {}; {}{} dropped, {} in flight{}", name_of(report.outcome.status), rate_line(report),
+              held_back(report), frames.dropped(), frames.in_flight(),
               report.stream && !report.tail_is_known ? "; how many more the sender had is unknown" : "");
   }
   if (report.outcome.status != Status::failed) return kExitDone;

@@ -130,7 +130,7 @@ void Engine::apply(LiveKeys::Request request) try {
 std::vector<StepWork> Engine::work_of_steps() const {
   const Plan& plan = pipeline_.plan;
   std::vector<StepWork> work(plan.steps.size());
-  work.front() = {.frames = accounts_.arrived(), .bytes = scheduler_.source_volume().bytes};
+  work.front() = {.frames = accounts_.arrived(), .bytes = scheduler_.source_bytes()};
   for (std::size_t index = 0; index < plan.segments.size(); ++index) {
     const std::uint64_t frames = scheduler_.frames_through(index);
     for (const Segment::Stage& stage : pipeline_.segments[index].stages()) {

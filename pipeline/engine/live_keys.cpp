@@ -50,7 +50,7 @@ void check_same_memory(const Binding& now, const Binding& planned) {
 std::future<std::uint64_t> LiveKeys::change(std::vector<NewValue> values) {
   const std::scoped_lock lock(mutex_);
   auto answer = requests_.emplace_back(Request{std::move(values)}).first_frame.get_future();
-  refuse_if_closed();
+  review_requests();
   if (waker_) waker_->wake();
   return answer;
 }
@@ -71,10 +71,10 @@ LiveKeys::Request LiveKeys::take() {
 void LiveKeys::close() {
   const std::scoped_lock lock(mutex_);
   closed_ = true;
-  refuse_if_closed();
+  review_requests();
 }
 
-void LiveKeys::refuse_if_closed() {
+void LiveKeys::review_requests() {
   for (; closed_ && !requests_.empty(); requests_.pop_front()) {
     requests_.front().first_frame.set_exception(
         std::make_exception_ptr(InputError("the stream has ended, so its keys were not changed")));

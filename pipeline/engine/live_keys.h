@@ -42,7 +42,8 @@ class LiveKeys {
   void close();
 
  private:
-  void refuse_if_closed();
+  /// Refuses them if it is closed, and tells the engine whether any are left.
+  void review_requests();
 
   std::mutex mutex_;
   std::deque<Request> requests_;

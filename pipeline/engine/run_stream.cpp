@@ -122,12 +122,13 @@ class StreamRun {
 
   Plan plan_for(const StreamInfo& stream) const {
     Gpu* gpu = device_->gpu();
+    const FreeMemory free{available_host_bytes(), gpu != nullptr ? gpu->available_bytes() : 0};
     Plan plan = make_plan(config_, {stream.format, stream.attributes, stream.fields}, gpu != nullptr,
-                          gpu != nullptr ? &gpu->properties() : nullptr);
+                          gpu != nullptr ? &gpu->properties() : nullptr, free);
     Problems problems;
     check_files(*plan.config, &stream, problems);
     problems.throw_if_any();
-    check_fit(plan, available_host_bytes(), gpu != nullptr ? gpu->available_bytes() : 0);
+    check_fit(plan, free.host_bytes, free.gpu_bytes);
     return plan;
   }
 

@@ -6,6 +6,7 @@
 #include "stages/compute/packet.h"
 #include "stages/imaging/image_pass.h"
 #include "stages/imaging/merge.cuh"
+#include "stages/imaging/patch.cuh"
 #include "stages/imaging/strips.cuh"
 
 namespace framewire::imaging {
@@ -16,32 +17,11 @@ __device__ void report_moments(Moments own, const Launch& launch, FramePlace pla
     *launch.result.at<Moments>(place) = own;
 }
 
-/// Every thread must call it.
-__device__ void report_bad_pixels(unsigned own, const ImagePass& pass) {
-  for (unsigned distance = kWarp / 2; distance > 0; distance /= 2)
-    own += __shfl_down_sync(~0U, own, distance);
-  if (threadIdx.x % kWarp == 0) pass.bad_pixels.add(blockIdx.x, own);
-}
-
-template <class Pixel>
-__device__ unsigned bad_at_edges(const ImagePass& pass, const Pixel* input) {
-  return pass.bad_at_edges(input, blockIdx.x * kBlockThreads + threadIdx.x, gridDim.x * kBlockThreads);
-}
-
-/// Four columns make a float4 of each map, so that a warp's every load is one unbroken run.
-constexpr unsigned kQuad = 4;
-
-/// A patch is four columns of `Factor` rows. A thread loads several before it uses any, to have enough
-/// bytes under way to fill the memory's latency.
-template <unsigned Factor, Treatment How>
-constexpr unsigned kPatchesAtOnce = std::max(1U, (How == Treatment::corrected ? 2 : 8) / Factor);
-
 template <class Pixel, unsigned Factor, Treatment How>
 struct Patch {
   static constexpr bool kChecks = How != Treatment::plain;
   static constexpr bool kCorrects = How == Treatment::corrected;
   using Real = std::conditional_t<kCorrects, float, Exact<Pixel>>;
-  using MapQuad = Packet<float, kQuad>;
   static constexpr unsigned kPixels = Factor * kQuad;
   static constexpr unsigned kBins = kQuad / Factor;
 
@@ -73,12 +53,6 @@ struct Patch {
         by_place |= pass.validity.by_place(((plane * pass.rows + row) * quads + first) * kQuad, kQuad)
                     << row * kQuad;
     }
-  }
-
-  __device__ static MapQuad load_map(const ImagePass& pass, const float* map, unsigned quad, float absent) {
-    if (map == nullptr) return {{absent, absent, absent, absent}};
-    const MapQuad* address = reinterpret_cast<const MapQuad*>(map) + quad;
-    return quad < pass.cached_map_pixels / kQuad ? *address : load_once(address);
   }
 
   __device__ Pixel raw_at(unsigned i) const { return raw[i / kQuad].at[i % kQuad]; }

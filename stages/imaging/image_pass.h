@@ -1,8 +1,10 @@
 // One pass over a frame that corrects, bins and measures it, or does any of those. CUDA code includes this.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "framewire/dtype.h"
 #include "framewire/launch.h"
@@ -110,10 +112,27 @@ struct GridScratch {
 struct GpuKernel {
   const void* function = nullptr;
   unsigned blocks = 0;
+  /// Null unless the pass takes frames together. It has the same blocks.
+  const void* for_batches = nullptr;
 };
 
 /// For the calling thread's device.
 GpuKernel choose_kernel(const ImagePass& pass, int multiprocessors);
 void run_on_gpu(const GpuKernel& kernel, const ImagePass& pass, const Launch& launch);
+
+inline constexpr unsigned kMostTogether = 8;
+
+/// How many frames one kernel can take, which then reads the maps once for them all. Their pixels are in
+/// registers, so larger ones and larger bins leave room for fewer.
+constexpr unsigned frames_together(std::size_t pixel_bytes, unsigned factor) {
+  if (pixel_bytes > 4 || 4 % factor != 0) return 1;
+  return std::min<unsigned>(kMostTogether, 32 / (std::max<std::size_t>(pixel_bytes, 2) * factor));
+}
+
+/// For a pass that corrects rows of a multiple of four pixels, and for which that is over 1.
+const void* load_batch_kernel(const ImagePass& pass);
+/// For up to so many launches with one Validity, which `excludes` nothing. Each gets the bits that it would
+/// alone.
+void run_together_on_gpu(const GpuKernel& kernel, const ImagePass& pass, std::span<const Launch> launches);
 
 }  // namespace framewire::imaging

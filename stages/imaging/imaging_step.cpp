@@ -31,6 +31,7 @@ class PassTransform final : public Transform {
         pass_.cached_map_pixels = static_cast<std::uint32_t>(cached_bytes / (2 * sizeof(float)));
       }
       kernel_ = choose_kernel(pass_, gpu->properties().multiprocessors);
+      if (draft.frames_together() > 1) kernel_.for_batches = load_batch_kernel(pass_);
     }
 #endif
   }
@@ -43,6 +44,23 @@ class PassTransform final : public Transform {
 #endif
     run_on_cpu(pass, launch);
   }
+
+#if FRAMEWIRE_WITH_CUDA
+  void launch_together(std::span<const Launch> launches) override {
+    while (!launches.empty()) {
+      // One kernel has one Validity.
+      const std::uint32_t missing_bands = launches.front().frame.missing_bands;
+      ImagePass pass = pass_;
+      pass.validity = validity_.in_frame(missing_bands);
+      const std::size_t most = pass.validity.excludes ? 1 : launches.size();
+      std::size_t count = 1;
+      while (count < most && launches[count].frame.missing_bands == missing_bands) ++count;
+      count > 1 ? run_together_on_gpu(kernel_, pass, launches.first(count))
+                : run_on_gpu(kernel_, pass, launches.front());
+      launches = launches.subspan(count);
+    }
+  }
+#endif
 
   void describe(StepReport& report) const override {
     if (bad_pixels_) bad_pixels_->describe(report);
@@ -90,7 +108,8 @@ Binding ImagingStep::bind(const StepGroup& steps, const FrameFormat& input) cons
           .result_bytes = draft.pass.measures ? sizeof(Moments) : 0,
           .scratch_bytes = draft.pass.measures ? sizeof(GridScratch<Moments>) : 0,
           .constant_bytes = draft.map_bytes,
-          .obeys_doorbell = true};
+          .obeys_doorbell = true,
+          .together = fuses(*steps.front()) ? draft.frames_together() : 1};
 }
 
 std::unique_ptr<Transform> ImagingStep::make(const StepGroup& steps, const FrameFormat& input,

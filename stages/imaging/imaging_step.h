@@ -20,6 +20,12 @@ struct PassDraft {
   /// Empty where there is no map.
   std::vector<float> dark{};
   std::vector<float> gain{};
+
+  /// Only maps make company worth having.
+  unsigned frames_together() const {
+    return map_bytes > 0 && pass.columns % 4 == 0 ? imaging::frames_together(size_of(pass.input), pass.factor)
+                                                  : 1;
+  }
 };
 
 /// A step that is one part of an ImagePass. Several run as one when each comes later in the pass than the

@@ -8,6 +8,7 @@ namespace framewire::imaging {
 
 inline constexpr unsigned kBlockThreads = 256;
 inline constexpr unsigned kWarp = 32;
+inline constexpr unsigned kWarps = kBlockThreads / kWarp;
 
 /// The first of each `lanes` lanes gets their total.
 template <class Total>
@@ -27,7 +28,6 @@ __device__ Total merge_lanes(Total own, unsigned lanes) {
 /// Thread 0 gets the block's total.
 template <class Total>
 __device__ Total merge_block(Total own) {
-  constexpr unsigned kWarps = kBlockThreads / kWarp;
   // Plain storage, as shared memory runs no constructors.
   __shared__ double storage[kWarps * sizeof(Total) / sizeof(double)];
   auto* of_warp = reinterpret_cast<Total*>(storage);
@@ -51,6 +51,16 @@ __device__ inline bool is_last_block(unsigned* blocks_done) {
   return is_last;
 }
 
+/// Thread 0 gets the total of what so many blocks have left.
+template <class Total>
+__device__ Total merge_partials(const GridScratch<Total>* scratch, unsigned blocks) {
+  Total own{};
+#pragma unroll 4
+  for (unsigned block = threadIdx.x; block < blocks; block += kBlockThreads)
+    own.merge(scratch->partial[block]);
+  return merge_block(own);
+}
+
 /// The last block to arrive merges them all, which saves a second launch. Returns true in the one thread
 /// whose `own` is then the total.
 template <class Total>
@@ -59,11 +69,7 @@ __device__ bool merge_grid(Total& own, GridScratch<Total>* scratch) {
   if (gridDim.x > 1) {
     if (threadIdx.x == 0) scratch->partial[blockIdx.x] = own;
     if (!is_last_block(&scratch->blocks_done)) return false;
-    own = {};
-#pragma unroll 4
-    for (unsigned block = threadIdx.x; block < gridDim.x; block += kBlockThreads)
-      own.merge(scratch->partial[block]);
-    own = merge_block(own);
+    own = merge_partials(scratch, gridDim.x);
   }
   return threadIdx.x == 0;
 }

@@ -29,6 +29,15 @@ FRAMEWIRE_ANY_DEVICE inline Stored stored_as(Real value) {
   }
 }
 
+/// Fused on a GPU and never on the CPU. Left to the compiler, two kernels might round it differently.
+FRAMEWIRE_ANY_DEVICE inline double multiply_add(double one, double other, double addend) {
+#ifdef __CUDA_ARCH__
+  return fma(one, other, addend);
+#else
+  return one * other + addend;
+#endif
+}
+
 /// Many, so that threads seldom meet at one.
 struct BadPixelCounters {
   using Count = unsigned long long;  // NOLINT(google-runtime-int): atomicAdd takes no other.
@@ -61,8 +70,8 @@ struct Moments {
   FRAMEWIRE_ANY_DEVICE void merge(const Moments& other) {
     if (count == 0) pivot = other.pivot;
     const double shift = other.pivot - pivot;
-    squares += other.squares + shift * (2 * other.sum + other.count * shift);
-    sum += other.sum + other.count * shift;
+    squares += multiply_add(shift, multiply_add(other.count, shift, 2 * other.sum), other.squares);
+    sum += multiply_add(other.count, shift, other.sum);
     count += other.count;
     min = other.min < min ? other.min : min;
     max = other.max > max ? other.max : max;
@@ -88,7 +97,7 @@ class RunningMoments {
     }
     const double offset = wide - pivot_;
     sum_ += offset;
-    squares_ += offset * offset;
+    squares_ = multiply_add(offset, offset, squares_);
     return wide;
   }
 

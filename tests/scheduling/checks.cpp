@@ -32,6 +32,7 @@ void Schedule::check(Reached& reached) {
 
 void Schedule::check_step(std::size_t step, const std::vector<Expected>& expected, Reached& reached) const {
   const StepSpec& spec = graph_.steps[step];
+  reached.batches += witnesses_[step].batches.size();
   std::vector<Reading> wanted;
   wanted.reserve(expected.size());
   for (const Expected& one : expected) wanted.push_back(one.reading);

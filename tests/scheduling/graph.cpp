@@ -51,6 +51,7 @@ StepSpec random_step(const Graph& graph, Dice& dice) {
     step.second = any_input(other);
   step.ordered = dice.one_in(4);
   step.reentrant = dice.one_in(2);
+  step.together = 1 + dice.below(4);
   if ((step.kind == Kind::measure || step.kind == Kind::veto) && (step.on_gpu || dice.one_in(2)))
     step.result_bytes = dice.one_in(2) ? 8 : 8192;
   if (step.kind == Kind::sum) {
@@ -112,8 +113,10 @@ Graph::Graph(Dice& dice) : steps(1), has_gpu(!dice.one_in(3)) {
   for (std::size_t count = dice.below(11); count > 0; --count) steps.push_back(random_step(*this, dice));
   steps.back().holds = steps.back().kind == Kind::sink && dice.one_in(3);
   const std::uint32_t fewest = steps.back().holds ? 2 : 1;
-  slots = fewest + dice.below(6);
-  lanes = fewest + dice.below(6);
+  // Few run out, and many leave room for batches.
+  const std::uint32_t more = dice.one_in(3) ? 10 : 0;
+  slots = fewest + more + dice.below(6);
+  lanes = fewest + more + dice.below(6);
 }
 
 bool Graph::is_behind_a_sum(std::size_t step) const {

@@ -50,6 +50,7 @@ struct StepSpec {
   /// A large result is finished on the workers, and a small one on the spot.
   std::size_t result_bytes = 0;
   std::uint32_t gathers = 0;
+  std::uint32_t together = 1;
   /// For a sink that finishes a frame only when it has two or the stream has ended, and may keep its last.
   bool holds = false;
 };

@@ -15,6 +15,7 @@ struct Reached {
   std::uint64_t overtakings = 0;
   std::uint64_t joins = 0;
   std::uint64_t key_changes = 0;
+  std::uint64_t batches = 0;
 };
 
 /// One stream through a random graph, in the real planner and engine. It is the source, and its seed decides

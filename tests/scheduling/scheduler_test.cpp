@@ -12,8 +12,9 @@ TEST(Scheduler, KeepsTheLedgerTheOrderAndEveryBufferUnderAnySchedule) {
   Reached reached;
   const unsigned count = for_each_seed([&](unsigned seed) { Schedule(seed).run(reached); });
   if (HasFailure() || count < 300) return;
-  for (const std::uint64_t times : {reached.failures, reached.stops, reached.drops, reached.short_sums,
-                                    reached.overtakings, reached.joins, reached.key_changes}) {
+  for (const std::uint64_t times :
+       {reached.failures, reached.stops, reached.drops, reached.short_sums, reached.overtakings,
+        reached.joins, reached.key_changes, reached.batches}) {
     EXPECT_GT(times, count / 30);
   }
 }

@@ -72,6 +72,15 @@ class Work final : public Transform {
     }
   }
 
+  void launch_together(std::span<const Launch> launches) override {
+    EXPECT_LE(launches.size(), spec_.together);
+    witness_.batches.push_back(launches.size());
+    for (const Launch& one : launches) {
+      EXPECT_TRUE(one.stream != nullptr && one.stream == launches.front().stream);
+      launch(one);
+    }
+  }
+
  private:
   Reading read(const Launch& launch) const {
     const FramePlace place = launch.frame.place;
@@ -160,7 +169,8 @@ class WorkType final : public Simulated<TransformType> {
                     .ordered = spec.ordered,
                     .reentrant = spec.reentrant,
                     .vetoes = spec.kind == veto || spec.kind == veto_by_field,
-                    .gathers = spec.gathers};
+                    .gathers = spec.gathers,
+                    .together = spec.together};
     if (spec.kind == map || spec.kind == sum) binding.output = input;
     if (spec.kind != measure) return binding;
     binding.outputs = {{"named", input}};

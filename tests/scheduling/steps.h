@@ -14,6 +14,8 @@ namespace framewire::scheduling {
 struct Witness {
   /// In the order that its work on them began.
   std::vector<Reading> readings;
+  /// The sizes of its launches of several frames.
+  std::vector<std::size_t> batches;
   /// It throws on this frame, or on the next that it gets.
   std::optional<std::uint64_t> fails_from;
 

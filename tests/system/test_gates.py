@@ -162,3 +162,10 @@ def test_each_frame_is_in_one_sum_through_kills(rig, gated, victims):
     assert_all_completed(nodes["sender"], nodes["receiver"].finish(), frames=frames)
     assert_sums(rig / "out.npy", np.flatnonzero(np.isin(np.arange(frames) % len(FRAMES), HITS)), 3)
     assert frames_in(rig / "out.csv") == frames_in(rig / "out.npy")
+
+
+def test_the_closing_line_counts_vetoed_frames(rig):
+    sender, receiver = rig.stream(new_address("shm"), [read("frames.npy"), VETO], [write("out.npy")])
+    assert f"{len(FRAMES) - len(HITS)} vetoed by 'veto', 0 dropped" in sender.log
+    assert f"{len(HITS)} frames in" in receiver.log
+    assert f"{len(FRAMES) - len(HITS)} more vetoed or summed before they came, 0 dropped" in receiver.log

@@ -52,19 +52,50 @@ class RandomPass {
     if (random_() % 3 != 0) make_some_invalid();
   }
 
-  void check() {
+  /// Launches of 1 to 8 frames must give each what it gets alone, which check() compares with plain loops.
+  void check_batches() {
+    corrects_ = true;
     const Registry registry = builtin_steps();
-    const std::string text = config_text();
+    constexpr std::array kFills{"", ", fill: 7", ", saturation: 100"};
+    const std::string text = config_text(kMostFrames, kFills.at(random_() % kFills.size()));
+    SCOPED_TRACE(text);
+    const PipelineConfig config = parse_config(text, folder_ / "c.yaml", registry);
+    Pipeline pipeline(make_plan(config, {format_, attributes_}, true), device_);
+    std::vector<Descriptor> frames;
+    for (std::uint32_t slot = 0; slot < kMostFrames; ++slot) {
+      std::ranges::rotate(frame_, frame_.begin() + 8 * static_cast<std::ptrdiff_t>(slot));
+      if (format_.dtype == DType::f32)
+        reinterpret_cast<float*>(frame_.data())[slot] = slot < 4 ? NAN : INFINITY;
+      device_.copy_now(pipeline.rings[0].slot(slot), frame_.data(), frame_.size());
+      frames.push_back({{slot, kMostFrames - 1 - slot}, slot, random_() % 4 == 0 ? kMissingBands : 0});
+    }
+    const std::size_t size = 2 + random_() % (kMostFrames - 1);
+    const Outcome alone = launch_by(1, frames, pipeline);
+    for (const std::size_t together : {size, std::size_t{kMostFrames}}) {
+      const Outcome batched = launch_by(together, frames, pipeline);
+      EXPECT_TRUE(batched.pixels == alone.pixels) << together << " at once";
+      EXPECT_TRUE(batched.moments == alone.moments) << together << " at once";
+      EXPECT_EQ(batched.bad_pixels, alone.bad_pixels) << together << " at once";
+    }
+  }
+
+  /// The frame is the last of `company + 1` in its launch.
+  void check(std::uint32_t company) {
+    const Registry registry = builtin_steps();
+    const std::string text = config_text(company + 3, "");
     SCOPED_TRACE(text);
     const PipelineConfig config = parse_config(text, folder_ / "c.yaml", registry);
     Pipeline pipeline(make_plan(config, {format_, attributes_}, device_.gpu() != nullptr), device_);
     const Plan::Operation& operation = pipeline.plan.operations.at(0);
     const Ring& output = pipeline.rings[operation.output.value_or(0)];
     device_.copy_now(pipeline.rings[0].slot(1), frame_.data(), frame_.size());
+    std::vector<Descriptor> frames;
+    for (std::uint32_t i = 0; i < company; ++i) frames.push_back({{0, 3 + i}, 0, kMissingBands});
+    frames.push_back({{1, 1}, 0, kMissingBands});
     const auto stream = device_.make_stream();
     if (device_.gpu() != nullptr) pipeline.segments[0].warm_up();
     // Twice, as the scratch must be left ready for the next frame.
-    for (int pass = 0; pass < 2; ++pass) pipeline.segments[0].enqueue(*stream, {{1, 1}, 0, kMissingBands});
+    for (int pass = 0; pass < 2; ++pass) pipeline.segments[0].enqueue_together(*stream, frames);
     stream->synchronize();
 
     std::vector<std::byte> bytes(3 * output.stride());
@@ -86,6 +117,34 @@ class RandomPass {
 
  private:
   static constexpr std::uint32_t kMissingBands = 2;
+  static constexpr std::uint32_t kMostFrames = 8;
+
+  struct Outcome {
+    std::vector<std::byte> pixels;
+    std::vector<std::byte> moments;
+    double bad_pixels = 0;
+  };
+
+  Outcome launch_by(std::size_t together, std::span<const Descriptor> frames, Pipeline& pipeline) {
+    Segment& segment = pipeline.segments[0];
+    const Buffer& pixels = pipeline.rings[segment.operation().output.value_or(0)].buffer();
+    const Buffer& moments = pipeline.rings[segment.operation().result.value_or(0)].buffer();
+    Outcome outcome{std::vector(pixels.size(), std::byte{0x55}),
+                    std::vector(moments.size(), std::byte{0x55})};
+    device_.copy_now(pixels.data(), outcome.pixels.data(), pixels.size());
+    std::ranges::copy(outcome.moments, moments.data());
+    const auto stream = device_.make_stream();
+    for (std::size_t first = 0; first < frames.size(); first += together)
+      segment.enqueue_together(*stream, frames.subspan(first, std::min(together, frames.size() - first)));
+    stream->synchronize();
+    device_.copy_now(outcome.pixels.data(), pixels.data(), pixels.size());
+    std::copy_n(moments.data(), moments.size(), outcome.moments.begin());
+    StepReport report;
+    segment.stages().front().transform->describe(report);
+    const double bad_so_far = report.summary.at("bad_pixels");
+    outcome.bad_pixels = bad_so_far - std::exchange(bad_so_far_, bad_so_far);
+    return outcome;
+  }
 
   void make_some_invalid() {
     std::vector<double> sorted = raw_;
@@ -115,12 +174,13 @@ class RandomPass {
                        format_.columns());
   }
 
-  std::string config_text() {
+  std::string config_text(std::uint32_t lanes, const std::string& correct_keys) {
     std::string text = fmt::format(
-        "lanes: 3\npipeline:\n- {{type: generate, slots: 3, shape: {}, dtype: {}, memory: {}}}\n",
-        to_string(format_.shape), name_of(format_.dtype), device_.gpu() != nullptr ? "gpu" : "host");
+        "lanes: {0}\npipeline:\n- {{type: generate, slots: {0}, shape: {1}, dtype: {2}, memory: {3}}}\n",
+        lanes, to_string(format_.shape), name_of(format_.dtype), device_.gpu() != nullptr ? "gpu" : "host");
     if (corrects_)
-      text += fmt::format("- {{type: correct, {}, {}}}\n", map_key("dark", dark_), map_key("gain", gain_));
+      text += fmt::format("- {{type: correct, {}, {}{}}}\n", map_key("dark", dark_), map_key("gain", gain_),
+                          correct_keys);
     if (factor_ > 1)
       text += fmt::format("- {{type: bin, factor: {}, mode: {}}}\n", factor_, mean_ ? "mean" : "sum");
     return text + "- {type: stats}\n";
@@ -180,6 +240,7 @@ class RandomPass {
   TextMap attributes_;
   std::vector<float> dark_;
   std::vector<float> gain_;
+  double bad_so_far_ = 0;
 };
 
 class ImagePass : public testing::TestWithParam<std::string> {};
@@ -187,7 +248,14 @@ class ImagePass : public testing::TestWithParam<std::string> {};
 TEST_P(ImagePass, MatchesPlainLoopsForAnyTypeShapeAndFactor) {
   if (GetParam() == "gpu" && count_gpus().count == 0) GTEST_SKIP() << count_gpus().reason;
   const std::unique_ptr<Device> device = GetParam() == "gpu" ? open_gpu(0) : open_cpu();
-  for (unsigned seed = 0; seed < 200 && !HasFailure(); ++seed) RandomPass(seed, *device).check();
+  for (unsigned seed = 0; seed < 200 && !HasFailure(); ++seed)
+    RandomPass(seed, *device).check(GetParam() == "gpu" ? seed / 8 % 8 : 0);
+}
+
+TEST(ImagePassBatches, GiveAFrameTheSameBitsAsAlone) {
+  if (count_gpus().count == 0) GTEST_SKIP() << count_gpus().reason;
+  const std::unique_ptr<Device> device = open_gpu(0);
+  for (unsigned seed = 0; seed < 160 && !HasFailure(); ++seed) RandomPass(seed, *device).check_batches();
 }
 
 INSTANTIATE_TEST_SUITE_P(On, ImagePass, testing::Values("cpu", "gpu"),

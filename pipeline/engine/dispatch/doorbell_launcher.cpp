@@ -84,6 +84,7 @@ class DoorbellLauncher final : public Launcher {
     report.doorbells += in_time_;
     report.late_doorbells += late_;
     report.skipped_doorbells += skipped_ + (allowed_ - rung_);
+    if (in_time_ + late_ > 0) report.launches[1] += in_time_ + late_;
   }
 
  private:

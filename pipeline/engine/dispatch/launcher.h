@@ -15,7 +15,7 @@ class Launcher {
  public:
   virtual ~Launcher() = default;
 
-  /// It may keep frames until the next poll(), which ends each turn of the engine, to start them together.
+  /// It may keep frames for a later poll(), which ends each turn of the engine, to start them together.
   virtual void launch(const Descriptor& frame) = 0;
   /// How many of the oldest frames have become done. Throws if the device has failed.
   virtual std::size_t poll() = 0;

@@ -1,6 +1,5 @@
-#include <deque>
-
 #include "pipeline/base/device/fenced_batches.h"
+#include "pipeline/engine/dispatch/batcher.h"
 #include "pipeline/engine/dispatch/launcher.h"
 
 namespace framewire {
@@ -16,16 +15,16 @@ class PollingLauncher final : public Launcher {
   explicit PollingLauncher(const LauncherContext& context)
       : segment_(context.segment),
         batch_limit_(std::clamp<std::size_t>(kBatchBytes / segment_.largest_input(), 1, kMaxBatchFrames)),
-        batches_(segment_.device(), streams_for(segment_), context.lanes) {}
+        batches_(segment_.device(), streams_for(segment_), context.lanes),
+        batcher_(segment_.batching(), [this](std::span<const Descriptor> frames) { start(frames); }) {}
 
-  void launch(const Descriptor& frame) override {
-    segment_.enqueue(batches_.stream(), frame);
-    if (++unfenced_ == batch_limit_) batches_.close_batch(std::exchange(unfenced_, 0));
-  }
+  void launch(const Descriptor& frame) override { batcher_.add(frame); }
 
   std::size_t poll() override {
-    if (unfenced_ > 0) batches_.close_batch(std::exchange(unfenced_, 0));
+    fence();
     const std::size_t done = batches_.take_done();
+    batcher_.on_done(done);
+    fence();
     polled_ += done;
     return done;
   }
@@ -37,12 +36,24 @@ class PollingLauncher final : public Launcher {
   void describe(DispatchReport& report) const override {
     report.mode = "poll";
     report.polled += polled_;
+    batcher_.count_into(report.launches);
   }
 
  private:
+  void start(std::span<const Descriptor> frames) {
+    segment_.enqueue_together(batches_.stream(), frames);
+    unfenced_ += frames.size();
+    if (unfenced_ >= batch_limit_) fence();
+  }
+
+  void fence() {
+    if (unfenced_ > 0) batches_.close_batch(std::exchange(unfenced_, 0));
+  }
+
   Segment& segment_;
   std::size_t batch_limit_;
   FencedBatches batches_;
+  Batcher batcher_;
   std::size_t unfenced_ = 0;
   std::uint64_t polled_ = 0;
 };

@@ -33,8 +33,7 @@ void Scheduler::on_arrival(Flow& flow, const Arrival& arrival, std::uint32_t byt
 }
 
 void Scheduler::on_segment_done(Flow& flow, std::size_t segment, std::uint32_t lane, bool failed) {
-  jobs_[lane].failed |= failed;
-  if (failed) segments_[segment].runs[lane] = false;
+  if (failed) note_failure(segment, lane);
   flow.resume(segment, {lane, jobs_[lane].number});
 }
 
@@ -105,8 +104,7 @@ Flow::Ticket Scheduler::admit(std::uint32_t slot, std::uint32_t lane) noexcept {
     around_.pipeline.lanes[lane].begin(stamp);
     gates_.admit(lane, {stamp.id, stamp.time_ns, slot, slots_[slot].time});
     next_id_ = stamp.id + 1;
-    ++source_volume_.frames;
-    source_volume_.bytes += around_.pipeline.lanes[lane].lengths.front();
+    source_bytes_ += around_.pipeline.lanes[lane].lengths.front();
   }
   // Admission counts as a node and a reader, so that a frame with no other is settled too.
   job.nodes_left = job.undecided = segments_.size() + taps_.size() + 1;
@@ -133,11 +131,13 @@ bool Scheduler::enter(std::size_t segment, Flow::Ticket ticket) noexcept {
   if (!state.runs[lane]) return around_.runners.pass_over(segment, lane) == Runners::Started::done;
   work.begin(lane);
   const Runners::Started started = around_.runners.start(segment, describe_frame(segment, lane));
-  if (started == Runners::Started::failed) {
-    jobs_[lane].failed = true;
-    state.runs[lane] = false;
-  }
+  if (started == Runners::Started::failed) note_failure(segment, lane);
   return started != Runners::Started::under_way;
+}
+
+void Scheduler::note_failure(std::size_t segment, std::uint32_t lane) {
+  jobs_[lane].failed = true;
+  segments_[segment].runs[lane] = false;
 }
 
 Descriptor Scheduler::describe_frame(std::size_t segment, std::uint32_t lane) const {
@@ -146,10 +146,10 @@ Descriptor Scheduler::describe_frame(std::size_t segment, std::uint32_t lane) co
   const Gates::Gate flushed = gates_.flushed_in(lane);
   // Only the gate that is flushed goes without input. The steps after it read the lane, and no slot.
   const bool takes_flushed_sum = flushed && flushed != around_.pipeline.segments[segment].operation().gate;
-  const bool lacks_bands = !flushed && has_bands(plan_.config->source().fields);
+  const bool tells_missing_bands = !flushed && has_bands(plan_.config->source().fields);
   return {{takes_flushed_sum ? 0 : jobs_[lane].slot, lane},
           frame.id,
-          lacks_bands ? frame.numbers.front().as<std::uint32_t>() : 0,
+          tells_missing_bands ? frame.numbers.front().as<std::uint32_t>() : 0,
           state.summed
               ? static_cast<float>(std::min(frame.numbers[*state.summed].as<double>() / state.full_sum, 1.0))
               : 1};

@@ -62,7 +62,7 @@ class Scheduler final : public Flow::Driver {
   std::optional<std::uint64_t> next_id() const { return next_id_; }
 
   std::uint32_t slots_in_use() const { return slots_in_use_; }
-  const Volume& source_volume() const { return source_volume_; }
+  std::uint64_t source_bytes() const { return source_bytes_; }
   const Volume& tap_volume(std::size_t tap) const { return taps_[tap].volume; }
   std::uint64_t frames_through(std::size_t segment) const { return segments_[segment].frames; }
 
@@ -107,6 +107,7 @@ class Scheduler final : public Flow::Driver {
   void deliver(std::size_t tap, Flow::Ticket ticket) noexcept override;
 
   static bool goes_on(Job& job, bool& node_is_stopped);
+  void note_failure(std::size_t segment, std::uint32_t lane);
   Descriptor describe_frame(std::size_t segment, std::uint32_t lane) const;
   void pass_node(std::uint32_t lane);
   void offer_to_previewer(std::uint32_t lane);
@@ -136,7 +137,7 @@ class Scheduler final : public Flow::Driver {
   std::uint64_t unsettled_ = 0;
   std::uint32_t slots_in_use_ = 0;
   std::optional<std::uint64_t> next_id_;
-  Volume source_volume_;
+  std::uint64_t source_bytes_ = 0;
 };
 
 }  // namespace framewire

@@ -34,7 +34,8 @@ Segment::Segment(const Plan& plan, std::size_t index, const std::vector<Ring>& r
                  std::vector<Lane>& lanes, Device& device, Device& cpu)
     : plan_(&plan),
       lanes_(&lanes),
-      device_(plan.operations[plan.segments[index].operations.front()].on_gpu ? &device : &cpu) {
+      device_(plan.operations[plan.segments[index].operations.front()].on_gpu ? &device : &cpu),
+      batching_(batching_of(plan, plan.segments[index])) {
   for (const std::size_t number : plan.segments[index].operations) {
     const Plan::Operation& operation = plan.operations[number];
     Stage& stage = stages_.emplace_back();
@@ -144,16 +145,27 @@ void Segment::run(const Descriptor& frame) {
   stage.transform->launch(launch_for(stage, frame));
 }
 
-void Segment::enqueue(Stream& stream, const Descriptor& frame) {
+void Segment::enqueue_together(Stream& stream, std::span<const Descriptor> frames) {
   void* native = stream.native();
   for (const Stage& stage : stages_) {
-    Launch launch = launch_for(stage, frame);
-    launch.stream = native;
-    if (stage.transform) {
-      stage.transform->launch(launch);
-    } else {
-      stream.copy(launch.output.at<std::byte>(frame.place), launch.input.at<std::byte>(frame.place),
-                  *launch.output_bytes);
+    const std::size_t together = stage.operation->binding.together;
+    launches_.clear();
+    for (const Descriptor& frame : frames) {
+      Launch launch = launch_for(stage, frame);
+      launch.stream = native;
+      if (!stage.transform) {
+        stream.copy(launch.output.at<std::byte>(frame.place), launch.input.at<std::byte>(frame.place),
+                    *launch.output_bytes);
+      } else if (together <= 1 || frames.size() == 1) {
+        stage.transform->launch(launch);
+      } else {
+        launches_.push_back(launch);
+      }
+    }
+    for (std::span<const Launch> rest = launches_; !rest.empty();) {
+      const std::size_t count = std::min(together, rest.size());
+      stage.transform->launch_together(rest.first(count));
+      rest = rest.subspan(count);
     }
   }
 }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "pipeline/base/core/clock.h"
 #include "pipeline/engine/graph/lane.h"
+#include "pipeline/engine/plan/batches.h"
 
 namespace framewire {
 
@@ -36,6 +38,7 @@ class Segment {
   /// Whether each frame's work must be over before the next one's begins.
   bool is_ordered() const { return operation().binding.ordered || operation().binding.gathers > 0; }
   bool is_reentrant() const { return operation().binding.reentrant && !is_ordered(); }
+  Batching batching() const { return batching_; }
   /// The most bytes that any stage reads.
   std::size_t largest_input() const;
   /// The stage that cannot be queued ahead of its frame, if any.
@@ -45,7 +48,9 @@ class Segment {
   void begin(std::uint32_t lane);
   /// On the CPU.
   void run(const Descriptor& frame);
-  void enqueue(Stream& stream, const Descriptor& frame);
+  void enqueue(Stream& stream, const Descriptor& frame) { enqueue_together(stream, {&frame, 1}); }
+  /// Each stage in turn, for all the frames.
+  void enqueue_together(Stream& stream, std::span<const Descriptor> frames);
   /// For a frame that will be described at `doorbell` before the work starts.
   void enqueue_ahead(Stream& stream, const Descriptor* doorbell);
   /// When the GPU has done the frame's work. Throws if that found the frame bad.
@@ -63,7 +68,10 @@ class Segment {
   const Plan* plan_;
   std::vector<Lane>* lanes_;
   Device* device_;
+  Batching batching_;
   std::vector<Stage> stages_;
+  /// Kept, so that a launch allocates nothing.
+  std::vector<Launch> launches_;
 };
 
 }  // namespace framewire

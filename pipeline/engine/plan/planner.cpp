@@ -4,6 +4,7 @@
 #include <span>
 
 #include "framewire/invalid_pixels.h"
+#include "pipeline/engine/plan/batches.h"
 #include "pipeline/engine/plan/roles.h"
 
 namespace framewire {
@@ -30,7 +31,7 @@ class Planner {
     plan_.uses_gpu = use_gpu;
   }
 
-  Plan build(const FrameFormat& format, NumberLayout numbers, const GpuProperties* gpu) {
+  Plan build(const FrameFormat& format, NumberLayout numbers, const GpuProperties* gpu, FreeMemory free) {
     plan_.numbers = std::move(numbers);
     add_value(config_.source().name + " ring", format, source_on_gpu(format));
     plan_.steps.emplace_back();
@@ -41,7 +42,7 @@ class Planner {
     }
     allow_for_invalid_pixels();
     add_segments(plan_);
-    size_rings(gpu);
+    size_rings(gpu, free);
     return std::move(plan_);
   }
 
@@ -214,10 +215,15 @@ class Planner {
     }
   }
 
-  void size_rings(const GpuProperties* gpu) {
+  void size_rings(const GpuProperties* gpu, FreeMemory free) {
     const Plan::Value& ring = plan_.values.front();
     RingRequest request{ring.format, ring.memory, usual_slots(ring.format.with(Codec::none).bytes()),
                         held_slots_, gpu};
+    const auto for_batches = [&] { return frames_for_batches(plan_, free.host_bytes, free.gpu_bytes); };
+    const std::uint32_t batched = std::min(for_batches(), config_.settings.lanes.value_or(kMaxSlots));
+    // And some for the source to be filling.
+    if (batched > request.usual_slots && source_may_outrun_gpu(plan_))
+      request.usual_slots = std::min(batched + batched / 4, kMaxSlots);
     for (const Plan::Tap& tap : plan_.taps) {
       if (tap.value != 0) continue;
       const StepConfig& step = config_.steps[tap.step];
@@ -234,7 +240,7 @@ class Planner {
         lane_bytes -= plan_.values[operation.output.value()].format.bytes();
     }
     // A frame keeps its lane until its last sink is done, whichever value that reads.
-    const std::uint32_t usual = std::min(usual_lanes(lane_bytes), plan_.slots);
+    const std::uint32_t usual = std::min(std::max(usual_lanes(lane_bytes), for_batches()), plan_.slots);
     plan_.lanes = config_.settings.lanes.value_or(std::max({usual, held_lanes_, held_slots_}));
   }
 
@@ -267,7 +273,7 @@ bool could_encode_on_gpu(const PipelineConfig& config) {
 }
 
 Plan make_plan(const PipelineConfig& config, const SourceFrames& source, bool use_gpu,
-               const GpuProperties* gpu) {
+               const GpuProperties* gpu, FreeMemory free) {
   const auto bound = std::make_shared<PipelineConfig>(config);
   Problems problems;
   check_step(config.source(), problems,
@@ -275,7 +281,7 @@ Plan make_plan(const PipelineConfig& config, const SourceFrames& source, bool us
   problems.throw_if_any();
   NumberLayout numbers = check_chain(*bound, source, problems);
   problems.throw_if_any();
-  return Planner(bound, use_gpu).build(source.format, std::move(numbers), gpu);
+  return Planner(bound, use_gpu).build(source.format, std::move(numbers), gpu, free);
 }
 
 }  // namespace framewire

@@ -28,10 +28,15 @@ void check_writable(const std::filesystem::path& path);
 /// Throws an InputError if a report at `path` would replace the config, or a file that its steps use.
 void check_not_in_use(const PipelineConfig& config, const std::filesystem::path& path);
 
+struct FreeMemory {
+  std::size_t host_bytes = SIZE_MAX;
+  std::size_t gpu_bytes = SIZE_MAX;
+};
+
 /// Binds shapes, places steps, fuses them and sizes the rings. `gpu` is the open GPU, if any. Throws a
 /// ConfigError.
 Plan make_plan(const PipelineConfig& config, const SourceFrames& source, bool use_gpu,
-               const GpuProperties* gpu = nullptr);
+               const GpuProperties* gpu = nullptr, FreeMemory free = {});
 
 /// Groups the operations of a plan that is whole but for that, and says what each group and tap waits for.
 void add_segments(Plan& plan);

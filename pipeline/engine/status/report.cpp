@@ -120,12 +120,15 @@ Json to_json(const Fallback& fallback) {
 }
 
 Json to_json(const DispatchReport& dispatch) {
+  Json launches = Json::object();
+  for (const auto& [frames, count] : dispatch.launches) launches[std::to_string(frames)] = count;
   return {{"mode", dispatch.mode},
           {"callbacks", dispatch.callbacks},
           {"polled", dispatch.polled},
           {"doorbells", dispatch.doorbells},
           {"late_doorbells", dispatch.late_doorbells},
-          {"skipped_doorbells", dispatch.skipped_doorbells}};
+          {"skipped_doorbells", dispatch.skipped_doorbells},
+          {"launches", launches}};
 }
 
 Json to_json(const LatencySummary& latency) {

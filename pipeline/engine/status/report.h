@@ -2,6 +2,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,6 +25,8 @@ struct DispatchReport {
   std::uint64_t late_doorbells = 0;
   /// Launches that were queued ahead and then released without a frame.
   std::uint64_t skipped_doorbells = 0;
+  /// How many launches had each number of frames.
+  std::map<std::size_t, std::uint64_t> launches;
 };
 
 struct LatencySummary {
