@@ -2,8 +2,9 @@
 
 python3 bench/targets.py [GROUP]... [--quick] [--json FILE]
 
-The groups are shm, gpu, tcp, checksums, kernels, floors, radar, python, cpu, latency, steady and rdma; by default all.
-Most need a GPU, and rdma needs FRAMEWIRE_RDMA_HOST. What cannot be measured is named with the reason.
+The groups are shm, gpu, tcp, checksums, record, replay, jobs, kernels, batch, floors, radar, python, cpu, latency,
+steady and rdma; by default all. Most need a GPU, and rdma needs FRAMEWIRE_RDMA_HOST. Files go where `framewire bench`
+puts them, which is tmpfs. What cannot be measured is named with the reason.
 Exits with 1 on a miss.
 """
 
@@ -13,7 +14,7 @@ import os
 import statistics
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -111,6 +112,49 @@ def checksums(turns: int = 5) -> Iterator[Row]:
         yield Row(f"the receiver over {transport}://, with checksums", ours[2], "without them", plain[2], "cores")
 
 
+def job_results(*cases: str) -> list[dict[str, Any]]:
+    need_gpu()
+    return list(product.bench_report("--only", *cases, "--seconds", "0.4", "--rounds", str(ROUNDS))["results"])
+
+
+def against_line_rate(work: str, result: dict[str, Any], at_least: float | None = None) -> Row:
+    line_rate = result["job"]["line_rate"]["frames_per_s"]["median"]
+    work += f" ({figure(result['job']['pixel_gb_s'])} GB/s of pixels)"
+    return Row(work, result["frames_per_s"]["median"], "line rate", line_rate, "frames/s", at_least)
+
+
+def against_files(work: str, result: dict[str, Any]) -> Row:
+    """Or against line rate, if that is less."""
+    row = against_line_rate(work, result, 0.8)
+    if (bare := result["ceiling"]["frames_per_s"]["median"]) < row.theirs:
+        row.against, row.theirs = f"bare {result['ceiling']['name']}", bare
+    return row
+
+
+def record() -> Iterator[Row]:
+    writers = min(len(os.sched_getaffinity(0)), 16)
+    packed, packed_by_one, raw_by_one, raw = job_results("record/bslz4", "record/raw, 1 w", f"record/raw, {writers} w")
+    work = "raw frames over shm://, compressed on the GPU and recorded"
+    yield against_line_rate(f"{work} by {packed['job']['writers']} writers", packed, 0.95)
+    yield against_line_rate("the same by one writer", packed_by_one)
+    yield against_files(f"recording raw by {writers} writers", raw)
+    yield replace(against_files("the same by one writer", raw_by_one), at_least=None)
+
+
+def replay() -> Iterator[Row]:
+    linked, replayed, replayed_of_one, npy = job_results("decode", "replay")
+    yield against_line_rate("liblz4's chunks over shm://, decoded, corrected, binned, measured", linked, 3.5)
+    yield against_line_rate("a bslz4 recording replayed into the same steps", replayed, 2)
+    yield against_line_rate("the same, of one writer", replayed_of_one)
+    yield against_files("reading .npy into the GPU and the same steps", npy)
+
+
+def jobs() -> Iterator[Row]:
+    npy, packed = job_results("file-to-file")
+    yield against_line_rate(".npy, corrected, binned, measured and recorded", npy)
+    yield against_line_rate("a bslz4 recording, corrected, binned, measured and recorded", packed)
+
+
 def rdma() -> Iterator[Row]:
     host = os.environ.get("FRAMEWIRE_RDMA_HOST")
     if not host:
@@ -133,6 +177,12 @@ def kernels() -> Iterator[Row]:
         ours = product.kernel("gpu", f"invalid_correct_bin2_stats{name}")
         work = f"the same with a rule for invalid pixels{which}"
         yield Row(work, ours["real_time"], "memory floor", ours["floor_us"], "us", at_most=1.15)
+
+
+def batch() -> Iterator[Row]:
+    need_gpu()
+    work, ours = "correct, bin 2, stats, 8 frames a launch", product.kernel("gpu", "correct_bin2_stats_x8")
+    yield Row(work, ours["real_time"], "torch.compile", peers.torch_us(compiled=True), "us", at_most=1 / 3)
 
 
 def floors() -> Iterator[Row]:
@@ -194,7 +244,10 @@ def steady(lengths: tuple[int, ...] = (1000, 10_000, 100_000)) -> Iterator[Row]:
 
 GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
     group.__name__: group
-    for group in (shm, gpu, tcp, checksums, kernels, floors, radar, python, cpu, latency, steady, rdma)
+    for group in (
+        *(shm, gpu, tcp, checksums, record, replay, jobs),
+        *(kernels, batch, floors, radar, python, cpu, latency, steady, rdma),
+    )
 }
 QUICK_GROUPS = GROUPS | {"shm": partial(shm, 5), "steady": partial(steady, (1000, 10_000))}
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "apps/bench/job.h"
 #include "apps/link_trials/trial.h"
 
 namespace framewire::bench {
@@ -21,6 +23,8 @@ struct Case {
   /// The user's own config, which runs in place of the near end.
   const PipelineConfig* config = nullptr;
   bool config_uses_gpu = false;
+  /// It runs in place of the near end too.
+  std::optional<Job> job{};
 
   std::string id() const { return group + "/" + name; }
   std::size_t frame_bytes() const { return FrameFormat{near.front().shape, near.front().dtype}.bytes(); }

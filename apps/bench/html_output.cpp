@@ -50,6 +50,11 @@ Bar bar_of(const Result& result) {
             fmt::format("p50 {:.1f}, p99 {:.1f} µs", latency.p50_us, latency.p99_us)};
   }
   const Spread& rate = result.frames_per_s;
+  if (result.job) {
+    return {rate.median, rate.low, rate.high, result.ceiling_frames_per_s.median,
+            fmt::format("{:.0f} frames/s, {:.1f} GB/s, {:.0f}%", rate.median, result.gb_s(),
+                        100 * result.share())};
+  }
   return {result.gbit_s(rate.median), result.gbit_s(rate.low), result.gbit_s(rate.high),
           result.gbit_s(result.ceiling_frames_per_s.median),
           fmt::format("{:.1f} Gbit/s, {:.0f}%{}", result.gbit_s(rate.median), 100 * result.share(),
@@ -94,6 +99,10 @@ std::string title_of(const std::string& group) {
       {"staging", "Direct against staged"},
       {"latency", "From a frame's arrival to its kernel's end (shorter is better)"},
       {"round-trip", "Send, receive, kernel, send back (shorter is better)"},
+      {"record", "Recording"},
+      {"decode", "Compressed frames into correct, bin 2, stats"},
+      {"replay", "Files into correct, bin 2, stats"},
+      {"file-to-file", "Files through correct, bin 2, stats to a recording"},
       {"config", "Your config"}};
   return titles.at(group);
 }
@@ -130,7 +139,7 @@ std::string as_html(const Benchmark& benchmark) {
     first = end;
   }
   html += "<h2>All figures</h2>\n" + html_table(throughput_table(benchmark)) +
-          html_table(latency_table(benchmark));
+          html_table(latency_table(benchmark)) + html_table(job_table(benchmark));
   for (const std::string& note : notes(benchmark)) html += fmt::format("<p>{}</p>\n", escaped(note));
   return html + fmt::format("<p>framewire {}</p></body></html>\n", escaped(benchmark.near.framewire));
 }

@@ -20,6 +20,14 @@ Json ceiling_of(const Result& result) {
   return json;
 }
 
+Json job_of(const Result& result) {
+  if (!result.job || !result.error.empty()) return nullptr;
+  return {{"writers", result.job->writers},
+          {"pixel_gb_s", result.gb_s()},
+          {"line_rate", {{"name", result.line}, {"frames_per_s", json_of(result.line_frames_per_s)}}},
+          {"times_line_rate", result.times_line_rate()}};
+}
+
 Json json_of(const Result& result) {
   Json json{{"case", result.id()},
             {"error", result.error.empty() ? Json() : Json(result.error)},
@@ -37,7 +45,11 @@ Json json_of(const Result& result) {
             {"share", result.ceiling.empty() ? Json() : Json(result.share())},
             {"limited_by", result.limited_by},
             {"dispatch", to_json(result.dispatch)},
-            {"fallbacks", Json::array()}};
+            {"fallbacks", Json::array()},
+            {"busy", Json::array()},
+            {"job", job_of(result)}};
+  for (const trials::StepLoad& load : result.loads)
+    json["busy"].push_back({{"step", load.name}, {"share", load.busy}, {"ring_full", load.starved}});
   for (const Fallback& fallback : result.fallbacks) json["fallbacks"].push_back(to_json(fallback));
   return json;
 }
@@ -46,6 +58,7 @@ Json json_of(const Result& result) {
 
 std::string as_json(const Benchmark& benchmark) {
   const auto failure = benchmark.failure();
+  const auto writers = benchmark.writers_worth_having();
   const char* unless_failed = benchmark.not_run.empty() ? "ok" : "interrupted";
   Json json{
       {"version", 1},
@@ -57,7 +70,15 @@ std::string as_json(const Benchmark& benchmark) {
       {"one_host", benchmark.one_host},
       {"hardware", {{"here", trials::to_json(benchmark.near)}, {"peer", trials::to_json(benchmark.far)}}},
       {"not_run", benchmark.not_run},
+      {"folders", Json::array()},
+      {"writers_worth_having", writers ? Json(*writers) : Json()},
       {"results", Json::array()}};
+  for (const Folder& folder : benchmark.folders) {
+    json["folders"].push_back({{"path", folder.path.string()},
+                               {"file_system", folder.file_system},
+                               {"in_memory", folder.in_memory},
+                               {"room_bytes", folder.room_bytes}});
+  }
   for (const Result& result : benchmark.results) json["results"].push_back(json_of(result));
   return to_text(json);
 }

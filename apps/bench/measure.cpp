@@ -73,10 +73,6 @@ std::vector<Bound> bounds_of(const Case& subject, const std::string& transport) 
   return bounds;
 }
 
-Spread spread_of(const std::vector<double>& values) {
-  return {quantile(values, 0.5), quantile(values, 0.1), quantile(values, 0.9)};
-}
-
 void add_to(Spread& total, const Spread& part) {
   total = {total.median + part.median, total.low + part.low, total.high + part.high};
 }
@@ -107,7 +103,7 @@ class Measurement {
   /// Returns false if the trial failed.
   bool run_round() {
     const Peer::Results results = peer_.run(subject_.transport, subject_.near, subject_.far, subject_.config);
-    loads_.clear();
+    result_.loads.clear();
     result_.data_paths.clear();
     result_.fallbacks.clear();
     for (std::size_t i = 0; i < results.near.size(); ++i) take(subject_.near[i], results.near[i], near_);
@@ -131,7 +127,7 @@ class Measurement {
     result_.far_cpu_cores = quantile(far_.cpu, 0.5);
     take_ceilings();
     result_.limited_by =
-        subject_.paced ? "its set rate" : limiting_stage(loads_, result_.frame_bytes, result_.share());
+        subject_.paced ? "its set rate" : limiting_stage(result_.loads, result_.frame_bytes, result_.share());
     return std::move(result_);
   }
 
@@ -146,7 +142,7 @@ class Measurement {
     }
     if (outcome.dispatch.mode != DispatchReport().mode) result_.dispatch = outcome.dispatch;
     result_.fallbacks.insert(result_.fallbacks.end(), outcome.fallbacks.begin(), outcome.fallbacks.end());
-    loads_.insert(loads_.end(), outcome.loads.begin(), outcome.loads.end());
+    result_.loads.insert(result_.loads.end(), outcome.loads.begin(), outcome.loads.end());
     process.add(outcome.samples);
     // A stream is measured where it ends.
     const bool drains_a_relay = end.takes_unknown && end.channel == 1;
@@ -180,10 +176,13 @@ class Measurement {
   std::map<Bound, Pool> ceilings_;
   Pool near_;
   Pool far_;
-  std::vector<StepLoad> loads_;
 };
 
 }  // namespace
+
+Spread spread_of(const std::vector<double>& values) {
+  return {quantile(values, 0.5), quantile(values, 0.1), quantile(values, 0.9)};
+}
 
 double Result::share() const {
   if (ceiling.empty()) return 0;

@@ -5,12 +5,14 @@
 
 namespace framewire::bench {
 
-/// The median of a case's windows, and their tenth and ninetieth percentiles.
+/// The median of a case's windows or a job's rounds, and their tenth and ninetieth percentiles.
 struct Spread {
   double median = 0;
   double low = 0;
   double high = 0;
 };
+
+Spread spread_of(const std::vector<double>& values);
 
 struct Result {
   std::string group;
@@ -38,9 +40,18 @@ struct Result {
   Spread ceiling_frames_per_s;
   LatencySummary ceiling_latency;
   std::string limited_by;
+  /// In the last round.
+  std::vector<trials::StepLoad> loads;
+
+  std::optional<Job> job;
+  /// For a job: the bare loop that brings uncompressed frames to its device, and so gives line rate.
+  std::string line;
+  Spread line_frames_per_s;
 
   std::string id() const { return group + "/" + name; }
   double gbit_s(double rate) const { return rate * static_cast<double>(frame_bytes) * 8 / 1e9; }
+  double gb_s() const { return gbit_s(frames_per_s.median) / 8; }
+  double times_line_rate() const { return frames_per_s.median / line_frames_per_s.median; }
   /// Its rate over the ceiling's; for a paced case, the ceiling's median latency over its own.
   double share() const;
 };

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "apps/bench/measure.h"
+#include "apps/bench/scratch.h"
 
 namespace framewire::bench {
 
@@ -20,7 +21,11 @@ struct Benchmark {
 
   /// The cases that an interruption or a lost peer left out.
   std::vector<std::string> not_run{};
+  /// Where its jobs had their files.
+  std::vector<Folder> folders{};
 
+  /// The fewest that record raw frames within a tenth of the best rate, if several counts were measured.
+  std::optional<unsigned> writers_worth_having() const;
   /// Why the run does not pass, if it does not.
   std::optional<std::string> failure() const;
 };
@@ -31,6 +36,7 @@ using Table = std::vector<std::vector<std::string>>;
 std::string describe(const trials::Hardware& hardware);
 /// With a heading row; empty if there are no such results.
 Table throughput_table(const Benchmark& benchmark);
+Table job_table(const Benchmark& benchmark);
 Table latency_table(const Benchmark& benchmark);
 /// Failures, fallbacks and caveats, each once.
 std::vector<std::string> notes(const Benchmark& benchmark);

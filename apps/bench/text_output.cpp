@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "apps/bench/output.h"
 #include "pipeline/base/core/text.h"
@@ -25,18 +26,60 @@ std::string percentiles(const LatencySummary& latency) {
   return figure(latency.p50_us) + "/" + figure(latency.p99_us);
 }
 
+enum class Section : std::uint8_t { throughput, latency, job };
+
+Section section_of(const Result& result) {
+  if (result.job) return Section::job;
+  return result.paced ? Section::latency : Section::throughput;
+}
+
 template <class Row>
-Table table_of(const Benchmark& benchmark, bool paced, std::vector<std::string> heading, Row row) {
+Table table_of(const Benchmark& benchmark, Section section, std::vector<std::string> heading, Row row) {
   Table table{std::move(heading)};
   for (const Result& result : benchmark.results) {
-    if (result.paced == paced)
+    if (section_of(result) == section)
       table.push_back(result.error.empty() ? row(result)
                                            : std::vector<std::string>{label_of(result), "failed"});
   }
   return table.size() > 1 ? table : Table{};
 }
 
+std::vector<std::string> job_notes(const Benchmark& benchmark) {
+  if (std::ranges::none_of(benchmark.results, [](const Result& result) { return result.job.has_value(); }))
+    return {};
+  std::vector<std::string> lines{
+      "Jobs have Poisson counts with a mean of 3. Their GB/s are of pixels, and line rate is the bare "
+      "loop's, of "
+      "uncompressed frames."};
+  if (benchmark.near.gpu.empty())
+    lines.emplace_back(
+        "There is no GPU here, so the jobs ran on the CPU, and the copy in line rate is a memcpy.");
+  for (const Folder& folder : benchmark.folders) {
+    lines.push_back(fmt::format("Files were in {}, on {}: {}.", folder.path.string(), folder.file_system,
+                                folder.in_memory
+                                    ? "that is memory, and says nothing of a disk, which --folder measures"
+                                    : "writing is timed until they are synced, and they leave this host's "
+                                      "cache before they are read"));
+  }
+  if (const auto writers = benchmark.writers_worth_having())
+    lines.push_back(
+        fmt::format("For raw frames there, 'writers: {}' is within a tenth of the best.", *writers));
+  return lines;
+}
+
 }  // namespace
+
+std::optional<unsigned> Benchmark::writers_worth_having() const {
+  std::map<unsigned, double> rates;
+  double best = 0;
+  for (const Result& result : results) {
+    if (!result.job || result.job->from != Job::From::memory || !result.error.empty()) continue;
+    rates[result.job->writers] = result.frames_per_s.median;
+    best = std::max(best, result.frames_per_s.median);
+  }
+  if (rates.size() < 2) return std::nullopt;
+  return std::ranges::find_if(rates, [&](const auto& entry) { return entry.second >= 0.9 * best; })->first;
+}
 
 std::optional<std::string> Benchmark::failure() const {
   for (const Result& result : results) {
@@ -60,7 +103,7 @@ std::string describe(const trials::Hardware& hardware) {
 }
 
 Table throughput_table(const Benchmark& benchmark) {
-  return table_of(benchmark, false,
+  return table_of(benchmark, Section::throughput,
                   {"case", "frames/s", "Gbit/s", "p10-p90", "share", "of ceiling", "limited by", "p50/p99 us",
                    "cores", "data path"},
                   [](const Result& result) {
@@ -79,8 +122,24 @@ Table throughput_table(const Benchmark& benchmark) {
                   });
 }
 
+Table job_table(const Benchmark& benchmark) {
+  return table_of(
+      benchmark, Section::job,
+      {"job", "frames/s", "GB/s", "x line rate", "share", "of ceiling, frames/s", "limited by", "cores"},
+      [](const Result& result) {
+        return std::vector{label_of(result),
+                           figure(result.frames_per_s.median),
+                           figure(result.gb_s()),
+                           fmt::format("{:.2f}", result.times_line_rate()),
+                           fmt::format("{:.2f}", result.share()),
+                           figure(result.ceiling_frames_per_s.median) + " " + result.ceiling,
+                           printable(result.limited_by),
+                           fmt::format("{:.1f}", result.near_cpu_cores)};
+      });
+}
+
 Table latency_table(const Benchmark& benchmark) {
-  return table_of(benchmark, true,
+  return table_of(benchmark, Section::latency,
                   {"case (4 KiB at 1 kHz)", "p50/p99 us", "max us", "bare loop p50/p99", "share", "cores",
                    "callbacks", "polled", "doorbells"},
                   [](const Result& result) {
@@ -114,6 +173,7 @@ std::vector<std::string> notes(const Benchmark& benchmark) {
                       fallback.reason, fallback.remedy));
     }
   }
+  for (const std::string& line : job_notes(benchmark)) add(line);
   if (!benchmark.not_run.empty())
     add("It was cut short before these: " + join(benchmark.not_run, "; ") + ".");
   add(fmt::format(
@@ -128,7 +188,7 @@ std::string as_text(const Benchmark& benchmark) {
       benchmark.one_host
           ? fmt::format("Two processes on one host: {}\n", describe(benchmark.near))
           : fmt::format("Here: {}\nPeer: {}\n", describe(benchmark.near), describe(benchmark.far));
-  for (const Table& table : {throughput_table(benchmark), latency_table(benchmark)}) {
+  for (const Table& table : {throughput_table(benchmark), latency_table(benchmark), job_table(benchmark)}) {
     if (!table.empty()) text += "\n" + align_columns(table);
   }
   return text + "\n" + join(notes(benchmark), "\n") + "\n";

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "apps/bench/job_cases.h"
+#include "apps/bench/measure_job.h"
 #include "apps/bench/output.h"
 #include "apps/bench/own_config.h"
 #include "apps/command/commands.h"
@@ -28,8 +30,27 @@ Rig rig_of(const trials::Peer& peer, const BenchArguments& arguments) {
   return rig;
 }
 
-std::vector<Case> chosen_cases(const Rig& rig, const std::vector<std::string>& beginnings) {
+Shape job_shape(const std::string& text) {
+  const std::vector<std::string> axes = split(lowercase(text), 'x');
+  const std::int64_t rows = axes.size() == 2 ? parse_integer(trimmed(axes[0])).value_or(0) : 0;
+  const std::int64_t columns = axes.size() == 2 ? parse_integer(trimmed(axes[1])).value_or(0) : 0;
+  if (rows < 2 || columns < 8)
+    throw InputError(fmt::format("--shape is '{}'; give rows and columns, from 2x8 up", printable(text)));
+  const FrameFormat format{{static_cast<std::uint64_t>(rows), static_cast<std::uint64_t>(columns)},
+                           DType::u16};
+  format.validate();
+  return format.shape;
+}
+
+std::vector<Case> chosen_cases(const Rig& rig, const BenchArguments& arguments) {
+  const std::vector<std::string>& beginnings = arguments.only;
+  std::vector<Case> jobs =
+      job_cases(rig, job_shape(arguments.shape), arguments.folders.size(), arguments.writers);
+  if (beginnings.empty() && !arguments.folders.empty()) return jobs;
   std::vector<Case> all = standard_cases(rig);
+  // Jobs measure this host, which is then the sensor's.
+  if (beginnings.empty() && !arguments.peer.connect.empty()) return all;
+  std::ranges::move(jobs, std::back_inserter(all));
   if (beginnings.empty()) return all;
   std::vector<std::string> ids;
   std::ranges::transform(all, std::back_inserter(ids), &Case::id);
@@ -48,11 +69,13 @@ std::vector<Case> chosen_cases(const Rig& rig, const std::vector<std::string>& b
 
 /// Keeps the results so far if the peer is lost or the user interrupts.
 void measure_all(const std::vector<Case>& cases, trials::Peer& peer, Benchmark& benchmark) {
+  JobBench jobs(peer, benchmark.folders);
   for (const Case& subject : cases) {
     fmt::print(stderr, "[{}/{}] {} ... ", benchmark.results.size() + 1, cases.size(),
                printable(subject.id()));
     try {
-      Result result = measure(subject, peer, benchmark.rounds);
+      Result result =
+          subject.job ? jobs.measure(subject, benchmark.rounds) : measure(subject, peer, benchmark.rounds);
       if (interrupted()) break;
       const std::string figure =
           result.paced ? fmt::format("{:.1f} us", result.latency.p50_us)
@@ -94,6 +117,10 @@ int bench_command(const BenchArguments& arguments) {
   }
   if (!arguments.html.empty() && arguments.html == arguments.report)
     throw InputError("--report and --html need two paths");
+  std::vector<Folder> folders;
+  std::ranges::transform(arguments.folders, std::back_inserter(folders), describe_folder);
+  if (arguments.writers > 0 && arguments.writers < folders.size())
+    throw InputError("each --folder needs a writer; raise --writers, or leave it out");
   trials::Peer peer(arguments.peer.connect, {arguments.peer.token_file, {}});
   const Rig rig = rig_of(peer, arguments);
   std::optional<OwnConfig> own;
@@ -103,12 +130,14 @@ int bench_command(const BenchArguments& arguments) {
     for (const std::string& path : {arguments.report, arguments.html})
       check_not_in_use(*cases.front().config, path);
   }
-  if (!own || !arguments.only.empty())
-    std::ranges::move(chosen_cases(rig, arguments.only), std::back_inserter(cases));
+  if (!own || !arguments.only.empty() || !folders.empty())
+    std::ranges::move(chosen_cases(rig, arguments), std::back_inserter(cases));
 
   Benchmark benchmark{peer.our_hardware(), peer.hardware(),  peer.is_local(),
                       arguments.seconds,   arguments.rounds, {},
                       arguments.min_gbit_s};
+  if (std::ranges::any_of(cases, [](const Case& one) { return one.job && one.job->has_files(); }))
+    benchmark.folders = folders.empty() ? std::vector{default_folder()} : folders;
   measure_all(cases, peer, benchmark);
   for (std::size_t i = benchmark.results.size(); i < cases.size(); ++i)
     benchmark.not_run.push_back(cases[i].id());

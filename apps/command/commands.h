@@ -55,6 +55,10 @@ struct BenchArguments {
   ConfigArguments config;
   std::vector<std::string> only;
   std::string transport;
+  /// These three are for the jobs. With 0 `writers`, the cores decide.
+  std::vector<std::string> folders;
+  std::string shape = "4096x4096";
+  unsigned writers = 0;
   double seconds = 1;
   int rounds = 1;
   std::optional<double> min_gbit_s;

@@ -155,6 +155,17 @@ void add_bench(CLI::App& app, Command& chosen) {
                     "Runs the cases whose names begin so, such as size or 'direction/tcp'");
   bench->add_option("--transport", arguments->transport, "On one host, uses this alone")
       ->check(CLI::IsMember({"shm", "tcp", "rdma"}));
+  bench
+      ->add_option("--folder", arguments->folders,
+                   "Runs the jobs with their files there; give it again for each disk")
+      ->type_name("DIR")
+      ->allow_extra_args(false);
+  bench->add_option("--shape", arguments->shape, "Of the jobs' frames (4096x4096)")
+      ->type_name("ROWSxCOLUMNS");
+  bench
+      ->add_option("--writers", arguments->writers,
+                   "For the jobs that have several; by default it suits the cores")
+      ->check(CLI::Range(1, 64));
   bench->add_option("--seconds", arguments->seconds, "For each case, and for its ceiling (1)")
       ->check(number_within(0.01, 3600));
   bench->add_option("--rounds", arguments->rounds, "Runs each case and its ceiling in turn so many times (1)")
@@ -165,7 +176,8 @@ void add_bench(CLI::App& app, Command& chosen) {
   as_file(FileRole::output,
           bench->add_option("--html", arguments->html, "Writes the result there as a page with plots"));
   bench->add_flag("--quiet", arguments->quiet, "With --listen, prints nothing")->needs(listen);
-  for (const char* option : {"--config", "--only", "--transport", "--min-gbit-s", "--report", "--html"})
+  for (const char* option : {"--config", "--only", "--transport", "--folder", "--shape", "--writers",
+                             "--min-gbit-s", "--report", "--html"})
     listen->excludes(option);
 }
 

@@ -57,11 +57,19 @@ Channels Peer::channels(Transport transport) {
 Peer::Results Peer::run(Transport transport, const std::vector<End>& near, const std::vector<End>& far,
                         const PipelineConfig* config) {
   const Channels links = channels(transport);
-  channel_.allow_seconds(near.front().seconds);
+  Results results;
+  results.far =
+      run_beside(transport, far, near.front().seconds, [&] { results.near = run_ends(near, links, config); });
+  return results;
+}
+
+std::vector<EndResult> Peer::run_beside(Transport transport, const std::vector<End>& far, double seconds,
+                                        const std::function<void()>& near) {
+  channel_.allow_seconds(seconds);
   channel_.send({{"ends", far}, {"transport", transport}});
-  Results results{run_ends(near, links, config), {}};
-  channel_.receive().at("results").get_to(results.far);
-  if (results.far.size() != far.size()) throw RunError("the peer's answer does not fit the trial");
+  near();
+  std::vector<EndResult> results = channel_.receive().at("results");
+  if (results.size() != far.size()) throw RunError("the peer's answer does not fit the trial");
   return results;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -34,6 +35,9 @@ class Peer {
   /// Runs `near` here, or `config` in their place, and `far` there, all at once.
   Results run(Transport transport, const std::vector<End>& near, const std::vector<End>& far,
               const PipelineConfig* config = nullptr);
+  /// Runs `far` there while `near`, which must not throw, runs here.
+  std::vector<EndResult> run_beside(Transport transport, const std::vector<End>& far, double seconds,
+                                    const std::function<void()>& near);
   /// Runs a loop there, or if it needs the network, from here to there.
   Samples run(const BareLoop& loop);
 

@@ -42,7 +42,9 @@ std::string config_text(const End& end, const TestPattern& pattern) {
       ", connections: {}, gpudirect: {}, connect_timeout: 20, timeout: 10, reconnect: false",
       end.connections > 0 ? std::to_string(end.connections) : "auto", end.staged ? "off" : "auto");
   if (end.side == Side::sender) {
-    text += generate_step(pattern, ring + (end.frames > 0 ? fmt::format(", frames: {}", end.frames) : "") +
+    const std::uint64_t frames = end.frames > 0 ? end.frames : end.most_frames;
+    text += generate_step(pattern, ring + (frames > 0 ? fmt::format(", frames: {}", frames) : "") +
+                                       (end.codec != Codec::none ? ", compression: bslz4" : "") +
                                        (end.rate > 0 ? fmt::format(", rate: {}", end.rate) : ""));
   } else {
     text += fmt::format("  - {{type: receive{}{}}}\n", ring, link);
@@ -59,38 +61,6 @@ std::vector<std::string> link_overrides(const End& end, const Channels& channels
       channels.overrides(end.side == Side::sender ? "send" : "receive", end.channel);
   if (end.side == Side::echo) std::ranges::move(channels.overrides("send", 1), std::back_inserter(overrides));
   return overrides;
-}
-
-void take_report(const Report& report, EndResult& result) {
-  result.frames = report.frames.completed();
-  result.dispatch = report.dispatch;
-  result.fallbacks = report.fallbacks;
-  const double active_s = std::max(report.active_s, 1e-9);
-  for (const StepReport& step : report.steps) {
-    result.loads.push_back(
-        {step.name, step.link.has_value(), step.busy_s / active_s,
-         step.link && &step == report.steps.data() ? step.link->credit_wait_s / active_s : 0});
-    if (!step.link || !result.transport.empty()) continue;
-    result.transport = step.link->transport;
-    result.data_path = step.link->data_path;
-  }
-  if (report.outcome.status == Status::failed) report.outcome.failure.raise();
-  // They came again, but a link that damages frames is what a trial is there to find.
-  const auto& link = report.steps.front().link;
-  if (link && link->checksum_failures > 0) {
-    throw RunError(fmt::format("the link damaged {} of {} frames; check its cables, switches and PCIe slots",
-                               link->checksum_failures, result.frames));
-  }
-}
-
-TestPattern pattern_of(const End& end) {
-  TestPattern pattern{.format = {end.shape, end.dtype}, .stamped = end.stamped};
-  pattern.format.validate();
-  const bool plain_frames =
-      end.dtype == DType::u16 && end.shape.size() == 2 && end.shape[0] >= 2 && end.shape[1] >= 8;
-  if ((end.steps != Steps::none || end.takes_echo) && !plain_frames)
-    throw InputError("a trial with steps needs u16 images");
-  return pattern;
 }
 
 void run_checked(const End& end, const Channels& channels, const PipelineConfig* given, EndResult& result) {
@@ -121,10 +91,7 @@ void run_checked(const End& end, const Channels& channels, const PipelineConfig*
     if (end.steps == Steps::convert) check.compare_last_output(rings.at(1), device);
   };
 
-  RunControl control;
-  const SignalScope signals(control);
-  const std::jthread watchdog = start_watchdog(control, from_seconds(end.seconds) + kTrialGrace);
-  const Report report = run_stream(config, control, options);
+  const Report report = run_watched(config, options, end.seconds);
   result.samples = sampler.samples();
   // Too short a stream for windows, as from a small file or over a slow link.
   if (result.samples.frames_per_s.empty()) result.samples = {{report.frames_per_s()}, report.latency, 0};
@@ -145,6 +112,46 @@ std::vector<std::string> Channels::overrides(const std::string& step, unsigned c
   all.push_back(step + (listen ? ".connect=" : ".listen="));
   all.push_back(step + (listen ? ".listen=" : ".connect=") + addresses.at(channel));
   return all;
+}
+
+void take_report(const Report& report, EndResult& result) {
+  result.frames = report.frames.completed();
+  result.dispatch = report.dispatch;
+  result.fallbacks = report.fallbacks;
+  const double active_s = std::max(report.active_s, 1e-9);
+  for (const StepReport& step : report.steps) {
+    result.loads.push_back(
+        {step.name, step.link.has_value(), step.busy_s / active_s,
+         step.link && &step == report.steps.data() ? step.link->credit_wait_s / active_s : 0});
+    if (!step.link || !result.transport.empty()) continue;
+    result.transport = step.link->transport;
+    result.data_path = step.link->data_path;
+  }
+  if (report.outcome.status == Status::failed) report.outcome.failure.raise();
+  // They came again, but a link that damages frames is what a trial is there to find.
+  const auto& link = report.steps.front().link;
+  if (link && link->checksum_failures > 0) {
+    throw RunError(fmt::format("the link damaged {} of {} frames; check its cables, switches and PCIe slots",
+                               link->checksum_failures, result.frames));
+  }
+}
+
+TestPattern pattern_of(const End& end) {
+  TestPattern pattern{.format = {end.shape, end.dtype}, .stamped = end.stamped};
+  if (end.counts) pattern.kind = TestPattern::Kind::poisson;
+  pattern.format.validate();
+  const bool plain_frames =
+      end.dtype == DType::u16 && end.shape.size() == 2 && end.shape[0] >= 2 && end.shape[1] >= 8;
+  if ((end.steps != Steps::none || end.takes_echo) && !plain_frames)
+    throw InputError("a trial with steps needs u16 images");
+  return pattern;
+}
+
+Report run_watched(const PipelineConfig& config, const RunOptions& options, double seconds) {
+  RunControl control;
+  const SignalScope signals(control);
+  const std::jthread watchdog = start_watchdog(control, from_seconds(seconds) + kTrialGrace);
+  return run_stream(config, control, options);
 }
 
 EndResult run_end(const End& end, const Channels& channels, const PipelineConfig* config) {

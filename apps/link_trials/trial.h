@@ -32,9 +32,14 @@ struct End {
   Shape shape;
   DType dtype = DType::u16;
   bool stamped = true;
+  /// Poisson counts, and not noise.
+  bool counts = false;
+  Codec codec = Codec::none;
   /// The sender stops after `frames` if that is not 0, else after `seconds`.
   double seconds = 1;
   std::uint64_t frames = 0;
+  /// If not 0, it stops after so many if its `seconds` have not passed before.
+  std::uint64_t most_frames = 0;
   /// 0 for as fast as it goes, and for automatic.
   double rate = 0;
   std::uint32_t slots = 0;

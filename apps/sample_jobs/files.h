@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <string_view>
 
 namespace framewire {
@@ -13,11 +14,15 @@ class TemporaryFolder {
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
   ~TemporaryFolder();
 
+  const std::filesystem::path& path() const { return path_; }
   std::filesystem::path operator/(std::string_view name) const { return path_ / name; }
 
  private:
   std::filesystem::path path_;
 };
+
+/// `path` as a value in a config's text, whatever characters it has.
+std::string in_config(const std::filesystem::path& path);
 
 /// Creates or replaces a file. A reader sees the old text or the new, never a part.
 void write_text_file(const std::filesystem::path& path, std::string_view text);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <fstream>
 
@@ -67,10 +68,32 @@ ImagingJob::ImagingJob(TestPattern pattern)
       dark_(make_map(folder_ / "dark.npy", pattern_.format, 90, 20)),
       flat_(make_map(folder_ / "flat.npy", pattern_.format, 40000, 10000)) {}
 
-std::string ImagingJob::steps() {
-  return "  - {type: correct, dark: dark.npy, flat: flat.npy}\n"
-         "  - {type: bin, factor: 2}\n"
-         "  - {type: stats, path: stats.csv, overwrite: true}\n";
+std::string ImagingJob::steps(const std::filesystem::path& folder) {
+  return fmt::format(
+      "  - {{type: correct, dark: {}, flat: {}}}\n"
+      "  - {{type: bin, factor: 2}}\n"
+      "  - {{type: stats, path: {}, overwrite: true}}\n",
+      in_config(folder / "dark.npy"), in_config(folder / "flat.npy"), in_config(folder / "stats.csv"));
+}
+
+FrameFormat ImagingJob::output_format() const {
+  return {{pattern_.format.rows() / 2, pattern_.format.columns() / 2}, DType::f32};
+}
+
+bool ImagingJob::is_output_for(const std::vector<std::uint16_t>& frame,
+                               const std::vector<float>& output) const {
+  // A bin can be a difference that all but cancels, so it is judged on the scale of the dark frame.
+  constexpr double kLeastScale = 0.01;
+  const FrameFormat format = output_format();
+  std::atomic<bool> right = true;
+  parallel_for(format.rows(), [&](std::size_t row) {
+    for (std::size_t column = 0; column < format.columns(); ++column) {
+      const double expected = corrected_bin(frame, row, column);
+      const double error = std::abs(output[row * format.columns() + column] - expected);
+      if (!(error <= kTolerance * std::max(std::abs(expected), kLeastScale))) right = false;
+    }
+  });
+  return right;
 }
 
 double ImagingJob::corrected_bin(const std::vector<std::uint16_t>& frame, std::size_t row,
@@ -84,7 +107,7 @@ double ImagingJob::corrected_bin(const std::vector<std::uint16_t>& frame, std::s
   return sum;
 }
 
-double ImagingJob::verify(std::uint64_t frames) const {
+double ImagingJob::verify(std::uint64_t frames, std::uint64_t period) const {
   // All but the stamped bins depend only on which image a frame has, so those are summed once for each.
   const FrameFormat& format = pattern_.format;
   std::vector<Totals> unstamped(std::min<std::uint64_t>(pattern_.distinct, frames));
@@ -111,9 +134,9 @@ double ImagingJob::verify(std::uint64_t frames) const {
         std::getline(rows, line) ? split(line, ',') : std::vector<std::string>();
     if (cells.size() != 8 || cells[0] != std::to_string(id))
       throw RunError(fmt::format("the results lack frame {}", id));
-    std::vector<std::uint16_t>& top = top_rows[id % pattern_.distinct];
-    pattern_.stamp(id, reinterpret_cast<std::byte*>(top.data()));
-    Totals totals = unstamped[id % pattern_.distinct];
+    std::vector<std::uint16_t>& top = top_rows[id % period % pattern_.distinct];
+    pattern_.stamp(id % period, reinterpret_cast<std::byte*>(top.data()));
+    Totals totals = unstamped[id % period % pattern_.distinct];
     for (std::size_t column = 0; column < kStampedBins; ++column) totals.add(corrected_bin(top, 0, column));
     const auto expected = totals.columns();
     for (std::size_t i = 0; i < expected.size(); ++i) {
@@ -132,10 +155,11 @@ double ImagingJob::verify(std::uint64_t frames) const {
 }
 
 std::string generate_step(const TestPattern& pattern, const std::string& more) {
+  std::string kind = pattern.kind == TestPattern::Kind::scene ? "scene" : "noise";
+  if (pattern.kind == TestPattern::Kind::poisson) kind = fmt::format("poisson, mean: {}", pattern.mean);
   return fmt::format(
       "  - {{type: generate, shape: {}, dtype: {}, pattern: {}, seed: {}, distinct: {}, stamp: {}{}}}\n",
-      to_string(pattern.format.shape), name_of(pattern.format.dtype),
-      pattern.kind == TestPattern::Kind::scene ? "scene" : "noise", pattern.seed, pattern.distinct,
+      to_string(pattern.format.shape), name_of(pattern.format.dtype), kind, pattern.seed, pattern.distinct,
       pattern.stamped, more);
 }
 

@@ -97,6 +97,7 @@ class StreamRun {
     if (StatusBoard* board = process_.board()) board->set_outline(outline_of(whole_config_, *pipeline_));
     engine_ = std::make_unique<Engine>(*pipeline_, source_->running(), *stream, context, options_, process_);
     if (!pipeline_->open_sinks(*stream, context)) return false;
+    if (options_.on_start) options_.on_start();
     source_->running().start(pipeline_->rings.front(), *engine_);
     return true;
   }

@@ -21,6 +21,8 @@ struct RunOptions {
   Process* process = nullptr;
   /// Called once the source is ready for a stream.
   std::function<void()> on_ready;
+  /// Called once all is allocated and the sinks are open, as the source starts.
+  std::function<void()> on_start;
   /// Called on the engine's thread for each completed frame, so it must be quick.
   std::function<void(const FinishedFrame&)> on_frame_done;
   /// Called after the last frame, while the rings (one for each of the plan's values) still hold theirs.
