@@ -9,6 +9,7 @@
 
 #include "pipeline/base/core/error.h"
 #include "pipeline/base/core/limits.h"
+#include "pipeline/base/core/log.h"
 #include "stages/formats/file_format.h"
 #include "stages/formats/input_file.h"
 
@@ -18,6 +19,15 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kBufferBytes = 256 * kKiB;
+/// Direct I/O waits for the disk at each write, which only a long one makes up for.
+constexpr std::size_t kLeastDirectBytes = 2 * kMiB;
+/// What any device accepts of its addresses, offsets and lengths.
+constexpr std::size_t kDirectAlignment = 4 * kKiB;
+
+/// How far `bytes` are ahead of `offset`, within a page.
+std::size_t misalignment(std::span<const std::byte> bytes, std::uint64_t offset) {
+  return (reinterpret_cast<std::uintptr_t>(bytes.data()) - offset) % kDirectAlignment;
+}
 
 }  // namespace
 
@@ -121,11 +131,37 @@ bool OutputFile::try_lock() const {
 void OutputFile::append(std::span<const std::byte> bytes) {
   if (buffer_.size() + bytes.size() > kBufferBytes) flush();
   if (bytes.size() > kBufferBytes) {
-    write_now(written_, bytes);
+    regular_&& bytes.size() >= kLeastDirectBytes ? append_large(bytes) : write_now(written_, bytes);
     write_behind();
   } else {
     buffer_.insert(buffer_.end(), bytes.begin(), bytes.end());
   }
+}
+
+std::uint64_t OutputFile::append_anywhere(std::span<const std::byte> bytes) {
+  if (route_.is_direct() && bytes.size() >= kLeastDirectBytes)
+    buffer_.resize(buffer_.size() + misalignment(bytes, size()));
+  const std::uint64_t offset = size();
+  append(bytes);
+  return offset;
+}
+
+void OutputFile::append_large(std::span<const std::byte> bytes) {
+  const TimePoint begun = Clock::now();
+  if (route_.is_direct() && misalignment(bytes, written_) == 0) {
+    const std::size_t head = round_up(written_, kDirectAlignment) - written_;
+    const std::size_t pages = (bytes.size() - head) / kDirectAlignment * kDirectAlignment;
+    write_now(written_, bytes.first(head));
+    write_now(written_, bytes.subspan(head, pages), true);
+    write_now(written_, bytes.subspan(head + pages));
+  } else {
+    write_now(written_, bytes);
+  }
+  const bool was_direct = route_.is_direct();
+  route_.note(bytes.size(), begun, Clock::now(),
+              written_ - std::min(written_, behind_ ? behind_->reached() : 0));
+  if (route_.is_direct() != was_direct)
+    log::debug("'{}' goes on {}", path_.string(), was_direct ? "through the page cache" : "with direct I/O");
 }
 
 void OutputFile::write_at(std::uint64_t offset, std::span<const std::byte> bytes) {
@@ -144,6 +180,7 @@ void OutputFile::write_at(std::uint64_t offset, std::span<const std::byte> bytes
 
 std::size_t OutputFile::read_at(std::uint64_t offset, std::span<std::byte> bytes) {
   flush();
+  if (!set_flags(flags_ & ~O_DIRECT)) fail(errno);
   const ssize_t count = ::pread(fd_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
   if (count < 0) fail(errno);
   return static_cast<std::size_t>(count);
@@ -232,12 +269,19 @@ void OutputFile::close() {
   if (earlier_error != 0) fail(earlier_error);
 }
 
-void OutputFile::write_now(std::uint64_t offset, std::span<const std::byte> bytes) {
+bool OutputFile::set_flags(int flags) {
+  if (flags != flags_ && ::fcntl(fd_.get(), F_SETFL, flags) != 0) return false;
+  flags_ = flags;
+  return true;
+}
+
+void OutputFile::write_now(std::uint64_t offset, std::span<const std::byte> bytes, bool direct) {
+  if (bytes.empty()) return;
   // A write at an offset would fill a file that has been cut up with zeros, and its size would seem right.
   const bool appends = regular_ && offset == written_ && extended_to_ == 0;
-  if (std::exchange(appending_, appends) != appends &&
-      ::fcntl(fd_.get(), F_SETFL, appends ? O_APPEND : 0) != 0)
-    fail(errno);
+  const int cached = appends ? O_APPEND : 0;
+  if (direct && !set_flags(cached | O_DIRECT)) route_.rule_out_direct();
+  if ((!direct || !route_.is_direct()) && !set_flags(cached)) fail(errno);
   if (!appends && appended_ > 0) check_whole();
   while (!bytes.empty()) {
     const ssize_t count = regular_
@@ -246,6 +290,10 @@ void OutputFile::write_now(std::uint64_t offset, std::span<const std::byte> byte
     if (count < 0 && (errno == EINTR || errno == EAGAIN)) {
       wait_for_reader();
       continue;
+    }
+    if (count < 0 && (flags_ & O_DIRECT) != 0 && (errno == EINVAL || errno == EFAULT)) {
+      route_.rule_out_direct();
+      return write_now(offset, bytes);
     }
     if (count < 0) fail(errno);
     offset += static_cast<std::uint64_t>(count);

@@ -10,6 +10,7 @@
 #include "pipeline/base/core/run_control.h"
 #include "pipeline/base/core/unique_fd.h"
 #include "stages/formats/write_behind.h"
+#include "stages/formats/write_route.h"
 
 namespace framewire {
 
@@ -42,9 +43,12 @@ class OutputFile {
 
   const std::filesystem::path& path() const { return path_; }
   std::uint64_t size() const { return written_ + buffer_.size(); }
+  WriteRoute& route() { return route_; }
 
   void append(std::span<const std::byte> bytes);
   void append(std::string_view text) { append(std::as_bytes(std::span(text))); }
+  /// The same, but after any padding that direct I/O needs. Returns where they are.
+  std::uint64_t append_anywhere(std::span<const std::byte> bytes);
   void write_at(std::uint64_t offset, std::span<const std::byte> bytes);
   /// Returns how many bytes there were.
   std::size_t read_at(std::uint64_t offset, std::span<std::byte> bytes);
@@ -76,7 +80,9 @@ class OutputFile {
   void lock() const;
   bool is_in_place() const;
   void check_whole();
-  void write_now(std::uint64_t offset, std::span<const std::byte> bytes);
+  void append_large(std::span<const std::byte> bytes);
+  void write_now(std::uint64_t offset, std::span<const std::byte> bytes, bool direct = false);
+  bool set_flags(int flags);
   void write_behind();
   void wait_for_reader() const;
   [[noreturn]] void fail(int error) const { throw_cannot_write(path_, error); }
@@ -94,7 +100,9 @@ class OutputFile {
   bool has_checkpoint_ = false;
   /// Not 0 if it has been extended.
   std::uint64_t extended_to_ = 0;
-  bool appending_ = false;
+  /// O_APPEND and O_DIRECT, as they are set.
+  int flags_ = 0;
+  WriteRoute route_;
   /// Since its size was last found right.
   std::uint64_t appended_ = 0;
   /// What another program has done to it.

@@ -10,7 +10,7 @@
 namespace framewire {
 
 WriteBehind::WriteBehind(int fd, std::uint64_t start)
-    : fd_(fd), thread_(start_thread("write-behind", [this, start] { follow(start); })) {}
+    : fd_(fd), reached_(start), thread_(start_thread("write-behind", [this, start] { follow(start); })) {}
 
 void WriteBehind::advance_to(std::uint64_t written) {
   const std::scoped_lock lock(mutex_);
@@ -43,6 +43,7 @@ void WriteBehind::follow(std::uint64_t start) {
         (errno == EIO || errno == ENOSPC || errno == EDQUOT))
       error_ = errno;
     ::posix_fadvise(fd_, old, kStepBytes, POSIX_FADV_DONTNEED);
+    reached_ = static_cast<std::uint64_t>(old) + kStepBytes;
   }
 }
 

@@ -20,6 +20,8 @@ class WriteBehind {
   ~WriteBehind() { stop(); }
 
   void advance_to(std::uint64_t written);
+  /// How much of the file is on the disk.
+  std::uint64_t reached() const { return reached_; }
   /// The errno of a failure of the disk, or 0. Once it has been seen here, fsync does not report it.
   int error() const { return error_; }
   /// Returns error().
@@ -36,6 +38,7 @@ class WriteBehind {
   std::uint64_t steps_written_ = 0;
   bool stopped_ = false;
   std::atomic<int> error_{0};
+  std::atomic<std::uint64_t> reached_;
   std::jthread thread_;
 };
 

@@ -100,8 +100,7 @@ void NexusWriter::append(const FrameStamp& frame, const std::byte* data, std::si
     first_time_ = {lists_[1].last_chunk().first, sizeof frame.time_ns};
   }
   if (frames_) {
-    const Range chunk{file_.size(), pixels.size()};
-    file_.append(pixels);
+    const Range chunk{file_.append_anywhere(pixels), pixels.size()};
     frames_->add(chunk);
     if (count_ == 0) first_pixels_ = chunk;
   } else if (!map_) {
