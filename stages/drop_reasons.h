@@ -9,7 +9,6 @@ namespace framewire {
 
 inline constexpr const char* kCameraIncomplete = "camera_incomplete";
 inline constexpr const char* kCameraMissing = "camera_missing";
-inline constexpr const char* kNoFreeSlot = "no_free_slot";
 inline constexpr const char* kNotTaken = "not_taken";
 // Those of a file that is read.
 inline constexpr const char* kSamplesLost = "samples_lost";

@@ -7,8 +7,8 @@
 
 #include "apps/link_trials/bare_loops.h"
 #include "apps/link_trials/sampler.h"
-#include "apps/watch/limit.h"
 #include "pipeline/base/core/text.h"
+#include "pipeline/engine/status/limit.h"
 
 namespace framewire::bench {
 namespace {
@@ -208,7 +208,7 @@ std::string limiting_stage(const std::vector<StepLoad>& loads, std::size_t frame
     outline.push_back({.name = load.name, .group = load.is_link ? "" : std::to_string(load.busy)});
     paces[load.name] = {1, load.busy, load.starved, load.is_link};
   }
-  const Limit limit = find_limit(outline, paces, false);
+  const Limit limit = find_limit(outline, paces, 0);
   if (limit.cause == Limit::Cause::step) return join(limit.steps, "+");
   // Small frames keep a link in use without filling it.
   if (share_of_ceiling < kSubstantial && frame_bytes <= kSmallFrameBytes) return "the cost of each frame";

@@ -75,8 +75,7 @@ std::string new_token_file(const TemporaryFolder& folder) {
   return path;
 }
 
-void print_result(const Report& report, const std::optional<Limit>& limit, const std::string& title,
-                  const std::string& result) {
+void print_result(const Report& report, const std::string& title, const std::string& result) {
   const StepReport::Link link = report.steps.front().link.value_or(StepReport::Link{});
   fmt::print(
       "\nStreamed {}.\n\n"
@@ -88,8 +87,8 @@ void print_result(const Report& report, const std::optional<Limit>& limit, const
       "  device     {}\n"
       "  results    correct: {}",
       title, rate_line(report), latency_line(report.latency),
-      limit ? to_string(*limit) : "limited by nothing that is known", link.transport, link.data_path,
-      report.steps.front().memory, report.device, result);
+      report.limit ? to_string(*report.limit) : "limited by nothing that is known", link.transport,
+      link.data_path, report.steps.front().memory, report.device, result);
 }
 
 }  // namespace
@@ -135,8 +134,7 @@ int demo_command(const DemoArguments& arguments) {
   if (report.outcome.status == Status::failed || report.frames.completed() == 0) return log_outcome(report);
   if (sender.wait() != kExitDone) throw RunError("the sender failed");
   const bool ran_to_its_end = frames && report.outcome.status == Status::ok;
-  print_result(report, watchers.limit_of(report), demo.title,
-               demo.verify(ran_to_its_end ? *frames : report.frames.completed()));
+  print_result(report, demo.title, demo.verify(ran_to_its_end ? *frames : report.frames.completed()));
   return kExitDone;
 }
 

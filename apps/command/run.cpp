@@ -72,10 +72,9 @@ class RunningNode {
     return run_stream(config_, control, options_);
   }
 
-  int log_summary(const Report& report) {
+  static int log_summary(const Report& report) {
     const int status = log_outcome(report);
-    if (const auto limit = watchers_.limit_of(report))
-      log::info("{}; latency {}", to_string(*limit), latency_line(report.latency));
+    if (report.limit) log::info("{}; latency {}", to_string(*report.limit), latency_line(report.latency));
     return status;
   }
 

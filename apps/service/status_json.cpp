@@ -14,11 +14,6 @@ Json or_null(const std::optional<Value>& value) {
   return value ? Json(*value) : Json();
 }
 
-Json limit_json(const std::optional<Limit>& limit) {
-  if (!limit) return {};
-  return {{"steps", limit->steps}, {"saturated", limit->is_saturated()}, {"reason", limit->reason}};
-}
-
 Json step_json(const StepOutline& step, const LifeTotals& totals, const Pace& pace) {
   const StepPace figures = pace.steps.contains(step.name) ? pace.steps.at(step.name) : StepPace();
   Json json{{"name", step.name},
@@ -47,14 +42,12 @@ Json step_json(const StepOutline& step, const LifeTotals& totals, const Pace& pa
   return json;
 }
 
-Json recent_json(const EndedStream& ended) {
-  const Json report = to_json(ended.report);
-  Json json{{"number", ended.report.stream->number},
-            {"started_ms", ended.report.stream->started_ns / 1'000'000}};
+Json recent_json(const Report& ended) {
+  const Json report = to_json(ended);
+  Json json{{"number", ended.stream->number}, {"started_ms", ended.stream->started_ns / 1'000'000}};
   for (const char* field :
-       {"stream", "status", "error", "active_s", "frames_per_s", "payload_gbit_s", "frames"})
+       {"stream", "status", "error", "active_s", "frames_per_s", "payload_gbit_s", "frames", "limit"})
     json[field] = report[field];
-  json["limit"] = limit_json(find_limit(*ended.outline, ended.report));
   return json;
 }
 
@@ -120,11 +113,11 @@ std::string status_json(const StatusBoard::Snapshot& now, const Pace& pace, cons
                   {"frames_per_s", pace.frames_per_s},
                   {"payload_gbit_s", pace.gbit_s},
                   {"drops_per_s", pace.drops_per_s},
-                  {"limit", limit_json(pace.limit)},
+                  {"limit", to_json(pace.limit)},
                   {"steps", steps},
                   {"fallbacks", fallbacks},
                   {"recent", recent},
-                  {"last_report", now.recent.empty() ? Json() : to_json(now.recent.front()->report)}});
+                  {"last_report", now.recent.empty() ? Json() : to_json(*now.recent.front())}});
 }
 
 }  // namespace framewire

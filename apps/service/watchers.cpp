@@ -18,8 +18,4 @@ Watchers::Watchers(const PipelineConfig& config, const std::string& http_address
   log::info("serving the live page, /metrics and /status on http://{}", to_string(access.address()));
 }
 
-std::optional<Limit> Watchers::limit_of(const Report& report) const {
-  return find_limit(*board_.snapshot().outline, report);
-}
-
 }  // namespace framewire

@@ -16,8 +16,6 @@ class Watchers {
   StatusBoard& board() { return board_; }
   PreviewRequests* previews() { return http_ ? &previews_ : nullptr; }
 
-  /// What held back the stream that has just ended, unless it failed or had no frames.
-  std::optional<Limit> limit_of(const Report& report) const;
   /// Call before printing to standard output, which may be the same terminal.
   void stop_progress() { display_.stop(); }
 

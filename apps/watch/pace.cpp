@@ -53,7 +53,7 @@ Pace pace_between(const StatusBoard::Snapshot& before, const StatusBoard::Snapsh
   // With no time between them, the engine has been in one piece of work throughout, and has said nothing.
   if (seconds > 0)
     pace.limit = find_limit(*now.outline, pace.steps,
-                            frames_shed(totals.settled.dropped) > frames_shed(old.settled.dropped));
+                            growth(frames_shed(old.settled.dropped), frames_shed(totals.settled.dropped)));
   pace.seconds_left = seconds_left(now, pace.frames_per_s + pace.drops_per_s);
   return pace;
 }

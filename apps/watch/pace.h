@@ -1,6 +1,6 @@
 #pragma once
 
-#include "apps/watch/limit.h"
+#include "pipeline/engine/status/limit.h"
 #include "pipeline/engine/status/status_board.h"
 
 namespace framewire {

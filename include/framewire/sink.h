@@ -23,6 +23,14 @@ class Sink {
   std::unique_ptr<FrameSink> running_;
 };
 
+/// Of a sink with the key `writers`, for the advice that is given when it limits a stream.
+struct Writers {
+  unsigned count = 1;
+  unsigned most = 1;
+  /// Whether its file must first be of another format.
+  bool needs_hdf5 = false;
+};
+
 struct SinkNeeds {
   /// Else the planner copies frames to the host for it.
   bool reads_gpu_memory = false;
@@ -36,6 +44,7 @@ struct SinkNeeds {
   bool packs_tables = false;
   /// How it wants arrays; with no value, as they are. The planner decodes or encodes them for it.
   std::optional<Codec> codec = Codec::none;
+  std::optional<Writers> writers{};
 };
 
 class SinkType : public StepType {

@@ -75,9 +75,6 @@ class Filler {
   /// Puts the stream's frame number `index` in `slot`. Returns false if there is no such frame.
   /// Only a resumable stream may begin above 0.
   virtual bool fill(std::uint64_t index, std::uint32_t slot) = 0;
-  /// If above 1, so many threads may be in fill() at once, for frames in any order and even past the last.
-  /// The frames still go on in order.
-  virtual std::uint32_t fills_at_once() const { return 1; }
   /// Whether `slot` costs that frame no more than its usual one, which is `index` modulo the ring's slots.
   virtual bool suits(std::uint64_t /*index*/, std::uint32_t /*slot*/) const { return true; }
 

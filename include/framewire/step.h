@@ -51,7 +51,7 @@ struct StepConfig {
   const SinkType* table_writer = nullptr;
   /// Whether a later step takes one of its named outputs, or names one of its figures.
   bool is_named_later = false;
-  /// Whether some sink would take its frames as they are, if they were compressed.
+  /// Whether its frames are better passed on compressed: a sink would take them so, or a GPU decode them.
   bool may_compress = false;
 
   // The planner fills in the rest.

@@ -57,6 +57,7 @@ class StreamRun {
     report_.outcome = control_.outcome();
     report_.fallbacks = control_.fallbacks();
     report_.elapsed_s = to_seconds(Clock::now() - start);
+    if (!outline_.empty()) report_.limit = find_limit(outline_, report_);
     if (StatusBoard* board = process_.board()) board->end_stream(report_);
     return std::move(report_);
   }
@@ -94,7 +95,8 @@ class StreamRun {
     pipeline_ = std::make_unique<Pipeline>(plan_for(*stream), *device_);
     maps.check_unchanged();
     context.lanes = pipeline_->plan.lanes;
-    if (StatusBoard* board = process_.board()) board->set_outline(outline_of(whole_config_, *pipeline_));
+    outline_ = outline_of(whole_config_, *pipeline_);
+    if (StatusBoard* board = process_.board()) board->set_outline(outline_);
     engine_ = std::make_unique<Engine>(*pipeline_, source_->running(), *stream, context, options_, process_);
     if (!pipeline_->open_sinks(*stream, context)) return false;
     if (options_.on_start) options_.on_start();
@@ -249,6 +251,7 @@ class StreamRun {
   std::unique_ptr<Source> source_;
   std::unique_ptr<Pipeline> pipeline_;
   std::unique_ptr<Engine> engine_;
+  Outline outline_;
   bool flowed_ = false;
   Report report_;
 };

@@ -206,8 +206,11 @@ class Write final : public WriteTable {
 
   SinkNeeds needs(const StepConfig& config) const override {
     SinkNeeds needs = WriteTable::needs(config);
+    const Spread spread(config);
+    needs.writers = {static_cast<unsigned>(spread.writers), kMostWriters,
+                     written_format(config) != FileFormat::hdf5};
     // A frame for each writer, some that wait for a slower one, and those that are on their way.
-    if (const Spread spread(config); spread.has_data_files())
+    if (spread.has_data_files())
       needs.holds = static_cast<std::uint32_t>(spread.writers + spread.writers / 2 + 4);
     return needs;
   }

@@ -70,3 +70,18 @@ def test_summary_names_the_steps_that_take_the_time(rig):
     log = rig.run(steps, settings={"device": "cpu"}).log
     # On a loaded host the source can be late too, and then nothing is saturated.
     assert re.search(r"limited by (correct\+bin: busy \d+% of the time on the CPU|generate: it sets the pace)", log)
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core has no use for two writers")
+def test_slow_recording_is_told_how_many_writers_would_do(rig):
+    """A slow reader of a pipe stands for a slow disk."""
+    os.mkfifo(rig / "slow.raw")
+    node, port = start_watched(rig, [generate(shape=(256, 256), rate=1000), write("slow.raw", overwrite=True)])
+    with (rig / "slow.raw").open("rb") as pipe:
+        wait_until(lambda: pipe.read(2**17) and (status(port)["limit"] or {}).get("writers"), "the advice")
+        node.process.send_signal(signal.SIGINT)
+        pipe.read()
+    limit = node.finish().report["limit"]
+    assert (limit["writers"] > 1, limit["steps"], limit["saturated"]) == (True, ["write"], True)
+    assert f"'writers: {limit['writers']}' in an .h5 file would " in limit["reason"]
+    assert limit["reason"] in node.log

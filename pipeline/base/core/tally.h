@@ -31,6 +31,7 @@ inline bool is_withheld(const std::string& reason) { return reason == kVetoed ||
 // Why the engine drops a frame. docs/report.md explains them.
 inline constexpr const char* kReceiverFull = "receiver_full";
 inline constexpr const char* kReceiverLost = "receiver_lost";
+inline constexpr const char* kNoFreeSlot = "no_free_slot";
 inline constexpr const char* kLate = "late";
 inline constexpr const char* kIncomplete = "incomplete";
 inline constexpr const char* kMissing = "missing";

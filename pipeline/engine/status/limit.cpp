@@ -1,11 +1,13 @@
-#include "apps/watch/limit.h"
+#include "pipeline/engine/status/limit.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "pipeline/base/core/parallel.h"
 #include "pipeline/base/core/text.h"
-#include "stages/drop_reasons.h"
+#include "pipeline/engine/status/report.h"
 
 namespace framewire {
 namespace {
@@ -22,9 +24,10 @@ std::string as_percent(double share) { return fmt::format("{:.0f}%", 100 * std::
 
 class LimitFinder {
  public:
-  LimitFinder(const Outline& outline, const StepPaces& paces) : outline_(outline), paces_(paces) {}
+  LimitFinder(const Outline& outline, const StepPaces& paces, double shed_per_s)
+      : outline_(outline), paces_(paces), shed_per_s_(shed_per_s) {}
 
-  Limit find(bool is_shedding) const {
+  Limit find() const {
     const StepOutline& source = outline_.front();
     const bool ring_is_full = pace_of(source).credit_wait >= kBackedUp;
     const StepOutline* busiest = busiest_step(false);
@@ -50,7 +53,7 @@ class LimitFinder {
               fmt::format("its ring is full {} of the time, though no step is busy; try more 'slots'",
                           as_percent(pace_of(source).credit_wait))};
     }
-    return idle_limit(std::max({step_load, link_load, 0.01}), is_shedding);
+    return idle_limit(std::max({step_load, link_load, 0.01}));
   }
 
  private:
@@ -82,15 +85,48 @@ class LimitFinder {
     }
     if (!busiest.group.empty()) limit.reason += busiest.on_gpu ? " on the GPU" : " on the CPU";
     if (busiest.with_copies) limit.reason += ", with the copies to and from it";
+    if (busiest.writers && pace.frames_per_s > 0) advise_writers(busiest, limit);
     return limit;
   }
 
+  /// By what factor the stream would speed up if `recorder` took no time, and what would then set its pace.
+  std::pair<double, std::string> headroom_beside(const StepOutline& recorder) const {
+    const StepOutline& source = outline_.front();
+    const double arriving = pace_of(source).frames_per_s;
+    std::pair<double, std::string> least{HUGE_VAL, ""};
+    const auto consider = [&](double factor, std::string what) {
+      if (factor < least.first) least = {factor, std::move(what)};
+    };
+    if (source.rate) consider(*source.rate / arriving, "the 'rate' of " + source.name);
+    if (shed_per_s_ > 0) consider(1 + shed_per_s_ / arriving, "the frames that are offered");
+    for (const StepOutline& step : outline_) {
+      if (!step.writers && &step != &recorder) consider(1 / load_of(step), step.name);
+    }
+    return least;
+  }
+
+  void advise_writers(const StepOutline& recorder, Limit& limit) const {
+    const Writers& now = recorder.writers.value();
+    const auto [headroom, next_limit] = headroom_beside(recorder);
+    const double needed = std::ceil(now.count * std::min(load_of(recorder), 1.0) * headroom / kFullLoad);
+    const unsigned most = std::min(now.most, static_cast<unsigned>(usable_cores()));
+    if (now.count >= most) {
+      limit.reason += "; it has all the writers that this host can use, so try 'folders' on more disks";
+      return;
+    }
+    limit.writers = static_cast<unsigned>(std::clamp<double>(needed, now.count + 1, most));
+    limit.reason +=
+        fmt::format("; 'writers: {}'{} would {}", *limit.writers, now.needs_hdf5 ? " in an .h5 file" : "",
+                    needed > most ? "be the most that this host can use"
+                                  : fmt::format("keep up with {}, if the disks can", next_limit));
+  }
+
   /// Where no step is busy and nothing waits.
-  Limit idle_limit(double highest_load, bool is_shedding) const {
+  Limit idle_limit(double highest_load) const {
     const StepOutline& source = outline_.front();
     const std::string slack =
         fmt::format("no step is busy more than {} of the time", as_percent(highest_load));
-    if (is_shedding) {
+    if (shed_per_s_ > 0) {
       const auto link =
           std::ranges::find_if(outline_, [this](const auto& step) { return pace_of(step).is_link; });
       if (link != outline_.end()) {
@@ -110,6 +146,7 @@ class LimitFinder {
 
   const Outline& outline_;
   const StepPaces& paces_;
+  double shed_per_s_;
 };
 
 }  // namespace
@@ -125,8 +162,8 @@ std::uint64_t frames_shed(const std::map<std::string, std::uint64_t>& dropped) {
   return shed;
 }
 
-Limit find_limit(const Outline& outline, const StepPaces& paces, bool is_shedding) {
-  return LimitFinder(outline, paces).find(is_shedding);
+Limit find_limit(const Outline& outline, const StepPaces& paces, double shed_per_s) {
+  return LimitFinder(outline, paces, shed_per_s).find();
 }
 
 std::optional<Limit> find_limit(const Outline& outline, const Report& report) {
@@ -137,7 +174,8 @@ std::optional<Limit> find_limit(const Outline& outline, const Report& report) {
     paces[step.name] = {static_cast<double>(step.frames) / report.active_s, step.busy_s / report.active_s,
                         step.link ? step.link->credit_wait_s / report.active_s : 0, step.link.has_value()};
   }
-  return find_limit(outline, paces, frames_shed(report.frames.dropped_by_reason()) > 0);
+  return find_limit(outline, paces,
+                    static_cast<double>(frames_shed(report.frames.dropped_by_reason())) / report.active_s);
 }
 
 }  // namespace framewire

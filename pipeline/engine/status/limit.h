@@ -7,9 +7,10 @@
 #include <vector>
 
 #include "pipeline/engine/status/outline.h"
-#include "pipeline/engine/status/report.h"
 
 namespace framewire {
+
+struct Report;
 
 /// A step over some stretch of time.
 struct StepPace {
@@ -32,6 +33,8 @@ struct Limit {
   std::vector<std::string> steps;
   Cause cause = Cause::source;
   std::string reason;
+  /// If a recording is the limit, and more writers could lift it: how many would do.
+  std::optional<unsigned> writers{};
 
   bool is_saturated() const { return cause != Cause::source; }
 };
@@ -42,8 +45,8 @@ std::string to_string(const Limit& limit);
 /// The frames that a sender or a camera gave up for lack of room, out of a ledger's drops.
 std::uint64_t frames_shed(const std::map<std::string, std::uint64_t>& dropped);
 
-/// `outline` is not empty. `is_shedding` says that there were such frames in that time.
-Limit find_limit(const Outline& outline, const StepPaces& paces, bool is_shedding);
+/// `outline` is not empty. `shed_per_s` is of such frames.
+Limit find_limit(const Outline& outline, const StepPaces& paces, double shed_per_s);
 /// Over a whole stream, unless it failed or had no frames.
 std::optional<Limit> find_limit(const Outline& outline, const Report& report);
 

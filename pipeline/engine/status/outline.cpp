@@ -4,6 +4,7 @@
 
 #include "pipeline/base/core/text.h"
 #include "pipeline/engine/pipeline.h"
+#include "pipeline/engine/plan/roles.h"
 
 namespace framewire {
 namespace {
@@ -40,6 +41,7 @@ Outline outline_of(const PipelineConfig& config) {
       outline.back().second_inputs[input.key] =
           config.steps[input.step].name + (input.output.empty() ? "" : "." + input.output);
   }
+  if (const auto* rate = config.source().options.get_if<double>("rate")) outline.front().rate = *rate;
   return outline;
 }
 
@@ -57,6 +59,11 @@ Outline outline_of(const PipelineConfig& config, const Pipeline& pipeline) {
     entry.fields = plan.numbers.fields_at(plan.numbers.steps[step].output);
     for (const auto& [name, value] : plan.steps[step].outputs)
       entry.outputs.push_back({name, plan.values[value].format});
+  }
+  for (const Plan::Tap& tap : plan.taps) {
+    const StepConfig& step = plan.config->steps[tap.step];
+    if (step.type->role() == Role::sink && !plan.values[tap.value].format.is_table())
+      entry_for(outline, plan, tap.step).writers = sink_of(step).needs(step).writers;
   }
   for (const Segment& segment : pipeline.segments) note_groups(outline, plan, segment);
   return outline;

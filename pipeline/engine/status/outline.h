@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "framewire/sink.h"
 #include "pipeline/engine/plan/chain.h"
 
 namespace framewire {
@@ -21,6 +22,8 @@ struct StepOutline {
   std::string from_output{};
   /// By key: STEP, or STEP.OUTPUT.
   TextMap second_inputs{};
+  /// Of a source that has the key.
+  std::optional<double> rate{};
 
   // The rest is known once a stream has been planned.
   /// Whether `when` left it out.
@@ -36,6 +39,8 @@ struct StepOutline {
   bool on_gpu = false;
   /// Whether that figure covers copies between host and GPU too.
   bool with_copies = false;
+  /// For a step that records arrays.
+  std::optional<Writers> writers{};
 };
 
 /// In the config's order.

@@ -135,6 +135,14 @@ Json to_json(const LatencySummary& latency) {
   return {{"p50", latency.p50_us}, {"p99", latency.p99_us}, {"max", latency.max_us}};
 }
 
+Json to_json(const std::optional<Limit>& limit) {
+  if (!limit) return {};
+  return {{"steps", limit->steps},
+          {"saturated", limit->is_saturated()},
+          {"reason", limit->reason},
+          {"writers", limit->writers ? Json(*limit->writers) : Json()}};
+}
+
 Json to_json(const Report& report) {
   const bool failed = report.outcome.status == Status::failed;
   Json json{{"version", kReportVersion},
@@ -153,6 +161,7 @@ Json to_json(const Report& report) {
             {"withheld", report.frames.withheld()},
             {"tail", report.tail_is_known ? "known" : "unknown"},
             {"latency_us", to_json(report.latency)},
+            {"limit", to_json(report.limit)},
             {"dispatch", to_json(report.dispatch)},
             {"changes", to_json(report.changes)},
             {"outputs", Json::array()},

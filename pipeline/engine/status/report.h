@@ -10,6 +10,7 @@
 #include "framewire/step_report.h"
 #include "pipeline/base/core/run_control.h"
 #include "pipeline/engine/ledger/ledger.h"
+#include "pipeline/engine/status/limit.h"
 
 namespace framewire {
 
@@ -51,6 +52,8 @@ struct Report {
   DispatchReport dispatch;
   std::vector<StepReport> steps;
   std::vector<KeyChange> changes;
+  /// Unless it failed or had no frames.
+  std::optional<Limit> limit;
 
   double frames_per_s() const;
   double payload_gbit_s() const;
@@ -73,6 +76,7 @@ void list_outputs(nlohmann::ordered_json& list, const std::string& step,
 nlohmann::ordered_json to_json(const Fallback& fallback);
 nlohmann::ordered_json to_json(const DispatchReport& dispatch);
 nlohmann::ordered_json to_json(const LatencySummary& latency);
+nlohmann::ordered_json to_json(const std::optional<Limit>& limit);
 
 /// Indented, with any bytes that are not UTF-8 replaced.
 std::string to_text(const nlohmann::ordered_json& json);

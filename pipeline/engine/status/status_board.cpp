@@ -84,7 +84,7 @@ void StatusBoard::end_stream(const Report& report) {
   if (report.stream) {
     state_.totals.unknown += report.frames.in_flight();
     ++state_.totals.streams.at(static_cast<std::size_t>(report.outcome.status));
-    state_.recent.push_front(std::make_shared<EndedStream>(EndedStream{report, state_.outline}));
+    state_.recent.push_front(std::make_shared<Report>(report));
     if (state_.recent.size() > kRecentStreams) state_.recent.pop_back();
   }
   state_.stream.reset();

@@ -64,11 +64,6 @@ struct LifeTotals {
   std::map<std::string, StepWork> steps;
 };
 
-struct EndedStream {
-  Report report;
-  std::shared_ptr<const Outline> outline;
-};
-
 /// What a process is doing, for those who watch it. Streams post to it now and then, so that reading it
 /// never holds them up. Any thread may call any member.
 class StatusBoard {
@@ -88,7 +83,7 @@ class StatusBoard {
     /// With the running stream's figures.
     LifeTotals totals;
     /// The last few, newest first.
-    std::deque<std::shared_ptr<const EndedStream>> recent;
+    std::deque<std::shared_ptr<const Report>> recent;
   };
 
   void set_ready(const std::string& device, std::vector<Fallback> fallbacks);
