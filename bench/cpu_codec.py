@@ -1,4 +1,4 @@
-"""The CPU's bitshuffle-LZ4 against the reference package, each on one core: python3 bench/cpu_codec.py.
+"""The CPU's bitshuffle-LZ4 against the reference package, each on one core.
 
 `pip install --no-binary bitshuffle bitshuffle` builds the reference for this processor's vector instructions.
 """
@@ -25,10 +25,6 @@ class Rates:
 
     ours: float
     reference: float
-
-    @property
-    def ratio(self) -> float:
-        return self.ours / self.reference
 
 
 @contextmanager
@@ -85,8 +81,3 @@ def rates(rounds: int = ROUNDS) -> dict[str, Rates]:
                 ours[name].append(FRAME_BYTES / row["cpu_time"] / 1e3)
                 theirs[name].append(FRAME_BYTES / statistics.median(mean_seconds(reference[name]) for _ in range(3)) / 1e9)
     return {name: Rates(statistics.median(ours[name]), statistics.median(theirs[name])) for name in ours}
-
-
-if __name__ == "__main__":
-    for work, measured in rates().items():
-        print(f"{work}: {measured.ours:.2f} GB/s, the reference {measured.reference:.2f}, ratio {measured.ratio:.2f}")

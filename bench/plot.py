@@ -14,7 +14,7 @@ BAR_WIDTH = 300
 def draw_row(row: dict[str, Any], top: int) -> str:
     mark = (row["at_least"] or row["at_most"] or 0) * row["theirs"]
     scale = BAR_WIDTH / max(row["ours"], row["theirs"], mark)
-    better = "shorter" if row["unit"] in ("us", "MiB", "cores") else "longer"
+    better = "shorter" if row["unit"] in ("us", "MiB", "kB", "cores") else "longer"
     parts = [
         f'<text x="-10" y="14" text-anchor="end">{escape(row["work"])}</text>',
         f'<text x="-10" y="30" text-anchor="end" fill="#666">{better} is better</text>',

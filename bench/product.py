@@ -140,17 +140,34 @@ class LongRun:
     gpu_mib: float
 
 
-def long_run(frames: int, shape: list[int]) -> LongRun:
-    """The receiver's time for each frame and its peak memory, through correct, bin and stats."""
-    gpu_before, gpu_peak, host_peak = gpu_mib_in_use(), 0.0, 0.0
-    with stream({"frames": frames, "shape": shape}, IMAGING) as running:
-        while not running.report.exists() and (resident := peak_resident_mib(running.receiver)):
-            host_peak, gpu_peak = resident, max(gpu_peak, gpu_mib_in_use())
-            time.sleep(0.2)
-        result = json.loads(running.report.read_text())
+def watch_to_its_end(process: int, report: Path, frames: int, gpu_before: float) -> LongRun:
+    gpu_peak, host_peak = 0.0, 0.0
+    while not report.exists() and (resident := peak_resident_mib(process)):
+        host_peak, gpu_peak = resident, max(gpu_peak, gpu_mib_in_use())
+        time.sleep(0.01)
+    result = json.loads(report.read_text())
     if result["frames"]["completed"] != frames:
         raise RuntimeError(f"the stream failed: {result['error']}")
     return LongRun(1e6 / result["frames_per_s"], host_peak, max(0, gpu_peak - gpu_before))
+
+
+def long_run(frames: int, shape: list[int], steps: list[dict[str, Any]] = IMAGING, **source: Any) -> LongRun:
+    """The receiver's time for each frame, and its peak memory."""
+    gpu_before = gpu_mib_in_use()
+    with stream({"frames": frames, "shape": shape, **source}, steps) as running:
+        return watch_to_its_end(running.receiver, running.report, frames, gpu_before)
+
+
+def recorded_and_replayed(frames: int) -> tuple[LongRun, LongRun]:
+    """Poisson counts are received and recorded with bslz4, and then read into correct, bin and stats."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as name:
+        path, config, report = (Path(name, file) for file in ("frames.h5", "replay.yaml", "report.json"))
+        write = {"type": "write", "path": str(path), "compression": "bslz4", "writers": 4}
+        recorded = long_run(frames, [4096, 4096], [write], pattern="poisson")
+        config.write_text(json.dumps({"pipeline": [{"type": "read", "path": str(path), "rate": 500}, *IMAGING]}))
+        gpu_before = gpu_mib_in_use()
+        with subprocess.Popen([BIN / "framewire", "run", config, "--report", report, "--log-level", "error"]) as reader:
+            return recorded, watch_to_its_end(reader.pid, report, frames, gpu_before)
 
 
 def idle_cores(seconds: float) -> float:

@@ -2,9 +2,9 @@
 
 python3 bench/targets.py [GROUP]... [--quick] [--json FILE]
 
-The groups are shm, gpu, tcp, checksums, record, replay, jobs, kernels, batch, floors, radar, python, cpu, latency,
-steady and rdma; by default all. Most need a GPU, and rdma needs FRAMEWIRE_RDMA_HOST. Files go where `framewire bench`
-puts them, which is tmpfs. What cannot be measured is named with the reason.
+The groups are shm, gpu, tcp, checksums, codec, codec_on_cpu, record, replay, jobs, kernels, batch, floors, radar,
+python, cpu, latency, steady, steady_files and rdma; by default all. Most need a GPU, and rdma needs FRAMEWIRE_RDMA_HOST. Files go
+where `framewire bench` puts them, which is tmpfs. What cannot be measured is named with the reason.
 Exits with 1 on a miss.
 """
 
@@ -20,6 +20,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import cpu_codec
+import gpu_codec
+import nvcomp
 import peers
 import product
 import python_loop
@@ -110,6 +113,24 @@ def checksums(turns: int = 5) -> Iterator[Row]:
         yield Row(work, ours[0], "without them", plain[0], "Gbit/s", at_least=0.95 if transport == "tcp" else None)
         yield Row(f"the sender over {transport}://, with checksums", ours[1], "without them", plain[1], "cores")
         yield Row(f"the receiver over {transport}://, with checksums", ours[2], "without them", plain[2], "cores")
+
+
+def codec() -> Iterator[Row]:
+    need_gpu()
+    frame = gpu_codec.poisson(3)
+    ours = gpu_codec.measure(frame)
+    sizes = [("Poisson counts of mean 3", ours, 1.1), ("of mean 0.1", gpu_codec.measure(gpu_codec.poisson(0.1)), 1.1)]
+    sizes += [(name, gpu_codec.measure(sample), limit) for name, sample, limit in gpu_codec.samples()]
+    for name, one, limit in sizes:
+        yield Row(f"its chunk: {name}", one["bytes"] / 1e3, "liblz4's", one["liblz4_bytes"] / 1e3, "kB", at_most=limit)
+    encode, decode = nvcomp.microseconds(frame.tobytes())
+    yield Row("encoding on the GPU", ours["encode_us"], "nvCOMP", encode, "us", at_most=1 / 15)
+    yield Row("decoding liblz4's chunk on the GPU", ours["decode_us"], "nvCOMP", decode, "us", at_most=1 / 3.5)
+
+
+def codec_on_cpu() -> Iterator[Row]:
+    for work, rates in cpu_codec.rates().items():
+        yield Row(f"to {work} on one core", rates.ours, "`bitshuffle`", rates.reference, "GB/s", at_least=1)
 
 
 def job_results(*cases: str) -> list[dict[str, Any]]:
@@ -242,11 +263,20 @@ def steady(lengths: tuple[int, ...] = (1000, 10_000, 100_000)) -> Iterator[Row]:
     yield Row(f"time a frame {after}", runs[long].us_a_frame, against, runs[short].us_a_frame, "us", at_most=1.1)
 
 
+def steady_files() -> Iterator[Row]:
+    """The longer recording takes 14 GB of /dev/shm."""
+    need_gpu()
+    short, long = (product.recorded_and_replayed(frames) for frames in (200, 2000))
+    for work, before, after in zip(("recording with 4 writers", "replaying that"), short, long, strict=True):
+        for side, ours, theirs in (("host", after.host_mib, before.host_mib), ("GPU", after.gpu_mib, before.gpu_mib)):
+            yield Row(f"peak {side} memory, {work}, 2,000 frames", ours, "200 frames", theirs, "MiB", at_most=1.05)
+
+
 GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
     group.__name__: group
     for group in (
-        *(shm, gpu, tcp, checksums, record, replay, jobs),
-        *(kernels, batch, floors, radar, python, cpu, latency, steady, rdma),
+        *(shm, gpu, tcp, checksums, codec, codec_on_cpu, record, replay, jobs),
+        *(kernels, batch, floors, radar, python, cpu, latency, steady, steady_files, rdma),
     )
 }
 QUICK_GROUPS = GROUPS | {"shm": partial(shm, 5), "steady": partial(steady, (1000, 10_000))}

@@ -2,12 +2,14 @@
 
 import os
 import random
+import shutil
 import signal
 import time
 
 import numpy as np
 import pytest
 from cable import Cable
+from files import frames_and_ids, module
 from harness import (
     EMULATED,
     await_frames,
@@ -96,6 +98,63 @@ def test_recordings_equal_the_input_through_any_faults(rig, address, route, devi
     rows = read_rows(rig / "rows.jsonl")
     assert [(row["frame"], row["sum"]) for row in rows] == list(enumerate(expected.sum((1, 2), np.int64)))
     assert not list(rig.folder.glob(".*"))
+
+
+@pytest.mark.parametrize("compressor", ["sender", "receiver"])
+def test_compressed_masters_equal_the_input_through_any_faults(rig, address, route, device, small_disk, compressor):
+    module("hdf5plugin")
+    dialled, cable = route
+    data = np.random.default_rng(3).poisson(0.3, (97, 48, 100)).astype(np.uint16)
+    np.save(rig / "in.npy", data)
+    packed = {"compression": "bslz4"}
+    sinks = [
+        write("out.h5", writers=3, folders=["a", small_disk.folder], **packed),
+        write("p/{part}.h5", name="parts", frames_per_file=150, writers=2, master="parts.h5", **packed),
+        {"type": "stats", "path": "rows.jsonl"},
+    ]
+    options = {"settings": {"device": device}, "prefix": small_disk.prefix}
+    receiver = Survivor(rig, [receive(address, timeout=TIMEOUT), *sinks], **options)
+    memory = "gpu" if device == "cuda" else "host"
+    source = read("in.npy", loop=True, rate=100 if EMULATED else 1000, memory=memory, slots=16)
+    link = send(dialled, timeout=TIMEOUT, checksum=True, **(packed if compressor == "sender" else {}))
+    sender = Survivor(rig, [source, link])
+
+    def fill_a_disk():
+        small_disk.fill()
+        assert "free some space" in receiver.node.finish(1).report["error"]
+        small_disk.free()
+        receiver.kill()
+        sender.kill()
+
+    chance = random.Random(6)
+    faults = [
+        receiver.kill,
+        fill_a_disk,
+        sender.kill,
+        lambda: receiver.freeze(chance.uniform(0.8, 1.6) * TIMEOUT),
+        cable.cut if cable else lambda: (sender.kill(), receiver.kill()),
+    ]
+    for number in range(FAULTS):
+        if number % 3 != 2 or faults[number % len(faults)] == fill_a_disk:
+            await_frames(rig / "rows.jsonl", frames_in(rig / "rows.jsonl") + 40)
+        time.sleep(chance.uniform(0, 0.03))
+        faults[number % len(faults)]()
+    await_frames(rig / "rows.jsonl", frames_in(rig / "rows.jsonl") + 40)
+    sender.node.process.send_signal(signal.SIGINT)
+
+    frames = sender.node.finish().report["frames"]
+    count = frames["offered"]
+    assert frames == receiver.node.finish().report["frames"]
+    assert frames == {"offered": count, "completed": count, "dropped": {}, "in_flight": 0}
+    # Where the master looks for a file whose disk is not there.
+    shutil.copy(small_disk.seen(small_disk.folder / "out_w01.h5"), rig.folder)
+    expected = data[np.arange(count) % len(data)]
+    for master in ("out.h5", "parts.h5"):
+        found, ids = frames_and_ids(rig / master)
+        assert ids == list(range(count))
+        assert np.array_equal(found, expected)
+    rows = read_rows(rig / "rows.jsonl")
+    assert [(row["frame"], row["sum"]) for row in rows] == list(enumerate(expected.sum((1, 2), np.int64)))
 
 
 @pytest.mark.parametrize("listener", ["send", "receive"])
