@@ -16,18 +16,24 @@ namespace framewire::bench {
 namespace {
 
 using namespace trials;
+namespace fs = std::filesystem;
 
 constexpr const char* kRecording = "frames.h5";
 
+/// A config names the user's folders by links beside it, since their own names may read as patterns.
+void link_folders(const Scratch& files, const fs::path& home, std::string_view prefix) {
+  for (std::size_t number = 0; const fs::path& folder : files.folders())
+    fs::create_directory_symlink(folder, home / fmt::format("{}{}", prefix, number++));
+}
+
 std::string write_step(const Scratch& files, unsigned writers, Codec codec) {
   std::string keys = codec == Codec::none ? "" : ", compression: bslz4";
-  if (writers > 1) keys += fmt::format(", writers: {}", writers);
-  if (writers > 1 && files.folders().size() > 1) {
-    std::vector<std::string> folders;
-    std::ranges::transform(files.folders(), std::back_inserter(folders), in_config);
-    keys += ", folders: [" + join(folders, ", ") + "]";
+  if (writers > 1) {
+    std::vector<std::string> folders(files.folders().size());
+    for (std::size_t number = 0; std::string & folder : folders) folder = fmt::format("out{}", number++);
+    keys += fmt::format(", writers: {}, folders: [{}]", writers, join(folders, ", "));
   }
-  return fmt::format("  - {{type: write, path: {}{}}}\n", in_config(files / kRecording), keys);
+  return fmt::format("  - {{type: write, path: out0/{}{}}}\n", kRecording, keys);
 }
 
 std::string source_step(const JobStream& stream) {
@@ -40,16 +46,19 @@ std::string source_step(const JobStream& stream) {
   // A second pass would find a disk's files in the cache.
   const std::uint64_t passes =
       stream.on_disk ? 1 : std::min<std::uint64_t>(stream.most_frames / frames, INT32_MAX);
-  return fmt::format("  - {{type: read, path: {}, frames: {}, loop: {}}}\n", in_config(stream.input->path),
-                     frames, passes);
+  return fmt::format("  - {{type: read, path: in0/{}, frames: {}, loop: {}}}\n", stream.input->name, frames,
+                     passes);
 }
 
-std::string config_text(const JobStream& stream) {
+PipelineConfig config_of(const JobStream& stream, const fs::path& home, const Registry& registry,
+                         const std::vector<std::string>& overrides = {}) {
   const Job& job = stream.subject.job.value();
   std::string text = "pipeline:\n" + source_step(stream);
-  if (job.has_steps) text += ImagingJob::steps(stream.steps->folder().path());
+  if (job.has_steps) text += ImagingJob::steps();
   if (job.writers > 0) text += write_step(*stream.output, job.writers, job.recorded_codec);
-  return text;
+  if (stream.input != nullptr) link_folders(stream.input->files, home, "in");
+  if (stream.output != nullptr) link_folders(*stream.output, home, "out");
+  return parse_config(text, home / "job", registry, overrides);
 }
 
 EndResult run_timed(const JobStream& stream, const PipelineConfig& config) {
@@ -84,10 +93,8 @@ EndResult run_timed(const JobStream& stream, const PipelineConfig& config) {
   return result;
 }
 
-EndResult run_with_peer(const JobStream& stream, Peer& peer, const Registry& registry) {
+EndResult run_with_peer(const JobStream& stream, Peer& peer, const PipelineConfig& config) {
   const Case& subject = stream.subject;
-  const PipelineConfig config = parse_config(config_text(stream), "job", registry,
-                                             peer.channels(subject.transport).overrides("receive", 0));
   std::vector<End> far = subject.far;
   far.front().most_frames = stream.most_frames;
   EndResult ours;
@@ -110,8 +117,14 @@ EndResult run_with_peer(const JobStream& stream, Peer& peer, const Registry& reg
 EndResult JobStream::run(Peer& peer) const {
   const Registry registry = builtin_steps();
   if (input != nullptr && on_disk) input->files.drop_from_cache();
-  EndResult result = subject.far.empty() ? run_timed(*this, parse_config(config_text(*this), "job", registry))
-                                         : run_with_peer(*this, peer, registry);
+  const TemporaryFolder own;
+  if (steps != nullptr) steps->clear();
+  const fs::path& home = (steps != nullptr ? steps->folder() : own).path();
+  EndResult result = subject.far.empty()
+                         ? run_timed(*this, config_of(*this, home, registry))
+                         : run_with_peer(*this, peer,
+                                         config_of(*this, home, registry,
+                                                   peer.channels(subject.transport).overrides("receive", 0)));
   if (interrupted()) return result;
   if (result.frames == 0) throw RunError("no frame was done in that time; raise --seconds");
   const std::uint64_t period = input != nullptr ? input->frames : UINT64_MAX;
@@ -129,11 +142,13 @@ void record_input(JobInput& input, const Job& job, const TestPattern& pattern, b
   const bool is_npy = job.read_writers == 0;
   // From the GPU, so that its encoder makes the chunks, as it does those of a recording at line rate.
   const bool from_gpu = on_gpu && job.codec != Codec::none;
-  input.path = input.files / (is_npy ? "frames.npy" : kRecording);
+  input.name = is_npy ? "frames.npy" : kRecording;
+  const TemporaryFolder home;
+  link_folders(input.files, home.path(), "out");
   const std::string text =
       "pipeline:\n" +
       generate_step(pattern, fmt::format(", frames: {}, memory: {}", frames, from_gpu ? "gpu" : "host")) +
-      (is_npy ? fmt::format("  - {{type: write, path: {}}}\n", in_config(input.path))
+      (is_npy ? fmt::format("  - {{type: write, path: out0/{}}}\n", input.name)
               : write_step(input.files, job.read_writers, job.codec));
   const Registry registry = builtin_steps();
   const std::unique_ptr<Device> cpu = open_cpu();
@@ -141,7 +156,7 @@ void record_input(JobInput& input, const Job& job, const TestPattern& pattern, b
   options.device = from_gpu ? &shared_gpu() : cpu.get();
   options.duration = from_seconds(seconds);
   EndResult result;
-  take_report(run_watched(parse_config(text, "job", registry), options, seconds), result);
+  take_report(run_watched(parse_config(text, home / "job", registry), options, seconds), result);
   if (result.frames == 0) throw RunError("no frame was recorded for it to read; raise --seconds");
   input.frames = result.frames;
 }

@@ -12,7 +12,8 @@ namespace framewire::bench {
 /// Frames in files, for a job to read.
 struct JobInput {
   Scratch files;
-  std::filesystem::path path{};
+  /// Of the one to read, in the first folder.
+  std::string name{};
   std::uint64_t frames = 0;
 };
 

@@ -193,7 +193,7 @@ Result JobBench::measure(const Case& subject, int rounds) {
   try {
     Measurement measurement(*this, subject, result);
     for (int round = 0; round < rounds && !interrupted(); ++round) measurement.run_round();
-    measurement.finish();
+    if (!interrupted()) measurement.finish();
   } catch (const std::exception& error) {
     result.error = error.what();
   }

@@ -22,16 +22,6 @@ TemporaryFolder::~TemporaryFolder() {
   fs::remove_all(path_, ignored);
 }
 
-std::string in_config(const fs::path& path) {
-  std::string text = "\"";
-  for (const char character : path.native()) {
-    const bool is_special = static_cast<unsigned char>(character) < ' ' || character == '"' ||
-                            character == '\\' || character == '$';
-    text += is_special ? fmt::format("\\x{:02x}", static_cast<int>(character)) : std::string(1, character);
-  }
-  return text + '"';
-}
-
 void write_text_file(const fs::path& path, std::string_view text) {
   // Opening it anew would truncate a log that it is appended to.
   if (path == "/dev/stdout") return fmt::print("{}", text);

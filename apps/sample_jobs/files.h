@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
 #include <string_view>
 
 namespace framewire {
@@ -20,9 +19,6 @@ class TemporaryFolder {
  private:
   std::filesystem::path path_;
 };
-
-/// `path` as a value in a config's text, whatever characters it has.
-std::string in_config(const std::filesystem::path& path);
 
 /// Creates or replaces a file. A reader sees the old text or the new, never a part.
 void write_text_file(const std::filesystem::path& path, std::string_view text);

@@ -68,12 +68,16 @@ ImagingJob::ImagingJob(TestPattern pattern)
       dark_(make_map(folder_ / "dark.npy", pattern_.format, 90, 20)),
       flat_(make_map(folder_ / "flat.npy", pattern_.format, 40000, 10000)) {}
 
-std::string ImagingJob::steps(const std::filesystem::path& folder) {
-  return fmt::format(
-      "  - {{type: correct, dark: {}, flat: {}}}\n"
-      "  - {{type: bin, factor: 2}}\n"
-      "  - {{type: stats, path: {}, overwrite: true}}\n",
-      in_config(folder / "dark.npy"), in_config(folder / "flat.npy"), in_config(folder / "stats.csv"));
+std::string ImagingJob::steps() {
+  return "  - {type: correct, dark: dark.npy, flat: flat.npy}\n"
+         "  - {type: bin, factor: 2}\n"
+         "  - {type: stats, path: stats.csv, overwrite: true}\n";
+}
+
+void ImagingJob::clear() const {
+  for (const auto& entry : std::vector(std::filesystem::directory_iterator(folder_.path()), {})) {
+    if (entry.path().extension() != ".npy") std::filesystem::remove(entry);
+  }
 }
 
 FrameFormat ImagingJob::output_format() const {

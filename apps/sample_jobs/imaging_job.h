@@ -14,14 +14,16 @@ class ImagingJob {
   /// `pattern` has u16 frames of two axes, at least 2 x 8.
   explicit ImagingJob(TestPattern pattern);
 
-  /// The three steps, as lines of a config that is in folder(), or anywhere if given that.
-  static std::string steps(const std::filesystem::path& folder = {});
+  /// The three steps, as lines of a config that is in folder().
+  static std::string steps();
   const TemporaryFolder& folder() const { return folder_; }
 
   /// Compares the rows that a run wrote with plain float64 arithmetic that shares no code with the steps.
   /// Returns the largest relative error; throws a RunError unless there are `frames` rows within 1e-5.
   /// The pattern begins again after `period` frames, as a file does that is read in a loop.
   double verify(std::uint64_t frames, std::uint64_t period = UINT64_MAX) const;
+  /// Leaves only the maps in folder(), so that the next run begins anew.
+  void clear() const;
 
   FrameFormat output_format() const;
   /// Whether `output` is what the steps make of `frame`, by the same arithmetic.

@@ -105,7 +105,7 @@ def test_a_relay_decodes_them_for_an_older_receiver(rig, memory):
 def test_check_lists_the_ring_for_such_a_receiver(rig, keys):
     config = rig.config([generate(shape=(512, 1024), slots=7, **BSLZ4), send("shm://unused", **keys)], device="cpu")
     rows = [line.split()[2:] for line in framewire("check", config).stdout.splitlines() if "send arrays" in line]
-    assert [" ".join(row) for row in rows] == ([] if keys else ["host 7 1.0 MiB 7.0 MiB (only as a fallback)"])
+    assert [" ".join(row) for row in rows] == ([] if keys else ["host 7 1 MiB 7 MiB (only as a fallback)"])
 
 
 def test_rates_tell_the_bytes_that_crossed_from_the_pixels(rig):

@@ -146,13 +146,13 @@ def test_compressed_masters_equal_the_input_through_any_faults(rig, address, rou
     count = frames["offered"]
     assert frames == receiver.node.finish().report["frames"]
     assert frames == {"offered": count, "completed": count, "dropped": {}, "in_flight": 0}
-    # Where the master looks for a file whose disk is not there.
-    shutil.copy(small_disk.seen(small_disk.folder / "out_w01.h5"), rig.folder)
+    # This process does not have that mount.
+    shutil.copy(small_disk.seen(small_disk.folder / "out_w01.h5"), small_disk.folder)
     expected = data[np.arange(count) % len(data)]
     for master in ("out.h5", "parts.h5"):
         found, ids = frames_and_ids(rig / master)
         assert ids == list(range(count))
-        assert np.array_equal(found, expected)
+        assert [n for n in range(count) if not np.array_equal(found[n], expected[n])] == [], master
     rows = read_rows(rig / "rows.jsonl")
     assert [(row["frame"], row["sum"]) for row in rows] == list(enumerate(expected.sum((1, 2), np.int64)))
 

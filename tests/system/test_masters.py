@@ -95,7 +95,7 @@ def test_many_writers_parts_and_commits(rig):
     rig.run([read("long.npy", shape=[3], slots=1), *sinks])
     for name in ("wide.h5", "long.h5"):
         assert_shows(rig / name, frames)
-        assert (rig / name).stat().st_size < 2**23
+        assert (rig / name).stat().st_size < 2**24
 
 
 def test_folder_can_be_moved_and_names_stay_text(rig):

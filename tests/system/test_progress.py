@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 
+import pytest
 from harness import PATIENCE, PROGRAM, generate, new_address, receive, send, wait_until, write
 from watching import start_watched, status
 
