@@ -45,6 +45,8 @@ struct SinkNeeds {
   /// How it wants arrays; with no value, as they are. The planner decodes or encodes them for it.
   std::optional<Codec> codec = Codec::none;
   std::optional<Writers> writers{};
+  /// Whether it keeps each frame until a peer has finished with it, and the stream waits for that.
+  bool awaits_peer = false;
 };
 
 class SinkType : public StepType {

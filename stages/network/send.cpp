@@ -50,6 +50,7 @@ class Send final : public SinkType {
                     config.options.find<std::int64_t>("window").has_value() ? options_of(config).window : 0};
     needs.takes_tables = needs.packs_tables = !config.options.given("band");
     needs.codec = config.options.find<Codec>("compression");
+    needs.awaits_peer = config.options.get<OnFull>("on_full") == OnFull::block;
     // Frames that go as they are may have to be decoded for a receiver, in host memory, which 'require'
     // forbids.
     if (config.options.given("band") ||

@@ -123,3 +123,12 @@ def test_rates_tell_the_bytes_that_crossed_from_the_pixels(rig):
     assert totals['step_bytes_total{step="receive"}'] == totals['step_frames_total{step="receive"}'] * chunk_bytes
     assert totals["payload_bytes_total"] == totals["frames_completed_total"] * frame.nbytes
     assert " compressed); 0 dropped" in receiver.log
+
+
+@pytest.mark.parametrize(
+    ("shape", "keys", "slots"),
+    [((2048, 2048), {}, 24), ((2048, 2048), {"on_full": "drop_oldest"}, 8), ((16384, 16384), {}, 4)],
+)
+def test_sender_has_slots_for_a_receiver_that_records(rig, shape, keys, slots):
+    config = rig.config([generate(shape=shape, distinct=1), send("shm://unused", **keys)], device="cpu")
+    assert f"\n{slots} slots, " in framewire("check", config).stdout

@@ -19,6 +19,14 @@ std::uint32_t usual_lanes(std::size_t lane_bytes) {
       std::clamp<std::size_t>(16 * kMiB / std::max<std::size_t>(lane_bytes, 1), 4, kMaxSlots));
 }
 
+/// A receiver that records takes as long over one frame as a link does over ten or more.
+std::uint32_t slots_to_await_peer(const RingRequest& request, std::size_t free_bytes) {
+  constexpr std::size_t kMost = 24;
+  std::size_t room = std::min(768 * kMiB, free_bytes / 8);
+  for (const RingLimit& limit : request.limits) room = std::min(room, limit.bytes / 2);
+  return static_cast<std::uint32_t>(std::min(room / request.format.bytes(), kMost));
+}
+
 /// Whether a frame on the host is encoded sooner by way of the GPU.
 bool is_worth_a_trip_to_encode(const FrameFormat& format) {
   return format.is_plain_array() && format.bytes() > kSmallFrameBytes;
@@ -224,11 +232,15 @@ class Planner {
     // And some for the source to be filling.
     if (batched > request.usual_slots && source_may_outrun_gpu(plan_))
       request.usual_slots = std::min(batched + batched / 4, kMaxSlots);
+    bool awaits_peer = false;
     for (const Plan::Tap& tap : plan_.taps) {
       if (tap.value != 0) continue;
       const StepConfig& step = config_.steps[tap.step];
       if (auto limit = sink_of(step).ring_limit(step, request)) request.limits.push_back(std::move(*limit));
+      awaits_peer |= sink_of(step).needs(step).awaits_peer;
     }
+    if (awaits_peer && ring.memory != Memory::gpu)
+      request.usual_slots = std::max(request.usual_slots, slots_to_await_peer(request, free.host_bytes));
     plan_.slots = config_.source_type().slots(config_.source(), request);
     std::size_t lane_bytes = 0;
     for (const Plan::Value& value : std::span(plan_.values).subspan(1))
