@@ -54,7 +54,9 @@ def reference_work() -> dict[str, Callable[[], int]]:
         return int(library.bshuf_compress_lz4(pixels.ctypes.data, chunk.ctypes.data, pixels.size, pixels.itemsize, 0))
 
     def decode() -> int:
-        return int(library.bshuf_decompress_lz4(chunk.ctypes.data, decoded.ctypes.data, pixels.size, pixels.itemsize, 0))
+        return int(
+            library.bshuf_decompress_lz4(chunk.ctypes.data, decoded.ctypes.data, pixels.size, pixels.itemsize, 0)
+        )
 
     if encode() != decode() or not np.array_equal(decoded, pixels):
         raise Missing("the installed bitshuffle does not decode its own chunk")
@@ -79,5 +81,7 @@ def rates(rounds: int = ROUNDS) -> dict[str, Rates]:
         for _ in range(rounds):
             for name, row in product.kernels("^cpu_codec/").items():
                 ours[name].append(FRAME_BYTES / row["cpu_time"] / 1e3)
-                theirs[name].append(FRAME_BYTES / statistics.median(mean_seconds(reference[name]) for _ in range(3)) / 1e9)
+                theirs[name].append(
+                    FRAME_BYTES / statistics.median(mean_seconds(reference[name]) for _ in range(3)) / 1e9
+                )
     return {name: Rates(statistics.median(ours[name]), statistics.median(theirs[name])) for name in ours}

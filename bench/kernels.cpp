@@ -82,6 +82,18 @@ void write_maps(const TemporaryFolder& folder, const Shape& shape) {
   }
 }
 
+void fill_ring(const Ring& ring, const TestPattern& pattern, const PixelMask& gaps, Device& device) {
+  std::vector<std::byte> frame(pattern.format.bytes());
+  const std::size_t size = size_of(pattern.format.dtype);
+  for (std::uint32_t slot = 0; slot < ring.slots(); ++slot) {
+    pattern.draw(slot, frame.data());
+    for (std::size_t i = 0; i < gaps.size(); ++i) {
+      if (gaps[i] != 0) std::fill_n(&frame[i * size], size, std::byte{0xff});
+    }
+    device.copy_now(ring.slot(slot), frame.data(), frame.size());
+  }
+}
+
 void kernel(benchmark::State& state, const Chain& chain, bool on_gpu) {
   if (on_gpu && count_gpus().count == 0) return state.SkipWithError(count_gpus().reason.c_str());
   const std::unique_ptr<Device> device = on_gpu ? open_gpu(0) : open_cpu();
@@ -109,15 +121,7 @@ void kernel(benchmark::State& state, const Chain& chain, bool on_gpu) {
   if (chain.invalid == Chain::Invalid::by_rule_and_mask) store_mask(attributes, gaps);
   Pipeline pipeline(make_plan(config, {pattern.format, attributes}, on_gpu), *device);
   const Plan& plan = pipeline.plan;
-  std::vector<std::byte> frame(pattern.format.bytes());
-  for (std::uint32_t slot = 0; slot < plan.slots; ++slot) {
-    pattern.draw(slot, frame.data());
-    const std::size_t size = size_of(chain.format.dtype);
-    for (std::size_t i = 0; i < gaps.size(); ++i) {
-      if (gaps[i] != 0) std::fill_n(&frame[i * size], size, std::byte{0xff});
-    }
-    device->copy_now(pipeline.rings[0].slot(slot), frame.data(), frame.size());
-  }
+  fill_ring(pipeline.rings[0], pattern, gaps, *device);
 
   // Slots and lanes rotate, to defeat the cache.
   Segment& segment = pipeline.segments[0];

@@ -3,9 +3,9 @@
 python3 bench/targets.py [GROUP]... [--quick] [--json FILE]
 
 The groups are shm, gpu, tcp, checksums, codec, codec_on_cpu, record, replay, jobs, kernels, batch, floors, radar,
-python, cpu, latency, steady, steady_files and rdma; by default all. Most need a GPU, and rdma needs FRAMEWIRE_RDMA_HOST. Files go
-where `framewire bench` puts them, which is tmpfs. What cannot be measured is named with the reason.
-Exits with 1 on a miss.
+python, cpu, latency, steady, steady_files and rdma; by default all. Most need a GPU, and rdma needs
+FRAMEWIRE_RDMA_HOST. Files go where `framewire bench` puts them, which is tmpfs. What cannot be measured is named with
+the reason. Exits with 1 on a miss.
 """
 
 import argparse

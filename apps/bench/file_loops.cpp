@@ -7,7 +7,7 @@
 #include <future>
 #include <mutex>
 
-#include "apps/bench/pace.h"
+#include "apps/bench/rate_meter.h"
 #include "apps/process/signals.h"
 #include "pipeline/base/core/error.h"
 #include "pipeline/base/device/host_memory.h"
@@ -38,7 +38,7 @@ UniqueFd open_file(const fs::path& path, int flags, bool direct) {
 /// Deals pieces to threads until there are no more, or the time is up, and times them.
 class Pieces {
  public:
-  Pieces(const FileLoop& loop, std::uint64_t count) : loop_(loop), count_(count), pace_(loop.seconds) {}
+  Pieces(const FileLoop& loop, std::uint64_t count) : loop_(loop), count_(count), meter_(loop.seconds) {}
 
   /// Calls `move(thread, piece)` for each, and then `finish(thread)`. Returns pieces a second.
   template <class Move, class Finish>
@@ -53,13 +53,13 @@ class Pieces {
           const TimePoint begun = Clock::now();
           move(thread, piece);
           const std::scoped_lock lock(mutex_);
-          pace_.add(begun, Clock::now());
+          meter_.add(begun, Clock::now());
         }
         finish(thread);
       }));
     }
     for (auto& thread : threads) thread.get();
-    return loop_.on_disk ? pace_.rate_over(start, Clock::now()) : pace_.steady_rate();
+    return loop_.on_disk ? meter_.rate_over(start, Clock::now()) : meter_.steady_rate();
   }
 
  private:
@@ -72,7 +72,7 @@ class Pieces {
   TimePoint deadline_;
   std::atomic<std::uint64_t> next_{0};
   std::mutex mutex_;
-  Pace pace_;
+  RateMeter meter_;
 };
 
 }  // namespace

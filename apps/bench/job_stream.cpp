@@ -4,7 +4,7 @@
 
 #include <ctime>
 
-#include "apps/bench/pace.h"
+#include "apps/bench/rate_meter.h"
 #include "apps/bench/read_back.h"
 #include "apps/link_trials/devices.h"
 #include "apps/process/signals.h"
@@ -65,7 +65,7 @@ EndResult run_timed(const JobStream& stream, const PipelineConfig& config) {
   const Job& job = stream.subject.job.value();
   const End& end = stream.subject.near.front();
   const std::unique_ptr<Device> cpu = open_cpu();
-  Pace pace(end.seconds);
+  RateMeter meter(end.seconds);
   TimePoint first_read;
   std::clock_t cpu_at_first = 0;
   double cpu_cores = 0;
@@ -74,21 +74,21 @@ EndResult run_timed(const JobStream& stream, const PipelineConfig& config) {
   if (job.from != Job::From::link) options.duration = from_seconds(end.seconds);
   options.on_start = [&] { first_read = Clock::now(); };
   options.on_frame_done = [&](const FinishedFrame& done) {
-    if (pace.count() == 0) cpu_at_first = std::clock();
-    pace.add(done.arrived, done.done);
+    if (meter.count() == 0) cpu_at_first = std::clock();
+    meter.add(done.arrived, done.done);
   };
   options.on_drained = [&](const Plan& /*plan*/, const std::vector<Ring>& /*rings*/, Device& /*device*/) {
     cpu_cores = static_cast<double>(std::clock() - cpu_at_first) / CLOCKS_PER_SEC /
-                to_seconds(Clock::now() - pace.start());
+                to_seconds(Clock::now() - meter.start());
   };
   const TimePoint called = Clock::now();
   const Report report = run_watched(config, options, end.seconds);
   EndResult result;
   take_report(report, result);
-  const TimePoint start = job.from == Job::From::file ? first_read : pace.start();
+  const TimePoint start = job.from == Job::From::file ? first_read : meter.start();
   // The report's time ends with the files closed, and before memory is given back.
   const double rate =
-      stream.on_disk ? pace.rate_over(start, called + from_seconds(report.elapsed_s)) : pace.steady_rate();
+      stream.on_disk ? meter.rate_over(start, called + from_seconds(report.elapsed_s)) : meter.steady_rate();
   result.samples = {{rate}, report.latency, cpu_cores};
   return result;
 }

@@ -99,7 +99,7 @@ class JobBench::Measurement {
   }
 
   /// With a margin for the files' own structures, and for an encoder whose chunks are longer than liblz4's.
-  std::uint64_t frames_within(std::uint64_t room, double frame_bytes, unsigned writers) const {
+  static std::uint64_t frames_within(std::uint64_t room, double frame_bytes, unsigned writers) {
     const double each = 1.125 * frame_bytes + 256;
     const std::uint64_t for_files = (writers + 1) * 64 * kKiB;
     const auto frames =

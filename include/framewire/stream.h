@@ -72,6 +72,8 @@ struct StreamInfo {
   std::uint64_t steps = 0;
   /// Whether a step that lets only some frames on comes before the one that sees it.
   bool gated = false;
+  /// Whether this node compressed the frames that the step takes, so that they need no checking.
+  bool encoded_here = false;
   /// What that step takes, as text, and not compressed.
   std::string step_input{};
   /// This node's config, for recordings that keep it.

@@ -46,6 +46,7 @@ StreamInfo Pipeline::stream_at(const Plan::Tap& tap, const StreamInfo& stream) c
   seen.format = plan.values[tap.value].format;
   seen.fields = plan.numbers.fields_at(tap.fields);
   seen.gated = tap.behind.has_value();
+  seen.encoded_here = seen.format.is_compressed() && !stream.format.is_compressed();
   return seen;
 }
 

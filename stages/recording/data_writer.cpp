@@ -56,7 +56,8 @@ void DataWriter::write_all(std::span<const Job> jobs, Waker& on_done) {
   const std::size_t frames_a_commit = kSmallFrameBytes / stream_.format.bytes() + 1;
   for (std::size_t done = 0; const Job& job : jobs) {
     file_.append(*job.frame, job.data);
-    if (++done % frames_a_commit != 0 && done < jobs.size()) continue;
+    ++done;
+    if (done % frames_a_commit != 0 && done < jobs.size()) continue;
     file_.commit();
     // With the lock, as whoever finds the last frame done may destroy the waker.
     const std::scoped_lock lock(mutex_);

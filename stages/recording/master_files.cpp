@@ -19,7 +19,7 @@ fs::path data_name(const fs::path& master, std::size_t writer) {
   return fmt::format("{}_w{:02}{}", master.stem().string(), writer, master.extension().string());
 }
 
-bool is_there(const fs::path& path) {
+bool name_is_taken(const fs::path& path) {
   std::error_code error;
   return exists(symlink_status(path, error));
 }
@@ -68,7 +68,7 @@ std::vector<fs::path> own_among(const fs::path& master, const hdf5::Ties& ties,
 void remove_with_data(const fs::path& master, std::span<const fs::path> other_names) {
   const fs::path file = link_chain(master).back();
   if (ties_of(master).writers) fs::rename(file, hidden_name(file));
-  if (!is_there(hidden_name(file))) return;
+  if (!name_is_taken(hidden_name(file))) return;
   for (const fs::path& data : own_among(master, hdf5::read_ties(hidden_name(file)), other_names))
     fs::remove(data);
   fs::remove(hidden_name(file));
@@ -83,9 +83,9 @@ void rename_data_files(const fs::path& from, const fs::path& to, hdf5::Ties ties
     const fs::path folder = (fs::path(mapped.name).has_parent_path() ? sources.back() : to).parent_path();
     targets.push_back(folder / data_name(to, targets.size()));
   }
-  const hdf5::Ties old = ties_of(is_there(to) ? to : fs::path());
+  const hdf5::Ties old = ties_of(name_is_taken(to) ? to : fs::path());
   for (const fs::path& target : targets) {
-    if (is_there(target) && !is_data_file_of(ties, target) && !is_data_file_of(old, target) &&
+    if (name_is_taken(target) && !is_data_file_of(ties, target) && !is_data_file_of(old, target) &&
         !is_data_file_of(hdf5::read_ties(hidden_name(link_chain(to).back())), target))
       throw_in_the_way(target, to);
   }
@@ -93,8 +93,8 @@ void rename_data_files(const fs::path& from, const fs::path& to, hdf5::Ties ties
   remove_with_data(to, targets);
   for (std::size_t i = 0; i < sources.size(); ++i) {
     std::error_code error;
-    if (!is_there(targets[i])) fs::create_hard_link(sources[i], targets[i], error);
-    if (error && is_there(sources[i])) move_over(sources[i], targets[i]);
+    if (!name_is_taken(targets[i])) fs::create_hard_link(sources[i], targets[i], error);
+    if (error && name_is_taken(sources[i])) move_over(sources[i], targets[i]);
     sync_folder_of(targets[i]);
     ties.mapped[i].name = name_in_master(to, targets[i]);
   }
@@ -134,7 +134,7 @@ fs::path file_named_in(const fs::path& master, const std::string& name) {
   const fs::path file = master.parent_path() / name;
   // As the library does, for files that have been gathered from other disks.
   const fs::path gathered = master.parent_path() / file.filename();
-  return fs::path(name).is_absolute() && !is_there(file) && is_there(gathered) ? gathered : file;
+  return fs::path(name).is_absolute() && !name_is_taken(file) && name_is_taken(gathered) ? gathered : file;
 }
 
 bool is_data_file_of(const hdf5::Ties& ties, const fs::path& file) {
@@ -148,10 +148,10 @@ std::vector<fs::path> own_data_files(const fs::path& master) {
 }
 
 void check_replaceable(const fs::path& master, std::span<const fs::path> data_files) {
-  if (std::ranges::none_of(data_files, is_there)) return;
+  if (std::ranges::none_of(data_files, name_is_taken)) return;
   const std::vector<fs::path> own = own_among(master, ties_of(master), data_files);
   for (const fs::path& file : data_files) {
-    if (is_there(file) &&
+    if (name_is_taken(file) &&
         std::ranges::none_of(own, [&](const fs::path& one) { return are_one_file(one, file); }))
       throw_in_the_way(file, master);
   }

@@ -36,6 +36,18 @@ void check_room_in_name(const fs::path& file, bool overwrite, const char* key) {
     throw KeyError(key, fmt::format("the name of '{}' is over {} bytes; shorten it", file.string(), most));
 }
 
+/// Those of the part at `path`, and any that go when an old master there is replaced.
+std::vector<fs::path> data_files_in_use(const fs::path& path, const Spread& spread, const StreamInfo* stream,
+                                        bool overwrite) {
+  std::vector<fs::path> files = spread.data_files(recorded_name(path), stream, 0);
+  for (const fs::path& old : overwrite ? own_data_files(recorded_name(path)) : std::vector<fs::path>()) {
+    std::error_code error;
+    if (std::ranges::none_of(files, [&](const fs::path& file) { return fs::equivalent(file, old, error); }))
+      files.push_back(old);
+  }
+  return files;
+}
+
 }  // namespace
 
 RecordingPlace::RecordingPlace(const OutputPath& path, StreamInfo stream, bool overwrite,
@@ -259,17 +271,10 @@ std::vector<FileUse> recording_files(const StepConfig& config, const StreamInfo*
   }
   if (!parts.empty()) {
     const char* key = spread.folders.empty() ? "path" : "folders";
-    const fs::path first = recorded_name(parts.front());
-    std::vector<fs::path> data =
-        blaming_key(key, [&] { return spread.data_files(first, place ? &place->stream() : nullptr, 0); });
-    // These go when their master is replaced.
-    if (overwrite) std::ranges::move(own_data_files(first), std::back_inserter(data));
-    for (const fs::path& file : data) {
-      std::error_code error;
-      if (std::ranges::none_of(files,
-                               [&](const FileUse& use) { return fs::equivalent(use.path, file, error); }))
-        add(key, file);
-    }
+    const auto data = blaming_key(key, [&] {
+      return data_files_in_use(parts.front(), spread, place ? &place->stream() : nullptr, overwrite);
+    });
+    for (const fs::path& file : data) add(key, file);
   }
   const auto master = blaming_key("master", [&] {
     if (place) return place->final_master();

@@ -11,19 +11,19 @@
 namespace framewire {
 namespace {
 
-constexpr std::size_t kLengthBytes = 4;
+constexpr std::size_t kBlockLengthBytes = 4;
 
 /// A block's length, and the start of an LZ4 sequence of `count` literals, which is all that the block has.
 std::vector<std::byte> start_of_literals(std::size_t count) {
   constexpr std::size_t kMostInToken = 15;
   // A longer count goes on in bytes of 255, and one with the rest.
   const std::size_t more = count < kMostInToken ? 0 : (count - kMostInToken) / 255 + 1;
-  std::vector<std::byte> start(kLengthBytes + 1 + more, std::byte{255});
-  start[kLengthBytes] = static_cast<std::byte>(std::min(count, kMostInToken) << 4);
+  std::vector<std::byte> start(kBlockLengthBytes + 1 + more, std::byte{255});
+  start[kBlockLengthBytes] = static_cast<std::byte>(std::min(count, kMostInToken) << 4);
   if (more > 0) start.back() = static_cast<std::byte>((count - kMostInToken) % 255);
-  const std::size_t length = start.size() - kLengthBytes + count;
-  for (std::size_t i = 0; i < kLengthBytes; ++i)
-    start[kLengthBytes - 1 - i] = static_cast<std::byte>(length >> (8 * i));
+  const std::size_t length = start.size() - kBlockLengthBytes + count;
+  for (std::size_t i = 0; i < kBlockLengthBytes; ++i)
+    start[kBlockLengthBytes - 1 - i] = static_cast<std::byte>(length >> (8 * i));
   return start;
 }
 
@@ -44,17 +44,17 @@ std::size_t TestChunks::draw(std::uint64_t index, std::byte* chunk) {
 std::size_t TestChunks::with_plain_first_block(std::span<std::byte> chunk) {
   const auto blocks = chunk.subspan(Lz4ChunkHeader::kBytes);
   std::size_t packed = 0;
-  for (const std::byte byte : blocks.first(kLengthBytes))
+  for (const std::byte byte : blocks.first(kBlockLengthBytes))
     packed = packed << 8 | static_cast<std::size_t>(byte);
   const int unpacked =
-      ::LZ4_decompress_safe(reinterpret_cast<const char*>(&blocks[kLengthBytes]),
+      ::LZ4_decompress_safe(reinterpret_cast<const char*>(&blocks[kBlockLengthBytes]),
                             reinterpret_cast<char*>(pixels_.data()), static_cast<int>(packed),
                             static_cast<int>(std::min(pixels_.size(), Lz4ChunkHeader(chunk).block_bytes)));
   if (unpacked <= 0) throw RunError("the encoder made a block that does not decode");
   block_bytes_ = static_cast<std::size_t>(unpacked);
   const std::vector<std::byte> start = start_of_literals(block_bytes_);
   block_start_ = Lz4ChunkHeader::kBytes + start.size();
-  const auto rest = blocks.subspan(kLengthBytes + packed);
+  const auto rest = blocks.subspan(kBlockLengthBytes + packed);
   std::memmove(chunk.data() + block_start_ + block_bytes_, rest.data(), rest.size());
   std::ranges::copy(start, blocks.begin());
   std::memcpy(chunk.data() + block_start_, pixels_.data(), block_bytes_);

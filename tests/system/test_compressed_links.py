@@ -3,7 +3,19 @@
 import numpy as np
 import pytest
 from cable import Cable
-from harness import await_frames, framewire, generate, new_address, random_frames, read, receive, recorded_ids, send, wait_until, write
+from harness import (
+    await_frames,
+    framewire,
+    generate,
+    new_address,
+    random_frames,
+    read,
+    receive,
+    recorded_ids,
+    send,
+    wait_until,
+    write,
+)
 from test_compressed import FRAMES, PACKED, OldReceiver, chunks_of
 from watching import metrics, start_watched, status
 

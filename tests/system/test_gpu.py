@@ -110,7 +110,11 @@ def test_shutdown_with_doorbells_armed(rig, ending):
 def test_kernels_under_compute_sanitizer(tool):
     command = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=9", BIN / "unit_tests"]
     result = subprocess.run(
-        [*command, "--gtest_filter=*ImagePass*gpu*:ImagePassBatches*"], capture_output=True, text=True, timeout=PATIENCE, check=False
+        [*command, "--gtest_filter=*ImagePass*gpu*:ImagePassBatches*"],
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+        check=False,
     )
     assert result.returncode == 0, result.stdout[-3000:]
     assert re.search(r"PASSED  \] [1-9]", result.stdout)

@@ -43,7 +43,11 @@ def killed_midway(rig, sink):
 
 def killing_at(call, number):
     """A prefix that sends SIGKILL as any thread is about to make that call for that time."""
-    if SANITIZED or not shutil.which("strace") or subprocess.run(["strace", "-o/dev/null", "true"], check=False).returncode:
+    if (
+        SANITIZED
+        or not shutil.which("strace")
+        or subprocess.run(["strace", "-o/dev/null", "true"], check=False).returncode
+    ):
         pytest.skip("no strace, or it cannot trace this build here")
     return ["strace", "-fo/dev/null", f"-etrace={call}", f"-einject={call}:signal=KILL:when={number}"]
 

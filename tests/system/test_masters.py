@@ -156,7 +156,14 @@ def test_replacement_of_parts_by_fewer(rig):
     rig.run([read("in.npy"), KINDS["both"]])
     rig.run([read("old.npy", frames=6), KINDS["both"] | {"overwrite": True}])
     assert_shows(rig / "out.h5", OLD[:6])
-    assert names_in(rig.folder) == ["a/0000_w00.h5", "a/0000_w01.h5", "a/0001_w00.h5", "out.h5", "p/0000.h5", "p/0001.h5"]
+    assert names_in(rig.folder) == [
+        "a/0000_w00.h5",
+        "a/0000_w01.h5",
+        "a/0001_w00.h5",
+        "out.h5",
+        "p/0000.h5",
+        "p/0001.h5",
+    ]
 
 
 def test_link_stands_for_its_target(rig):

@@ -49,7 +49,9 @@ def test_frames_that_are_regrouped_reordered_or_widened(rig):
     for index, part in enumerate(np.split(FRAMES, [5, 6, 17])):
         np.save(rig / f"in{index}.npy", part)
     assert_fetches(rig, "in*.npy", np.tile(FRAMES, (3, 1, 1)), loop=3)
-    assert_fetches(rig, "in*.npy", FRAMES.reshape(8, 3, *SIDES).transpose(0, 3, 1, 2), shape=[3, *SIDES], axes=[2, 0, 1])
+    assert_fetches(
+        rig, "in*.npy", FRAMES.reshape(8, 3, *SIDES).transpose(0, 3, 1, 2), shape=[3, *SIDES], axes=[2, 0, 1]
+    )
     np.save(rig / "half.npy", FRAMES.astype("f2"))
     assert_fetches(rig, "half.npy", FRAMES)
     (rig / "in.raw").write_bytes(b"abc" + b"".join(b"header!" + frame.tobytes() for frame in FRAMES))
@@ -156,7 +158,9 @@ def save_sources(rig, shares, growing=False):
     for index, share in enumerate(shares):
         with module("h5py").File(rig / f"part{index}.h5", "w") as file:
             options = {"chunks": CHUNK, "maxshape": (None, *SIDES) if growing else None}
-            file.create_dataset("entry/data/data", data=FRAMES[share], **options, **module("hdf5plugin").Bitshuffle(512))
+            file.create_dataset(
+                "entry/data/data", data=FRAMES[share], **options, **module("hdf5plugin").Bitshuffle(512)
+            )
         chunks |= dict(zip(np.arange(len(FRAMES))[share], chunks_of(rig / f"part{index}.h5"), strict=True))
     return [chunks[index] for index in sorted(chunks)]
 

@@ -25,6 +25,24 @@ struct Sample {
   std::size_t shuffled_bytes() const { return array.size() - array.size() % (8 * element_bytes); }
 };
 
+void fill_stretch(std::mt19937& random, Sample& sample, std::size_t first, std::size_t end) {
+  const std::size_t size = sample.element_bytes;
+  const auto kind = random() % 6;
+  const std::size_t period = 8 * (1 + random() % 200);
+  std::poisson_distribution<std::uint64_t> counts(std::array{0.002, 0.1, 3.0, 500.0}.at(random() % 4));
+  for (; first < end; ++first) {
+    const std::uint64_t count = counts(random);
+    for (std::size_t byte = 0; byte < size; ++byte) {
+      std::uint8_t& made = sample.array[first * size + byte];
+      made = static_cast<std::uint8_t>(byte < 8 ? count >> 8 * byte : 0);
+      if (kind == 0) made = static_cast<std::uint8_t>(random());
+      if (kind == 1 && first % period < 19) made = 0xff;
+      if (kind == 2 && first >= period) made = sample.array[(first - period) * size + byte];
+      if (kind == 3) made = static_cast<std::uint8_t>(period / 8);
+    }
+  }
+}
+
 Sample random_sample(std::mt19937& random, std::size_t most_bytes) {
   const std::size_t size = std::size_t{1} << random() % 5;
   const std::size_t most = std::array<std::size_t, 3>{200, 20000, most_bytes}.at(random() % 3);
@@ -34,20 +52,8 @@ Sample random_sample(std::mt19937& random, std::size_t most_bytes) {
   // Stretches of different kinds, so that blocks differ in length.
   for (std::size_t first = 0; first < elements;) {
     const std::size_t end = std::min<std::size_t>(elements, first + 1 + random() % (2 * elements));
-    const auto kind = random() % 6;
-    const std::size_t period = 8 * (1 + random() % 200);
-    std::poisson_distribution<std::uint64_t> counts(std::array{0.002, 0.1, 3.0, 500.0}.at(random() % 4));
-    for (; first < end; ++first) {
-      const std::uint64_t count = counts(random);
-      for (std::size_t byte = 0; byte < size; ++byte) {
-        std::uint8_t& made = sample.array[first * size + byte];
-        made = static_cast<std::uint8_t>(byte < 8 ? count >> 8 * byte : 0);
-        if (kind == 0) made = static_cast<std::uint8_t>(random());
-        if (kind == 1 && first % period < 19) made = 0xff;
-        if (kind == 2 && first >= period) made = sample.array[(first - period) * size + byte];
-        if (kind == 3) made = static_cast<std::uint8_t>(period / 8);
-      }
-    }
+    fill_stretch(random, sample, first, end);
+    first = end;
   }
   return sample;
 }
@@ -229,6 +235,18 @@ TEST_F(GpuCodecTest, IsNotMisledByPixelsThatLookLikeLengths) {
   }
 }
 
+void mutate(std::mt19937& random, Octets& chunk) {
+  const std::size_t at =
+      random() % (random() % 4 == 0 ? std::min<std::size_t>(chunk.size(), 24) : chunk.size());
+  const auto kind = random() % 8;
+  if (kind == 0) chunk.resize(at);
+  if (kind == 1) chunk.erase(chunk.begin() + static_cast<std::ptrdiff_t>(at));
+  if (kind == 2 || kind == 3)
+    std::ranges::fill(std::span(chunk).subspan(at, std::min<std::size_t>(chunk.size() - at, random() % 300)),
+                      kind == 2 ? 0 : 255);
+  if (kind > 3) chunk[at] ^= static_cast<std::uint8_t>(1 << random() % 8);
+}
+
 TEST_F(GpuCodecTest, RefusesAMutatedChunkOrReadsItAsLiblz4Does) {
   int refused = 0;
   int compared = 0;
@@ -237,18 +255,7 @@ TEST_F(GpuCodecTest, RefusesAMutatedChunkOrReadsItAsLiblz4Does) {
     std::mt19937 random(seed);
     const Sample sample = random_sample(random, 60000);
     Octets chunk = chunk_by_liblz4(sample, random_block_bytes(random, sample), false);
-    for (auto changes = 1 + random() % 3; changes > 0 && !chunk.empty(); --changes) {
-      const std::size_t at =
-          random() % (random() % 4 == 0 ? std::min<std::size_t>(chunk.size(), 24) : chunk.size());
-      const auto kind = random() % 8;
-      if (kind == 0) chunk.resize(at);
-      if (kind == 1) chunk.erase(chunk.begin() + static_cast<std::ptrdiff_t>(at));
-      if (kind == 2 || kind == 3)
-        std::ranges::fill(
-            std::span(chunk).subspan(at, std::min<std::size_t>(chunk.size() - at, random() % 300)),
-            kind == 2 ? 0 : 255);
-      if (kind > 3) chunk[at] ^= static_cast<std::uint8_t>(1 << random() % 8);
-    }
+    for (auto changes = 1 + random() % 3; changes > 0 && !chunk.empty(); --changes) mutate(random, chunk);
     const std::optional<Octets> array = decode(chunk, sample);
     ASSERT_TRUE(decode(chunk, sample, 0) == array) << "seed " << seed << " reads beyond its chunk";
     refused += array ? 0 : 1;

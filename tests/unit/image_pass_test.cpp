@@ -90,6 +90,7 @@ class RandomPass {
     const Ring& output = pipeline.rings[operation.output.value_or(0)];
     device_.copy_now(pipeline.rings[0].slot(1), frame_.data(), frame_.size());
     std::vector<Descriptor> frames;
+    frames.reserve(company + 1);
     for (std::uint32_t i = 0; i < company; ++i) frames.push_back({{0, 3 + i}, 0, kMissingBands});
     frames.push_back({{1, 1}, 0, kMissingBands});
     const auto stream = device_.make_stream();

@@ -115,8 +115,8 @@ void Segment::begin(std::uint32_t lane) {
     // Else a step that leaves one alone would repeat an earlier frame's rows.
     for (const auto& [format, table] : stage.tables)
       const TableWriter emptied(*format, table.at<std::byte>({0, lane}));
-    if (operation.kind == Plan::Operation::Kind::copy)
-      state.lengths[operation.output.value()] = state.lengths[operation.input.value()];
+    if (operation.kind == Plan::Operation::Kind::copy && operation.input && operation.output)
+      state.lengths[*operation.output] = state.lengths[*operation.input];
     if (!plan_->is_stamped(operation)) continue;
     // A figure that a later step names may not be made yet.
     static const std::vector<std::size_t> none;

@@ -49,7 +49,8 @@ const VirtualSlices::Mapping* VirtualSlices::mapping_of(std::uint64_t slice) con
   const Mapping* found = nullptr;
   auto mapping = std::ranges::upper_bound(mappings_, slice, {},
                                           [](const Mapping& one) { return one.facts->slices.first; });
-  while (mapping != mappings_.begin() && (--mapping)->reach > slice) {
+  while (mapping != mappings_.begin() && std::prev(mapping)->reach > slice) {
+    --mapping;
     const Storage::VirtualSource& facts = *mapping->facts;
     if (slice >= facts.slices.end() || (facts.whole && !facts.whole->target.place_of(slice))) continue;
     if (found != nullptr || !facts.whole) return nullptr;

@@ -43,6 +43,7 @@ NexusWriter::NexusWriter(OutputFile& file, const StreamInfo& stream, const Recor
 NexusWriter::NexusWriter(OutputFile& file, const StreamInfo& stream, Skeleton skeleton)
     : file_(file),
       format_(stream.format),
+      checks_chunks_(format_.is_compressed() && !stream.encoded_here),
       skeleton_(std::move(skeleton)),
       head_(file, growing_headers(skeleton_)) {
   if (skeleton_.is_master) {
@@ -119,8 +120,7 @@ std::span<const std::byte> NexusWriter::as_stored(const FrameStamp& frame, const
   const std::size_t element = size_of(format_.dtype);
   const std::size_t array_bytes = format_.elements() * element;
   const std::span given(data, format_.is_compressed() ? frame.bytes : array_bytes);
-  // It may be a peer's, and other readers of the file trust its lengths.
-  if (format_.is_compressed()) check_bslz4(given, element, array_bytes);
+  if (checks_chunks_) check_bslz4(given, element, array_bytes);
   if (format_.is_compressed() == skeleton_.compressed) return given;
   converted_.resize(format_.with(skeleton_.compressed ? Codec::bslz4 : Codec::none).bytes());
   if (skeleton_.compressed)

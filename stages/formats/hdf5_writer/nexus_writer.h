@@ -55,6 +55,8 @@ class NexusWriter {
 
   OutputFile& file_;
   FrameFormat format_;
+  /// A file's or a peer's may be damaged, and other readers of this file trust their lengths.
+  bool checks_chunks_;
   Skeleton skeleton_;
   FileHead head_;
   std::optional<ChunkIndex> frames_;

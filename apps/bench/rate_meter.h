@@ -8,10 +8,10 @@ namespace framewire::bench {
 
 /// The rate of a run whose length is not known beforehand. It has no windows, since several writers finish
 /// their frames in bursts that are as long.
-class Pace {
+class RateMeter {
  public:
   /// The run is meant to last about so long.
-  explicit Pace(double seconds) : spacing_(from_seconds(seconds / 1000)) {}
+  explicit RateMeter(double seconds) : spacing_(from_seconds(seconds / 1000)) {}
 
   /// Something that was begun at `begun` is done.
   void add(TimePoint begun, TimePoint done);

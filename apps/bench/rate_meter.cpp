@@ -1,16 +1,16 @@
-#include "apps/bench/pace.h"
+#include "apps/bench/rate_meter.h"
 
 #include <algorithm>
 
 namespace framewire::bench {
 
-void Pace::add(TimePoint begun, TimePoint done) {
+void RateMeter::add(TimePoint begun, TimePoint done) {
   start_ = count_++ == 0 ? begun : std::min(start_, begun);
   last_ = done;
   if (marks_.empty() || done - marks_.back().time >= spacing_) marks_.push_back({done, count_});
 }
 
-double Pace::steady_rate() const {
+double RateMeter::steady_rate() const {
   constexpr std::uint64_t kFewest = 64;
   const auto warm = std::ranges::lower_bound(marks_, start_ + (last_ - start_) / 5, {}, &Mark::time);
   // What was under way at the mark counts as done after it, which would flatter a run of a few bursts.
@@ -19,7 +19,7 @@ double Pace::steady_rate() const {
   return static_cast<double>(count_ - warm->count) / to_seconds(last_ - warm->time);
 }
 
-double Pace::rate_over(TimePoint start, TimePoint end) const {
+double RateMeter::rate_over(TimePoint start, TimePoint end) const {
   return static_cast<double>(count_) / std::max(to_seconds(end - start), 1e-9);
 }
 
