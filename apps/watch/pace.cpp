@@ -46,8 +46,11 @@ Pace pace_between(const StatusBoard::Snapshot& before, const StatusBoard::Snapsh
     const double wait = growth(figures_or_zeros(old.links, step).credit_wait_s,
                                figures_or_zeros(totals.links, step).credit_wait_s);
     pace.steps[step] = {growth(old_work.frames, work.frames),
-                        std::min(growth(old_work.busy_s, work.busy_s), 1.0), std::min(wait, 1.0),
-                        totals.links.contains(step), growth(old_work.bytes, work.bytes) * 8 / 1e9};
+                        std::min(growth(old_work.busy_s, work.busy_s), 1.0),
+                        std::min(wait, 1.0),
+                        totals.links.contains(step),
+                        growth(old_work.bytes, work.bytes) * 8 / 1e9,
+                        std::min(growth(old_work.codec_s, work.codec_s), 1.0)};
   }
   if (!is_flowing(now)) return pace;
   // With no time between them, the engine has been in one piece of work throughout, and has said nothing.

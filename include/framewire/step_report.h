@@ -66,6 +66,8 @@ struct StepReport {
   std::string disabled;
   /// The latest, if there are very many.
   std::vector<Output> outputs{};
+  /// For how long its frames were being decoded or encoded for it, which `busy_s` is at least.
+  double codec_s = 0;
 };
 
 }  // namespace framewire

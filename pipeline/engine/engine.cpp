@@ -138,7 +138,10 @@ std::vector<StepWork> Engine::work_of_steps() const {
       if (stage.operation->kind == Plan::Operation::Kind::copy) continue;
       for (const std::size_t step : stage.operation->steps) {
         work[step].busy_s = std::max(work[step].busy_s, runners_.busy_seconds(index));
-        if (stage.operation->is_implied()) continue;
+        if (stage.operation->is_implied()) {
+          work[step].codec_s = std::max(work[step].codec_s, runners_.busy_seconds(index));
+          continue;
+        }
         work[step].frames = frames;
         work[step].bytes = frames * plan.values[plan.steps[step].input].format.bytes();
       }
@@ -199,6 +202,7 @@ void Engine::describe(Report& report) const {
     report.steps[step].frames = work[step].frames;
     report.steps[step].bytes = work[step].bytes;
     report.steps[step].busy_s = work[step].busy_s;
+    report.steps[step].codec_s = work[step].codec_s;
   }
 }
 

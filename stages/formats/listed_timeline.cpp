@@ -190,6 +190,7 @@ Timeline listed_timeline(std::span<const Origin> origins, std::uint64_t elements
   const auto is_listed = [](const Origin& origin) {
     return !origin.listed_as.empty() && (origin.frames > 0 || origin.has_only_gaps);
   };
+  for (std::size_t i = 1; i < origins.size(); ++i) check_not_of_one_master(origins[i - 1], origins[i]);
   Timeline timeline;
   std::uint64_t position = 0;
   while (!origins.empty()) {

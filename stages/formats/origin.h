@@ -56,6 +56,8 @@ struct Origin {
 
 /// Whether the two are parts of one recording.
 bool of_one_recording(const Origin& one, const Origin& other);
+/// Throws an InputError if they are, as one after the other their frames would be out of order.
+void check_not_of_one_master(const Origin& one, const Origin& other);
 /// Gives an earlier release's parts the numbers that their names have.
 void number_parts_by_name(std::span<Origin> origins);
 /// Says which part of a recording is not among them, or nothing. With `to_the_end`, that may be its last.

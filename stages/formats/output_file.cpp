@@ -139,6 +139,7 @@ void OutputFile::append(std::span<const std::byte> bytes) {
 }
 
 std::uint64_t OutputFile::append_anywhere(std::span<const std::byte> bytes) {
+  can_pad_ = true;
   if (route_.is_direct() && bytes.size() >= kLeastDirectBytes)
     buffer_.resize(buffer_.size() + misalignment(bytes, size()));
   const std::uint64_t offset = size();
@@ -147,6 +148,7 @@ std::uint64_t OutputFile::append_anywhere(std::span<const std::byte> bytes) {
 }
 
 void OutputFile::append_large(std::span<const std::byte> bytes) {
+  if (misalignment(bytes, written_) != 0 && !can_pad_) return write_now(written_, bytes);
   const TimePoint begun = Clock::now();
   if (route_.is_direct() && misalignment(bytes, written_) == 0) {
     const std::size_t head = round_up(written_, kDirectAlignment) - written_;

@@ -103,6 +103,7 @@ class OutputFile {
   /// O_APPEND and O_DIRECT, as they are set.
   int flags_ = 0;
   WriteRoute route_;
+  bool can_pad_ = false;
   /// Since its size was last found right.
   std::uint64_t appended_ = 0;
   /// What another program has done to it.

@@ -29,6 +29,15 @@ bool of_one_recording(const Origin& one, const Origin& other) {
          (!one.status->part || !other.status->part || one.status->part < other.status->part);
 }
 
+void check_not_of_one_master(const Origin& one, const Origin& other) {
+  if (one.status && other.status && one.status->is_data_file && other.status->is_data_file &&
+      one.status->start_time == other.status->start_time && one.status->part == other.status->part) {
+    throw InputError(
+        fmt::format("'{}' and '{}' took their frames in turn; read their master, or one of them alone",
+                    one.path.string(), other.path.string()));
+  }
+}
+
 void number_parts_by_name(std::span<Origin> origins) {
   for (std::size_t i = 1; i < origins.size(); ++i) {
     Origin& before = origins[i - 1];

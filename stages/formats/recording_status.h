@@ -51,6 +51,8 @@ struct FoundStatus : RecordingStatus {
   std::optional<std::uint64_t> part{};
   std::optional<std::int64_t> first_time_ns{};
   std::vector<Field> fields{};
+  /// Whether it has one writer's share of a master's frames.
+  bool is_data_file = false;
 };
 
 /// What the status of a file of frames has, and a table's has not.

@@ -40,6 +40,12 @@ hdf5::Ties ties_of(const fs::path& path) {
   return format_of_extension(extension_of(path)) == FileFormat::hdf5 ? hdf5::read_ties(path) : hdf5::Ties();
 }
 
+/// Whether `master` is only a copy of the one that `file` was written for, which still needs it.
+bool has_another_master(const fs::path& file, const fs::path& master, const hdf5::Ties& ties) {
+  const fs::path original = file.parent_path() / hdf5::read_ties(file).master_folder / master.filename();
+  return !are_one_file(original, master) && hdf5::read_ties(original).start_time == ties.start_time;
+}
+
 /// One that has no frames yet is not mapped, but may be beside the master or at one of `others`.
 std::vector<fs::path> own_among(const fs::path& master, const hdf5::Ties& ties,
                                 std::span<const fs::path> others) {
@@ -50,7 +56,8 @@ std::vector<fs::path> own_among(const fs::path& master, const hdf5::Ties& ties,
     if (writer < others.size()) candidates.insert(candidates.begin(), others[writer]);
     if (writer < ties.mapped.size()) candidates = {file_named_in(master, ties.mapped[writer].name)};
     const auto found = std::ranges::find_if(candidates, [&](const fs::path& file) {
-      return file.filename() == name && is_data_file_of(ties, file);
+      return file.filename() == name && is_data_file_of(ties, file) &&
+             !has_another_master(file, master, ties);
     });
     if (found != candidates.end()) own.push_back(*found);
   }
@@ -60,7 +67,7 @@ std::vector<fs::path> own_among(const fs::path& master, const hdf5::Ties& ties,
 [[noreturn]] void throw_in_the_way(const fs::path& file, const fs::path& master) {
   throw InputError(
       fmt::format("'{}' exists already, and is no data file of a recording at '{}', so it is not replaced; "
-                  "move or delete it",
+                  "choose another name or other 'folders', or move it",
                   file.string(), master.string()));
 }
 

@@ -217,6 +217,16 @@ bool OutputPath::could_be(const std::filesystem::path& path) const {
                    FNM_PATHNAME) == 0;
 }
 
+std::set<std::string> OutputPath::placeholders(bool in_name_alone) const {
+  std::set<std::string> names;
+  expand(std::string_view(pattern_).substr(in_name_alone ? pattern_.rfind('/') + 1 : 0),
+         [&](const std::string& name) {
+           names.insert(name);
+           return "";
+         });
+  return names;
+}
+
 std::vector<std::string> OutputPath::metadata_keys() const {
   std::vector<std::string> keys;
   expand(pattern_, [&](const std::string& name) {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "framewire/step.h"
@@ -42,10 +43,8 @@ class OutputPath {
   /// Each KEY of a {meta.KEY}.
   std::vector<std::string> metadata_keys() const;
   bool has_part() const { return pattern_.find("{part}") != std::string::npos; }
-  /// And not only in a folder's.
-  bool has_part_in_name() const {
-    return pattern_.find("{part}", pattern_.rfind('/') + 1) != std::string::npos;
-  }
+  /// The names in its braces. With `in_name_alone`, not those in its folders.
+  std::set<std::string> placeholders(bool in_name_alone = false) const;
   bool is_told_apart() const { return hashes_texts_; }
   bool has_time() const { return pattern_.find("{time}") != std::string::npos; }
   /// In lower case, with its dot.

@@ -91,7 +91,19 @@ void PartsMaster::add_stamps(const fs::path& part, std::uint64_t first_row) {
   }
 }
 
-void PartsMaster::begin_part(const fs::path& part) { writer().deal(count(), {name_in_master(path_, part)}); }
+void PartsMaster::begin_part(const fs::path& part, std::uint64_t number) {
+  // Of the 1,024 that a process usually may.
+  constexpr std::uint64_t kMostOpenFiles = 900;
+  const std::uint64_t writers = layout_.writers.value();
+  if ((number + 1) * (writers > 1 ? writers + 1 : 1) > kMostOpenFiles && !std::exchange(has_warned_, true)) {
+    log::warning(
+        "'{}' has over {} files. h5py and silx keep them all open, and show zeros for any beyond 'ulimit "
+        "-n'; "
+        "raise that to read it, or use a larger 'frames_per_file'",
+        path_.string(), kMostOpenFiles);
+  }
+  writer().deal(count(), {name_in_master(path_, part)});
+}
 
 void PartsMaster::append(const FrameStamp& frame, const std::byte* data) {
   if (status_is_old_) set_status({}, std::nullopt);

@@ -13,7 +13,7 @@ class PartsMaster final : public NexusPart {
 
   /// Makes it show the `frames` that so many `parts` have, whatever is there of it.
   void catch_up(std::uint64_t parts, const PathOfPart& path_of, std::uint64_t frames, bool may_have_holes);
-  void begin_part(const std::filesystem::path& part);
+  void begin_part(const std::filesystem::path& part, std::uint64_t number);
   /// Whether the file at its path is this recording's master.
   bool is_in_place() const;
 
@@ -28,6 +28,7 @@ class PartsMaster final : public NexusPart {
   void add_stamps(const std::filesystem::path& part, std::uint64_t first_row);
 
   bool status_is_old_ = false;
+  bool has_warned_ = false;
   std::uint64_t incomplete_ = 0;
 };
 

@@ -160,7 +160,7 @@ void Recording::open_part() {
   changes_after_part_ = 0;
   if (!place_->master()) return;
   if (!master_) master_.emplace(*place_->master(), stream(), kind_.master_layout).create_file(overwrite_);
-  master_->begin_part(place_->real_part(number));
+  master_->begin_part(place_->real_part(number), number);
   for (const KeyChange& change : latest) master_->add_change(change);
 }
 

@@ -7,8 +7,25 @@
 #include "stages/recording/recording_keys.h"
 
 namespace framewire {
+namespace {
 
 namespace fs = std::filesystem;
+
+/// Data files have their master's name, and not its folder.
+void check_folders_vary_with(const OutputPath& path, std::span<const OutputPath> folders) {
+  for (const OutputPath& folder : folders) {
+    std::set<std::string> in_files = folder.placeholders();
+    in_files.merge(path.placeholders(true));
+    for (const std::string& name : path.placeholders()) {
+      if (in_files.contains(name) || (name != "part" && in_files.contains("time"))) continue;
+      throw KeyError("folders", fmt::format("each master's data files need different names; put {{{}}} in "
+                                            "each folder, or in the file name of 'path'",
+                                            name));
+    }
+  }
+}
+
+}  // namespace
 
 std::vector<Key> Spread::keys() {
   return {
@@ -46,10 +63,7 @@ void Spread::check(const StepConfig& config) const {
   if (folders.size() > writers)
     throw KeyError("writers", fmt::format("leaves some of the {0} 'folders' empty; make it {0} or more",
                                           folders.size()));
-  if (has_parts && !path.has_part_in_name() && !std::ranges::all_of(folders, &OutputPath::has_part))
-    throw KeyError("folders",
-                   "the parts' data files need different names; put {part} in each folder, or in the file "
-                   "name of 'path'");
+  check_folders_vary_with(path, folders);
   if (!master) return;
   if (!has_parts)
     throw KeyError("master",
@@ -58,6 +72,15 @@ void Spread::check(const StepConfig& config) const {
   if (!is_hdf5(path)) throw KeyError("master", "can join only HDF5 files; leave it out, or write .h5");
   if (!is_hdf5(*master)) throw KeyError("master", "is an HDF5 file; end its name in .h5");
   if (master->has_part()) throw KeyError("master", "is one file for all the parts; leave {part} out of it");
+  if (const auto name = master->resolve(nullptr); name && path.could_be(*name))
+    throw KeyError("master", "could be the name of a part too; give each its own");
+  for (const std::string& name : master->placeholders()) {
+    if (!path.placeholders().contains(name) && !path.has_time())
+      throw KeyError(
+          "master",
+          fmt::format("has {{{0}}}, so several masters would share the same parts; put {{{0}}} in 'path' too",
+                      name));
+  }
 }
 
 std::optional<std::vector<fs::path>> Spread::folders_for(const StreamInfo* stream, std::uint64_t part) const {

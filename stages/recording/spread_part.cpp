@@ -29,7 +29,10 @@ void SpreadPart::choose_files(const hdf5::Ties& found) {
         number < found.mapped.size() ? file_named_in(path_, found.mapped[number].name) : files[number];
     writers_.push_back(std::make_unique<DataWriter>(
         file, dealt_stream_,
-        hdf5::RecordingLayout{.dataset = layout_.dataset, .part = layout_.part, .writer = number},
+        hdf5::RecordingLayout{.dataset = layout_.dataset,
+                              .part = layout_.part,
+                              .writer = number,
+                              .master_folder = fs::path(name_in_master(file, path_)).parent_path()},
         clocks_->at(number)));
   }
 }

@@ -83,8 +83,8 @@ class Replay final : public EarlyFiller {
       fetch = queue_->pop();
       --begun_;
       if (fetch) ++fetched_;
-    } else if (!std::exchange(has_declined_, false) && codec_ != Codec::none) {
-      fetch = fetch_chunk_here(frame);
+    } else if (!std::exchange(has_declined_, false)) {
+      fetch = fetch_here(frame);
     }
     if (fetch) fetch->check();
     bytes_ = fetch ? fetch->bytes() : read(frame);
@@ -107,7 +107,7 @@ class Replay final : public EarlyFiller {
   }
 
  private:
-  std::optional<Fetch> fetch_chunk_here(std::byte* frame) try {
+  std::optional<Fetch> fetch_here(std::byte* frame) try {
     std::optional<Fetch> fetch = locate_frame(file_, position_, codec_);
     if (fetch) fetch->run(frame, scratch_);
     return fetch;

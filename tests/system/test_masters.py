@@ -102,7 +102,7 @@ def test_folder_can_be_moved_and_names_stay_text(rig):
     folders = ["run/{stream}", str(rig / "run/100%")]
     sinks = [
         write("run/masters/{stream}.h5", folders=folders),
-        write("run/%b{part}.h5", frames_per_file=20, master="run/masters/{stream}-parts.h5"),
+        write("run/%b{stream}{part}.h5", frames_per_file=20, master="run/masters/{stream}-parts.h5"),
     ]
     for _ in range(2):
         rig.run([read("in.npy", stream_name="5%b é"), *(sink | {"overwrite": True} for sink in sinks)])
@@ -192,6 +192,42 @@ def test_file_in_the_way_is_left_alone(rig, overwrite, owner):
     assert before == {name: (rig / name).read_bytes() for name in names_in(rig.folder)}
 
 
+@pytest.mark.parametrize("kind", ["writers", "parts"])
+@pytest.mark.parametrize("mistake", ["another recording's", "swapped"])
+def test_wrong_file_under_a_right_name_is_refused(rig, kind, mistake):
+    one, other = ("out_w00.h5", "out_w01.h5") if kind == "writers" else ("part0000.h5", "part0001.h5")
+    rig.run([read("in.npy"), KINDS[kind]])
+    (rig / one).rename(rig / "aside")
+    if mistake == "swapped":
+        (rig / other).rename(rig / one)
+    else:
+        for name in names_in(rig.folder):
+            (rig / name).unlink()
+        rig.run([read("in.npy"), KINDS[kind]])
+    (rig / "aside").rename(rig / other)
+    assert "is not the file that was recorded under that name" in refusal(rig, "out.h5")
+
+
+def test_data_files_without_their_master_are_refused(rig):
+    rig.run([read("in.npy"), KINDS["writers"]])
+    assert "read their master" in refusal(rig, "out_w*.h5")
+
+
+def test_replacing_a_copy_of_a_master_leaves_the_originals_frames(rig):
+    rig.run([read("old.npy"), write("one/out.h5", folders=["a", "b"])])
+    shutil.copytree(rig / "one", rig / "two")
+    log = rig.run([read("in.npy"), write("two/out.h5", folders=["a", "b"], overwrite=True)], status=2).log
+    assert "other 'folders'" in log
+    rig.run([read("in.npy"), write("two/out.h5", overwrite=True)])
+    assert_shows(rig / "one/out.h5", OLD)
+    assert_shows(rig / "two/out.h5", FRAMES)
+
+
+def test_more_files_than_h5py_keeps_open_are_warned_of(rig):
+    sink = write("p{part}.h5", frames_per_file=3, writers=60, master="out.h5")
+    assert rig.run([read("in.npy"), sink]).log.count("'ulimit -n'") == 1
+
+
 def test_data_files_count_as_the_steps_files(rig):
     rig.run([read("in.npy"), KINDS["writers"]])
     assert "is an input" in refused_by_check(rig, [read("out_w02.h5"), write("out.h5", overwrite=True)])
@@ -245,6 +281,9 @@ def test_service_records_each_stream_and_keeps_nothing_open(rig):
         (write("{part}.h5", frames_per_file=2, master="all.npy"), "end its name in .h5"),
         (write("{part}.h5", frames_per_file=2, master="all{part}.h5"), "leave {part} out"),
         (write("{part}/x.h5", frames_per_file=2, folders=["a"]), "different names"),
+        (write("{stream}/x.h5", folders=["a", "b/{stream}"]), "put {stream} in each folder"),
+        (write("{part}.h5", frames_per_file=2, master="{stream}-all.h5"), "put {stream} in 'path' too"),
+        (write("{part}.h5", frames_per_file=2, master="0001.h5"), "the name of a part"),
         (write("out.h5", writers=2) | {"from": "stats.rows"}, "this is a table"),
     ],
 )

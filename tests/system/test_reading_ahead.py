@@ -249,3 +249,9 @@ def test_any_virtual_dataset_is_as_h5py_reads_it(rig, h5py, seed):
     parallel = 18 - len(overlaps) + sum(places[[0, 3]] >= 18)
     assert_fetches(rig, "in.h5", expected, parallel=parallel)
     assert_fetches(rig, "in.h5", expected[:2][None], shape=[2, *SIDES], frames=1)
+
+
+def test_chunks_that_dwarf_their_frames_are_left_to_the_library(rig, h5py):
+    with h5py.File(rig / "in.h5", "w") as file:
+        file.create_dataset("data", data=FRAMES[:2], maxshape=[None] * 3, chunks=(1, 3000, 3000), compression="lzf")
+    assert_fetches(rig, "in.h5", FRAMES[:2], parallel=0)

@@ -13,7 +13,10 @@ using testing::HasSubstr;
 class WriterAdvice : public testing::Test {
  protected:
   Limit limit(double shed_per_s = 0) const {
-    return find_limit(outline_, {{"camera", {100, source_load_}}, {"write", {100, 1}}}, shed_per_s);
+    return find_limit(outline_,
+                      {{"camera", {100, source_load_}},
+                       {"write", {.frames_per_s = 100, .load = 1, .codec_load = codec_load_}}},
+                      shed_per_s);
   }
   static unsigned up_to_cores(unsigned writers) {
     return std::min(writers, static_cast<unsigned>(usable_cores()));
@@ -24,6 +27,7 @@ class WriterAdvice : public testing::Test {
 
   Outline outline_{{.name = "camera"}, {.name = "write", .role = Role::sink, .writers = Writers{1, 64}}};
   double source_load_ = 0;
+  double codec_load_ = 0;
 };
 
 TEST_F(WriterAdvice, IsEnoughForWhateverWouldLimitTheStreamNext) {
@@ -45,6 +49,10 @@ TEST_F(WriterAdvice, NamesWhatElseItTakes) {
   outline_.back().writers = {64, 64};
   EXPECT_EQ(limit().writers, std::nullopt);
   EXPECT_THAT(limit().reason, HasSubstr("'folders' on more disks"));
+  outline_.back().writers = {1, 64};
+  codec_load_ = 0.97;
+  EXPECT_EQ(limit().writers, std::nullopt);
+  EXPECT_THAT(limit().reason, HasSubstr("compressing its frames"));
 }
 
 }  // namespace

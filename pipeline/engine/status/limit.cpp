@@ -85,7 +85,11 @@ class LimitFinder {
     }
     if (!busiest.group.empty()) limit.reason += busiest.on_gpu ? " on the GPU" : " on the CPU";
     if (busiest.with_copies) limit.reason += ", with the copies to and from it";
-    if (busiest.writers && pace.frames_per_s > 0) advise_writers(busiest, limit);
+    if (busiest.role == Role::sink && pace.codec_load >= kNoSlack * pace.load) {
+      limit.reason += ", decoding or compressing its frames";
+    } else if (busiest.writers && pace.frames_per_s > 0) {
+      advise_writers(busiest, limit);
+    }
     return limit;
   }
 
@@ -99,6 +103,7 @@ class LimitFinder {
     };
     if (source.rate) consider(*source.rate / arriving, "the 'rate' of " + source.name);
     if (shed_per_s_ > 0) consider(1 + shed_per_s_ / arriving, "the frames that are offered");
+    consider(1 / pace_of(recorder).codec_load, "the codec");
     for (const StepOutline& step : outline_) {
       if (!step.writers && &step != &recorder) consider(1 / load_of(step), step.name);
     }
@@ -173,6 +178,7 @@ std::optional<Limit> find_limit(const Outline& outline, const Report& report) {
   for (const StepReport& step : report.steps) {
     paces[step.name] = {static_cast<double>(step.frames) / report.active_s, step.busy_s / report.active_s,
                         step.link ? step.link->credit_wait_s / report.active_s : 0, step.link.has_value()};
+    paces[step.name].codec_load = step.codec_s / report.active_s;
   }
   return find_limit(outline, paces,
                     static_cast<double>(frames_shed(report.frames.dropped_by_reason())) / report.active_s);

@@ -21,6 +21,8 @@ struct StepPace {
   bool is_link = false;
   /// Of its `bytes`, so a compressed frame counts as it is.
   double gbit_s = 0;
+  /// The share that makes up its `codec_s`.
+  double codec_load = 0;
 };
 
 using StepPaces = std::map<std::string, StepPace>;

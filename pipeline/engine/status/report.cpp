@@ -12,6 +12,7 @@ constexpr int kReportVersion = 1;
 Json to_json(const StepReport& step) {
   Json json{{"name", step.name},   {"type", step.type},     {"frames", step.frames},
             {"bytes", step.bytes}, {"memory", step.memory}, {"busy_s", step.busy_s}};
+  if (step.codec_s > 0) json["codec_s"] = step.codec_s;
   if (step.link) json.update(framewire::to_json(*step.link));
   if (!step.summary.empty()) json["summary"] = step.summary;
   if (step.skipped) json["skipped"] = true;

@@ -77,7 +77,7 @@ void StatusBoard::end_stream(const Report& report) {
     // A total must not fall.
     StepWork& work = state_.progress.steps[step.name];
     work = {std::max(work.frames, step.frames), std::max(work.busy_s, step.busy_s), false,
-            std::max(work.bytes, step.bytes)};
+            std::max(work.bytes, step.bytes), std::max(work.codec_s, step.codec_s)};
   }
   state_.progress.frames = report.frames;
   add_running_stream(state_);
@@ -110,6 +110,7 @@ void StatusBoard::add_running_stream(Snapshot& state) const {
     totals.steps[step].frames += work.frames;
     totals.steps[step].bytes += work.bytes;
     totals.steps[step].busy_s += work.busy_s;
+    totals.steps[step].codec_s += work.codec_s;
   }
   for (const auto& [step, busy_s] : link_busy_s_) totals.steps[step].busy_s += busy_s;
 }

@@ -29,6 +29,7 @@ struct StepWork {
   /// Whether the running stream goes on without it.
   bool disabled = false;
   std::uint64_t bytes = 0;
+  double codec_s = 0;
 };
 
 /// How far a stream has come.

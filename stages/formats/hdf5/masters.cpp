@@ -41,6 +41,16 @@ void read_mappings(const Id& file, Ties& ties) {
 
 }  // namespace
 
+std::string recording_of_master(const Id& file) {
+  return number_at(file, kWritersName) ? text_at(file, "/entry/start_time") : "";
+}
+
+bool is_source_of(const Id& file, const std::string& recording, std::uint64_t number) {
+  const auto writer = number_at(file, kWriterName);
+  return text_at(file, "/entry/start_time") == recording &&
+         (writer ? writer : number_at(file, kPartName)) == number;
+}
+
 Ties read_ties(const std::filesystem::path& path) {
   Ties ties;
   if (std::error_code error; !is_regular_file(path, error)) return ties;
@@ -51,6 +61,7 @@ Ties read_ties(const std::filesystem::path& path) {
     ties.start_time = text_at(file, "/entry/start_time");
     ties.writers = number_at(file, kWritersName);
     ties.writer = number_at(file, kWriterName);
+    if (ties.writer) ties.master_folder = text_at(file, "/entry/framewire/master_folder");
     if (const Id ids = find_object(file.get(), kIdsName); is_dataset(ids))
       ties.frames = element_count(shape_of(ids.get()));
     if (ties.writers) read_mappings(file, ties);

@@ -10,9 +10,12 @@
 
 namespace framewire::hdf5 {
 
+class Id;
+
 /// A master has the one, and each data file of several writers the other.
 inline constexpr const char* kWritersName = "/entry/framewire/writers";
 inline constexpr const char* kWriterName = "/entry/framewire/writer";
+inline constexpr const char* kPartName = "/entry/framewire/part";
 
 /// The first `count` frames of a file are the master's frames `first`, `first + stride` and so on.
 struct MappedFile {
@@ -35,6 +38,8 @@ struct Ties {
   std::string start_time;
   std::optional<std::uint64_t> writers;
   std::optional<std::uint64_t> writer;
+  /// Of a data file: where its master was recorded, from its own folder.
+  std::string master_folder;
   /// How many have IDs.
   std::uint64_t frames = 0;
 
@@ -43,6 +48,11 @@ struct Ties {
   Shape frame_shape;
   std::uint64_t frames_header = 0;
 };
+
+/// Its start time, if it is a master that framewire wrote. Else empty.
+std::string recording_of_master(const Id& file);
+/// Whether it is the data file or the part that has that number in the recording.
+bool is_source_of(const Id& file, const std::string& recording, std::uint64_t number);
 
 /// Of any file, or of none.
 Ties read_ties(const std::filesystem::path& path);

@@ -108,6 +108,7 @@ void add_nexus_groups(const Id& file, const StreamInfo& stream, const RecordingL
   add_text(own, "attributes", json_text(stream.attributes));
   add_text(own, "maps", json_text(attributes_under(stream.attributes, kMapPrefix)));
   add_status(file, stream, layout);
+  if (layout.writer) add_text(own, "master_folder", layout.master_folder);
   if (!stream.fields.empty())
     add_text(own, "fields",
              to_json(stream.fields).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));

@@ -43,6 +43,7 @@ struct RecordingLayout {
   std::optional<std::uint64_t> writers{};
   /// For one of its data files.
   std::optional<std::uint64_t> writer{};
+  std::string master_folder{};
 };
 
 /// A dataset with a cell for each frame, or for each row of a table.

@@ -17,7 +17,6 @@ constexpr const char* kIncompleteName = "/entry/framewire/incomplete";
 constexpr const char* kDroppedName = "/entry/framewire/dropped";
 constexpr const char* kExpectedName = "/entry/framewire/expected_frames";
 constexpr const char* kFirstIdName = "/entry/framewire/first_id";
-constexpr const char* kPartName = "/entry/framewire/part";
 
 struct StatusValue {
   const char* name;
@@ -90,6 +89,7 @@ void add_stream_facts(const Id& file, FoundStatus& found) try {
   found.expected_frames = number_at(file, kExpectedName);
   found.first_id = number_at(file, kFirstIdName);
   found.part = number_at(file, kPartName);
+  found.is_data_file = number_at(file, kWriterName).has_value();
   found.format = recorded_format(file);
   found.changes = recorded_changes(file);
   found.fields = recorded_fields(file);

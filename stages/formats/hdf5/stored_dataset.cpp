@@ -64,7 +64,9 @@ struct StoredDataset::Layout {
     std::uint64_t in_row = 1;
     for (std::size_t axis = 1; axis < shape.size(); ++axis) in_row *= (shape[axis] - 1) / chunk[axis] + 1;
     const bool is_kept = chunk[0] > 1 && !(filters.is_empty() && has_whole_slices());
-    return in_row <= kMostChunksInRow && (!is_kept || in_row * bytes <= kLargestCacheBytes);
+    // Each thread would hold one, to take a corner of it.
+    const bool dwarfs_slices = bytes / chunk[0] > std::max<std::uint64_t>(8 * strides[0], 16 * kMiB);
+    return in_row <= kMostChunksInRow && !dwarfs_slices && (!is_kept || in_row * bytes <= kLargestCacheBytes);
   }
 };
 

@@ -25,20 +25,6 @@ bool stays_within(hid_t selection, const Shape& shape, std::size_t first_axis) {
   return true;
 }
 
-/// How many of the selected values lie in the first `slices` of an array of `shape`.
-std::uint64_t selected_before(hid_t selection, Shape shape, std::uint64_t slices) {
-  if (shape.empty()) return 0;
-  shape[0] = slices;
-  if (element_count(shape) == 0 || H5Sget_select_type(selection) == H5S_SEL_ALL) return element_count(shape);
-  if (std::cmp_not_equal(H5Sget_simple_extent_ndims(selection), shape.size())) return 0;
-  const Id part = owned(H5Scopy(selection));
-  const Coordinates origin{};
-  const std::vector<hsize_t> ones(shape.size(), 1);
-  const std::vector<hsize_t> box(shape.begin(), shape.end());
-  checked(H5Sselect_hyperslab(part.get(), H5S_SELECT_AND, origin.data(), nullptr, ones.data(), box.data()));
-  return static_cast<std::uint64_t>(checked(H5Sget_select_npoints(part.get())));
-}
-
 /// What is selected along each axis of an array of `shape`. Empty unless the selection is regular.
 std::vector<SliceSelection> selected_along_axes(hid_t selection, const Shape& shape) {
   std::vector<SliceSelection> axes;
@@ -59,6 +45,26 @@ std::vector<SliceSelection> selected_along_axes(hid_t selection, const Shape& sh
   return axes;
 }
 
+/// How many of the selected values lie in the first `slices` of an array of `shape`.
+std::uint64_t selected_before(hid_t selection, Shape shape, std::uint64_t slices) {
+  if (shape.empty()) return 0;
+  shape[0] = slices;
+  if (element_count(shape) == 0 || H5Sget_select_type(selection) == H5S_SEL_ALL) return element_count(shape);
+  if (std::cmp_not_equal(H5Sget_simple_extent_ndims(selection), shape.size())) return 0;
+  // The library would list every block.
+  if (const std::vector<SliceSelection> axes = selected_along_axes(selection, shape); !axes.empty()) {
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+      shape[axis] = axes[axis].count_before(shape[axis]);
+    return element_count(shape);
+  }
+  const Id part = owned(H5Scopy(selection));
+  const Coordinates origin{};
+  const std::vector<hsize_t> ones(shape.size(), 1);
+  const std::vector<hsize_t> box(shape.begin(), shape.end());
+  checked(H5Sselect_hyperslab(part.get(), H5S_SELECT_AND, origin.data(), nullptr, ones.data(), box.data()));
+  return static_cast<std::uint64_t>(checked(H5Sget_select_npoints(part.get())));
+}
+
 /// Whether they select all of an array of `shape`.
 bool select_all(std::span<const SliceSelection> axes, const Shape& shape) {
   return std::ranges::equal(axes, shape, [](const SliceSelection& axis, std::uint64_t length) {
@@ -68,6 +74,12 @@ bool select_all(std::span<const SliceSelection> axes, const Shape& shape) {
 }
 
 }  // namespace
+
+std::uint64_t SliceSelection::count_before(std::uint64_t slice) const {
+  const std::uint64_t span = slice - std::min(start, slice);
+  const std::uint64_t blocks = count == 1 || stride == 0 ? 0 : std::min(count, span / stride);
+  return blocks * length + (blocks < count ? std::min(length, span - blocks * stride) : 0);
+}
 
 std::optional<std::uint64_t> SliceSelection::place_of(std::uint64_t slice) const {
   if (slice < start || stride == 0) return std::nullopt;

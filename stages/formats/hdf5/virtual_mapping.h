@@ -14,6 +14,7 @@ struct SliceSelection {
   std::uint64_t count = 1;
   std::uint64_t length = 1;
 
+  std::uint64_t count_before(std::uint64_t slice) const;
   /// How many are selected before `slice`. Nothing unless it is selected itself.
   std::optional<std::uint64_t> place_of(std::uint64_t slice) const;
   /// The reverse of that.

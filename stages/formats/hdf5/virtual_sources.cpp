@@ -5,6 +5,7 @@
 
 #include "pipeline/base/core/text.h"
 #include "stages/formats/hdf5/links.h"
+#include "stages/formats/hdf5/masters.h"
 #include "stages/formats/hdf5/objects.h"
 #include "stages/formats/hdf5/storage.h"
 #include "stages/formats/hdf5/virtual_mapping.h"
@@ -42,7 +43,8 @@ class SourceChecker {
         shape_(shape_of(dataset)),
         storage_(storage),
         depth_(depth),
-        is_swmr_(is_opened_for_swmr(dataset)) {}
+        is_swmr_(is_opened_for_swmr(dataset)),
+        recording_(recording_of_master(owned(H5Iget_file_id(dataset)))) {}
 
   void check_mapping(hid_t creation, std::size_t index) {
     const std::string file = text_from(
@@ -51,6 +53,7 @@ class SourceChecker {
         [&](char* text, std::size_t size) { return H5Pget_virtual_dsetname(creation, index, text, size); });
     const VirtualMapping mapping(creation, index, shape_);
     if (mapping.is_empty()) return;
+    mapping_ = index;
     const auto names = [&](std::uint64_t block) {
       return Names{for_block(file, block), for_block(dataset, block)};
     };
@@ -143,6 +146,8 @@ class SourceChecker {
     if (!is_dataset(dataset)) return;
     const std::size_t first = storage_.datasets.size();
     source.shortfall = check_storage(dataset.get(), name, storage_, depth_ + 1);
+    if (!recording_.empty() && !is_source_of(file, recording_, mapping_))
+      source.shortfall = {0, "is not the file that was recorded under that name; put that one back"};
     source.datasets = {first, storage_.datasets.size() - first};
     source.shape = shape_of(dataset.get());
     source.is_open = true;
@@ -154,6 +159,9 @@ class SourceChecker {
   Storage& storage_;
   int depth_;
   bool is_swmr_;
+  /// Empty unless framewire wrote the master.
+  std::string recording_;
+  std::size_t mapping_ = 0;
   std::map<Names, Source> known_;
 };
 
