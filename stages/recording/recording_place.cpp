@@ -274,7 +274,10 @@ std::vector<FileUse> recording_files(const StepConfig& config, const StreamInfo*
     const auto data = blaming_key(key, [&] {
       return data_files_in_use(parts.front(), spread, place ? &place->stream() : nullptr, overwrite);
     });
-    for (const fs::path& file : data) add(key, file);
+    // The search for parts can have found one.
+    for (const fs::path& file : data) {
+      if (std::error_code error; !fs::equivalent(file, parts.back(), error)) add(key, file);
+    }
   }
   const auto master = blaming_key("master", [&] {
     if (place) return place->final_master();
