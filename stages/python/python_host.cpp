@@ -2,13 +2,12 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdio>
 #include <filesystem>
 #include <mutex>
-#include <thread>
-#include <tuple>
 
 #include "framewire/plugin.h"
 #include "pipeline/base/core/text.h"
@@ -35,6 +34,15 @@ std::string library_of_python3() {
   return std::string(trimmed(line.data()));
 }
 
+/// As at a script's end: its exit handlers run and its files are closed. The main thread's objects go before
+/// any library's static ones, which Python's modules still need for that.
+struct PythonEnd {
+  ~PythonEnd() {
+    call_python<int>("PyGILState_Ensure");
+    call_python<int>("Py_FinalizeEx");
+  }
+};
+
 void start_python() {
   const std::string library = library_of_python3();
   // Global, as extension modules expect to find Python in the process.
@@ -52,13 +60,7 @@ void start_python() {
     call_python<void>("Py_DecRef", text);
   }
   call_python<void*>("PyEval_SaveThread");
-  // As at a script's end: its exit handlers run and its files are closed. On another thread that would hang.
-  static const std::thread::id starter = std::this_thread::get_id();
-  std::ignore = std::atexit([] {
-    if (std::this_thread::get_id() != starter) return;
-    call_python<int>("PyGILState_Ensure");
-    call_python<int>("Py_FinalizeEx");
-  });
+  if (::gettid() == ::getpid()) thread_local const PythonEnd end;
 }
 
 }  // namespace

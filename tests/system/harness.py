@@ -177,7 +177,7 @@ class Node:
 
     def finish(self, status=0):
         """Waits for the exit status, and checks that the ledger adds up."""
-        assert self.process.wait(PATIENCE) == status, self.log
+        assert self.process.wait(PATIENCE) == status, f"exit status {self.process.returncode}\n{self.log}"
         assert "Sanitizer:" not in self.log, self.log
         if self.report_path.exists():
             frames = self.report["frames"]

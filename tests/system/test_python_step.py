@@ -367,6 +367,21 @@ def test_gpu_memory_on_a_node_without_one(rig, scan):
     assert "memory" in log and "GPU" in log
 
 
+def test_python_ends_before_the_libraries_that_it_loaded(rig, scan):
+    """As PyTorch's do, this one asks to be cleaned up when the process exits."""
+    (rig / "order.py").write_text(
+        "import atexit, ctypes, os\n"
+        f"name = ctypes.create_string_buffer({bytes(rig / 'python was first')!r})\n"
+        "ctypes.pythonapi.Py_IncRef(ctypes.py_object(name))\n"
+        "libc = ctypes.CDLL(None)\n"
+        "getattr(libc, '__cxa_atexit')(libc.unlink, name, None)\n"
+        "atexit.register(lambda: open(name.value, 'w').close())\n"
+        "def work(frame): return frame\n"
+    )
+    rig.run([scan, python("order.py:work"), write("out.npy")])
+    assert not (rig / "python was first").exists()
+
+
 def test_its_own_files_are_whole_when_the_command_ends(rig, scan):
     (rig / "logs.py").write_text(
         f"import atexit\nout = open({str(rig / 'log.txt')!r}, 'w')\natexit.register(lambda: out.write('end'))\n"
