@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "pipeline/base/core/limits.h"
 #include "pipeline/base/core/text.h"
 #include "pipeline/base/core/trace.h"
+#include "pipeline/engine/graph/paced_copy.h"
 
 namespace framewire {
 namespace {
@@ -28,6 +30,28 @@ class TablePacker final : public Transform {
   FrameFormat format_;
 };
 
+/// A chunk that leaves the GPU while whole frames come in may take as long as one of those does.
+std::uint64_t paced_copy_ns(const Plan& plan, const Plan::Operation& operation) {
+  // PCIe 5 x16.
+  constexpr std::size_t kFastestBytesPerNs = 64;
+  const FrameFormat& incoming = plan.values.front().format;
+  if (operation.kind != Plan::Operation::Kind::copy || !incoming.is_plain_array() ||
+      incoming.bytes() <= kSmallFrameBytes || source_may_outrun_gpu(plan))
+    return 0;
+  const Plan::Value& copy = plan.values[operation.output.value()];
+  const bool is_paced = copy.format.is_compressed() && copy.memory == Memory::pinned;
+  return is_paced ? incoming.bytes() / kFastestBytesPerNs : 0;
+}
+
+void queue_copy(Stream& stream, const Launch& launch, std::uint64_t paced_ns) {
+  auto* to = launch.output.at<std::byte>(launch.frame.place);
+  const auto* from = launch.input.at<std::byte>(launch.frame.place);
+  if constexpr (FRAMEWIRE_WITH_CUDA != 0) {
+    if (paced_ns > 0) return queue_paced_copy(stream.native(), to, from, *launch.output_bytes, paced_ns);
+  }
+  stream.copy(to, from, *launch.output_bytes);
+}
+
 }  // namespace
 
 Segment::Segment(const Plan& plan, std::size_t index, const std::vector<Ring>& rings,
@@ -42,6 +66,7 @@ Segment::Segment(const Plan& plan, std::size_t index, const std::vector<Ring>& r
     stage.operation = &operation;
     stage.label = plan.label_of(operation);
     stage.input_bytes = operation.input ? plan.values[*operation.input].format.bytes() : 0;
+    stage.copy_ns = paced_copy_ns(plan, operation);
     stage.launch.input = operand_for(rings, operation.input);
     stage.launch.output = operand_for(rings, operation.output);
     stage.launch.result = operand_for(rings, operation.result);
@@ -154,8 +179,7 @@ void Segment::enqueue_together(Stream& stream, std::span<const Descriptor> frame
       Launch launch = launch_for(stage, frame);
       launch.stream = native;
       if (!stage.transform) {
-        stream.copy(launch.output.at<std::byte>(frame.place), launch.input.at<std::byte>(frame.place),
-                    *launch.output_bytes);
+        queue_copy(stream, launch, stage.copy_ns);
       } else if (together <= 1 || frames.size() == 1) {
         stage.transform->launch(launch);
       } else {

@@ -22,6 +22,8 @@ class Segment {
     Ring scratch;
     Launch launch;
     std::size_t input_bytes = 0;
+    /// For a copy that is paced, or 0.
+    std::uint64_t copy_ns = 0;
     std::vector<std::pair<const FrameFormat*, Operand>> tables;
   };
 
