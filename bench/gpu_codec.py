@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from peers import SIDE
 from product import BIN
 
@@ -21,11 +22,11 @@ SAMPLES = {
 }
 
 
-def poisson(mean: float) -> np.typing.NDArray[np.uint16]:
+def poisson(mean: float) -> NDArray[np.uint16]:
     return np.random.default_rng(1).poisson(mean, (SIDE, SIDE)).astype(np.uint16)
 
 
-def samples() -> Iterator[tuple[str, np.typing.NDArray[Any], float]]:
+def samples() -> Iterator[tuple[str, NDArray[Any], float]]:
     """The first frame of each that is there."""
     folder = os.environ.get("FRAMEWIRE_DATA")
     for name, (file, limit) in SAMPLES.items():
@@ -38,7 +39,7 @@ def samples() -> Iterator[tuple[str, np.typing.NDArray[Any], float]]:
             yield name, np.load(Path(work, "frames.npy"))[0], limit
 
 
-def measure(frame: np.typing.NDArray[Any]) -> dict[str, float]:
+def measure(frame: NDArray[Any]) -> dict[str, float]:
     """encode_us, decode_us for liblz4's chunk, decode_own_us, bytes and liblz4_bytes."""
     with tempfile.NamedTemporaryFile() as file:
         frame.tofile(file.name)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <fstream>
 
 #include "pipeline/base/core/error.h"
 #include "pipeline/base/core/limits.h"
@@ -90,7 +91,8 @@ class NpyWriter final : public ArrayWriter {
   NpyWriter(OutputFile& file, FrameFormat format)
       : file_(file),
         format_(std::move(format)),
-        frames_(whole_frames_after(kWrittenNpyHeaderBytes, file, format_, UINT64_MAX).count) {
+        header_bytes_(written_npy_header_bytes(file.path(), format_)),
+        frames_(whole_frames_after(header_bytes_, file, format_, UINT64_MAX).count) {
     write_header();
   }
 
@@ -105,18 +107,19 @@ class NpyWriter final : public ArrayWriter {
   void write_header() {
     std::string axes = std::to_string(frames_);
     for (const std::uint64_t axis : format_.shape) axes += fmt::format(", {}", axis);
-    constexpr std::size_t kDictionaryBytes = kWrittenNpyHeaderBytes - kMagic.size() - 4;
+    const std::size_t dictionary_bytes = header_bytes_ - kMagic.size() - 4;
     std::string header(kMagic);
-    header += {'\x01', '\x00', static_cast<char>(kDictionaryBytes), '\x00'};
+    header += {'\x01', '\x00', static_cast<char>(dictionary_bytes), static_cast<char>(dictionary_bytes >> 8)};
     header += fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': ({}), }}",
                           type_description(format_.dtype), axes);
-    header.resize(kWrittenNpyHeaderBytes - 1, ' ');
+    header.resize(header_bytes_ - 1, ' ');
     header += '\n';
     file_.write_at(0, std::as_bytes(std::span(header)));
   }
 
   OutputFile& file_;
   FrameFormat format_;
+  std::size_t header_bytes_;
   std::uint64_t frames_;
 };
 
@@ -174,6 +177,20 @@ std::unique_ptr<ArrayReader> read_npy(InputFile file) {
     array = read_what_is_whole(std::move(file), offset, header.dtype, header.shape, header.big_endian);
   }
   return header.half ? read_halves(std::move(array)) : std::move(array);
+}
+
+std::size_t written_npy_header_bytes(const std::filesystem::path& path, const FrameFormat& format) {
+  // Room for any shape, so that the count can grow in place.
+  constexpr std::size_t kUsualBytes = 192;
+  std::uint16_t dictionary_bytes = 0;
+  if (std::error_code error; is_regular_file(path, error))
+    std::ifstream(path, std::ios::binary)
+        .seekg(std::ssize(kMagic) + 2)
+        .read(reinterpret_cast<char*>(&dictionary_bytes), 2);
+  const std::size_t stated = kMagic.size() + 4 + dictionary_bytes;
+  if (stated == kUsualBytes || stated == kDirectAlignment) return stated;
+  return format.bytes() >= kLeastDirectBytes && format.bytes() % kDirectAlignment == 0 ? kDirectAlignment
+                                                                                       : kUsualBytes;
 }
 
 std::unique_ptr<ArrayWriter> write_npy(OutputFile& file, const FrameFormat& format) {

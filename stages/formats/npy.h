@@ -4,8 +4,8 @@
 
 namespace framewire {
 
-/// Room for any shape, so that the count can grow in place.
-inline constexpr std::size_t kWrittenNpyHeaderBytes = 192;
+/// Of the file that is being recorded at `path`, or of a new one.
+std::size_t written_npy_header_bytes(const std::filesystem::path& path, const FrameFormat& format);
 
 std::unique_ptr<ArrayReader> read_npy(InputFile file);
 /// Frames lie on the first axis. NumPy has no complex integers, so those are records of `re` and `im`.

@@ -19,10 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kBufferBytes = 256 * kKiB;
-/// Direct I/O waits for the disk at each write, which only a long one makes up for.
-constexpr std::size_t kLeastDirectBytes = 2 * kMiB;
-/// What any device accepts of its addresses, offsets and lengths.
-constexpr std::size_t kDirectAlignment = 4 * kKiB;
 
 /// How far `bytes` are ahead of `offset`, within a page.
 std::size_t misalignment(std::span<const std::byte> bytes, std::uint64_t offset) {

@@ -7,6 +7,11 @@
 
 namespace framewire {
 
+/// Direct I/O waits for the disk at each write, which only a long one makes up for.
+inline constexpr std::size_t kLeastDirectBytes = 2 * kMiB;
+/// What any device accepts of its addresses, offsets and lengths.
+inline constexpr std::size_t kDirectAlignment = 4 * kKiB;
+
 /// Chooses between the page cache and direct I/O for a file's large writes, by timing both.
 ///
 /// The cache takes a burst that the disk could not, but copying into it holds one thread to a few GB/s. So

@@ -119,16 +119,14 @@ class ListedPart final : public RecordingPart {
     constexpr std::uint64_t kTiffHeaderBytes = 16;
     constexpr std::uint64_t kIdBytes = 36;
     const std::uint64_t plane_bytes = stream_.format.bytes() / stream_.format.planes();
-    Range pixels{0, plane_bytes};
-    if (format_ == FileFormat::npy) pixels.first = kWrittenNpyHeaderBytes;
+    Range pixels{header_bytes(), plane_bytes};
     if (format_ == FileFormat::tiff)
       pixels = {kTiffHeaderBytes, plane_bytes - std::min(plane_bytes, kTiffHeaderBytes)};
     return {pixels, {0, kIdBytes}};
   }
 
   bool is_cut(std::uint64_t records) const override {
-    const std::uint64_t header_bytes = format_ == FileFormat::npy ? kWrittenNpyHeaderBytes : 0;
-    if (fs::file_size(paths_[0]) < header_bytes + records * stream_.format.bytes()) return true;
+    if (fs::file_size(paths_[0]) < header_bytes() + records * stream_.format.bytes()) return true;
     std::ifstream rows(paths_[1]);
     return rows && std::cmp_less_equal(std::count(std::istreambuf_iterator<char>(rows), {}, '\n'), records);
   }
@@ -150,6 +148,10 @@ class ListedPart final : public RecordingPart {
   }
 
  private:
+  std::uint64_t header_bytes() const {
+    return format_ == FileFormat::npy ? written_npy_header_bytes(paths_[0], stream_.format) : 0;
+  }
+
   std::optional<std::int64_t> first_time() const try {
     const auto list = read_stamps_file(path_, true);
     const FrameStamp* first = list->at(0);
@@ -199,8 +201,7 @@ class ListedPart final : public RecordingPart {
   WholeFrames whole_frames(std::uint64_t limit) const {
     if (limit == 0) return {};
     if (format_ == FileFormat::tiff) return whole_tiff_frames(*frames_, stream_.format, limit);
-    return whole_frames_after(format_ == FileFormat::npy ? kWrittenNpyHeaderBytes : 0, *frames_,
-                              stream_.format, limit);
+    return whole_frames_after(header_bytes(), *frames_, stream_.format, limit);
   }
 
   std::vector<fs::path> paths_;
