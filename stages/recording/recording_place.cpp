@@ -36,15 +36,18 @@ void check_room_in_name(const fs::path& file, bool overwrite, const char* key) {
     throw KeyError(key, fmt::format("the name of '{}' is over {} bytes; shorten it", file.string(), most));
 }
 
-/// Those of the part at `path`, and any that go when an old master there is replaced.
-std::vector<fs::path> data_files_in_use(const fs::path& path, const Spread& spread, const StreamInfo* stream,
-                                        bool overwrite) {
+/// Those of the first of `parts`, and any that go when an old master there is replaced.
+std::vector<fs::path> data_files_in_use(std::span<const fs::path> parts, const Spread& spread,
+                                        const StreamInfo* stream, bool overwrite) {
+  const fs::path& path = parts.front();
+  std::error_code error;
   std::vector<fs::path> files = spread.data_files(recorded_name(path), stream, 0);
   for (const fs::path& old : overwrite ? own_data_files(recorded_name(path)) : std::vector<fs::path>()) {
-    std::error_code error;
     if (std::ranges::none_of(files, [&](const fs::path& file) { return fs::equivalent(file, old, error); }))
       files.push_back(old);
   }
+  // The search for parts can have found one.
+  std::erase_if(files, [&](const fs::path& file) { return fs::equivalent(file, parts.back(), error); });
   return files;
 }
 
@@ -271,13 +274,9 @@ std::vector<FileUse> recording_files(const StepConfig& config, const StreamInfo*
   }
   if (!parts.empty()) {
     const char* key = spread.folders.empty() ? "path" : "folders";
-    const auto data = blaming_key(key, [&] {
-      return data_files_in_use(parts.front(), spread, place ? &place->stream() : nullptr, overwrite);
-    });
-    // The search for parts can have found one.
-    for (const fs::path& file : data) {
-      if (std::error_code error; !fs::equivalent(file, parts.back(), error)) add(key, file);
-    }
+    const auto data = blaming_key(
+        key, [&] { return data_files_in_use(parts, spread, place ? &place->stream() : nullptr, overwrite); });
+    for (const fs::path& file : data) add(key, file);
   }
   const auto master = blaming_key("master", [&] {
     if (place) return place->final_master();
