@@ -352,9 +352,11 @@ void Recording::replace(const StreamEnd& end) {
 void Recording::finish_renaming() {
   const fs::path old_bookmark = Bookmark::path_beside(place_->part(0));
   if (place_->is_replacement()) place_->take_final_names(bookmark_.parts);
+  // In one step, so that a crash never leaves two. A stream that cannot come back has none.
+  std::error_code error;
+  fs::rename(old_bookmark, Bookmark::path_beside(place_->part(0)), error);
   bookmark_.renaming = false;
   save_bookmark();
-  if (old_bookmark != Bookmark::path_beside(place_->part(0))) fs::remove(old_bookmark);
 }
 
 void Recording::forget_stream() {

@@ -87,7 +87,8 @@ def test_kill_while_a_replacement_takes_its_names(rig, sink):
                 assert draft.stat().st_size == 0 or shown(draft) <= 9
             rig.run([read("in.npy", frames=9), sink])
         assert_shows(rig / "out.h5", DATA[:9])
-        assert names_in(rig.folder) == whole
+        # A small file may have been half written, under a name that nothing reads.
+        assert [name for name in names_in(rig.folder) if not name.endswith("~")] == whole
 
 
 @pytest.mark.parametrize(("first", "then"), [(WRITERS, write("out.h5")), (write("out.h5"), WRITERS)])
