@@ -19,6 +19,8 @@ inline constexpr std::uint8_t kPort = 1;
 /// The RoCE v2 entry for the port's IPv4 address. It is not the first, so a guessed index fails.
 inline constexpr int kGidIndex = 3;
 inline constexpr ibv_gid kGid{.raw = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 127, 0, 0, 1}};
+/// The partition that rdma_cm joins. The first entry is of limited membership, so a guessed index fails.
+inline constexpr std::uint16_t kPkeyIndex = 1;
 
 struct Context : ibv_context {
   EventQueue<ibv_async_event> events;

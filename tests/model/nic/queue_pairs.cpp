@@ -36,6 +36,11 @@ bool leads_to_own_port(const ibv_ah_attr& address) {
          address.grh.hop_limit > 0 && std::ranges::equal(address.grh.dgid.raw, kGid.raw);
 }
 
+bool has_connection(const State& state, const ibv_pd* domain) {
+  return std::ranges::any_of(state.ids,
+                             [&](const Id& id) { return id.qp != nullptr && id.qp->pd == domain; });
+}
+
 }  // namespace
 
 Qp* create_qp(State& state, ibv_pd* domain, const ibv_qp_init_attr& attributes) {
@@ -110,6 +115,8 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
   if (qp->state == IBV_QPS_ERR) return EINVAL;
   if (!is_allowed(qp->state, next, attr_mask))
     return state->break_rule("a queue pair's change of state is not allowed, or has the wrong attributes");
+  if (given(IBV_QP_PKEY_INDEX) && attr->pkey_index != kPkeyIndex && has_connection(*state, qp->pd))
+    return state->break_rule("a queue pair beside a connection is not in that connection's partition");
   if (given(IBV_QP_AV)) {
     if (!leads_to_own_port(attr->ah_attr))
       return state->break_rule("an address vector lacks the port's RoCE v2 GID");
@@ -127,6 +134,8 @@ int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int /*attr_mask*/, ibv_qp_init_a
   const Locked state;
   const Qp& pair = *static_cast<Qp*>(qp);
   *attr = {.qp_state = qp->state, .cap = pair.capacity, .ah_attr = pair.address};
+  attr->pkey_index = has_connection(*state, qp->pd) ? kPkeyIndex : 0;
+  attr->port_num = kPort;
   *init_attr = {.send_cq = qp->send_cq, .recv_cq = qp->recv_cq, .cap = pair.capacity};
   return 0;
 }

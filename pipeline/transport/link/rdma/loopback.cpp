@@ -14,27 +14,33 @@ namespace {
 constexpr std::chrono::seconds kDeadline(2);
 constexpr unsigned kAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
 
-ibv_port_attr port_of(rdma_cm_id* connected) {
+ibv_qp_attr path_of(ibv_qp* connected) {
+  ibv_qp_attr path{};
+  ibv_qp_init_attr unused{};
+  check_returned_error(ibv_query_qp(connected, &path, IBV_QP_AV | IBV_QP_PORT | IBV_QP_PKEY_INDEX, &unused),
+                       "ibv_query_qp");
+  return path;
+}
+
+ibv_port_attr port_of(ibv_qp* connected) {
   ibv_port_attr port{};
-  check_returned_error(ibv_query_port(connected->verbs, connected->port_num, &port), "ibv_query_port");
+  check_returned_error(ibv_query_port(connected->context, path_of(connected).port_num, &port),
+                       "ibv_query_port");
   return port;
 }
 
 /// The address vector that leads from the connection's port back to that port.
-ibv_ah_attr own_address(rdma_cm_id* connected) {
-  ibv_qp_attr connection{};
-  ibv_qp_init_attr unused{};
-  check_returned_error(ibv_query_qp(connected->qp, &connection, IBV_QP_AV, &unused), "ibv_query_qp");
+ibv_ah_attr own_address(ibv_qp* connected, const ibv_qp_attr& path) {
   ibv_ah_attr address{};
-  address.port_num = connected->port_num;
+  address.port_num = path.port_num;
   address.dlid = port_of(connected).lid;
-  if (connection.ah_attr.is_global != 0) {
+  if (path.ah_attr.is_global != 0) {
     address.is_global = 1;
-    // The entry that rdma_cm chose, which has the right IP address and RoCE version.
-    address.grh.sgid_index = connection.ah_attr.grh.sgid_index;
+    // The connection's entry has the right IP address and RoCE version.
+    address.grh.sgid_index = path.ah_attr.grh.sgid_index;
     address.grh.hop_limit = 1;
     check_returned_error(
-        ibv_query_gid(connected->verbs, connected->port_num, address.grh.sgid_index, &address.grh.dgid),
+        ibv_query_gid(connected->context, path.port_num, address.grh.sgid_index, &address.grh.dgid),
         "ibv_query_gid");
   }
   return address;
@@ -42,24 +48,28 @@ ibv_ah_attr own_address(rdma_cm_id* connected) {
 
 }  // namespace
 
-Loopback::Loopback(rdma_cm_id* connected, std::size_t scratch_bytes)
+Loopback::Loopback(ibv_qp* connected, std::size_t scratch_bytes)
     : largest_message_(port_of(connected).max_msg_sz),
-      scratch_(connected->qp->pd, scratch_bytes, kAccess),
-      completions_(check_created(ibv_create_cq(connected->verbs, 2, nullptr, nullptr, 0), "ibv_create_cq")) {
+      scratch_(connected->pd, scratch_bytes, kAccess),
+      completions_(
+          check_created(ibv_create_cq(connected->context, 2, nullptr, nullptr, 0), "ibv_create_cq")) {
   ibv_qp_init_attr attributes{};
   attributes.send_cq = attributes.recv_cq = completions_.get();
   attributes.qp_type = IBV_QPT_RC;
   attributes.cap = {
       .max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1, .max_inline_data = 0};
-  queue_pair_.reset(check_created(ibv_create_qp(connected->qp->pd, &attributes), "ibv_create_qp"));
+  queue_pair_.reset(check_created(ibv_create_qp(connected->pd, &attributes), "ibv_create_qp"));
   connect(connected);
 }
 
-void Loopback::connect(rdma_cm_id* connected) {
+void Loopback::connect(ibv_qp* connected) {
+  const ibv_qp_attr path = path_of(connected);
   ibv_qp_attr attributes{};
-  attributes.port_num = connected->port_num;
+  attributes.port_num = path.port_num;
+  // In a partitioned fabric, index 0 may hold a key of limited membership, which cannot talk to itself.
+  attributes.pkey_index = path.pkey_index;
   attributes.qp_access_flags = kAccess;
-  attributes.ah_attr = own_address(connected);
+  attributes.ah_attr = own_address(connected, path);
   attributes.path_mtu = IBV_MTU_1024;
   attributes.dest_qp_num = queue_pair_->qp_num;
   attributes.max_dest_rd_atomic = attributes.max_rd_atomic = 1;

@@ -9,8 +9,8 @@ namespace framewire::rdma {
 /// is of no more use.
 class Loopback {
  public:
-  /// Uses the port, address and protection domain of `connected`, which has a queue pair.
-  Loopback(rdma_cm_id* connected, std::size_t scratch_bytes);
+  /// Uses the port, address, partition and protection domain of `connected`, which is ready to receive.
+  Loopback(ibv_qp* connected, std::size_t scratch_bytes);
 
   std::byte* scratch() const { return scratch_.buffer.data(); }
 
@@ -21,7 +21,7 @@ class Loopback {
   void read_from(const ibv_mr& region, const std::byte* address, std::size_t bytes);
 
  private:
-  void connect(rdma_cm_id* connected);
+  void connect(ibv_qp* connected);
   void transfer(const char* operation, ibv_wr_opcode opcode, ibv_sge local, std::uint64_t remote,
                 std::uint32_t key);
   void transfer_piece(const char* operation, ibv_wr_opcode opcode, ibv_sge local, std::uint64_t remote,

@@ -35,7 +35,7 @@ RdmaLink::RdmaLink(EventChannel channel, CmId id, LinkOptions options)
 }
 
 void RdmaLink::attach(const Ring& ring, const LinkSetup& setup) {
-  registration_ = std::make_unique<RingRegistration>(connection_.id(), ring, options_, setup);
+  registration_ = std::make_unique<RingRegistration>(connection_.id()->qp, ring, options_, setup);
   if (options_.role == LinkRole::receiver) marks_ = std::make_unique<SlotMarks>(ring, setup);
 }
 

@@ -22,11 +22,11 @@ constexpr const char* kUnblockPcie =
 
 }  // namespace
 
-RingRegistration::RingRegistration(rdma_cm_id* connected, const Ring& ring, const LinkOptions& options,
+RingRegistration::RingRegistration(ibv_qp* connected, const Ring& ring, const LinkOptions& options,
                                    const LinkSetup& setup)
     : connected_(connected), ring_(ring), role_(options.role), ring_in_use_(setup.ring_in_use) {
   if (ring.memory() != Memory::gpu) {
-    region_ = register_host(connected->qp->pd, ring.buffer(), access());
+    region_ = register_host(connected->pd, ring.buffer(), access());
     return;
   }
   if (options.gpudirect == GpuDirect::off) throw NoDirectPath();
@@ -69,8 +69,8 @@ std::optional<RingRegistration::Obstacle> RingRegistration::try_dmabuf() {
     return Obstacle{error.what(),
                     "install NVIDIA's open kernel modules, 515 or later, on a GPU that has GPUDirect RDMA"};
   }
-  region_.reset(ibv_reg_dmabuf_mr(connected_->qp->pd, exported.offset, buffer.size(),
-                                  address_of(buffer.data()), exported.fd.get(), static_cast<int>(access())));
+  region_.reset(ibv_reg_dmabuf_mr(connected_->pd, exported.offset, buffer.size(), address_of(buffer.data()),
+                                  exported.fd.get(), static_cast<int>(access())));
   if (region_) return prove();
   const int error = errno;
   const bool unsupported = error == EOPNOTSUPP || error == EPROTONOSUPPORT;
@@ -81,8 +81,8 @@ std::optional<RingRegistration::Obstacle> RingRegistration::try_dmabuf() {
 
 std::optional<RingRegistration::Obstacle> RingRegistration::try_peermem() {
   const Buffer& buffer = ring_.buffer();
-  region_.reset(ibv_reg_mr_iova2(connected_->qp->pd, buffer.data(), buffer.size(), address_of(buffer.data()),
-                                 access()));
+  region_.reset(
+      ibv_reg_mr_iova2(connected_->pd, buffer.data(), buffer.size(), address_of(buffer.data()), access()));
   if (region_) return prove();
   return refusal("ibv_reg_mr", errno,
                  "load nvidia-peermem, built against the peer-memory interface of MLNX_OFED");

@@ -14,8 +14,7 @@ namespace framewire::rdma {
 class RingRegistration {
  public:
   /// Throws NoDirectPath if the ring is on the GPU and no way works.
-  RingRegistration(rdma_cm_id* connected, const Ring& ring, const LinkOptions& options,
-                   const LinkSetup& setup);
+  RingRegistration(ibv_qp* connected, const Ring& ring, const LinkOptions& options, const LinkSetup& setup);
 
   const Ring& ring() const { return ring_; }
   const ibv_mr& region() const { return *region_; }
@@ -39,7 +38,7 @@ class RingRegistration {
   bool flushes_by_reading() const;
   Obstacle refusal(const char* operation, int error, const char* usual_remedy) const;
 
-  rdma_cm_id* connected_;
+  ibv_qp* connected_;
   const Ring& ring_;
   LinkRole role_;
   bool ring_in_use_;
