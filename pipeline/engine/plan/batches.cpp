@@ -65,15 +65,20 @@ Batching batching_of(const Plan& plan, const Plan::Segment& segment) {
   return batching;
 }
 
-std::uint32_t frames_for_batches(const Plan& plan, std::size_t free_host_bytes, std::size_t free_gpu_bytes) {
-  std::size_t frames = 0;
+std::uint32_t frames_for_batches(const Plan& plan) {
+  std::uint32_t frames = 0;
   for (const Plan::Segment& segment : plan.segments) {
     const Batching batching = wanted_by(plan, segment);
     if (batching.most_frames > 1 && !is_limited_by_copies(plan, segment))
-      frames = std::max<std::size_t>(frames, std::min(batching.frames_at_once(), kMaxSlots));
+      frames = std::max(frames, std::min(batching.frames_at_once(), kMaxSlots));
   }
+  return frames;
+}
+
+std::uint32_t as_many_as_fit(const Plan& plan, std::uint32_t frames, std::size_t free_host_bytes,
+                             std::size_t free_gpu_bytes) {
   if (frames == 0) return 0;
-  return static_cast<std::uint32_t>(std::min(
+  return static_cast<std::uint32_t>(std::min<std::size_t>(
       {frames, frames_that_fit(plan, false, free_host_bytes), frames_that_fit(plan, true, free_gpu_bytes)}));
 }
 

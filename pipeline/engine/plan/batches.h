@@ -17,9 +17,13 @@ struct Batching {
 /// As far as the plan's slots and lanes allow.
 Batching batching_of(const Plan& plan, const Plan::Segment& segment);
 
-/// How many frames should fit in the steps at once for batches to form, or 0 if they would gain nothing. That
-/// many lanes, and slots too if the plan has none yet, take a modest part of what is free.
-std::uint32_t frames_for_batches(const Plan& plan, std::size_t free_host_bytes, std::size_t free_gpu_bytes);
+/// How many frames should fit in the steps at once for batches to form, or 0 if they would gain nothing.
+std::uint32_t frames_for_batches(const Plan& plan);
+
+/// Up to `frames`: as many as have lanes, and slots too if the plan has none yet, in a modest part of what is
+/// free.
+std::uint32_t as_many_as_fit(const Plan& plan, std::uint32_t frames, std::size_t free_host_bytes,
+                             std::size_t free_gpu_bytes);
 
 /// Whether frames can come faster than a kernel takes them. Whole ones that cross PCIe cannot.
 bool source_may_outrun_gpu(const Plan& plan);

@@ -224,11 +224,19 @@ class Planner {
   }
 
   void size_rings(const GpuProperties* gpu, FreeMemory free) {
+    const std::uint32_t for_batches = frames_for_batches(plan_);
+    plan_.slots = config_.source_type().slots(config_.source(), ring_request(for_batches, gpu, free));
+    plan_.lanes = config_.settings.lanes.value_or(lanes_needed(for_batches, free));
+  }
+
+  /// What the steps would like of the source's ring, and what their sinks limit it to.
+  RingRequest ring_request(std::uint32_t for_batches, const GpuProperties* gpu, FreeMemory free) const {
     const Plan::Value& ring = plan_.values.front();
     RingRequest request{ring.format, ring.memory, usual_slots(ring.format.with(Codec::none).bytes()),
                         held_slots_, gpu};
-    const auto for_batches = [&] { return frames_for_batches(plan_, free.host_bytes, free.gpu_bytes); };
-    const std::uint32_t batched = std::min(for_batches(), config_.settings.lanes.value_or(kMaxSlots));
+    const std::uint32_t batched =
+        std::min(as_many_as_fit(plan_, for_batches, free.host_bytes, free.gpu_bytes),
+                 config_.settings.lanes.value_or(kMaxSlots));
     // And some for the source to be filling.
     if (batched > request.usual_slots && source_may_outrun_gpu(plan_))
       request.usual_slots = std::min(batched + batched / 4, kMaxSlots);
@@ -241,19 +249,28 @@ class Planner {
     }
     if (awaits_peer && ring.memory != Memory::gpu)
       request.usual_slots = std::max(request.usual_slots, slots_to_await_peer(request, free.host_bytes));
-    plan_.slots = config_.source_type().slots(config_.source(), request);
-    std::size_t lane_bytes = 0;
+    return request;
+  }
+
+  /// Once the slots are known.
+  std::uint32_t lanes_needed(std::uint32_t for_batches, FreeMemory free) const {
+    const std::uint32_t batched = as_many_as_fit(plan_, for_batches, free.host_bytes, free.gpu_bytes);
+    const std::uint32_t usual = std::min(std::max(usual_lanes(lane_bytes()), batched), plan_.slots);
+    // A frame keeps its lane until its last sink is done, whichever value that reads.
+    return std::max({usual, held_lanes_, held_slots_});
+  }
+
+  std::size_t lane_bytes() const {
+    std::size_t bytes = 0;
     for (const Plan::Value& value : std::span(plan_.values).subspan(1))
-      lane_bytes += value.stored ? value.format.bytes() : 0;
+      bytes += value.stored ? value.format.bytes() : 0;
     for (const Plan::Operation& operation : plan_.operations) {
-      lane_bytes += operation.binding.scratch_bytes;
+      bytes += operation.binding.scratch_bytes;
       // A stream has as many frames under way whether or not it comes compressed.
       if (operation.kind == Operation::Kind::decode)
-        lane_bytes -= plan_.values[operation.output.value()].format.bytes();
+        bytes -= plan_.values[operation.output.value()].format.bytes();
     }
-    // A frame keeps its lane until its last sink is done, whichever value that reads.
-    const std::uint32_t usual = std::min(std::max(usual_lanes(lane_bytes), for_batches()), plan_.slots);
-    plan_.lanes = config_.settings.lanes.value_or(std::max({usual, held_lanes_, held_slots_}));
+    return bytes;
   }
 
   const PipelineConfig& config_;
