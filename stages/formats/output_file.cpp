@@ -124,27 +124,33 @@ bool OutputFile::try_lock() const {
   return true;
 }
 
-void OutputFile::append(std::span<const std::byte> bytes) {
-  if (buffer_.size() + bytes.size() > kBufferBytes) flush();
-  if (bytes.size() > kBufferBytes) {
-    regular_&& bytes.size() >= kLeastDirectBytes ? append_large(bytes) : write_now(written_, bytes);
-    write_behind();
-  } else {
-    buffer_.insert(buffer_.end(), bytes.begin(), bytes.end());
-  }
-}
+void OutputFile::append(std::span<const std::byte> bytes) { append_as(bytes, Placement::fixed); }
 
 std::uint64_t OutputFile::append_anywhere(std::span<const std::byte> bytes) {
-  can_pad_ = true;
   if (route_.is_direct() && bytes.size() >= kLeastDirectBytes)
     buffer_.resize(buffer_.size() + misalignment(bytes, size()));
   const std::uint64_t offset = size();
-  append(bytes);
+  append_as(bytes, Placement::padded);
   return offset;
 }
 
-void OutputFile::append_large(std::span<const std::byte> bytes) {
-  if (misalignment(bytes, written_) != 0 && !can_pad_) return write_now(written_, bytes);
+void OutputFile::append_as(std::span<const std::byte> bytes, Placement placement) {
+  if (buffer_.size() + bytes.size() > kBufferBytes) flush();
+  if (bytes.size() <= kBufferBytes) {
+    buffer_.insert(buffer_.end(), bytes.begin(), bytes.end());
+    return;
+  }
+  const bool could_be_direct = regular_ && bytes.size() >= kLeastDirectBytes &&
+                               (placement == Placement::padded || misalignment(bytes, written_) == 0);
+  if (could_be_direct) {
+    append_by_route(bytes);
+  } else {
+    write_now(written_, bytes);
+  }
+  write_behind();
+}
+
+void OutputFile::append_by_route(std::span<const std::byte> bytes) {
   const TimePoint begun = Clock::now();
   if (route_.is_direct() && misalignment(bytes, written_) == 0) {
     const std::size_t head = round_up(written_, kDirectAlignment) - written_;

@@ -69,6 +69,9 @@ class OutputFile {
   void close();
 
  private:
+  /// Whether bytes must follow the last directly, or are padded to suit direct I/O while that is in use.
+  enum class Placement : std::uint8_t { fixed, padded };
+
   struct Overwritten {
     std::uint64_t offset;
     std::vector<std::byte> bytes;
@@ -80,7 +83,8 @@ class OutputFile {
   void lock() const;
   bool is_in_place() const;
   void check_whole();
-  void append_large(std::span<const std::byte> bytes);
+  void append_as(std::span<const std::byte> bytes, Placement placement);
+  void append_by_route(std::span<const std::byte> bytes);
   void write_now(std::uint64_t offset, std::span<const std::byte> bytes, bool direct = false);
   bool set_flags(int flags);
   void write_behind();
@@ -103,7 +107,6 @@ class OutputFile {
   /// O_APPEND and O_DIRECT, as they are set.
   int flags_ = 0;
   WriteRoute route_;
-  bool can_pad_ = false;
   /// Since its size was last found right.
   std::uint64_t appended_ = 0;
   /// What another program has done to it.
