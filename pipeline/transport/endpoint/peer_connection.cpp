@@ -72,6 +72,8 @@ void PeerConnection::fail(const std::exception_ptr& error) {
   } catch (const LinkLost& lost) {
     link_lost_ = true;
     machine_.lose({lost_ + lost.what()});
+  } catch (const protocol::Violation& violation) {
+    machine_.abort_for(violation);
   } catch (const std::exception& other) {
     machine_.abort(Failure::from(other));
   }

@@ -36,6 +36,7 @@ bool PendingConnection::advance() try {
   throw RunError(fmt::format("it did not introduce itself within {:g} s", to_seconds(timeout_)));
 } catch (const protocol::Violation& violation) {
   if (leaving_) return false;
+  broken_rule_ = violation.rule();
   leave(protocol::Abort{violation.what()}, Failure::from(violation));
   return true;
 } catch (const std::exception& error) {

@@ -32,6 +32,8 @@ class PendingConnection {
   bool ready() const { return handshake_.done() && !leaving_; }
   NewPeer& new_peer() { return new_peer_; }
   const std::string& peer() const { return peer_; }
+  const protocol::Handshake& handshake() const { return handshake_; }
+  std::optional<protocol::Rule> broken_rule() const { return broken_rule_; }
   /// Why it came to nothing, once. Nothing is said of a peer that only left.
   std::optional<Failure> take_failure() { return std::exchange(failure_, std::nullopt); }
 
@@ -52,6 +54,7 @@ class PendingConnection {
   bool leaving_ = false;
   bool busy_ = false;
   std::optional<Failure> failure_;
+  std::optional<protocol::Rule> broken_rule_;
 };
 
 }  // namespace framewire

@@ -39,6 +39,8 @@ struct LinkOptions {
   std::optional<protocol::Token> token;
   /// Who may connect. Empty for anyone.
   std::vector<AddressRange> allow;
+  /// Hears of each caller from an allowed address whom a listener turns away.
+  std::function<void(const std::string& peer, const std::string& reason)> on_turned_away;
 };
 
 /// The connection is gone.
@@ -141,8 +143,9 @@ class Link {
 /// For a link that touches a frame's bytes before the protocol has seen its header.
 inline void check_fits(const protocol::FrameHeader& header, const Ring& ring) {
   if (header.length > ring.frame_bytes()) {
-    throw protocol::Violation("a frame has " + std::to_string(header.length) + " bytes, and the hello said " +
-                              std::to_string(ring.frame_bytes()));
+    throw protocol::Violation(protocol::Rule::header, "a frame has " + std::to_string(header.length) +
+                                                          " bytes, and the hello said " +
+                                                          std::to_string(ring.frame_bytes()));
   }
 }
 

@@ -25,7 +25,8 @@ class OpenSlots {
   /// The slot of a frame that has used `credit`. Credits are used in order, so earlier ones never will be.
   std::uint32_t use(std::uint64_t credit) {
     const auto entry = std::ranges::find(entries_, credit, &Entry::credit);
-    if (entry == entries_.end()) throw protocol::Violation("it sent a frame without a credit");
+    if (entry == entries_.end())
+      throw protocol::Violation(protocol::Rule::credits, "it sent a frame without a credit");
     const std::uint32_t slot = entry->slot;
     entries_.erase(entries_.begin(), std::next(entry));
     return slot;

@@ -137,7 +137,7 @@ void Collector::take_news(Sender& sender, TimePoint now) {
     if (sender.machine->accepted() && !sender.machine->has(kResume)) sender.history.raise_floor_over_known();
     check_holes(sender.history.known(), most_runs_);
   } catch (const Violation& violation) {
-    sender.machine->abort(Failure::from(violation));
+    sender.machine->abort_for(violation);
   }
   news.arrivals.clear();
   news.damaged.clear();
@@ -156,7 +156,7 @@ void Collector::count_damage(Sender& sender, std::uint64_t id) {
       "frame {} failed its checksum {} times. Either its bytes change after it is captured, or something "
       "between the two rings damages them; 'framewire doctor' tests the path",
       id, kMaxChecksumFailures)};
-  sender.machine->abort(failure);
+  sender.machine->abort(failure, Rule::checksums);
   if (!outcome_) outcome_ = {Status::failed, failure};
 }
 

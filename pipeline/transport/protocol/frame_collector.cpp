@@ -77,7 +77,7 @@ class FrameCollector final : public Collector {
     for (const Arrival& arrival : news.arrivals) take_frame(sender, arrival);
     for (const Gap& gap : news.gaps) {
       if (!sender.machine->has(kResume) && seen_.overlaps(gap.ids))
-        throw Violation("a gap covers frames that were already sent or dropped");
+        throw Violation(Rule::ids, "a gap covers frames that were already sent or dropped");
       take_settled(gap.ids, gap.reason);
     }
     for (const Settled& settled : news.settled) {
@@ -90,7 +90,7 @@ class FrameCollector final : public Collector {
   void take_frame(Sender& sender, const Arrival& arrival) {
     const std::uint64_t id = arrival.frame.id;
     if (!seen_.contains(id)) {
-      if (outcome_) throw Violation("it sent frames for a stream that is over");
+      if (outcome_) throw Violation(Rule::end, "it sent frames for a stream that is over");
       seen_.insert({id, 1});
       ++sender.frames;
       publish(arrival);

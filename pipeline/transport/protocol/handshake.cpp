@@ -64,7 +64,7 @@ void Handshake::count_preamble(std::size_t bytes) {
   constexpr std::size_t kBytesPerEntry = 128;
   attribute_bytes_ += bytes + kBytesPerEntry;
   if (attribute_bytes_ > kLimit)
-    throw Violation(fmt::format("its attributes are over the limit of {} bytes", kLimit));
+    throw Violation(Rule::hello, fmt::format("its attributes are over the limit of {} bytes", kLimit));
 }
 
 void Handshake::take_attribute(const Attribute& attribute) {
@@ -76,15 +76,16 @@ void Handshake::take_declaration(const Declaration& declared) {
   count_preamble(declared.name.size() + declared.unit.size());
   const auto dtype = dtype_from_code(declared.dtype);
   if (!dtype)
-    throw Violation(fmt::format("it declares the element type {}, which is unknown here", declared.dtype));
+    throw Violation(Rule::fields,
+                    fmt::format("it declares the element type {}, which is unknown here", declared.dtype));
   if (declared.is_column == 0) return fields_.push_back({declared.name, *dtype, declared.unit});
   columns_.push_back({declared.name, *dtype, declared.unit, declared.length});
 }
 
 void Handshake::take_hello(const Message& message, const Hello& hello) {
-  if (message.epoch == 0) throw Violation("a 'hello' message has epoch 0, not one above 0");
+  if (message.epoch == 0) throw Violation(Rule::epoch, "a 'hello' message has epoch 0, not one above 0");
   epoch_ = message.epoch;
-  if (hello.magic != kMagic) throw Violation("its hello does not begin with 'FWIR'");
+  if (hello.magic != kMagic) throw Violation(Rule::hello, "its hello does not begin with 'FWIR'");
   hello_ = hello;
   hello_->attributes.merge(attributes_);
   if ((hello.features & kFields) != 0) hello_->fields = std::move(fields_);

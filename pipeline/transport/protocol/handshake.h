@@ -24,6 +24,8 @@ class Handshake {
   std::vector<Message>& outbox() { return outbox_; }
   /// Whether the connection is fit to carry a stream.
   bool done() const { return proven_ && !refusal_ && (hello_ || !we_receive_); }
+  /// Whether the peer has shown that it has the token, or none is needed.
+  bool proven() const { return proven_; }
   /// Set if the peer is to be turned away.
   const std::optional<Refuse>& refusal() const { return refusal_; }
   const std::optional<Hello>& hello() const { return hello_; }

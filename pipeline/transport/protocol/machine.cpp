@@ -13,8 +13,8 @@ void Machine::on_message(const Message& message, TimePoint now) {
     return;
   }
   if (message.epoch != epoch_) {
-    throw Violation(fmt::format("a '{}' message has epoch {:#x}, not {:#x}", name_of(message.body),
-                                message.epoch, epoch_));
+    throw Violation(Rule::epoch, fmt::format("a '{}' message has epoch {:#x}, not {:#x}",
+                                             name_of(message.body), message.epoch, epoch_));
   }
   if (!handle(message.body))
     throw Violation(fmt::format("a '{}' message came out of turn", name_of(message.body)));
@@ -40,6 +40,11 @@ TimePoint Machine::deadline() const {
 }
 
 void Machine::abort(const Failure& failure) { close_saying(last_word_for(failure), State::failed, failure); }
+
+void Machine::abort(const Failure& failure, Rule rule) {
+  if (!closed()) broken_rule_ = rule;
+  abort(failure);
+}
 
 void Machine::mark_accepted(std::uint32_t features) {
   accepted_ = true;

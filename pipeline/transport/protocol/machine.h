@@ -26,6 +26,9 @@ class Machine {
 
   /// Tells the peer why the stream has failed here, and closes.
   void abort(const Failure& failure);
+  /// The same, for a peer that has broken `rule`.
+  void abort(const Failure& failure, Rule rule);
+  void abort_for(const Violation& violation) { abort(Failure::from(violation), violation.rule()); }
   /// Closes without a word.
   void lose(Failure failure) { close(State::lost, std::move(failure)); }
 
@@ -33,6 +36,7 @@ class Machine {
   bool closed() const { return state_ != State::open; }
   /// Why it closed, unless that was the stream's proper end.
   const Failure& failure() const { return failure_; }
+  std::optional<Rule> broken_rule() const { return broken_rule_; }
   /// Whether our message was the last, so that the link must stay up until the peer has it.
   bool had_last_word() const { return had_last_word_; }
 
@@ -76,6 +80,7 @@ class Machine {
   bool had_last_word_ = false;
   bool fell_silent_ = false;
   Failure failure_;
+  std::optional<Rule> broken_rule_;
 };
 
 }  // namespace framewire::protocol

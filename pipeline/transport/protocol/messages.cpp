@@ -106,12 +106,13 @@ bool continues(const StreamInfo& offered, const StreamInfo& stream) {
 
 void check_ids(Range ids) {
   if (ids.first >= kIdLimit || ids.count > kIdLimit - ids.first)
-    throw Violation("frame IDs must stay below 2^63");
+    throw Violation(Rule::ids, "frame IDs must stay below 2^63");
 }
 
 void check_holes(const RangeSet& ids, std::size_t limit) {
   if (ids.range_count() > limit)
     throw Violation(
+        Rule::ids,
         fmt::format("too many frame IDs were left out without a gap message: over {} runs", limit));
 }
 

@@ -25,10 +25,37 @@ inline constexpr std::uint64_t kUnspecified = std::numeric_limits<std::uint64_t>
 /// IDs stay below this, so that sums of IDs and counts cannot overflow.
 inline constexpr std::uint64_t kIdLimit = std::uint64_t{1} << 63;
 
+/// What a sender must keep to, as docs/protocol.md names it.
+enum class Rule : std::uint8_t {
+  greeting,
+  messages,
+  hello,
+  reserved,
+  epoch,
+  credits,
+  header,
+  every_byte,
+  ids,
+  heartbeats,
+  waiting,
+  stop,
+  checksums,
+  fields,
+  end,
+  closing,
+};
+
 /// The peer broke a rule. That ends its connection.
 class Violation : public RunError {
  public:
-  explicit Violation(const std::string& what) : RunError("the peer broke the protocol: " + what) {}
+  explicit Violation(const std::string& what) : Violation(Rule::messages, what) {}
+  Violation(Rule rule, const std::string& what)
+      : RunError("the peer broke the protocol: " + what), rule_(rule) {}
+
+  Rule rule() const { return rule_; }
+
+ private:
+  Rule rule_;
 };
 
 /// Bits that a hello asks for and an accept grants. A message or field that belongs to a feature is

@@ -65,21 +65,23 @@ void ReceiverMachine::on_frame(const FrameHeader& header, bool intact, TimePoint
 }
 
 Credit ReceiverMachine::use_credit(const FrameHeader& header) {
-  if (header.epoch != epoch()) throw Violation("a frame belongs to another connection");
+  if (header.epoch != epoch()) throw Violation(Rule::epoch, "a frame belongs to another connection");
   // The message that returns earlier credits may travel more slowly than the frame.
   if (has(kBands) && header.credit < credits_given_) take_return({0, header.credit});
   const bool after_end = end_ && credits_used_ >= end_->credits_used && held_back_.empty();
   if (open_.empty() || header.credit != open_.front().number || after_end) {
-    throw Violation(fmt::format("a frame used credit {}, which is not the next one issued", header.credit));
+    throw Violation(Rule::credits,
+                    fmt::format("a frame used credit {}, which is not the next one issued", header.credit));
   }
   const bool may_be_shorter = has(kCompressed) || has(kTables);
   if (may_be_shorter ? header.length == 0 || header.length > frame_bytes_ : header.length != frame_bytes_) {
-    throw Violation(fmt::format("a frame of {} bytes does not fit its credit, which is for {}", header.length,
-                                frame_bytes_));
+    throw Violation(Rule::header, fmt::format("a frame of {} bytes does not fit its credit, which is for {}",
+                                              header.length, frame_bytes_));
   }
   const Credit credit = open_.front();
   if (has(kBands) && header.id != credit.frame_id)
-    throw Violation(fmt::format("frame {} used the credit for frame {}", header.id, credit.frame_id));
+    throw Violation(Rule::credits,
+                    fmt::format("frame {} used the credit for frame {}", header.id, credit.frame_id));
   check_ids({header.id, 1});
   open_.pop_front();
   ++credits_used_;
@@ -97,7 +99,7 @@ void ReceiverMachine::hold(HeldBack frame) {
   }
   hand_on();
   if (held_back_.size() > std::size_t{2} * kMaxSlots)
-    abort({"the sender does not send damaged frames again"});
+    abort({"the sender does not send damaged frames again"}, Rule::checksums);
 }
 
 void ReceiverMachine::hand_on() {
@@ -125,6 +127,7 @@ void ReceiverMachine::take_fields(const Fields& fields) {
   if (fields.credit >= credits_given_ || fields.values.size() != declared_.size() ||
       fields_.contains(fields.credit) || fields_.size() > std::size_t{8} * kMaxSlots) {
     throw Violation(
+        Rule::fields,
         fmt::format("it sent {} fields for credit {}, and each credit that was issued takes {}, once",
                     fields.values.size(), fields.credit, declared_.size()));
   }
@@ -137,7 +140,8 @@ void ReceiverMachine::take_fields(const Fields& fields) {
 
 void ReceiverMachine::check_fields_sent(std::uint64_t frames) const {
   if (has(kFields) && frames > fields_received_)
-    throw Violation(fmt::format("it has sent {} frames, and fields for {}", frames, fields_received_));
+    throw Violation(Rule::fields,
+                    fmt::format("it has sent {} frames, and fields for {}", frames, fields_received_));
 }
 
 void ReceiverMachine::answer(std::uint64_t id, const std::string& fate) {
@@ -229,7 +233,7 @@ void ReceiverMachine::take_gap(const Gap& gap) {
 
 void ReceiverMachine::take_return(Range numbers) {
   if (numbers.count > credits_given_ || numbers.first > credits_given_ - numbers.count)
-    throw Violation("it returned a credit that was not issued");
+    throw Violation(Rule::credits, "it returned a credit that was not issued");
   const auto first = std::ranges::lower_bound(open_, numbers.first, {}, &Credit::number);
   const auto last = std::ranges::lower_bound(open_, numbers.end(), {}, &Credit::number);
   std::for_each(first, last, [this](const Credit& credit) { returned_.push_back(credit.number); });
@@ -241,10 +245,11 @@ void ReceiverMachine::take_end(const End& end) {
   const bool too_few = end.credits_used < credits_used_ && !has(kChecksums);
   if (too_few || end.credits_used > credits_used_ + open_.size()) {
     throw Violation(
+        Rule::end,
         fmt::format("its end says {} credits were used, but {} frames came and {} credits are open",
                     end.credits_used, credits_used_, open_.size()));
   }
-  if (end.status > Status::failed) throw Violation("its end has an unknown status");
+  if (end.status > Status::failed) throw Violation(Rule::end, "its end has an unknown status");
   check_fields_sent(end.credits_used);
   end_ = end;
   credits_claimed_ = end.credits_used;
@@ -254,9 +259,10 @@ void ReceiverMachine::check_totals() {
   if (!end_ || sender_outcome_ || credits_used_ < end_->credits_used || !held_back_.empty()) return;
   const std::uint64_t frames = has(kResume) ? frames_ : frames_ - duplicates_;
   if (end_->offered != frames + dropped_ || end_->dropped != dropped_) {
-    abort(Failure::from(Violation(
+    abort_for(Violation(
+        Rule::end,
         fmt::format("its totals are {} offered and {} dropped, but {} frames came and gaps cover {}",
-                    end_->offered, end_->dropped, frames, dropped_))));
+                    end_->offered, end_->dropped, frames, dropped_)));
     return;
   }
   sender_outcome_ = {end_->status,
@@ -284,21 +290,21 @@ void ReceiverMachine::send_lists() {
 void ReceiverMachine::limit_stalling(TimePoint now) {
   const bool lacks_fields = !held_back_.empty() && held_back_.front().intact;
   if (lacks_fields && fields_received_ >= credits_used_)
-    return abort(Failure::from(Violation("its fields name other credits than its frames used")));
+    return abort_for(Violation(Rule::fields, "its fields name other credits than its frames used"));
   if (credits_claimed_ <= credits_used_) frames_moved_ = now;
   if (now - frames_moved_ <= 2 * liveness().timeout()) return;
   const Failure stalled{
       fmt::format("the sender's messages arrive, but no byte of its frames has for {:g} s. Check what lies "
                   "between the hosts, such as a tunnel or a firewall, and their MTU",
                   to_seconds(2 * liveness().timeout()))};
-  has(kResume) ? lose(stalled) : abort(stalled);
+  has(kResume) ? lose(stalled) : abort(stalled, Rule::every_byte);
 }
 
 void ReceiverMachine::limit_stopping(TimePoint now) {
   if (!stopping_ || end_) return;
   if (now - stopping_->last_progress > 2 * liveness().timeout() ||
       credits_used_ - stopping_->credits_used > kMaxFramesAfterStop) {
-    abort({"the sender did not end its stream when asked to stop"});
+    abort({"the sender did not end its stream when asked to stop"}, Rule::stop);
   }
 }
 

@@ -95,6 +95,8 @@ class RdmaListener final : public Listener {
       objection = "it is not the peer that is expected";
     if (objection) {
       log_turned_away(host_of(peer), *objection);
+      if (options_.on_turned_away && !objection_to_address(peer, options_))
+        options_.on_turned_away(host_of(peer), *objection);
       rdma_reject(id.get(), &reply, sizeof reply);
       return nullptr;
     }

@@ -122,16 +122,21 @@ void RdmaLink::take_frame(const ibv_wc& completion, LinkEvents& events) {
   const auto used = std::ranges::find_if(open, [&](const OpenSlots::Entry& entry) {
     return headers[entry.slot].frame.credit == entry.credit && headers[entry.slot].frame.epoch == epoch_;
   });
-  if (used == open.end()) throw protocol::Violation("it wrote a frame without a credit");
+  if (used == open.end())
+    throw protocol::Violation(protocol::Rule::credits, "it wrote a frame without a credit");
   const std::uint32_t slot = open_slots_.use(used->credit);
   const WireHeader header = headers[slot];
   const std::uint32_t immediate = be32toh(completion.imm_data);
   if (immediate != static_cast<std::uint32_t>(header.frame.id)) {
     throw protocol::Violation(
+        protocol::Rule::header,
         fmt::format("the immediate is {}, and the frame's header has ID {}", immediate, header.frame.id));
   }
-  if (completion.byte_len != header.last_write_bytes || completion.byte_len > header.frame.length) {
-    throw protocol::Violation(fmt::format("a frame's last write has {} bytes, and its header says {} of {}",
+  // The last write may be that of the header, which is longer than a small frame.
+  const bool fits = completion.byte_len <= header.frame.length || completion.byte_len == sizeof header;
+  if (completion.byte_len != header.last_write_bytes || !fits) {
+    throw protocol::Violation(protocol::Rule::header,
+                              fmt::format("a frame's last write has {} bytes, and its header says {} of {}",
                                           completion.byte_len, header.last_write_bytes, header.frame.length));
   }
   registration_->make_visible();

@@ -106,7 +106,8 @@ void ChunkReceiver::close(std::uint64_t credit) {
   const std::scoped_lock lock(mutex_);
   const std::uint64_t index = frames_.empty() ? 0 : credit - frames_.front().header.credit;
   if (index >= frames_.size()) return;
-  if (!frames_[index].claimed.empty()) throw protocol::Violation("it returned a credit that it has used");
+  if (!frames_[index].claimed.empty())
+    throw protocol::Violation(protocol::Rule::credits, "it returned a credit that it has used");
   frames_[index].returned = true;
 }
 
@@ -115,25 +116,28 @@ ChunkReceiver::Frame& ChunkReceiver::claim(const ChunkHeader& chunk) {
   const std::uint64_t index = frames_.empty() ? 0 : chunk.frame.credit - frames_.front().header.credit;
   if (index >= frames_.size() || chunk.frame.epoch != frames_[index].header.epoch ||
       frames_[index].returned) {
-    throw protocol::Violation(fmt::format("a chunk names credit {}, which is not open", chunk.frame.credit));
+    throw protocol::Violation(protocol::Rule::credits,
+                              fmt::format("a chunk names credit {}, which is not open", chunk.frame.credit));
   }
   Frame& frame = frames_[index];
   const Range range{chunk.offset, chunk.length};
   if (chunk.frame.length > frame.header.length || range.count == 0 || range.end() > chunk.frame.length ||
       frame.claimed.overlaps(range)) {
     throw protocol::Violation(
+        protocol::Rule::header,
         fmt::format("a chunk of {} bytes at {}, of a frame of {}, does not fit what is "
                     "missing from a frame of {} bytes",
                     chunk.length, chunk.offset, chunk.frame.length, frame.header.length));
   }
   if (sums_ != ChunkSums::none && chunk.offset % kChecksumBlockBytes != 0)
-    throw protocol::Violation("with checksums of kind 2, a chunk must begin at a multiple of 4,096 bytes");
+    throw protocol::Violation(protocol::Rule::checksums,
+                              "with checksums of kind 2, a chunk must begin at a multiple of 4,096 bytes");
   if (frame.claimed.empty()) {
     frame.header = chunk.frame;
     frame.trace = TraceRange("receive", chunk.frame.id);
     busy_.begin();
   } else if (frame.header != chunk.frame) {
-    throw protocol::Violation("two chunks of one frame have different headers");
+    throw protocol::Violation(protocol::Rule::header, "two chunks of one frame have different headers");
   }
   frame.claimed.insert(range);
   return frame;

@@ -151,7 +151,7 @@ class TcpListener final : public Listener {
   }
 
   void give_up_oldest() {
-    log_turned_away(forming_.front().peer, "it did not open all its connections");
+    turn_away(forming_.front().peer, "it did not open all its connections");
     forming_.pop_front();
   }
 
@@ -177,8 +177,13 @@ class TcpListener final : public Listener {
     }
   }
 
-  static void turn_away(const Newcomer& newcomer, const std::string& reason) {
-    log_turned_away(host_of(*newcomer.address.get()), reason);
+  void turn_away(const Newcomer& newcomer, const std::string& reason) const {
+    turn_away(host_of(*newcomer.address.get()), reason);
+  }
+
+  void turn_away(const std::string& peer, const std::string& reason) const {
+    log_turned_away(peer, reason);
+    if (options_.on_turned_away) options_.on_turned_away(peer, reason);
   }
 
   LinkOptions options_;
