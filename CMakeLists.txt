@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(framewire VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Sensor frames by RDMA into a GPU, all accounted for")
 
 set(FRAMEWIRE_CUDA AUTO CACHE STRING "Build the CUDA paths: ON, OFF or AUTO")
+set(FRAMEWIRE_GPUS all CACHE STRING "GPUs that get machine code, without CMAKE_CUDA_ARCHITECTURES: all, or those here")
 set(FRAMEWIRE_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 option(FRAMEWIRE_TIFF "Read and write TIFF through libtiff" ON)
 option(FRAMEWIRE_STATIC_HDF5 "Link HDF5's archive, where there is one" ON)

@@ -19,8 +19,13 @@ if(NOT nvcc_release GREATER_EQUAL 12)
   return()
 endif()
 
-# Machine code for Hopper, and PTX that the driver compiles for any other GPU since Turing.
-set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90-real" CACHE STRING "GPU architectures to build for")
+if(NOT CMAKE_CUDA_ARCHITECTURES AND "$ENV{CUDAARCHS}" STREQUAL "")
+  include(cmake/GpuArchitectures.cmake)
+  gpu_architectures(CMAKE_CUDA_ARCHITECTURES "${FRAMEWIRE_GPUS}" "${CMAKE_CUDA_COMPILER}" "${CMAKE_SYSTEM_PROCESSOR}")
+  message(STATUS "GPU architectures: ${CMAKE_CUDA_ARCHITECTURES}")
+elseif(NOT CMAKE_CUDA_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES "$ENV{CUDAARCHS}" CACHE STRING "GPU architectures to build for" FORCE)
+endif()
 enable_language(CUDA)
 if(NOT "cuda_std_20" IN_LIST CMAKE_CUDA_COMPILE_FEATURES)
   # CMake 3.25 does not know that nvcc has C++20, and would drop the standard silently.

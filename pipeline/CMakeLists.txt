@@ -15,6 +15,11 @@ target_link_libraries(framewire_base
 if(FRAMEWIRE_WITH_CUDA)
   # The static runtime, so that the program starts on a host without CUDA.
   target_link_libraries(framewire_base PUBLIC CUDA::cudart_static)
+  target_compile_options(framewire_base PUBLIC
+    "$<$<COMPILE_LANGUAGE:CUDA>:--pre-include=${CMAKE_CURRENT_SOURCE_DIR}/base/device/cuda/kernel_files.h>")
+  list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
+  set_property(SOURCE base/device/cuda/test_kernel.cu APPEND PROPERTY COMPILE_DEFINITIONS
+    FRAMEWIRE_CUDA_ARCHITECTURES="${architectures}")
 endif()
 
 # Where xxHash was built to choose the processor's widest vectors, XXH3 is four times as fast.

@@ -51,7 +51,7 @@ install_packages() {
 configure() {
   local folder=$1 options=()
   shift
-  [[ -f $folder/CMakeCache.txt ]] || options+=(-G Ninja)
+  [[ -f $folder/CMakeCache.txt ]] || options+=(-G Ninja -DFRAMEWIRE_GPUS=here)
   if command -v ccache >/dev/null; then
     options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache)
   fi

@@ -3,47 +3,35 @@
 
 #include "apps/doctor/inspection.h"
 #include "apps/hardware/pci.h"
-#include "pipeline/base/core/text.h"
 
 namespace framewire::doctor {
 namespace {
 
-struct PcieLink {
-  double gigatransfers = 0;
-  std::int64_t lanes = 0;
+std::string text_of(const PcieLink& link) {
+  return fmt::format("{:g} GT/s x{}", link.gigatransfers, link.lanes);
+}
 
-  std::string text() const { return fmt::format("{:g} GT/s x{}", gigatransfers, lanes); }
-  bool below(const PcieLink& other) const {
-    return gigatransfers < other.gigatransfers || lanes < other.lanes;
-  }
-};
-
-/// `which` is "current" or "max". A virtual function has the speed "Unknown" and a width of 0 or 255.
-std::optional<PcieLink> read_link(const SystemFiles& system, const std::string& address, const char* which) {
-  const std::string stem = fmt::format("{}/{}_link_", SystemFiles::pci_folder(address), which);
-  const auto speed = parse_number(split(system.text(stem + "speed").value_or(""), ' ').front());
-  const auto lanes = system.integer(stem + "width");
-  if (!speed || !lanes || *lanes < 1 || *lanes > 32) return std::nullopt;
-  return PcieLink{*speed, *lanes};
+bool is_below(const PcieLink& link, const PcieLink& other) {
+  return link.gigatransfers < other.gigatransfers || link.lanes < other.lanes;
 }
 
 void check_link(Inspection& host, const Card& card, bool slows_when_idle) {
   const Reporter report = host.on("pcie_link", card.name);
-  const auto current = read_link(host.system, card.pci_address, "current");
-  const auto best = read_link(host.system, card.pci_address, "max");
+  const auto current = host.system.pcie_link(card.pci_address, "current");
+  const auto best = host.system.pcie_link(card.pci_address, "max");
   if (!current || !best) {
     return report.unknown("/sys does not give the link's speed and width, as is usual for a virtual device",
                           "see LnkSta in 'sudo lspci -vv' on the physical host");
   }
-  if (!current->below(*best)) return report.ok(current->text() + ", its maximum");
+  if (!is_below(*current, *best)) return report.ok(text_of(*current) + ", its maximum");
 
-  const std::string detail = fmt::format("{}, and the card can do {}", current->text(), best->text());
+  const std::string detail = fmt::format("{}, and the card can do {}", text_of(*current), text_of(*best));
   const auto bridges = pci_place(host.system, card.pci_address).bridges;
-  const auto slot = bridges.empty() ? std::nullopt : read_link(host.system, bridges.back(), "max");
-  if (slot && slot->below(*best)) {
+  const auto slot = bridges.empty() ? std::nullopt : host.system.pcie_link(bridges.back(), "max");
+  if (slot && is_below(*slot, *best)) {
     return report.warning(
-        fmt::format("{}, but its slot only {}", detail, slot->text()),
-        fmt::format("if that limits the frame rate, move it to a slot with {}", best->text()));
+        fmt::format("{}, but its slot only {}", detail, text_of(*slot)),
+        fmt::format("if that limits the frame rate, move it to a slot with {}", text_of(*best)));
   }
   if (slows_when_idle && current->lanes == best->lanes) {
     return report.ok(detail + "; an idle GPU lowers its speed, so look again under load");

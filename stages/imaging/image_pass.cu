@@ -150,9 +150,16 @@ __global__ void __launch_bounds__(kBlockThreads) wide_pass(const ImagePass pass,
   if (pass.measures) report_moments(moments.total(), launch, place);
 }
 
+// Turing's multiprocessors hold 1024 threads, and later ones at least 1536.
+#if __CUDA_ARCH__ == 750
+constexpr unsigned kPlainBlocksEach = 4;
+#else
+constexpr unsigned kPlainBlocksEach = 5;
+#endif
+
 /// For any size and factor: sums a strip down its columns, and then across them.
 template <class Pixel, Treatment How>
-__global__ void __launch_bounds__(kBlockThreads, How == Treatment::plain ? 5 : 4)
+__global__ void __launch_bounds__(kBlockThreads, How == Treatment::plain ? kPlainBlocksEach : 4)
     general_pass(const ImagePass pass, const Launch launch) {
   const FramePlace place = place_of(launch);
   if (place.skip()) return;

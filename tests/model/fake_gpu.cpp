@@ -131,12 +131,13 @@ void FakeGpu::prepare_for_nic(const Buffer& /*buffer*/) {
 
 void FakeGpu::flush_remote_writes() {
   if (!properties().can_flush_remote_writes) throw RunError("this GPU cannot flush remote writes");
-  land_writes();
+  if (!properties().orders_remote_writes && !properties().coherent_with_host) land_writes();
 }
 
 void FakeGpu::dma_write(std::byte* address, std::span<const std::byte> bytes) {
   const Found target = find(address, bytes.size());
-  if (properties().orders_remote_writes) {
+  const GpuProperties& gpu = properties();
+  if (gpu.orders_remote_writes && gpu.compute_capability >= 90 && !gpu.coherent_with_host) {
     std::ranges::copy(bytes, target.data);
     return;
   }

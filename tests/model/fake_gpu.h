@@ -15,7 +15,8 @@ struct FakeGpuTraits {
                            .driver_version = "580.65.06",
                            .gpudirect_rdma = true,
                            .dmabuf = true,
-                           .orders_remote_writes = true};
+                           .orders_remote_writes = true,
+                           .compute_capability = 90};
   bool exports_dmabuf = true;
   bool has_synchronous_copies = true;
   /// How far into its mapping, and so into its dma-buf, each allocation begins.
@@ -25,7 +26,8 @@ struct FakeGpuTraits {
 };
 
 /// A GPU that runs no kernels. Touching its memory with the CPU is a segmentation fault, as on a real one.
-/// Its copies happen as late as they may, and unless it orders remote writes, they wait for a flush.
+/// Its copies happen as late as they may, and remote writes wait for a flush unless NCCL would trust their
+/// order. CUDA's flush does nothing where CUDA reports that order, nor across C2C.
 class FakeGpu final : public Gpu, public PciePeer {
  public:
   explicit FakeGpu(FakeGpuTraits traits = {}) : traits_(std::move(traits)) {}

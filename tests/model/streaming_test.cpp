@@ -31,6 +31,23 @@ TEST_F(Streaming, HiddenWritesAreFlushedByALoopbackRead) {
   EXPECT_GT(nic.counters().rdma_reads, 0);
 }
 
+TEST_F(Streaming, ReportedOrderIsTrustedOnlyFromHopperOnAndWithoutC2c) {
+  for (const auto& [capability, on_grace, reads] : {std::tuple{90, false, false},
+                                                    {120, false, false},
+                                                    {80, false, true},
+                                                    {89, false, true},
+                                                    {90, true, true}}) {
+    SCOPED_TRACE(capability);
+    FakeGpuTraits traits;
+    traits.properties.can_flush_remote_writes = true;
+    traits.properties.compute_capability = capability;
+    traits.properties.coherent_with_host = on_grace;
+    const auto before = nic.counters().rdma_reads;
+    EXPECT_EQ(deliver({{fake_gpu()}, {fake_gpu(traits)}, {{16}}, 50}).receiver.data_path, "gpudirect-dmabuf");
+    EXPECT_EQ(nic.counters().rdma_reads > before, reads);
+  }
+}
+
 TEST_F(Streaming, GpuThatCannotBeFlushedIsStaged) {
   nic.set({.gpu_reads_fail = true});
   EXPECT_TRUE(mentions(deliver(into_unordered_gpu(false)).receiver.fallbacks,

@@ -35,14 +35,36 @@ struct GpuProperties {
   bool stream_memory_operations = false;
   bool gpudirect_rdma = false;
   bool dmabuf = false;
-  /// Whether a NIC's writes reach kernels in order by themselves, and else whether the host can flush them.
+  /// What CUDA says: whether a NIC's writes reach kernels in order by themselves, and whether the host can
+  /// flush them. It is not the whole truth; see remote_flush_for().
   bool orders_remote_writes = false;
   bool can_flush_remote_writes = false;
   /// As in "cuda:N".
   int index = 0;
   /// Such as 90.
   int compute_capability = 0;
+  /// Whether the CPU reaches it by another way than a NIC does: NVLink-C2C as on Grace, or shared memory.
+  bool coherent_with_host = false;
+  /// The most that its PCIe link can carry one way, if that is known.
+  std::optional<double> pcie_bytes_per_ns;
+  /// Whether kernels reach memory from pin() at the host's address. Copies always do.
+  bool addresses_registered_memory = true;
+  /// Whether the driver must compile this build's kernels, which have no machine code for it.
+  bool runs_from_ptx = false;
 };
+
+/// What makes a NIC's completed writes visible to kernels that were queued before them.
+enum class RemoteFlush : std::uint8_t { none, by_cuda, by_reading };
+
+/// NCCL flushes before Hopper, and where data takes PCIe and the signal that it is there takes C2C, whatever
+/// order CUDA reports. CUDA's own flush does nothing where it reports order, so those take a read.
+inline RemoteFlush remote_flush_for(const GpuProperties& gpu) {
+  constexpr int kHopper = 90;
+  if (gpu.coherent_with_host) return RemoteFlush::by_reading;
+  if (gpu.orders_remote_writes)
+    return gpu.compute_capability >= kHopper ? RemoteFlush::none : RemoteFlush::by_reading;
+  return gpu.can_flush_remote_writes ? RemoteFlush::by_cuda : RemoteFlush::by_reading;
+}
 
 using IpcHandle = std::array<std::byte, 64>;
 
@@ -69,7 +91,8 @@ class Gpu : public Device {
   /// Moves `fence` to behind all work so far on a cudaStream_t that someone else has made.
   virtual void record_on(void* stream, Fence& fence) = 0;
 
-  /// The same memory, pinned so that the GPU can reach it at the same address.
+  /// The same memory, pinned for copies. Kernels may touch it only with `addresses_registered_memory`, and so
+  /// it is with pinned memory that was allocated as shareable.
   virtual Buffer pin(Buffer host) = 0;
 
   virtual IpcHandle export_ipc(const Buffer& buffer) = 0;
@@ -78,7 +101,7 @@ class Gpu : public Device {
   virtual DmaBuf export_dmabuf(const Buffer& buffer) = 0;
   /// Makes blocking copies finish before they return, as memory that a NIC touches needs.
   virtual void prepare_for_nic(const Buffer& buffer) = 0;
-  /// Makes a NIC's completed writes visible to kernels. Needs `can_flush_remote_writes`.
+  /// Makes a NIC's completed writes visible to kernels. Only for RemoteFlush::by_cuda.
   virtual void flush_remote_writes() = 0;
 };
 

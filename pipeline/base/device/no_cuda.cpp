@@ -1,6 +1,7 @@
 // Stands in for cuda/ in a build without the CUDA toolkit.
 #include "pipeline/base/core/error.h"
 #include "pipeline/base/device/gpu.h"
+#include "pipeline/base/device/gpu_code.h"
 
 namespace framewire {
 
@@ -10,6 +11,12 @@ GpuCensus count_gpus() {
 
 std::unique_ptr<Gpu> open_gpu(int /*index*/, HostMemoryPolicy /*policy*/, bool /*memory_near_gpu*/) {
   throw InputError(count_gpus().reason);
+}
+
+void run_test_kernel(Gpu& /*gpu*/) { throw RunError(count_gpus().reason); }
+
+void compile_kernels(Gpu& /*gpu*/, const std::function<bool()>& /*stopping*/) {
+  throw RunError(count_gpus().reason);
 }
 
 Ownership keep_current_gpu() { return nullptr; }

@@ -67,6 +67,16 @@ std::optional<std::size_t> SystemFiles::bar1_bytes(const std::string& pci_addres
   return std::nullopt;
 }
 
+std::optional<PcieLink> SystemFiles::pcie_link(const std::string& pci_address,
+                                               const std::string& which) const {
+  const std::string stem = pci_folder(pci_address) + "/" + which + "_link_";
+  const auto speed = parse_number(split(text(stem + "speed").value_or(""), ' ').front());
+  const auto lanes = integer(stem + "width");
+  // A virtual function has the speed "Unknown" and a width of 0 or 255.
+  if (!speed || !lanes || *lanes < 1 || *lanes > 32) return std::nullopt;
+  return PcieLink{*speed, *lanes};
+}
+
 std::optional<std::string> SystemFiles::nvidia_driver_version() const {
   std::istringstream words(text("proc/driver/nvidia/version").value_or(""));
   for (std::string word; words >> word;) {

@@ -8,6 +8,14 @@
 
 namespace framewire {
 
+struct PcieLink {
+  double gigatransfers = 0;
+  std::int64_t lanes = 0;
+
+  /// One way, before any overhead.
+  double bytes_per_ns() const { return gigatransfers * static_cast<double>(lanes) / 8; }
+};
+
 /// Reads what Linux says of the hardware in /sys and /proc. Whatever cannot be read is absent.
 class SystemFiles {
  public:
@@ -28,6 +36,8 @@ class SystemFiles {
   static std::string pci_folder(const std::string& address) { return "sys/bus/pci/devices/" + address; }
   std::optional<int> numa_node(const std::string& pci_address) const;
   std::optional<std::size_t> bar1_bytes(const std::string& pci_address) const;
+  /// `which` is "current" or "max".
+  std::optional<PcieLink> pcie_link(const std::string& pci_address, const std::string& which) const;
   std::optional<std::string> nvidia_driver_version() const;
 
  private:

@@ -2,11 +2,28 @@
 
 #include <fmt/core.h>
 
+#include "pipeline/base/core/log.h"
 #include "pipeline/base/device/gpu.h"
+#include "pipeline/base/device/gpu_code.h"
 #include "pipeline/engine/plan/planner.h"
 #include "pipeline/engine/plan/roles.h"
 
 namespace framewire {
+namespace {
+
+/// Before a peer is there to be kept waiting.
+void compile_ahead(Gpu& gpu, const RunControl& control) try {
+  log::info(
+      "{} runs this build from PTX, which the driver compiles now unless it has cached it. That can take "
+      "a minute; to avoid it, {}",
+      gpu.name(), kBuildForThisGpu);
+  compile_kernels(gpu, [&] { return control.stopping() || control.halted(); });
+} catch (const RunError& error) {
+  // A stream that is only copied needs none.
+  log::warning("{} cannot run kernels: {}", gpu.name(), error.what());
+}
+
+}  // namespace
 
 DeviceDecision decide_device(const PipelineConfig& config) {
   const DeviceChoice& choice = config.settings.device;
@@ -44,7 +61,9 @@ std::unique_ptr<Device> open_device(const PipelineConfig& config, RunControl& co
   }
   if (decision.fallback) control.add_fallback(*decision.fallback);
   if (!decision.use_gpu) return open_cpu(settings.host_memory);
-  return open_gpu(settings.device.index, settings.host_memory, settings.memory_near_gpu);
+  auto gpu = open_gpu(settings.device.index, settings.host_memory, settings.memory_near_gpu);
+  if (gpu->properties().runs_from_ptx) compile_ahead(*gpu, control);
+  return gpu;
 }
 
 }  // namespace framewire

@@ -1,14 +1,18 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <cstdlib>
 
 #include "pipeline/base/core/error.h"
 #include "pipeline/base/core/text.h"
 #include "pipeline/base/device/cuda/cuda_checker.h"
 #include "pipeline/base/device/cuda/cuda_error.h"
+#include "pipeline/base/device/cuda/cuda_host_memory.h"
 #include "pipeline/base/device/cuda/cuda_stream.h"
 #include "pipeline/base/device/cuda/driver_api.h"
+#include "pipeline/base/device/cuda/kernel_files.h"
 #include "pipeline/base/device/gpu.h"
+#include "pipeline/base/device/gpu_code.h"
 #include "pipeline/base/device/system_files.h"
 
 namespace framewire {
@@ -16,6 +20,11 @@ namespace {
 
 // cudaMalloc packs smaller blocks into shared pages, which CUDA IPC and a NIC would expose whole.
 constexpr std::size_t kGpuPage = 2 * kMiB;
+
+bool ptx_is_forced() {
+  const char* forced = std::getenv("CUDA_FORCE_PTX_JIT");
+  return forced != nullptr && std::string_view(forced) == "1";
+}
 
 GpuProperties read_properties(int index) {
   cudaDeviceProp device{};
@@ -43,12 +52,17 @@ GpuProperties read_properties(int index) {
                                     CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER;
   properties.can_flush_remote_writes = (attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS) &
                                         CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST) != 0;
-  // Where the CPU reaches the GPU over NVLink-C2C and the NIC over PCIe, neither promise covers the NIC's
-  // writes.
-  if (attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES) != 0 &&
-      attribute(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) != 0) {
-    properties.orders_remote_writes = properties.can_flush_remote_writes = false;
-  }
+  properties.coherent_with_host =
+      device.integrated != 0 ||
+      (attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES) != 0 &&
+       attribute(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) != 0);
+  // The card's best, since an idle link slows down and a virtual machine's bridges claim anything.
+  if (const auto link = system.pcie_link(properties.pci_address, "max"))
+    properties.pcie_bytes_per_ns = link->bytes_per_ns();
+  properties.addresses_registered_memory =
+      attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM) != 0;
+  properties.runs_from_ptx =
+      ptx_is_forced() || !has_machine_code(built_architectures(), properties.compute_capability);
   return properties;
 }
 
@@ -79,22 +93,13 @@ class CudaDevice final : public Gpu {
 
   Buffer allocate(std::size_t bytes, Memory memory, bool shareable) override {
     if (memory == Memory::gpu) return allocate_on_gpu(round_up(std::max<std::size_t>(bytes, 1), kGpuPage));
+    if (memory == Memory::pinned && !shareable && !properties_.addresses_registered_memory)
+      return allocate_from_cuda(index_, bytes);
     Buffer host = allocate_host(bytes, policy_, shareable);
     return memory == Memory::pinned ? pin(std::move(host)) : std::move(host);
   }
 
-  Buffer pin(Buffer host) override {
-    select();
-    const auto kept = std::make_shared<Buffer>(std::move(host));
-    check_cuda(
-        cudaHostRegister(kept->data(), kept->size(), cudaHostRegisterPortable | cudaHostRegisterMapped),
-        fmt::format("pinning {} of host memory", human_bytes(kept->size())).c_str());
-    Ownership pinning(kept->data(), [kept, index = index_](void* data) {
-      cudaSetDevice(index);
-      cudaHostUnregister(data);
-    });
-    return {kept->data(), kept->size(), Memory::pinned, std::move(pinning), kept->share_fd()};
-  }
+  Buffer pin(Buffer host) override { return register_with_cuda(index_, std::move(host)); }
 
   IpcHandle export_ipc(const Buffer& buffer) override {
     select();

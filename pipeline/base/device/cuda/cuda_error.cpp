@@ -17,8 +17,11 @@ const char* likely_cause(cudaError_t status) {
     case cudaErrorLaunchFailure:
       return "a kernel faulted; compute-sanitizer finds which, and dmesg shows an Xid if the GPU itself did";
     case cudaErrorNoKernelImageForDevice:
-    case cudaErrorUnsupportedPtxVersion:
+    case cudaErrorJitCompilationDisabled:
+    case cudaErrorJitCompilerNotFound:
       return "this build has no code for the GPU; build with -DCMAKE_CUDA_ARCHITECTURES=native";
+    case cudaErrorUnsupportedPtxVersion:
+      return "this build has no code for the GPU but PTX, for which the driver is too old; update the driver";
     case cudaErrorDevicesUnavailable:
       return "the GPU is in exclusive mode and another process has it";
     case cudaErrorECCUncorrectable:

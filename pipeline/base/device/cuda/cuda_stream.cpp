@@ -84,8 +84,10 @@ std::unique_ptr<Fence> make_cuda_fence(int device) { return std::make_unique<Cud
 
 void record_cuda_fence(int device, void* stream, Fence& fence) {
   select_cuda_device(device);
-  check_cuda(cudaEventRecord(static_cast<CudaFence&>(fence).event(), static_cast<cudaStream_t>(stream)),
-             "cudaEventRecord");
+  // The per-thread stream that was meant may be another thread's. The legacy stream waits for every thread's.
+  auto* const waited_for =
+      stream == cudaStreamPerThread ? cudaStreamLegacy : static_cast<cudaStream_t>(stream);
+  check_cuda(cudaEventRecord(static_cast<CudaFence&>(fence).event(), waited_for), "cudaEventRecord");
 }
 
 }  // namespace framewire

@@ -145,7 +145,7 @@ bool RingRegistration::carries_pattern() {
 
 void RingRegistration::make_visible() {
   if (gpu_ == nullptr) return;
-  if (gpu_->properties().can_flush_remote_writes) {
+  if (remote_flush_for(gpu_->properties()) == RemoteFlush::by_cuda) {
     gpu_->flush_remote_writes();
   } else if (loopback_ && flushes_by_reading()) {
     // PCIe lets no read overtake earlier writes.
@@ -154,8 +154,8 @@ void RingRegistration::make_visible() {
 }
 
 bool RingRegistration::flushes_by_reading() const {
-  return role_ == LinkRole::receiver && gpu_ != nullptr && !gpu_->properties().orders_remote_writes &&
-         !gpu_->properties().can_flush_remote_writes;
+  return role_ == LinkRole::receiver && gpu_ != nullptr &&
+         remote_flush_for(gpu_->properties()) == RemoteFlush::by_reading;
 }
 
 unsigned RingRegistration::access() const {
