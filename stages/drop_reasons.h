@@ -10,6 +10,10 @@ namespace framewire {
 inline constexpr const char* kCameraIncomplete = "camera_incomplete";
 inline constexpr const char* kCameraMissing = "camera_missing";
 inline constexpr const char* kNotTaken = "not_taken";
+inline constexpr const char* kRoceIncomplete = "roce_incomplete";
+inline constexpr const char* kRoceMissing = "roce_missing";
+inline constexpr const char* kRoceOverrun = "roce_overrun";
+inline constexpr const char* kRoceStale = "roce_stale";
 // Those of a file that is read.
 inline constexpr const char* kSamplesLost = "samples_lost";
 inline constexpr const char* kNotRecorded = "not_recorded";
@@ -18,7 +22,8 @@ inline constexpr const char* kOtherReceiver = "other_receiver";
 
 /// With the engine's own.
 inline constexpr std::array kDropReasons{
-    kReceiverFull,  kReceiverLost, kLate,     kIncomplete,  kMissing,     kStreamFailed, kCameraIncomplete,
-    kCameraMissing, kNoFreeSlot,   kNotTaken, kSamplesLost, kNotRecorded, kMissingPart,  kOtherReceiver};
+    kReceiverFull,     kReceiverLost,  kLate,           kIncomplete,  kMissing,     kStreamFailed,
+    kCameraIncomplete, kCameraMissing, kNoFreeSlot,     kNotTaken,    kSamplesLost, kNotRecorded,
+    kMissingPart,      kOtherReceiver, kRoceIncomplete, kRoceMissing, kRoceOverrun, kRoceStale};
 
 }  // namespace framewire

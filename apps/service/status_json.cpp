@@ -81,6 +81,10 @@ std::string status_json(const StatusBoard::Snapshot& now, const Pace& pace, cons
     for (const auto& [step, outputs] : now.progress.outputs) list_outputs(stream["outputs"], step, outputs);
     stream["links"] = Json::object();
     for (const auto& [step, link] : now.links) stream["links"][step] = to_json(link);
+    for (const auto& [step, target] : now.targets) {
+      for (const auto& [key, value] : target)
+        stream["links"][step]["target"][key] = static_cast<std::uint64_t>(value);
+    }
   }
   const LifeTotals& totals = now.totals;
   Json streams;

@@ -61,6 +61,7 @@ void StatusBoard::post(Progress progress, Duration worst_latency, std::vector<Fa
 void StatusBoard::post(const StepReport& network_step) {
   const std::scoped_lock lock(mutex_);
   state_.links[network_step.name] = network_step.link.value();
+  if (network_step.type == "roce") state_.targets[network_step.name] = network_step.summary;
   link_busy_s_[network_step.name] = network_step.busy_s;
 }
 
@@ -90,6 +91,7 @@ void StatusBoard::end_stream(const Report& report) {
   state_.stream.reset();
   state_.progress = {};
   state_.links.clear();
+  state_.targets.clear();
 }
 
 void StatusBoard::add_running_stream(Snapshot& state) const {

@@ -81,6 +81,8 @@ class StatusBoard {
     std::optional<StreamInfo> stream;
     Progress progress;
     std::map<std::string, StepReport::Link> links;
+    /// By step: where a sender that is set up by hand must write.
+    std::map<std::string, std::map<std::string, double>> targets;
     /// With the running stream's figures.
     LifeTotals totals;
     /// The last few, newest first.

@@ -1,4 +1,5 @@
 // The device, its port and its asynchronous events.
+#include <algorithm>
 #include <array>
 
 #include "tests/model/nic/state.h"
@@ -50,6 +51,39 @@ ibv_device** ibv_get_device_list(int* num_devices) {
 }
 
 void ibv_free_device_list(ibv_device** list) { delete[] list; }
+
+const char* ibv_get_device_name(ibv_device* /*device*/) { return "model0"; }
+
+ibv_context* ibv_open_device(ibv_device* /*device*/) {
+  const Locked state;
+  open_context(*state, state->opened.emplace_back());
+  return &state->opened.back();
+}
+
+int ibv_close_device(ibv_context* context) {
+  const Locked state;
+  const auto is_its = [context](const auto& object) { return object.context == context; };
+  if (std::ranges::any_of(state->domains, is_its) || std::ranges::any_of(state->cqs, is_its) ||
+      std::ranges::any_of(state->completion_channels, is_its))
+    state->break_rule("a device was closed before its objects");
+  destroy(state->opened, context);
+  return 0;
+}
+
+int ibv_query_device(ibv_context* /*context*/, ibv_device_attr* device_attr) {
+  *device_attr = {.max_qp_wr = kMostRequests, .max_cqe = 4 * kMostRequests, .phys_port_cnt = kPort};
+  return 0;
+}
+
+// As in Linux's table, the address's RoCE v1 entry comes first, and unused entries are errors.
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the library's name.
+int _ibv_query_gid_ex(ibv_context* /*context*/, std::uint32_t port_num, std::uint32_t gid_index,
+                      ibv_gid_entry* entry, std::uint32_t /*flags*/, std::size_t /*entry_size*/) {
+  if (port_num != kPort || gid_index > kGidIndex) return EINVAL;
+  if (gid_index < kGidIndex - 1) return ENODATA;
+  *entry = {kGid, gid_index, port_num, gid_index == kGidIndex ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_ROCE_V1};
+  return 0;
+}
 
 // As on Linux 5.13 and later.
 ibv_fork_status ibv_is_fork_initialized() { return IBV_FORK_UNNEEDED; }

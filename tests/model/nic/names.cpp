@@ -35,6 +35,8 @@ const char* ibv_event_type_str(ibv_event_type event) {
       return "CQ error";
     case IBV_EVENT_QP_ACCESS_ERR:
       return "local access violation work queue error";
+    case IBV_EVENT_QP_REQ_ERR:
+      return "invalid request local work queue error";
     case IBV_EVENT_COMM_EST:
       return "communication established";
     default:

@@ -85,6 +85,7 @@ std::vector<std::string> Nic::live_objects() const {
   const auto count = [&](const auto& objects, const char* name) {
     if (!objects.empty()) live.push_back(std::to_string(objects.size()) + " " + name);
   };
+  count(state_->opened, "open devices");
   count(state_->domains, "protection domains");
   count(state_->regions, "memory regions");
   count(state_->completion_channels, "completion channels");

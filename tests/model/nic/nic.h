@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -64,6 +65,21 @@ struct Counters {
   std::uint32_t longest_message = 0;
 };
 
+/// A SEND or a WRITE from firmware, which has no verbs objects of its own.
+struct WireMessage {
+  std::uint32_t qp_number = 0;
+  std::span<const std::byte> payload{};
+  /// For a WRITE.
+  std::optional<std::uint64_t> address{};
+  std::uint32_t rkey = 0;
+  std::optional<std::uint32_t> immediate{};
+  /// Which of its packets is lost. An unreliable queue pair ignores the rest of the message too.
+  std::optional<std::size_t> lost_packet{};
+};
+
+/// `not_ready` is a reliable queue pair's RNR NAK, after which the message must be sent again.
+enum class WireFate : std::uint8_t { taken, dropped, not_ready, refused };
+
 struct State;
 
 /// The verbs functions act on the one Nic that exists.
@@ -80,6 +96,9 @@ class Nic {
   std::vector<std::string> take_broken_rules();
   /// The objects that still exist, such as "2 memory regions".
   std::vector<std::string> live_objects() const;
+
+  /// Delivers it on the calling thread.
+  WireFate receive(const WireMessage& message);
 
   /// The same buffer, known as `gpu`'s memory for as long as it lives.
   Buffer add_gpu_memory(PciePeer& gpu, Buffer buffer);

@@ -21,6 +21,8 @@ inline constexpr int kGidIndex = 3;
 inline constexpr ibv_gid kGid{.raw = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 127, 0, 0, 1}};
 /// The partition that rdma_cm joins. The first entry is of limited membership, so a guessed index fails.
 inline constexpr std::uint16_t kPkeyIndex = 1;
+/// In one queue of a queue pair.
+inline constexpr int kMostRequests = 8192;
 
 struct Context : ibv_context {
   EventQueue<ibv_async_event> events;
@@ -104,6 +106,8 @@ struct Qp : ibv_qp {
   ibv_ah_attr address{};
   Qp* peer = nullptr;
   bool announces_first_data = false;
+  std::size_t mtu_bytes = 0;
+  bool scatters_to_cqe = true;
 
   /// Every request that holds a slot. The first `executed` of them only wait to be polled.
   std::deque<Send> sends;

@@ -19,6 +19,7 @@ decltype(Send::first_bytes) first_bytes_now(const State& state, const Qp& qp, co
 int add_send(State& state, Qp& qp, const ibv_send_wr& request) {
   if (qp.state != IBV_QPS_RTS && qp.state != IBV_QPS_ERR)
     return state.break_rule("a send was posted before its queue pair was connected");
+  if (qp.qp_type != IBV_QPT_RC) return state.break_rule("the model's UC queue pairs only receive");
   if (qp.sends.size() >= qp.capacity.max_send_wr) return state.break_rule("a send queue overflowed", ENOMEM);
   if (request.num_sge > 1) return state.break_rule("a send has more SGEs than its queue pair allows");
   Send send{.request = request, .local = request.num_sge == 1 ? *request.sg_list : ibv_sge{}};

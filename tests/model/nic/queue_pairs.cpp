@@ -25,9 +25,13 @@ constexpr std::array<Transition, 4> kTransitions{{
     {IBV_QPS_RTS, IBV_QPS_RTS, 0, IBV_QP_ACCESS_FLAGS | IBV_QP_MIN_RNR_TIMER},
 }};
 
-bool is_allowed(ibv_qp_state from, ibv_qp_state to, int fields) {
+bool is_allowed(const ibv_qp& qp, ibv_qp_state to, int fields) {
+  constexpr int kOnlyReliable = IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER | IBV_QP_TIMEOUT |
+                                IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+  const int known = qp.qp_type == IBV_QPT_RC ? ~0 : ~kOnlyReliable;
   return std::ranges::any_of(kTransitions, [&](const Transition& one) {
-    return one.from == from && one.to == to && (fields & ~(one.optional | IBV_QP_STATE)) == one.required;
+    return one.from == qp.state && one.to == to &&
+           (fields & ~((one.optional & known) | IBV_QP_STATE)) == (one.required & known);
   });
 }
 
@@ -45,8 +49,13 @@ bool has_connection(const State& state, const ibv_pd* domain) {
 
 Qp* create_qp(State& state, ibv_pd* domain, const ibv_qp_init_attr& attributes) {
   const ibv_qp_cap& wanted = attributes.cap;
-  if (attributes.qp_type != IBV_QPT_RC || wanted.max_send_sge > 1 || wanted.max_recv_sge > 1) {
-    state.break_rule("the model has only reliable queue pairs, with one SGE in a request");
+  const bool connected = attributes.qp_type == IBV_QPT_RC || attributes.qp_type == IBV_QPT_UC;
+  if (!connected || wanted.max_send_sge > 1 || wanted.max_recv_sge > 1) {
+    state.break_rule("the model has only RC and UC queue pairs, with one SGE in a request");
+    return nullptr;
+  }
+  if (std::max(wanted.max_send_wr, wanted.max_recv_wr) > kMostRequests) {
+    state.break_rule("a queue is deeper than the device's max_qp_wr");
     return nullptr;
   }
   Qp& qp = state.qps.emplace_back();
@@ -56,7 +65,9 @@ Qp* create_qp(State& state, ibv_pd* domain, const ibv_qp_init_attr& attributes) 
   qp.send_cq = attributes.send_cq;
   qp.recv_cq = attributes.recv_cq;
   qp.qp_num = state.next_number += 2;
-  qp.qp_type = IBV_QPT_RC;
+  qp.qp_type = attributes.qp_type;
+  const char* scatter = std::getenv("MLX5_SCATTER_TO_CQE");  // NOLINT(concurrency-mt-unsafe)
+  qp.scatters_to_cqe = scatter == nullptr || std::string_view(scatter) != "0";
   qp.capacity = wanted;
   qp.signals_all = attributes.sq_sig_all != 0;
   return &qp;
@@ -67,6 +78,8 @@ void destroy_qp(Locked& state, Qp& qp) {
     if (other.peer == &qp) other.peer = nullptr;
   }
   qp.state = IBV_QPS_RESET;
+  // A message that is landing does so first.
+  std::unique_lock(state->bus).unlock();
   drop_events_of(qp.context, &qp);
   state.await_acknowledgements(qp.taken);
   for (ibv_cq* queue : {qp.send_cq, qp.recv_cq})
@@ -113,7 +126,7 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
   }
   // An error can come at any moment, so the caller is not to blame.
   if (qp->state == IBV_QPS_ERR) return EINVAL;
-  if (!is_allowed(qp->state, next, attr_mask))
+  if (!is_allowed(*qp, next, attr_mask))
     return state->break_rule("a queue pair's change of state is not allowed, or has the wrong attributes");
   if (given(IBV_QP_PKEY_INDEX) && attr->pkey_index != kPkeyIndex && has_connection(*state, qp->pd))
     return state->break_rule("a queue pair beside a connection is not in that connection's partition");
@@ -124,6 +137,7 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
     const auto peer = std::ranges::find(state->qps, attr->dest_qp_num, &Qp::qp_num);
     pair.peer = peer == state->qps.end() ? nullptr : &*peer;
   }
+  if (given(IBV_QP_PATH_MTU)) pair.mtu_bytes = std::size_t{128} << attr->path_mtu;
   if (given(IBV_QP_ACCESS_FLAGS)) pair.remote_access = attr->qp_access_flags;
   if (given(IBV_QP_MAX_QP_RD_ATOMIC)) pair.may_read = attr->max_rd_atomic > 0;
   qp->state = next;

@@ -37,6 +37,8 @@ ibv_mr* add_region(State& state, ibv_pd* domain, std::byte* memory, std::size_t 
                    unsigned access) {
   if ((access & IBV_ACCESS_REMOTE_WRITE) != 0 && (access & IBV_ACCESS_LOCAL_WRITE) == 0)
     return no_region(state.break_rule("REMOTE_WRITE was asked for without LOCAL_WRITE"));
+  if (offset_in_page(iova) != offset_in_page(number_of(memory)))
+    return no_region(state.break_rule("a region's address and iova differ within a page"));
   const GpuRange* range = state.gpu_range_at(number_of(memory));
   if (range != nullptr) {
     if (memory + bytes > range->data + range->bytes)

@@ -16,6 +16,8 @@ struct State {
   std::mutex mutex;
   std::condition_variable_any changed;
   bool work_was_posted = false;
+  /// Held while bytes move. A message from the wire holds only this, so that its receiver can go on polling.
+  std::mutex bus;
 
   Hardware hardware;
   Counters counters;
@@ -27,6 +29,8 @@ struct State {
   /// A context for each end, so that neither takes the other's events.
   Context listening_end{};
   Context dialling_end{};
+  /// Those of ibv_open_device.
+  std::list<Context> opened;
   std::list<ibv_pd> domains;
   std::map<std::uint32_t, Region> regions;
   std::list<CompletionChannel> completion_channels;
@@ -111,6 +115,8 @@ void free_send_slots(State& state, const Completion& polled);
 void run_engine(State& state, const std::stop_token& stop);
 
 // transfer.cpp
+/// mlx5 delivers a payload up to this size inside the completion, and the CPU copies it out.
+inline constexpr std::uint32_t kScatterToCqeBytes = 64;
 struct Result {
   ibv_wc_status status = IBV_WC_SUCCESS;
   std::uint32_t vendor_code = 0;

@@ -7,9 +7,6 @@
 namespace framewire::model {
 namespace {
 
-/// mlx5 delivers a payload up to this size inside the completion, and the CPU copies it out.
-constexpr std::uint32_t kScatterToCqeBytes = 64;
-
 constexpr Result kLocalLength{IBV_WC_LOC_LEN_ERR, 0x68};
 constexpr Result kLocalProtection{IBV_WC_LOC_PROT_ERR, 0x51};
 constexpr Result kRemoteAccess{IBV_WC_REM_ACCESS_ERR, 0x88};
@@ -39,6 +36,7 @@ Result broken(State& state, const char* rule, Result result) {
 
 void move_bytes(State& state, const Place& to, const Place& from, std::size_t bytes) {
   if (bytes == 0) return;
+  const std::scoped_lock bus(state.bus);
   std::vector<std::byte> in_transit;
   std::span<const std::byte> payload(from.data, bytes);
   if (PciePeer* gpu = from.gpu()) {

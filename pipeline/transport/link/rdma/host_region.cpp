@@ -10,9 +10,10 @@
 
 namespace framewire::rdma {
 
-MemoryRegion register_host(ibv_pd* domain, const Buffer& buffer, unsigned access) {
-  MemoryRegion region(
-      ibv_reg_mr_iova2(domain, buffer.data(), buffer.size(), address_of(buffer.data()), access));
+MemoryRegion register_host(ibv_pd* domain, const Buffer& buffer, unsigned access,
+                           std::optional<std::uint64_t> iova) {
+  MemoryRegion region(ibv_reg_mr_iova2(domain, buffer.data(), buffer.size(),
+                                       iova.value_or(address_of(buffer.data())), access));
   if (region) return region;
   const int error = errno;
   if (const auto limit = locked_memory_limit(); limit && (error == ENOMEM || error == EPERM)) {

@@ -88,20 +88,18 @@ void Loopback::connect(ibv_qp* connected) {
         IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC);
 }
 
-void Loopback::write_to(const ibv_mr& region, const std::byte* address, std::size_t bytes) {
-  transfer("an RDMA WRITE to GPU memory", IBV_WR_RDMA_WRITE, scratch_.piece(0, bytes), address_of(address),
-           region.rkey);
+void Loopback::write_to(const ibv_mr& region, std::uint64_t address, std::size_t bytes) {
+  transfer("an RDMA WRITE to GPU memory", IBV_WR_RDMA_WRITE, scratch_.piece(0, bytes), address, region.rkey);
 }
 
-void Loopback::write_from(const ibv_mr& region, const std::byte* address, std::size_t bytes) {
+void Loopback::write_from(const ibv_mr& region, std::uint64_t address, std::size_t bytes) {
   transfer("an RDMA WRITE from GPU memory", IBV_WR_RDMA_WRITE,
-           {address_of(address), static_cast<std::uint32_t>(bytes), region.lkey}, address_of(scratch()),
+           {address, static_cast<std::uint32_t>(bytes), region.lkey}, address_of(scratch()),
            scratch_.region->rkey);
 }
 
-void Loopback::read_from(const ibv_mr& region, const std::byte* address, std::size_t bytes) {
-  transfer("an RDMA READ of GPU memory", IBV_WR_RDMA_READ, scratch_.piece(0, bytes), address_of(address),
-           region.rkey);
+void Loopback::read_from(const ibv_mr& region, std::uint64_t address, std::size_t bytes) {
+  transfer("an RDMA READ of GPU memory", IBV_WR_RDMA_READ, scratch_.piece(0, bytes), address, region.rkey);
 }
 
 void Loopback::transfer(const char* operation, ibv_wr_opcode opcode, ibv_sge local, std::uint64_t remote,

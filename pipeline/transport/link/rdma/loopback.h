@@ -15,10 +15,10 @@ class Loopback {
   std::byte* scratch() const { return scratch_.buffer.data(); }
 
   // Each waits for its completion, and throws a RunError if that is an error or does not come.
-  void write_to(const ibv_mr& region, const std::byte* address, std::size_t bytes);
+  void write_to(const ibv_mr& region, std::uint64_t address, std::size_t bytes);
   /// As a sender's NIC reads a frame: the local side of an RDMA WRITE.
-  void write_from(const ibv_mr& region, const std::byte* address, std::size_t bytes);
-  void read_from(const ibv_mr& region, const std::byte* address, std::size_t bytes);
+  void write_from(const ibv_mr& region, std::uint64_t address, std::size_t bytes);
+  void read_from(const ibv_mr& region, std::uint64_t address, std::size_t bytes);
 
  private:
   void connect(ibv_qp* connected);

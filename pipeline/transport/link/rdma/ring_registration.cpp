@@ -1,6 +1,7 @@
 #include "pipeline/transport/link/rdma/ring_registration.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <mutex>
@@ -23,10 +24,16 @@ constexpr const char* kUnblockPcie =
 }  // namespace
 
 RingRegistration::RingRegistration(ibv_qp* connected, const Ring& ring, const LinkOptions& options,
-                                   const LinkSetup& setup)
-    : connected_(connected), ring_(ring), role_(options.role), ring_in_use_(setup.ring_in_use) {
+                                   const LinkSetup& setup, Addressing addressing)
+    : connected_(connected),
+      ring_(ring),
+      base_(address_of(ring.buffer().data())),
+      role_(options.role),
+      ring_in_use_(setup.ring_in_use) {
+  // Both addresses must have the same place in their pages.
+  if (addressing == Addressing::from_zero) base_ %= static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
   if (ring.memory() != Memory::gpu) {
-    region_ = register_host(connected->pd, ring.buffer(), access());
+    region_ = register_host(connected->pd, ring.buffer(), access(), base_);
     return;
   }
   if (options.gpudirect == GpuDirect::off) throw NoDirectPath();
@@ -69,8 +76,8 @@ std::optional<RingRegistration::Obstacle> RingRegistration::try_dmabuf() {
     return Obstacle{error.what(),
                     "install NVIDIA's open kernel modules, 515 or later, on a GPU that has GPUDirect RDMA"};
   }
-  region_.reset(ibv_reg_dmabuf_mr(connected_->pd, exported.offset, buffer.size(), address_of(buffer.data()),
-                                  exported.fd.get(), static_cast<int>(access())));
+  region_.reset(ibv_reg_dmabuf_mr(connected_->pd, exported.offset, buffer.size(), base_, exported.fd.get(),
+                                  static_cast<int>(access())));
   if (region_) return prove();
   const int error = errno;
   const bool unsupported = error == EOPNOTSUPP || error == EPROTONOSUPPORT;
@@ -81,8 +88,7 @@ std::optional<RingRegistration::Obstacle> RingRegistration::try_dmabuf() {
 
 std::optional<RingRegistration::Obstacle> RingRegistration::try_peermem() {
   const Buffer& buffer = ring_.buffer();
-  region_.reset(
-      ibv_reg_mr_iova2(connected_->pd, buffer.data(), buffer.size(), address_of(buffer.data()), access()));
+  region_.reset(ibv_reg_mr_iova2(connected_->pd, buffer.data(), buffer.size(), base_, access()));
   if (region_) return prove();
   return refusal("ibv_reg_mr", errno,
                  "load nvidia-peermem, built against the peer-memory interface of MLNX_OFED");
@@ -133,11 +139,11 @@ bool RingRegistration::carries_pattern() {
   return std::ranges::all_of(probe.pieces(), [&](const PathProbe::Piece& piece) {
     const std::byte* in_ring = ring_.buffer().data() + piece.ring_offset;
     if (role_ == LinkRole::sender) {
-      loopback.write_from(*region_, in_ring, piece.bytes.size());
+      loopback.write_from(*region_, base_ + piece.ring_offset, piece.bytes.size());
       return std::ranges::equal(std::span(loopback.scratch(), piece.bytes.size()), piece.bytes);
     }
     std::ranges::copy(piece.bytes, loopback.scratch());
-    loopback.write_to(*region_, in_ring, piece.bytes.size());
+    loopback.write_to(*region_, base_ + piece.ring_offset, piece.bytes.size());
     make_visible();
     return PathProbe::found_at(in_ring, piece, *gpu_);
   });
@@ -149,7 +155,7 @@ void RingRegistration::make_visible() {
     gpu_->flush_remote_writes();
   } else if (loopback_ && flushes_by_reading()) {
     // PCIe lets no read overtake earlier writes.
-    loopback_->read_from(*region_, ring_.slot(0), 1);
+    loopback_->read_from(*region_, base_, 1);
   }
 }
 

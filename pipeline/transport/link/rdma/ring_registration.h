@@ -9,13 +9,17 @@
 
 namespace framewire::rdma {
 
-/// A ring, registered with the NIC by the best way that is shown to work. The NIC knows its slots by
-/// their own addresses.
+/// A ring, registered with the NIC by the best way that is shown to work.
 class RingRegistration {
  public:
-  /// Throws NoDirectPath if the ring is on the GPU and no way works.
-  RingRegistration(ibv_qp* connected, const Ring& ring, const LinkOptions& options, const LinkSetup& setup);
+  /// How the NIC knows the slots: by their own addresses, or from the first page of addresses on.
+  enum class Addressing : std::uint8_t { own, from_zero };
 
+  /// Throws NoDirectPath if the ring is on the GPU and no way works.
+  RingRegistration(ibv_qp* connected, const Ring& ring, const LinkOptions& options, const LinkSetup& setup,
+                   Addressing addressing = Addressing::own);
+
+  std::uint64_t base() const { return base_; }
   const Ring& ring() const { return ring_; }
   const ibv_mr& region() const { return *region_; }
   const std::string& data_path() const { return data_path_; }
@@ -40,6 +44,7 @@ class RingRegistration {
 
   ibv_qp* connected_;
   const Ring& ring_;
+  std::uint64_t base_;
   LinkRole role_;
   bool ring_in_use_;
   Gpu* gpu_ = nullptr;
