@@ -19,3 +19,4 @@ if(CMAKE_CUDA_COMPILER)
 endif()
 
 add_subdirectory(bright)
+add_subdirectory(rdma_sender)

@@ -11,6 +11,7 @@ target_link_libraries(unit_tests PRIVATE framewire_apps framewire_shared PkgConf
 target_compile_options(unit_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 add_subdirectory(model)
 add_subdirectory(fuzz)
+add_subdirectory(rdma_sender)
 
 # Each of these needs one layer, and none of those after it.
 set(folders base simulation scheduling)

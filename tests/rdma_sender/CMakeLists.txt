@@ -1,0 +1,6 @@
+enable_language(C)
+add_executable(tampered_sender tampered_sender.c)
+set_target_properties(tampered_sender PROPERTIES C_STANDARD 11 C_EXTENSIONS OFF)
+target_include_directories(tampered_sender PRIVATE "${PROJECT_SOURCE_DIR}")
+target_compile_options(tampered_sender PRIVATE -Wall -Wextra $<$<BOOL:${FRAMEWIRE_WERROR}>:-Werror>)
+target_link_libraries(tampered_sender PRIVATE PkgConfig::verbs)
