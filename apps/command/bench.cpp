@@ -103,7 +103,7 @@ int serve_peer(const PeerArguments& arguments, bool announce) {
                printable(arguments.listen), arguments.token_file.empty() ? "" : " --token-file FILE");
   }
   try {
-    trials::serve_trials(address, access);
+    trials::serve_trials(address, access, trials::Channel::accept(address, access));
   } catch (const RunError&) {
     if (!interrupted()) throw;
   }

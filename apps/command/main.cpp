@@ -185,7 +185,8 @@ void add_doctor(CLI::App& app, Command& chosen) {
   const auto [doctor, arguments] = add_command<DoctorArguments>(
       app, "doctor", "Says what works on this host, or between two, and what to change", chosen,
       doctor_command);
-  add_peer_options(*doctor, arguments->peer);
+  add_peer_options(*doctor, arguments->peer)
+      ->description("Serves one peer, on this port and the two after it, or judges one sender of your own");
   doctor->add_flag("--json", arguments->json, "Prints JSON, for scripts");
 }
 

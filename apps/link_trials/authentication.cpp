@@ -65,29 +65,34 @@ UniqueFd AuthenticatingListener::admit(TimePoint deadline) {
   const auto waker = control.make_waker();
   const SignalScope signals(control);
   while (!control.stopping() && Clock::now() < deadline) {
-    take_caller();
     SleepPlan plan;
-    for (auto client = clients_.begin(); client != clients_.end();) {
-      try {
-        if (converse(*client)) {
-          UniqueFd socket = std::move(client->socket);
-          clients_.erase(client);
-          return socket;
-        }
-        plan.watch(client->socket.get());
-        plan.no_later_than(client->deadline);
-        ++client;
-      } catch (const LinkLost& error) {
-        // One that says nothing at all is only checking that the port is open.
-        if (client->received > 0 || client->nonces) tell_of_refusal(client->name, error.what());
-        client = clients_.erase(client);
-      }
-    }
-    acceptor_.plan_sleep(plan);
+    if (UniqueFd socket = poll(plan)) return socket;
     plan.no_later_than(deadline);
     waker->sleep(std::move(plan));
   }
   throw RunError("the peer did not connect");
+}
+
+UniqueFd AuthenticatingListener::poll(SleepPlan& plan) {
+  take_caller();
+  for (auto client = clients_.begin(); client != clients_.end();) {
+    try {
+      if (converse(*client)) {
+        UniqueFd socket = std::move(client->socket);
+        clients_.erase(client);
+        return socket;
+      }
+      plan.watch(client->socket.get());
+      plan.no_later_than(client->deadline);
+      ++client;
+    } catch (const LinkLost& error) {
+      // One that says nothing at all is only checking that the port is open.
+      if (client->received > 0 || client->nonces) tell_of_refusal(client->name, error.what());
+      client = clients_.erase(client);
+    }
+  }
+  acceptor_.plan_sleep(plan);
+  return {};
 }
 
 void AuthenticatingListener::take_caller() {

@@ -27,6 +27,8 @@ class AuthenticatingListener {
   /// The next caller who may come in, on a non-blocking socket. Throws if none has by `deadline`, or on
   /// SIGINT.
   UniqueFd admit(TimePoint deadline);
+  /// The same without waiting. With no such caller yet, it adds to `plan`.
+  UniqueFd poll(SleepPlan& plan);
 
  private:
   struct Client {

@@ -26,15 +26,6 @@ struct Waiting {
   ConnectTimer timer;
 };
 
-LinkOptions channel_options(const Address& address, const Access& access) {
-  const bool is_local = address.scheme == Scheme::shm;
-  LinkOptions options = access.options_at(is_local ? Address{Scheme::shm, address.host + ".trials"}
-                                                   : with_later_port(address, 1));
-  if (!is_local) options.address.scheme = Scheme::tcp;
-  options.timeout = kTrialGrace;
-  return options;
-}
-
 void receive_within(int socket, std::span<std::byte> bytes, const ConnectTimer& timer) {
   for (; !bytes.empty(); bytes = bytes.subspan(receive_some(socket, bytes))) timer.await(socket, POLLIN);
 }
@@ -46,6 +37,15 @@ Address with_later_port(Address address, unsigned steps) {
     throw InputError("trials use the two ports after the address's too; choose a lower one");
   address.port += steps;
   return address;
+}
+
+LinkOptions channel_options(const Address& address, const Access& access) {
+  const bool is_local = address.scheme == Scheme::shm;
+  LinkOptions options = access.options_at(is_local ? Address{Scheme::shm, address.host + ".trials"}
+                                                   : with_later_port(address, 1));
+  if (!is_local) options.address.scheme = Scheme::tcp;
+  options.timeout = kTrialGrace;
+  return options;
 }
 
 Channel::Channel(UniqueFd socket) : socket_(std::move(socket)) { make_blocking(socket_.get()); }

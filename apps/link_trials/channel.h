@@ -15,6 +15,8 @@ namespace framewire::trials {
 /// after the address's. It carries JSON, each value after its length.
 class Channel {
  public:
+  /// `socket` is one that an AuthenticatingListener has admitted.
+  explicit Channel(UniqueFd socket);
   /// Waits for a peer that `access` admits, for as long as it takes.
   static Channel accept(const Address& address, const Access& access);
   static Channel connect(const Address& address, const Access& access);
@@ -31,11 +33,12 @@ class Channel {
   void allow_seconds(double seconds) { allowance_s_ = seconds; }
 
  private:
-  explicit Channel(UniqueFd socket);
-
   UniqueFd socket_;
   double allowance_s_ = 0;
 };
+
+/// Where, and for whom, the channel of the trials at `address` is.
+LinkOptions channel_options(const Address& address, const Access& access);
 
 /// `address` with its port raised by `steps`. Throws an InputError if there is no such port.
 Address with_later_port(Address address, unsigned steps);

@@ -51,8 +51,8 @@ class Peer {
   std::vector<Transport> transports_;
 };
 
-/// Serves one Peer's trials at `address`, until it says goodbye.
-void serve_trials(const Address& address, const Access& access);
+/// Serves the trials at `address` of the Peer on `channel`, until it says goodbye.
+void serve_trials(const Address& address, const Access& access, Channel channel);
 
 nlohmann::ordered_json to_json(const Hardware& hardware);
 

@@ -46,8 +46,8 @@ std::map<Transport, Channels> offered_channels(const Address& address, const Acc
 
 class TrialServer {
  public:
-  TrialServer(const Address& address, const Access& access)
-      : offered_(offered_channels(address, access)), channel_(Channel::accept(address, access)) {}
+  TrialServer(const Address& address, const Access& access, Channel channel)
+      : offered_(offered_channels(address, access)), channel_(std::move(channel)) {}
 
   void serve() {
     try {
@@ -111,6 +111,8 @@ class TrialServer {
 
 }  // namespace
 
-void serve_trials(const Address& address, const Access& access) { TrialServer(address, access).serve(); }
+void serve_trials(const Address& address, const Access& access, Channel channel) {
+  TrialServer(address, access, std::move(channel)).serve();
+}
 
 }  // namespace framewire::trials
