@@ -98,6 +98,7 @@ struct Converter<PyObject*> {
 
 template <>
 struct Converter<bool> {
+  static bool from(PyObject* object) { return object == Py_True; }
   static PyObject* to(bool value) { return PyBool_FromLong(value ? 1 : 0); }
 };
 

@@ -9,12 +9,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
+from . import _dlpack, _native
 from ._errors import InputError
 from ._layout import Layout
-
-DLPACK_CPU, DLPACK_CUDA = 1, 2
-LEGACY_DEFAULT_STREAM, NO_STREAM = 1, -1
 
 
 class _ArrayBase:
@@ -70,7 +67,7 @@ class _Loan:
         return self.numpy().astype(dtype or self.dtype, copy=bool(copy))
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return (DLPACK_CUDA, self._gpu) if self._on_gpu else (DLPACK_CPU, 0)
+        return (_dlpack.CUDA, self._gpu) if self._on_gpu else (_dlpack.CPU, 0)
 
     def __dlpack__(
         self,
@@ -80,11 +77,17 @@ class _Loan:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
-        if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
+        if (copy and self._on_gpu) or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
             raise BufferError(f"this frame is lent where it is, on {self.device}; copy the array that you get")
-        if self._on_gpu and stream != NO_STREAM:
-            self.used_on(_owner_of(stream or LEGACY_DEFAULT_STREAM))
-        return _native.export_tensor(self._held(), self._array_address())
+        if stream is not None and not self._on_gpu:
+            raise ValueError("this frame is on the host, for which DLPack's stream must be None")
+        if stream is not None and stream < 1 and stream != _dlpack.NO_STREAM:
+            raise ValueError(f"DLPack has no CUDA stream {stream}; the default stream is 1, or 2 for each thread's")
+        if self._on_gpu and stream != _dlpack.NO_STREAM:
+            self.used_on(_owner_of(stream or _dlpack.LEGACY_DEFAULT_STREAM))
+        versioned = max_version is not None and max_version[0] >= _dlpack.VERSION[0]
+        flags = _dlpack.IS_COPIED if copy else _dlpack.READ_ONLY if self._READ_ONLY else 0
+        return _native.export_tensor(self._held(), self._array_address(), bool(versioned), flags)
 
     def __enter__(self) -> Self:
         return self

@@ -5,10 +5,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _native
+from . import _dlpack, _native
 from ._errors import InputError
 from ._layout import Layout
-from ._loans import DLPACK_CUDA, Slot
+from ._loans import Slot
 from ._run import Config, Source, Stream, texts_of
 
 
@@ -56,9 +56,9 @@ class Sender(Stream):
         fields: Mapping[str, float] | None = None,
     ) -> None:
         """Copies a NumPy or GPU array into a slot and publishes it. On return the array is free to change."""
-        if hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] == DLPACK_CUDA:
+        if _dlpack.gpu_of(array) is not None:
             return self._send_from_gpu(array, time_ns, timeout, fields)
-        on_host = np.asarray(array)
+        on_host = _dlpack.on_host(array)
         self._layout.check(on_host.shape, str(on_host.dtype), on_host.flags.c_contiguous)
         with self._reporting(), self.acquire(timeout) as slot:
             _native.fill(slot._held(), on_host.ctypes.data)
@@ -68,13 +68,12 @@ class Sender(Stream):
         self, array: Any, time_ns: int | None, timeout: float | None, fields: Mapping[str, float] | None
     ) -> None:
         with self._reporting(), self.acquire(timeout) as slot:
-            if (gpu := array.__dlpack_device__()[1]) != slot._gpu:
+            if (gpu := _dlpack.gpu_of(array)) != slot._gpu:
                 raise InputError(
                     f"the array is on cuda:{gpu}, which this sender does not use; "
                     f"make it with memory='gpu', device='cuda:{gpu}'"
                 )
-            # The array's library makes our stream wait for the work that fills it.
-            capsule = array.__dlpack__(stream=_native.stream(slot._held()))
+            capsule = _dlpack.capsule_of(array, _native.stream(slot._held()))
             _native.fill(slot._held(), self._layout.address_in(capsule))
             slot.publish(time_ns, fields)
 

@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _native
+from . import _dlpack, _native
 from ._errors import InputError, StreamError
 from ._layout import Layout
-from ._loans import DLPACK_CUDA, Frame, _Loan, array_at
+from ._loans import Frame, _Loan, array_at
 
 Place = tuple["_native.Loan", int]
 
@@ -39,10 +39,6 @@ class LentFunction:
         """A retry must get the same name, though a traceback keeps the first try's."""
         lent = [one for one in cls.by_name.values() if one.function == function]
         return lent[0] if lent else cls(function)
-
-
-def _is_on_gpu(array: Any) -> bool:
-    return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] == DLPACK_CUDA
 
 
 class _Declared(Layout):
@@ -68,14 +64,15 @@ class Output(_Loan):
         if array is self:
             return
         layout = _Declared(self.shape, self.dtype)
-        if _is_on_gpu(array):
+        if (gpu := _dlpack.gpu_of(array)) is not None:
             if not self._on_gpu:
                 raise InputError("the array is on a GPU; give the step 'memory: gpu', or copy it to the host")
-            # The array's library makes our stream wait for the work that fills it.
-            array = array.__dlpack__(stream=_native.stream(self._held()))
+            if gpu != self._gpu:
+                raise InputError(f"the array is on cuda:{gpu}, and the step on {self.device}; make it there")
+            array = _dlpack.capsule_of(array, _native.stream(self._held()))
             address = layout.address_in(array)
         else:
-            array = np.asarray(array)
+            array = _dlpack.on_host(array)
             layout.check(array.shape, str(array.dtype), True)
             if not self._on_gpu and not array.flags.c_contiguous:
                 return np.copyto(self.numpy(), array)
@@ -149,7 +146,7 @@ def check(source: str, name: str) -> None:
 
 def _as_declared(name: str, values: Any, dtype: np.dtype[Any]) -> Any:
     """A whole type takes only what it can hold."""
-    if _is_on_gpu(values):
+    if _dlpack.gpu_of(values) is not None:
         # PyTorch's way, or CuPy's.
         values = values.cpu() if hasattr(values, "cpu") else values.get()
     given = np.asarray(values)
