@@ -1,4 +1,4 @@
-// Whether there is a GPU that CUDA can use, its driver's version, and its BAR1.
+// Whether there is a GPU that CUDA can use and that runs our kernels, its driver's version, and its BAR1.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 #include "apps/doctor/inspection.h"
 #include "apps/hardware/pci.h"
 #include "pipeline/base/core/text.h"
+#include "pipeline/base/device/gpu_code.h"
 #include "pipeline/transport/link/rdma/limits.h"
 
 namespace framewire::doctor {
@@ -41,6 +42,29 @@ void report_hidden_gpus(Inspection& host) {
       "if they are needed, check nvidia-smi, CUDA_VISIBLE_DEVICES and the container's GPUs");
 }
 
+void check_kernels(const Reporter& report, const GpuFacts& gpu) {
+  const int capability = gpu.properties.compute_capability;
+  const std::string kind = fmt::format("compute capability {}.{}", capability / 10, capability % 10);
+  if (!gpu.kernel_error.empty()) {
+    constexpr int kTuring = 75;
+    const std::string remedy = capability < kTuring           ? "use a Turing GPU or a later one"
+                               : gpu.properties.runs_from_ptx ? kBuildForThisGpu
+                                                              : "see nvidia-smi, and Xid lines in dmesg";
+    return report.say(Grade::failure,
+                      fmt::format("no step can run on it, with {}: {}", kind, gpu.kernel_error),
+                      remedy + "; meanwhile write 'device: cpu'");
+  }
+  if (!gpu.properties.runs_from_ptx)
+    return report.ok(fmt::format("a test kernel gave the right result, from machine code for {}", kind));
+  report.warning(
+      fmt::format(
+          "a test kernel gave the right result, but from PTX, not machine code for {}: a node starts up "
+          "to a minute late while the driver compiles the rest, once if its cache can be written, and else "
+          "every time",
+          kind),
+      kBuildForThisGpu);
+}
+
 }  // namespace
 
 void check_gpus(Inspection& host) {
@@ -58,6 +82,7 @@ void check_gpus(Inspection& host) {
     const Reporter report = host.on("gpu", fmt::format("cuda:{}", index));
     if (gpu.error.empty()) {
       report.ok(fmt::format("{} at {}", gpu.properties.model, gpu.properties.pci_address));
+      check_kernels(host.on("gpu_kernel", report.subject), gpu);
     } else {
       report.warning(gpu.error, "see nvidia-smi; meanwhile choose another 'device', or 'device: cpu'");
     }

@@ -14,10 +14,7 @@ constexpr std::int64_t kLargestPathMtu = 4096;
 /// What Linux sets aside in an Ethernet frame for RoCE's headers.
 constexpr std::int64_t kRoceHeaderBytes = 96;
 
-const char* fabric_name(Fabric fabric) {
-  if (fabric == Fabric::infiniband) return "InfiniBand";
-  return fabric == Fabric::iwarp ? "iWARP" : "RoCE";
-}
+const char* fabric_name(Fabric fabric) { return fabric == Fabric::infiniband ? "InfiniBand" : "RoCE"; }
 
 std::string interface_or_placeholder(const std::string& name) { return name.empty() ? "INTERFACE" : name; }
 
@@ -33,6 +30,11 @@ std::string remedy_for_inactive(const RdmaPort& port) {
 }
 
 void check_state(const Reporter& report, const RdmaPort& port, Grade if_unusable) {
+  if (port.fabric == Fabric::iwarp) {
+    return report.say(if_unusable,
+                      "it is iWARP, which has no RDMA write with immediate, so rdma:// cannot use it",
+                      "switch the NIC to RoCE if it has both, or use tcp://");
+  }
   if (port.state.empty()) return report.unknown("its state cannot be read", "see 'rdma link' or ibv_devinfo");
   if (port.active()) {
     return report.ok(
@@ -88,7 +90,6 @@ void check_ethernet_mtu(const Reporter& report, const SystemFiles& system, const
   if (!mtu || *mtu <= kRoceHeaderBytes) {
     return report.unknown("its network interface's MTU cannot be read", "see 'ip link' on the host");
   }
-  if (port.fabric == Fabric::iwarp) return report.ok(fmt::format("{} has MTU {}", interface, *mtu));
   const auto packet =
       std::bit_floor(static_cast<std::uint64_t>(std::min(*mtu - kRoceHeaderBytes, kLargestPathMtu)));
   const std::string detail =
@@ -109,9 +110,9 @@ bool any_port(const Inspection& host, bool (*wanted)(const RdmaPort&)) {
 
 void check_rdma_ports(Inspection& host) {
   // A spare port, such as the second of a dual-port card, is no failure.
-  const bool any_active = any_port(host, [](const RdmaPort& port) { return port.active(); });
+  const bool any_active = any_port(host, [](const RdmaPort& port) { return port.can_carry(); });
   const bool any_usable =
-      any_port(host, [](const RdmaPort& port) { return port.active() && !port.addresses.empty(); });
+      any_port(host, [](const RdmaPort& port) { return port.can_carry() && !port.addresses.empty(); });
   for (const RdmaDevice& device : host.rdma_devices) {
     if (device.ports.empty()) {
       host.on("port_state", device.name).unknown("/sys lists no port", "see 'rdma link' or ibv_devinfo");
@@ -119,7 +120,7 @@ void check_rdma_ports(Inspection& host) {
     for (const RdmaPort& port : device.ports) {
       const std::string subject = fmt::format("{} port {}", device.name, port.number);
       check_state(host.on("port_state", subject), port, any_active ? Grade::warning : Grade::failure);
-      if (!port.active()) continue;
+      if (!port.can_carry()) continue;
       check_addresses(host.on("gid", subject), port, any_usable ? Grade::warning : Grade::failure);
       if (port.fabric == Fabric::infiniband) {
         check_infiniband_mtu(host.on("mtu", subject), port, host.verbs_facts(device.name));

@@ -7,7 +7,8 @@
 
 namespace framewire {
 
-/// A failure rules out RDMA here. A warning costs speed or one data path, or may prove harmless.
+/// A failure rules out RDMA here, or steps on a GPU. A warning costs speed or one data path, or may prove
+/// harmless.
 enum class Grade { ok, warning, failure, unknown };
 
 const char* name_of(Grade grade);

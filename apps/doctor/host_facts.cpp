@@ -4,6 +4,7 @@
 
 #include "pipeline/base/core/error.h"
 #include "pipeline/base/core/limits.h"
+#include "pipeline/base/device/gpu_code.h"
 #include "pipeline/transport/link/rdma/handles.h"
 #include "pipeline/transport/link/rdma/limits.h"
 #include "pipeline/transport/link/rdma/verbs_error.h"
@@ -52,12 +53,18 @@ std::string probe_rdma_cm() {
   return channel ? "" : errno_text(errno);
 }
 
-GpuFacts probe_gpu(int index) {
-  try {
-    return {open_gpu(index)->properties(), ""};
-  } catch (const std::exception& error) {
-    return {{}, error.what()};
-  }
+std::string probe_kernel(Gpu& gpu) try {
+  run_test_kernel(gpu);
+  return "";
+} catch (const std::exception& error) {
+  return error.what();
+}
+
+GpuFacts probe_gpu(int index) try {
+  const auto gpu = open_gpu(index);
+  return {gpu->properties(), "", probe_kernel(*gpu)};
+} catch (const std::exception& error) {
+  return {{}, error.what()};
 }
 
 }  // namespace

@@ -25,6 +25,8 @@ struct GpuFacts {
   GpuProperties properties;
   /// Why it cannot be opened, or empty if it can.
   std::string error;
+  /// Why a test kernel failed on it, or empty if its result was right.
+  std::string kernel_error;
 };
 
 /// What /sys and /proc do not say.
@@ -39,7 +41,8 @@ struct HostFacts {
   std::string rdma_cm_error;
 };
 
-/// Opens every GPU and NIC, and so starts CUDA in this process. Errors become facts; it never throws.
+/// Opens every NIC, and runs a kernel on every GPU, and so starts CUDA in this process. Errors become facts;
+/// it never throws.
 HostFacts gather_host_facts();
 
 }  // namespace framewire

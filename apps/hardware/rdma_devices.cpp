@@ -111,7 +111,7 @@ std::vector<std::string> rdma_ip_addresses(const SystemFiles& system) {
   std::multimap<std::pair<bool, bool>, std::string> ranked;
   for (const auto& device : doctor::read_rdma_devices(system)) {
     for (const auto& port : device.ports) {
-      if (!port.active()) continue;
+      if (!port.can_carry()) continue;
       for (const auto& address : port.addresses) {
         ranked.insert({{address.ip.find(':') != std::string::npos, !device.software.empty()}, address.ip});
       }

@@ -28,6 +28,8 @@ struct RdmaPort {
   std::vector<PortAddress> addresses;
 
   bool active() const { return state == "ACTIVE"; }
+  /// Frames go by RDMA write with immediate, which iWARP lacks.
+  bool can_carry() const { return active() && fabric != Fabric::iwarp; }
 };
 
 struct RdmaDevice {
@@ -46,7 +48,8 @@ std::vector<RdmaDevice> read_rdma_devices(const SystemFiles& system);
 
 namespace framewire {
 
-/// This host's own IP addresses on active RDMA ports: IPv4 first, and within each, hardware before software.
+/// This host's own IP addresses on ports that can carry frames: IPv4 first, and within each, hardware before
+/// software.
 std::vector<std::string> rdma_ip_addresses(const SystemFiles& system);
 
 }  // namespace framewire

@@ -41,10 +41,10 @@ TEST(DoctorOnThisHost, SpeaksOfNicsAndGpusWhateverItHas) {
 }
 
 TEST_F(DoctorRig, AHealthyRigIsOkOnEveryTopic) {
-  EXPECT_THAT(topics(),
-              ElementsAre("rdma_device", "rdma_access", "port_state", "gid", "mtu", "locked_memory", "gpu",
-                          "driver_version", "driver_module", "dmabuf_gpu", "dmabuf_kernel", "dmabuf_nic",
-                          "peermem", "bar1", "pcie_link", "pcie_link", "pcie_path", "acs", "iommu", "numa"));
+  EXPECT_THAT(topics(), ElementsAre("rdma_device", "rdma_access", "port_state", "gid", "mtu", "locked_memory",
+                                    "gpu", "gpu_kernel", "driver_version", "driver_module", "dmabuf_gpu",
+                                    "dmabuf_kernel", "dmabuf_nic", "peermem", "bar1", "pcie_link",
+                                    "pcie_link", "pcie_path", "acs", "iommu", "numa"));
   EXPECT_EQ(topics(Grade::ok), topics()) << to_text(inspect());
   EXPECT_TRUE(says(Grade::ok, "rdma_device", "mlx5_0: MT4125 at 0000:19:00.0, firmware 22.39.1002"));
   EXPECT_TRUE(says(Grade::ok, "port_state", "mlx5_0 port 1: active, RoCE, 100 Gb/sec"));
@@ -101,8 +101,30 @@ TEST_F(DoctorRig, SoftwareDevicesAreLabelledWhateverTheirNames) {
   write("sys/class/infiniband/b/node_type", "4: RNIC");
   EXPECT_TRUE(says(Grade::warning, "rdma_device", "a: Soft-RoCE, a software device", "NIC"));
   EXPECT_TRUE(says(Grade::warning, "rdma_device", "b: Soft-iWARP, a software device", "NIC"));
-  EXPECT_TRUE(says(Grade::ok, "port_state", "b port 1: active, iWARP"));
   EXPECT_EQ(std::ranges::count(topics(), "pcie_path"), 1);
+}
+
+TEST_F(DoctorRig, IwarpFailsUnlessAnotherPortServes) {
+  write("sys/class/infiniband/mlx5_0/node_type", "4: RNIC");
+  EXPECT_TRUE(says(Grade::failure, "port_state", "iWARP, which has no RDMA write with immediate", "RoCE"));
+  EXPECT_EQ(std::ranges::count(topics(), "gid"), 0);
+  add_nic("pci0000:16/0000:16:04.0", "mlx5_1", "eth3");
+  EXPECT_TRUE(says(Grade::warning, "port_state", "mlx5_0 port 1: it is iWARP", "tcp://"));
+}
+
+TEST_F(DoctorRig, AGpuIsJudgedByItsKernel) {
+  GpuFacts& gpu = facts.gpus[0];
+  gpu.properties.compute_capability = 89;
+  EXPECT_TRUE(
+      says(Grade::ok, "gpu_kernel", "cuda:0: a test kernel gave the right result, from machine code"));
+  gpu.kernel_error = "a test kernel gave a wrong result";
+  EXPECT_TRUE(says(Grade::failure, "gpu_kernel", "8.9: a test kernel gave a wrong result", "Xid"));
+  gpu.properties.runs_from_ptx = true;
+  EXPECT_TRUE(says(Grade::failure, "gpu_kernel", "no step can run", "CMAKE_CUDA_ARCHITECTURES"));
+  gpu.properties.compute_capability = 70;
+  EXPECT_TRUE(says(Grade::failure, "gpu_kernel", "capability 7.0", "Turing"));
+  gpu.kernel_error.clear();
+  EXPECT_TRUE(says(Grade::warning, "gpu_kernel", "from PTX", "CMAKE_CUDA_ARCHITECTURES"));
 }
 
 TEST_F(DoctorRig, DeviceFilesThatCannotBeOpened) {
