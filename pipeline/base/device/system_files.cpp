@@ -49,6 +49,14 @@ std::filesystem::path SystemFiles::resolve(const std::string& relative) const {
   return target.lexically_relative(std::filesystem::canonical(root_, error));
 }
 
+std::optional<std::size_t> SystemFiles::memory_bytes(const std::string& name) const {
+  std::istringstream words(text("proc/meminfo").value_or(""));
+  for (std::string word; words >> word;) {
+    if (std::size_t kib = 0; word == name + ":" && words >> kib) return kib * 1024;
+  }
+  return std::nullopt;
+}
+
 std::optional<int> SystemFiles::numa_node(const std::string& pci_address) const {
   const auto node = integer(pci_folder(pci_address) + "/numa_node");
   if (!node || *node < 0) return std::nullopt;

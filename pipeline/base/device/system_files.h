@@ -33,6 +33,9 @@ class SystemFiles {
   /// Where symbolic links lead, relative to the root. Empty if they lead nowhere.
   std::filesystem::path resolve(const std::string& relative) const;
 
+  /// A line of /proc/meminfo, such as "MemAvailable".
+  std::optional<std::size_t> memory_bytes(const std::string& name) const;
+
   static std::string pci_folder(const std::string& address) { return "sys/bus/pci/devices/" + address; }
   std::optional<int> numa_node(const std::string& pci_address) const;
   std::optional<std::size_t> bar1_bytes(const std::string& pci_address) const;

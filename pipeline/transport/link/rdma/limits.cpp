@@ -3,6 +3,7 @@
 #include <infiniband/verbs.h>
 #include <linux/capability.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <array>
@@ -16,6 +17,11 @@ constexpr std::size_t kLinkOverheadBytes = 4 * kMiB;
 constexpr std::size_t kBar1ReserveBytes = 64 * kMiB;
 
 bool may_lock_any_amount() {
+  // Linux honours the capability only in the first user namespace, whose inode is fixed. Root in a rootless
+  // container has it in another.
+  constexpr ino_t kFirstUserNamespace = 0xEFFFFFFD;
+  struct stat own{};
+  if (::stat("/proc/self/ns/user", &own) == 0 && own.st_ino != kFirstUserNamespace) return false;
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> capabilities{};
   return ::syscall(SYS_capget, &header, capabilities.data()) == 0 &&
