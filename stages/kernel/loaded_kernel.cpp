@@ -14,7 +14,7 @@ class LoadedKernel final : public Transform {
   LoadedKernel(const CompiledKernel& kernel, const Geometry& geometry, Gpu& gpu) : geometry_(geometry) {
     gpu.select();
     CUmodule loaded = nullptr;
-    check_cuda(driver_api().load_module(&loaded, kernel.machine_code.data()), "loading the kernel");
+    check_cuda(driver_api().load_module(&loaded, kernel.code.data()), "loading the kernel");
     module_ = Ownership(loaded, driver_api().unload_module);
     check_cuda(driver_api().module_function(&function_, loaded, kernel.symbol.c_str()), "finding the kernel");
     check_geometry();

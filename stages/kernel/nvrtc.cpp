@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <nvrtc.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "pipeline/base/core/shared_library.h"
@@ -25,12 +26,16 @@ void check_nvrtc(nvrtcResult status) {
     throw RunError(fmt::format("NVRTC failed: {}", FRAMEWIRE_NVRTC(nvrtcGetErrorString)(status)));
 }
 
-int newest_architecture() {
+/// The GPU's own, or else the newest before it, whose PTX the driver can compile for it.
+int architecture_for(std::optional<int> gpu) {
   int count = 0;
   check_nvrtc(FRAMEWIRE_NVRTC(nvrtcGetNumSupportedArchs)(&count));
   std::vector<int> all(count);
   check_nvrtc(FRAMEWIRE_NVRTC(nvrtcGetSupportedArchs)(all.data()));
-  return all.back();
+  std::erase_if(all, [&](int known) { return gpu && known > *gpu; });
+  if (all.empty())
+    throw InputError(fmt::format("this GPU is too old for {}; use a later one", nvrtc_library().name()));
+  return std::ranges::max(all);
 }
 
 std::string fetch(nvrtcProgram program, nvrtcResult (*size_of)(nvrtcProgram, std::size_t*),
@@ -78,9 +83,10 @@ CompiledKernel compile(const KernelSource& source, std::optional<int> architectu
   const std::shared_ptr<nvrtcProgram> owner(&program, FRAMEWIRE_NVRTC(nvrtcDestroyProgram));
   check_nvrtc(FRAMEWIRE_NVRTC(nvrtcAddNameExpression)(program, source.function.c_str()));
 
+  const int target = architecture_for(architecture);
+  const bool as_ptx = target != architecture.value_or(target);
   std::vector<std::string> options{
-      "--std=c++20",
-      fmt::format("--gpu-architecture=sm_{}", architecture ? *architecture : newest_architecture()),
+      "--std=c++20", fmt::format("--gpu-architecture={}_{}", as_ptx ? "compute" : "sm", target),
       "--include-path=" + std::filesystem::absolute(source.file).parent_path().string(),
       "--include-path=/usr/local/cuda/include",
       // "Declared but never referenced", as most of `fw` is.
@@ -100,6 +106,9 @@ CompiledKernel compile(const KernelSource& source, std::optional<int> architectu
   }
   const char* symbol = nullptr;
   check_nvrtc(FRAMEWIRE_NVRTC(nvrtcGetLoweredName)(program, source.function.c_str(), &symbol));
+  if (as_ptx)
+    return {fetch(program, FRAMEWIRE_NVRTC(nvrtcGetPTXSize), FRAMEWIRE_NVRTC(nvrtcGetPTX)), symbol,
+            std::move(messages)};
   return {fetch(program, FRAMEWIRE_NVRTC(nvrtcGetCUBINSize), FRAMEWIRE_NVRTC(nvrtcGetCUBIN)), symbol,
           std::move(messages)};
 }

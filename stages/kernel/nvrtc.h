@@ -7,7 +7,8 @@
 namespace framewire::kernel {
 
 struct CompiledKernel {
-  std::string machine_code;
+  /// Machine code, or PTX for a GPU that NVRTC does not know.
+  std::string code;
   std::string symbol;
   std::vector<std::string> warnings;
 };

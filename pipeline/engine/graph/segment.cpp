@@ -5,6 +5,7 @@
 #include "pipeline/base/core/limits.h"
 #include "pipeline/base/core/text.h"
 #include "pipeline/base/core/trace.h"
+#include "pipeline/engine/graph/host_reach.h"
 #include "pipeline/engine/graph/paced_copy.h"
 
 namespace framewire {
@@ -30,19 +31,6 @@ class TablePacker final : public Transform {
   FrameFormat format_;
 };
 
-/// A chunk that leaves the GPU while whole frames come in may take as long as one of those does.
-std::uint64_t paced_copy_ns(const Plan& plan, const Plan::Operation& operation) {
-  // PCIe 5 x16.
-  constexpr std::size_t kFastestBytesPerNs = 64;
-  const FrameFormat& incoming = plan.values.front().format;
-  if (operation.kind != Plan::Operation::Kind::copy || !incoming.is_plain_array() ||
-      incoming.bytes() <= kSmallFrameBytes || source_may_outrun_gpu(plan))
-    return 0;
-  const Plan::Value& copy = plan.values[operation.output.value()];
-  const bool is_paced = copy.format.is_compressed() && copy.memory == Memory::pinned;
-  return is_paced ? incoming.bytes() / kFastestBytesPerNs : 0;
-}
-
 void queue_copy(Stream& stream, const Launch& launch, std::uint64_t paced_ns) {
   auto* to = launch.output.at<std::byte>(launch.frame.place);
   const auto* from = launch.input.at<std::byte>(launch.frame.place);
@@ -66,7 +54,10 @@ Segment::Segment(const Plan& plan, std::size_t index, const std::vector<Ring>& r
     stage.operation = &operation;
     stage.label = plan.label_of(operation);
     stage.input_bytes = operation.input ? plan.values[*operation.input].format.bytes() : 0;
-    stage.copy_ns = paced_copy_ns(plan, operation);
+    if (const Gpu* gpu = device_->gpu()) {
+      check_host_reach(plan, operation, gpu->properties());
+      stage.copy_ns = paced_copy_ns(plan, operation, gpu->properties());
+    }
     stage.launch.input = operand_for(rings, operation.input);
     stage.launch.output = operand_for(rings, operation.output);
     stage.launch.result = operand_for(rings, operation.result);
