@@ -65,9 +65,11 @@ build_program() {
   cmake --build "$build" --target framewire >&2
 }
 
+# build_everything [CMAKE OPTION]...
+# shellcheck disable=SC2120
 build_everything() {
   install_packages "${build_packages[@]}" "${test_packages[@]}"
-  configure "$build" -DFRAMEWIRE_TESTS=ON
+  configure "$build" -DFRAMEWIRE_TESTS=ON "$@"
   cmake --build "$build" >&2
 }
 
