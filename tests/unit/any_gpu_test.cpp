@@ -58,7 +58,7 @@ class HostReach : public testing::Test {
 };
 
 TEST_F(HostReach, AChunkLeavesInTheTimeThatAFrameTakesOnThisGpusLink) {
-  const Plan made = plan("{type: stats}, {type: send, connect: 'shm://b', compression: bslz4}");
+  const Plan made = plan("{type: stats}, {type: write, path: out.h5, compression: bslz4}");
   EXPECT_EQ(pace(made, {.pcie_bytes_per_ns = PcieLink{8, 16}.bytes_per_ns()}), 500'000U);
   EXPECT_EQ(pace(made, {.pcie_bytes_per_ns = PcieLink{64, 16}.bytes_per_ns()}), 62'500U);
   EXPECT_EQ(pace(made, {.coherent_with_host = true}), 0U);
