@@ -13,6 +13,7 @@ Registry builtin_steps() {
   FRAMEWIRE_ADD(generate);
   FRAMEWIRE_ADD(read);
   FRAMEWIRE_ADD(camera);
+  FRAMEWIRE_ADD(roce);
   FRAMEWIRE_ADD(receive);
   FRAMEWIRE_ADD(from_program);
   FRAMEWIRE_ADD(unpack);

@@ -13,6 +13,11 @@ add_subdirectory(model)
 add_subdirectory(fuzz)
 add_subdirectory(rdma_sender)
 
+# It stands in for firmware, so it has nothing of the product's.
+add_executable(bare_sender roce/bare_sender.cpp)
+target_link_libraries(bare_sender PRIVATE PkgConfig::verbs)
+target_compile_features(bare_sender PRIVATE cxx_std_20)
+
 # Each of these needs one layer, and none of those after it.
 set(folders base simulation scheduling)
 set(layers base transport engine)

@@ -6,5 +6,5 @@ target_include_directories(nic_model SYSTEM PUBLIC ${verbs_INCLUDE_DIRS})
 
 file(GLOB model_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(model_tests ${model_sources})
-target_link_libraries(model_tests PRIVATE nic_model framewire_apps framewire_shared GTest::gmock_main)
+target_link_libraries(model_tests PRIVATE nic_model framewire_apps framewire_shared ZLIB::ZLIB GTest::gmock_main)
 target_compile_options(model_tests PRIVATE -O0)

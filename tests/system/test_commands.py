@@ -200,6 +200,7 @@ def test_shipped_configs(rig):
     first, second = new_address("tcp"), new_address("tcp")
     tested_elsewhere = {
         "camera.yaml",
+        "roce.yaml",
         "module.yaml",
         "modules.yaml",
         "service.yaml",
