@@ -6,8 +6,8 @@
 
 namespace framewire::judge {
 
-Conduct::Conduct(const protocol::Hello& hello, Duration timeout, TimePoint now, Verdicts& verdicts)
-    : hello_(hello), timeout_(timeout), verdicts_(verdicts), heard_at_(now) {
+Conduct::Conduct(protocol::Hello hello, Duration timeout, TimePoint now, Verdicts& verdicts)
+    : hello_(std::move(hello)), timeout_(timeout), verdicts_(verdicts), heard_at_(now) {
   check_hello();
 }
 

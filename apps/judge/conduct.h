@@ -10,7 +10,7 @@ namespace framewire::judge {
 class Conduct {
  public:
   /// `timeout` is the receiver's.
-  Conduct(const protocol::Hello& hello, Duration timeout, TimePoint now, Verdicts& verdicts);
+  Conduct(protocol::Hello hello, Duration timeout, TimePoint now, Verdicts& verdicts);
 
   void hear(const TappedLink::Heard& heard, std::uint64_t credits_issued, TimePoint now);
   /// Call while the sender should be heard from.

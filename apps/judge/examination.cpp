@@ -5,8 +5,8 @@
 #include <set>
 
 #include "apps/judge/conduct.h"
+#include "apps/judge/ring_watch.h"
 #include "framewire/table.h"
-#include "pipeline/base/core/text.h"
 #include "pipeline/transport/endpoint/peer_connection.h"
 #include "pipeline/transport/link/checksum_link.h"
 #include "pipeline/transport/protocol/collector.h"
@@ -89,14 +89,18 @@ class Examination {
   }
 
   void take_frames(const LinkEvents& events, TimePoint now) {
-    if (!events.frames_quiet) machine_.on_frames_moving(now);
+    // An RDMA link cannot tell, and a frame with no immediate would be awaited for ever.
+    if (judgement_.transport == "rdma" ? !events.arrived.empty() || writes_.changed_lately(now)
+                                       : !events.frames_quiet)
+      machine_.on_frames_moving(now);
     for (const protocol::FrameHeader& header : events.arrived) {
       bool intact = std::ranges::find(events.damaged, header.credit) == events.damaged.end();
       if (!intact) verdicts_.broken(Rule::checksums, fmt::format("frame {} failed its checksum", header.id));
       // The first frame is asked for again, whatever its sum.
       intact &= header.credit > 0 || checksum_kind_ == ChecksumKind::none;
       machine_.on_frame(header, intact, now);
-      intact ? static_cast<void>(awaited_.erase(header.id)) : static_cast<void>(awaited_.insert(header.id));
+      awaited_.erase(header.id);
+      if (!intact) awaited_.insert(header.id);
       last_frame_at_ = now;
     }
   }
@@ -148,23 +152,16 @@ class Examination {
   void pause(TimePoint now) {
     if (!paused_at_) {
       paused_at_ = now;
-      sum_before_pause_ = sum_of_slots();
+      writes_in_pause_.emplace(ring_);
     }
     if (now < *paused_at_ + pause_length()) return;
-    if (sum_of_slots() != sum_before_pause_)
+    if (writes_in_pause_->changed())
       verdicts_.broken(Rule::waiting, "it wrote to a slot while it had no credit");
     has_paused_ = true;
     for (const std::uint32_t slot : std::exchange(withheld_, {})) collector_->on_slot_free(slot);
   }
 
   Duration pause_length() const { return timeout_ * 3 / 5; }
-
-  std::uint64_t sum_of_slots() const {
-    std::uint64_t sum = 0;
-    for (std::uint32_t slot = 0; slot < kSlots; ++slot)
-      sum += checksum_of_part(ChecksumKind::xxh3, {ring_.slot(slot), ring_.frame_bytes()}, 0);
-    return sum;
-  }
 
   /// A broken rule outweighs each of these.
   void note_what_was_kept() {
@@ -235,13 +232,14 @@ class Examination {
   std::shared_ptr<Waker> waker_ = control_.make_waker();
   std::unique_ptr<Device> cpu_ = open_cpu();
   Ring ring_;
+  RingWatch writes_{ring_};
   std::unique_ptr<protocol::Collector> collector_;
   protocol::ReceiverMachine& machine_;
   PeerConnection connection_;
 
   std::vector<std::uint32_t> withheld_;
   std::optional<TimePoint> paused_at_;
-  std::uint64_t sum_before_pause_ = 0;
+  std::optional<RingWatch> writes_in_pause_;
   bool has_paused_ = false;
   bool has_stopped_ = false;
   /// Frames that were asked for again.

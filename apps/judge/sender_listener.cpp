@@ -1,6 +1,7 @@
 #include "apps/judge/sender_listener.h"
 
 #include "apps/judge/examination.h"
+#include "pipeline/base/core/text.h"
 
 namespace framewire::judge {
 namespace {
@@ -33,10 +34,7 @@ LinkOptions SenderListener::as_receiver(LinkOptions options) {
 
 void SenderListener::judge_greeting(const std::string& peer, const std::string& reason) {
   if (bad_greeting_) return;
-  const Scheme scheme = options_.address.scheme;
-  bad_greeting_ = Judgement{peer, scheme == Scheme::automatic ? "auto"
-                                  : scheme == Scheme::rdma    ? "rdma"
-                                                              : "tcp"};
+  bad_greeting_ = Judgement{peer, split(to_string(options_.address), ':').front()};
   bad_greeting_->verdicts.broken(Rule::greeting, reason);
 }
 
@@ -76,7 +74,7 @@ Judgement SenderListener::judge_stream(Caller& caller, RunControl& control) cons
   return judgement;
 }
 
-std::optional<Judgement> SenderListener::judge_failure(Caller& caller) const {
+std::optional<Judgement> SenderListener::judge_failure(Caller& caller) {
   PendingConnection& connection = caller.connection;
   const std::string reason = connection.take_failure().value_or(Failure{"it left"}).message;
   if (!connection.handshake().proven()) {

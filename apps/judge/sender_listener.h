@@ -28,7 +28,7 @@ class SenderListener {
   LinkOptions as_receiver(LinkOptions options);
   void judge_greeting(const std::string& peer, const std::string& reason);
   Judgement judge_stream(Caller& caller, RunControl& control) const;
-  std::optional<Judgement> judge_failure(Caller& caller) const;
+  static std::optional<Judgement> judge_failure(Caller& caller);
 
   LinkOptions options_;
   Rendezvous rendezvous_;

@@ -47,8 +47,8 @@ constexpr std::array<RuleText, static_cast<std::size_t>(Rule::closing) + 1> kRul
      "overlap",
      kNeedsFrame},
     {Rule::every_byte, "every_byte",
-     "write all of each frame, from its credit's address, before the immediate; count a frame in a heartbeat "
-     "or the end only once it is on its way",
+     "write all of each frame, from its credit's address, and by RDMA give its last write the immediate; "
+     "count a frame in a heartbeat or the end only once it is on its way",
      kNeedsFrame},
     {Rule::ids, "ids",
      "count up by one from the hello's first ID, and announce each frame that is dropped, once, in a gap "

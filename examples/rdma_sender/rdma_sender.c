@@ -162,7 +162,8 @@ static void post(struct ibv_send_wr request, const void* bytes, uint32_t length)
   struct ibv_send_wr* refused = NULL;
   request.sg_list = &local;
   request.num_sge = 1;
-  if ((errno = ibv_post_send(connection->qp, &request, &refused))) err(1, "posting a request");
+  errno = ibv_post_send(connection->qp, &request, &refused);
+  if (errno) err(1, "posting a request");
   struct ibv_wc done;
   while (ibv_poll_cq(connection->send_cq, 1, &done) < 1) read_messages();
   read_messages();  // If the request failed, an abort may say why.

@@ -137,6 +137,7 @@ def test_framewires_own_sender_keeps_every_rule(rig, transport):
         ("none", 200, {}),
         ("no greeting", 1, {"greeting": "not framewire"}),
         ("little-endian immediate", 1, {"header": "immediate is 16777216"}),
+        ("no immediate", 1, {"every_byte": "no byte of its frames"}),
         ("short write", 1, {"every_byte": "left 2 of its slot's 4 blocks unwritten"}),
         ("reserved bytes, write without a credit", 3, {"reserved": "offsets 52 to 63", "waiting": "wrote to a slot"}),
     ],
