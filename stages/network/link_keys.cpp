@@ -7,6 +7,7 @@
 #include "framewire/keys.h"
 #include "pipeline/engine/step/problems.h"
 #include "pipeline/transport/link/rdma/limits.h"
+#include "pipeline/transport/link/socket_address.h"
 #include "pipeline/transport/link/tcp/tcp_connect.h"
 
 namespace framewire {
@@ -45,6 +46,38 @@ KeyKind addresses_kind(bool several) {
 
 KeyKind ranges_kind() { return parsed_list<AddressRange>("IP addresses or ranges, such as [10.0.0.0/24]"); }
 
+KeyKind sources_kind() {
+  const std::string description = "an IP address, or a list of them";
+  const auto parse = [description](const Node& node) {
+    const std::string text = kinds::scalar_of(node, description);
+    if (!is_ip_address(text))
+      throw InputError(
+          fmt::format("'{}' is no IP address; write one without a port, such as 192.0.2.1", text));
+    return std::any(text);
+  };
+  return kinds::list_of<std::string>(description, {description, parse}, /*may_be_empty=*/false);
+}
+
+/// Those of `listen` or `connect`, with their sources.
+std::vector<Address> addresses_of(const Options& keys, bool listens) {
+  auto addresses = keys.get<std::vector<Address>>(listens ? "listen" : "connect");
+  const bool has_shm = std::ranges::count(addresses, Scheme::shm, &Address::scheme) > 0;
+  if (listens && has_shm && addresses.size() > 1)
+    throw KeyError("listen", "shm:// cannot be one of several paths; give it alone");
+  const auto sources = keys.find<std::vector<std::string>>("source_address");
+  if (!sources) return addresses;
+  if (listens || has_shm)
+    throw KeyError("source_address",
+                   "says where rdma:// and tcp:// are dialled from; remove it from this step");
+  if (sources->size() != 1 && sources->size() != addresses.size()) {
+    throw KeyError("source_address",
+                   fmt::format("has {} addresses, and 'connect' has {}; give one, or one for each",
+                               sources->size(), addresses.size()));
+  }
+  for (std::size_t i = 0; i < addresses.size(); ++i) addresses[i].source = (*sources)[i % sources->size()];
+  return addresses;
+}
+
 KeyKind token_kind() {
   return {kinds::path().description, [](const Node& node) {
             return std::any(
@@ -57,10 +90,14 @@ KeyKind token_kind() {
 std::vector<Key> with_link_keys(LinkRole role, std::vector<Key> own) {
   using enum GpuDirect;
   const bool sends = role == LinkRole::sender;
-  own.insert(own.begin(), {{"listen", addresses_kind(false), "Waits here for the peer."},
-                           {"connect", addresses_kind(sends),
-                            sends ? "Dials each receiver, until it answers. Every frame goes to one of them."
-                                  : "Dials the peer, until it answers."}});
+  own.insert(
+      own.begin(),
+      {{"listen", addresses_kind(!sends), sends ? "Waits here for the peer." : "Waits for the peer at each."},
+       {"connect", addresses_kind(sends),
+        sends
+            ? "Dials each, until it answers. Those that lead to one receiver carry one stream; among several "
+              "receivers, every frame goes to one."
+            : "Dials the peer, until it answers."}});
   own.insert(
       own.end(),
       {{"timeout", kinds::number(0.01, kDay), "Seconds of silence before the peer counts as lost.", "5"},
@@ -73,6 +110,8 @@ std::vector<Key> with_link_keys(LinkRole role, std::vector<Key> own) {
         "A file with a secret that the peer must prove to have too. It encrypts nothing."},
        {"allow", ranges_kind(),
         "With listen: who may connect. Beyond loopback it needs this or token_file; [0.0.0.0/0] is anyone."},
+       {"source_address", sources_kind(),
+        "With connect: which of this host's addresses to dial from, or one for each. That chooses the NIC."},
        {"gpudirect", kinds::named<GpuDirect>({{"auto", automatic}, {"require", require}, {"off", off}}),
         "Whether the link reaches GPU memory itself: where that works; by RDMA or else fail; or never.",
         "auto"},
@@ -107,7 +146,7 @@ std::vector<LinkOptions> links_of(const StepConfig& config, LinkRole role) {
     throw KeyError("allow",
                    "says who may connect, and this step dials; move it to the end that has 'listen'");
   std::vector<LinkOptions> links;
-  for (const Address& address : keys.get<std::vector<Address>>(listen ? "listen" : "connect")) {
+  for (const Address& address : addresses_of(keys, options.listen)) {
     if (options.gpudirect == GpuDirect::require &&
         (address.scheme == Scheme::tcp || address.scheme == Scheme::shm)) {
       throw KeyError("gpudirect", "'require' needs RDMA; use an rdma:// address, or 'auto'");
@@ -140,11 +179,11 @@ std::optional<RingLimit> registration_limit(const std::vector<LinkOptions>& link
   const LinkOptions& options = links.front();
   const bool direct =
       request.memory == Memory::gpu && request.gpu != nullptr && options.gpudirect != GpuDirect::off;
-  const auto room = direct ? rdma::registrable_gpu_bytes(*request.gpu) : rdma::registrable_host_bytes();
+  // Each link registers the ring for itself, and each registration counts.
+  const auto room = direct ? rdma::registrable_gpu_bytes(*request.gpu, registrations)
+                           : rdma::registrable_host_bytes(registrations);
   if (!room) return std::nullopt;
-  // Each connection registers the ring for itself, and locked memory is counted each time.
-  return RingLimit{direct ? *room : *room / registrations,
-                   direct ? "the GPU's BAR1" : "the locked-memory limit (ulimit -l)"};
+  return RingLimit{*room, direct ? "the GPU's BAR1" : "the locked-memory limit (ulimit -l)"};
 }
 
 Staging staging_of(const LinkOptions& options) {

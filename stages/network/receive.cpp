@@ -91,12 +91,17 @@ class Receive final : public SourceType {
     if (const auto given = config.options.find<std::int64_t>("slots"))
       return static_cast<std::uint32_t>(*given);
     RingRequest limited = request;
-    if (auto limit = registration_limit(std::vector(senders_of(config), options_of(config)), request))
-      limited.limits.push_back(std::move(*limit));
+    const std::vector<LinkOptions> paths = links_of(config, LinkRole::receiver);
+    std::vector<LinkOptions> links;
+    for (std::size_t i = 0; i < senders_of(config); ++i)
+      links.insert(links.end(), paths.begin(), paths.end());
+    if (auto limit = registration_limit(links, request)) limited.limits.push_back(std::move(*limit));
     return limited.within_limits(std::max(request.usual_slots, request.held_slots), config.name);
   }
 
-  Staging staging(const StepConfig& config) const override { return staging_of(options_of(config)); }
+  Staging staging(const StepConfig& config) const override {
+    return staging_of(std::ranges::max(links_of(config, LinkRole::receiver), {}, staging_of));
+  }
 
   std::unique_ptr<Source> make(const StepConfig& config, const StepContext& context) const override {
     const Options& keys = config.options;
@@ -115,7 +120,11 @@ class Receive final : public SourceType {
 
  private:
   static LinkOptions options_of(const StepConfig& config) {
-    return links_of(config, LinkRole::receiver).front();
+    const std::vector<LinkOptions> links = links_of(config, LinkRole::receiver);
+    LinkOptions options = links.front();
+    for (const LinkOptions& link : std::span(links).subspan(1))
+      options.more_addresses.push_back(link.address);
+    return options;
   }
   static std::size_t senders_of(const StepConfig& config) {
     return static_cast<std::size_t>(config.options.get<std::int64_t>("senders"));

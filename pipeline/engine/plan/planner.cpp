@@ -242,14 +242,27 @@ class Planner {
       request.usual_slots = std::min(batched + batched / 4, kMaxSlots);
     bool awaits_peer = false;
     for (const Plan::Tap& tap : plan_.taps) {
-      if (tap.value != 0) continue;
+      if (auto limit = slot_limit_of(tap, request)) request.limits.push_back(std::move(*limit));
       const StepConfig& step = config_.steps[tap.step];
-      if (auto limit = sink_of(step).ring_limit(step, request)) request.limits.push_back(std::move(*limit));
-      awaits_peer |= sink_of(step).needs(step).awaits_peer;
+      awaits_peer |= tap.value == 0 && sink_of(step).needs(step).awaits_peer;
     }
     if (awaits_peer && ring.memory != Memory::gpu)
       request.usual_slots = std::max(request.usual_slots, slots_to_await_peer(request, free.host_bytes));
     return request;
+  }
+
+  /// A later value has a buffer in each lane, and there are no more lanes than slots unless a step asks for
+  /// them.
+  std::optional<RingLimit> slot_limit_of(const Plan::Tap& tap, RingRequest request) const {
+    const StepConfig& step = config_.steps[tap.step];
+    const auto slot_bytes = static_cast<double>(Ring::stride_for(request.format.bytes()));
+    request.format = plan_.values[tap.value].format;
+    request.memory = plan_.values[tap.value].memory;
+    std::optional<RingLimit> limit = sink_of(step).ring_limit(step, request);
+    const double scale = slot_bytes / static_cast<double>(Ring::stride_for(request.format.bytes()));
+    if (limit)
+      limit->bytes = static_cast<std::size_t>(std::min(static_cast<double>(limit->bytes) * scale, 0x1p60));
+    return limit;
   }
 
   /// Once the slots are known.

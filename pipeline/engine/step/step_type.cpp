@@ -14,12 +14,20 @@
 namespace framewire {
 
 std::uint32_t RingRequest::within_limits(std::uint32_t slots, const std::string& step) const {
+  // Each limit is what its step could have alone. Those with one cause draw on one budget.
+  std::map<std::string, std::size_t> budgets;
   for (const RingLimit& limit : limits) {
-    const std::size_t fitting = limit.bytes / Ring::stride_for(format.bytes());
+    const auto [budget, is_first] = budgets.emplace(limit.cause, limit.bytes);
+    const auto alone = static_cast<double>(limit.bytes);
+    const auto others = static_cast<double>(budget->second);
+    if (!is_first) budget->second = static_cast<std::size_t>(alone * others / std::max(alone + others, 1.0));
+  }
+  for (const auto& [cause, bytes] : budgets) {
+    const std::size_t fitting = bytes / Ring::stride_for(format.bytes());
     // With room for none, a smaller ring would not help; registering it gives the figures and the fix.
     if (fitting == 0 || fitting >= slots) continue;
-    log::warning("{}: the ring has {} slots, not {}, as {} leaves room for {}", step, fitting, slots,
-                 limit.cause, human_bytes(limit.bytes));
+    log::warning("{}: the ring has {} slots, not {}, as {} leaves room for {}", step, fitting, slots, cause,
+                 human_bytes(bytes));
     slots = static_cast<std::uint32_t>(fitting);
   }
   return slots;

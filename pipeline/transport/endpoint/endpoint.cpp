@@ -97,11 +97,17 @@ std::shared_ptr<PeerFinder> Endpoint::open_finder(const Address& address) const 
 }
 
 void Endpoint::open_connection(std::size_t peer, NewPeer met, protocol::Machine& machine,
-                               const Address& address) {
+                               const std::string& address) {
   if (met.fallback) context_.control.add_fallback(*met.fallback);
   connections_[peer] = std::make_unique<PeerConnection>(
-      std::move(met), machine, fmt::format("lost the {} on {}: ", peer_, to_string(address)),
-      options_.timeout);
+      std::move(met), machine, fmt::format("lost the {} on {}: ", peer_, address), options_.timeout);
+}
+
+void Endpoint::prepare_for_paths(NewPeer& met, std::shared_ptr<PathRecord> first) const {
+  if (!met.identity) return;
+  auto bond = std::make_unique<Bond>(std::move(met.link), std::move(first), options_, name_, *waker_);
+  met.bond = bond.get();
+  met.link = std::move(bond);
 }
 
 void Endpoint::attach(std::size_t peer, Ring ring, bool in_use, bool lengths_vary) {

@@ -40,7 +40,9 @@ class Endpoint {
 
   /// Its finder, which a service keeps from one stream to the next.
   std::shared_ptr<PeerFinder> open_finder(const Address& address) const;
-  void open_connection(std::size_t peer, NewPeer met, protocol::Machine& machine, const Address& address);
+  void open_connection(std::size_t peer, NewPeer met, protocol::Machine& machine, const std::string& address);
+  /// Lets further paths join `met`, if the greetings have provided for that. Call before its link is wrapped.
+  void prepare_for_paths(NewPeer& met, std::shared_ptr<PathRecord> first) const;
   /// The last two are as in LinkSetup.
   void attach(std::size_t peer, Ring ring, bool in_use, bool lengths_vary = false);
   void fence(std::size_t peer, TimePoint now);

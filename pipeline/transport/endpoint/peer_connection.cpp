@@ -1,7 +1,5 @@
 #include "pipeline/transport/endpoint/peer_connection.h"
 
-#include "pipeline/base/core/threads.h"
-
 namespace framewire {
 
 PeerConnection::PeerConnection(NewPeer met, protocol::Machine& machine, std::string lost, Duration timeout)
@@ -9,43 +7,34 @@ PeerConnection::PeerConnection(NewPeer met, protocol::Machine& machine, std::str
       lost_(std::move(lost)),
       longest_linger_(std::min<Duration>(timeout, std::chrono::seconds(2))),
       link_(std::move(met.link)),
+      bond_(met.bond),
       decoder_(std::move(met.decoder)),
       status_(link_->status()) {}
 
 void PeerConnection::attach(Ring ring, LinkSetup setup, Waker& waker) {
   ring_ = std::move(ring);
-  setup.cancelled = [this] { return cancelled_.load(); };
-  attacher_ = start_thread("attach", [this, setup = std::move(setup), &waker] {
-    try {
-      link_->attach(ring_, setup);
-    } catch (const std::exception&) {
-      attach_error_ = std::current_exception();
-    }
-    attach_ended_ = true;
-    waker.wake();
-  });
+  attacher_.emplace(*link_, ring_, std::move(setup), waker);
 }
 
 bool PeerConnection::take_attached() {
-  if (attach_seen_ || !attach_ended_) return false;
+  if (attach_seen_ || !attacher_ || !attacher_->ended()) return false;
   attach_seen_ = true;
-  if (!attach_error_ || machine_.closed()) return !machine_.closed();
+  const std::exception_ptr error = attacher_->error();
+  if (!error || machine_.closed()) return !machine_.closed();
   try {
-    std::rethrow_exception(attach_error_);
+    std::rethrow_exception(error);
   } catch (const LinkLost&) {
     // The poller meets the same loss, and may hear the reason for it first.
     return false;
   } catch (const protocol::Violation&) {
-    fail(attach_error_);
+    fail(error);
   }
   return false;
 }
 
 bool PeerConnection::poll_link() {
-  events_.control.clear();
-  events_.arrived.clear();
-  events_.damaged.clear();
-  events_.written.clear();
+  events_.clear();
+  if (bond_ != nullptr && machine_.closed()) bond_->expect_parting();
   if (link_lost_) return false;
   try {
     return link_->poll(events_);
@@ -56,6 +45,7 @@ bool PeerConnection::poll_link() {
 }
 
 void PeerConnection::read_messages(TimePoint now) {
+  if (events_.progress == Progress::some) machine_.on_sign_of_life(now);
   if (!machine_.closed() && !events_.control.empty()) {
     guarded([&] {
       decoder_.feed(events_.control);
@@ -97,7 +87,7 @@ bool PeerConnection::speak() {
 }
 
 const LinkStatus& PeerConnection::status() {
-  if (attach_ended_) status_ = link_->status();
+  if (attacher_ && attacher_->ended()) status_ = link_->status();
   return status_;
 }
 

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <thread>
-
 #include "pipeline/transport/endpoint/pending_connection.h"
+#include "pipeline/transport/link/bond/bond.h"
 #include "pipeline/transport/protocol/machine.h"
 
 namespace framewire {
@@ -14,11 +13,10 @@ class PeerConnection {
   PeerConnection(NewPeer met, protocol::Machine& machine, std::string lost, Duration timeout);
   PeerConnection(const PeerConnection&) = delete;
   PeerConnection& operator=(const PeerConnection&) = delete;
-  ~PeerConnection() { cancelled_ = true; }
 
   /// Link::attach() on another thread, so that heartbeats go on. `waker` is woken when it is over.
   void attach(Ring ring, LinkSetup setup, Waker& waker);
-  bool attach_begun() const { return attacher_.joinable(); }
+  bool attach_begun() const { return attacher_.has_value(); }
   /// True once, when the link has become able to carry frames. Throws what keeps it from that for good.
   bool take_attached();
 
@@ -44,6 +42,8 @@ class PeerConnection {
   }
 
   Link& link() { return *link_; }
+  /// The part of link() that further paths can join, or null.
+  Bond* bond() { return bond_; }
   /// As of the last call, if the link is being attached.
   const LinkStatus& status();
   /// Whether the machine has closed, and the peer has had time to read its last message.
@@ -60,6 +60,7 @@ class PeerConnection {
   Duration longest_linger_;
   Ring ring_;
   std::unique_ptr<Link> link_;
+  Bond* bond_;
   protocol::Decoder decoder_;
   LinkEvents events_;
   std::vector<std::byte> encoded_;
@@ -68,11 +69,8 @@ class PeerConnection {
   bool link_lost_ = false;
   std::optional<TimePoint> linger_until_;
 
-  std::atomic<bool> cancelled_{false};
-  std::atomic<bool> attach_ended_{false};
   bool attach_seen_ = false;
-  std::exception_ptr attach_error_;
-  std::jthread attacher_;
+  std::optional<Attacher> attacher_;
 };
 
 }  // namespace framewire

@@ -74,6 +74,11 @@ std::optional<Failure> PeerFinder::take_obstacle() {
   return std::exchange(obstacle_, std::nullopt);
 }
 
+bool PeerFinder::has_obstacle() const {
+  const std::scoped_lock lock(mutex_);
+  return obstacle_.has_value();
+}
+
 std::string PeerFinder::last_answer() const {
   const std::scoped_lock lock(mutex_);
   return last_answer_;

@@ -9,7 +9,8 @@
 
 namespace framewire {
 
-/// Finds the peers at one address, whichever end listens and whichever started first.
+/// Finds the peers at one address, or at those that it listens at, whichever end listens and whichever
+/// started first.
 ///
 /// It has a thread of its own, so that a peer that is slow, silent or wrong costs a running stream nothing.
 /// In a service it outlives the streams.
@@ -35,6 +36,7 @@ class PeerFinder {
   std::optional<NewPeer> take(const Judge& judge);
   /// What stands in the way of any connection, if waiting will not mend it.
   std::optional<Failure> take_obstacle();
+  bool has_obstacle() const;
   /// Why the last attempt to dial came to nothing.
   std::string last_answer() const;
 

@@ -2,16 +2,27 @@
 
 #include <fmt/core.h>
 
+#include "pipeline/transport/link/own_addresses.h"
 #include "pipeline/transport/protocol/liveness.h"
 
 namespace framewire {
+namespace {
+
+std::optional<protocol::Identity> identity_for(const LinkOptions& options, const std::string& peer) {
+  if (options.role == LinkRole::sender) return protocol::Identity{};
+  return protocol::Identity{options.identity, own_addresses(options, peer)};
+}
+
+}  // namespace
 
 PendingConnection::PendingConnection(Rendezvous::Meeting meeting, const LinkOptions& options)
     : new_peer_{std::move(meeting.link), std::move(meeting.fallback), meeting.peer_takes_compressed},
       peer_(new_peer_.link->status().peer),
-      handshake_(options.token, !options.listen, options.role == LinkRole::receiver),
+      handshake_(options.token, !options.listen, options.role == LinkRole::receiver,
+                 meeting.tells_identity ? identity_for(options, peer_) : std::nullopt),
       withheld_((options.reconnect ? 0U : protocol::kResume) |
                 (options.takes_compressed ? 0U : protocol::kCompressed)),
+      receives_(options.role == LinkRole::receiver),
       timeout_(options.timeout),
       deadline_(Clock::now() + timeout_) {}
 
@@ -26,7 +37,7 @@ bool PendingConnection::advance() try {
   if (leaving_) return !link_error && Clock::now() < deadline_;
   new_peer_.decoder.feed(events.control);
   // A receiver has nothing to say before our hello, which the stream sends.
-  if (!handshake_.done() || handshake_.hello()) {
+  if (!handshake_.done() || handshake_.introduced()) {
     converse();
   } else if (!events.control.empty()) {
     throw protocol::Violation("it spoke before the hello");
@@ -40,7 +51,9 @@ bool PendingConnection::advance() try {
   leave(protocol::Abort{violation.what()}, Failure::from(violation));
   return true;
 } catch (const std::exception& error) {
-  if (!leaving_) failure_ = Failure::from(error);
+  // A sender with several addresses may only have come to ask who is here.
+  const bool only_asked = handshake_.identity() && handshake_.proven() && receives_ && !handshake_.hello();
+  if (!leaving_ && !only_asked) failure_ = Failure::from(error);
   return false;
 }
 
@@ -51,6 +64,8 @@ void PendingConnection::converse() {
     handshake_.on_message(*message);
   }
   new_peer_.epoch = handshake_.epoch();
+  new_peer_.identity = handshake_.identity();
+  new_peer_.joins = handshake_.joins();
   for (protocol::Message& message : std::exchange(handshake_.outbox(), {})) send(std::move(message.body));
   if (const auto& refusal = handshake_.refusal()) return refuse(*refusal);
   const auto& hello = handshake_.hello();

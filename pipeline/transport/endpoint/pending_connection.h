@@ -6,7 +6,9 @@
 
 namespace framewire {
 
-/// A peer that has proved itself and, if it sends, said hello.
+class Bond;
+
+/// A peer that has proved itself and, if it sends, said hello or asked to join.
 struct NewPeer {
   std::unique_ptr<Link> link;
   std::optional<Fallback> fallback;
@@ -16,6 +18,12 @@ struct NewPeer {
   protocol::Decoder decoder{};
   protocol::Hello hello{};
   std::uint64_t epoch = 0;
+  /// The receiver's, if it was asked for. Then the connection can have further paths.
+  std::optional<protocol::Identity> identity{};
+  /// Whether it is such a path, of the connection with that epoch.
+  bool joins = false;
+  /// Set by whoever has put one into `link`.
+  Bond* bond = nullptr;
 };
 
 /// A connection from when it is made until a stream takes it, or it has been turned away.
@@ -47,6 +55,7 @@ class PendingConnection {
   protocol::Handshake handshake_;
   /// Features that a hello may ask for, and this end does not grant.
   std::uint32_t withheld_;
+  bool receives_;
   Duration timeout_;
   /// For the handshake, and then for the peer to read our last word.
   TimePoint deadline_;

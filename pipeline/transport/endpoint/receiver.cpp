@@ -6,6 +6,7 @@
 #include "framewire/table.h"
 #include "pipeline/base/core/log.h"
 #include "pipeline/base/core/mailbox.h"
+#include "pipeline/base/core/random.h"
 #include "pipeline/transport/endpoint/band_filler.h"
 #include "pipeline/transport/endpoint/endpoint.h"
 #include "pipeline/transport/link/checksum_link.h"
@@ -16,11 +17,16 @@ namespace {
 using protocol::Admission;
 using protocol::Collector;
 
+LinkOptions with_identity(LinkOptions options) {
+  options.identity = random_identity();
+  return options;
+}
+
 class Receiver final : public FrameSource, Endpoint {
  public:
   Receiver(std::string name, const ReceiverOptions& options, const EndpointContext& context)
-      : Endpoint(std::move(name), "sender", options.bands ? options.bands->senders : 1, options.link,
-                 context),
+      : Endpoint(std::move(name), "sender", options.bands ? options.bands->senders : 1,
+                 with_identity(options.link), context),
         settings_(options),
         finder_(open_finder(options.link.address)),
         collector_(make_collector()) {}
@@ -38,7 +44,7 @@ class Receiver final : public FrameSource, Endpoint {
       filler_.emplace(ring, stream_->format.dtype, settings_.fill, context_.device);
     commands_.post(Start{&ring, &port});
     log::info("{}: receiving into {} slots of {} memory from {}", name_, ring.slots(), name_of(ring.memory()),
-              to_string(options_.address));
+              to_string(options_.addresses()));
   }
 
   void on_slot_free(std::uint32_t slot) override { commands_.post(slot); }
@@ -115,7 +121,7 @@ class Receiver final : public FrameSource, Endpoint {
     Admission admission;
     bool replaced = false;
     auto peer_met = finder_->take([&](const NewPeer& one) {
-      admission = judge(one.hello, now);
+      admission = one.joins ? judge_path(one) : judge(one.hello, now);
       replaced |= admission.action == Admission::Action::replace;
       return admission;
     });
@@ -123,24 +129,50 @@ class Receiver final : public FrameSource, Endpoint {
       if (replaced) stop_waiting(". Another stream has come in its place");
       return false;
     }
-    const std::size_t peer = admission.sender;
+    peer_met->joins ? add_path(admission.sender, std::move(*peer_met))
+                    : connect(admission.sender, std::move(*peer_met), now);
+    return true;
+  }
+
+  void connect(std::size_t peer, NewPeer met, TimePoint now) {
     if (connections_[peer]) {
       machine_of(peer).lose({"the sender has given up its connection for a new one"});
       fence(peer, now);
     }
-    if (!settings_.checksums.value_or(true)) peer_met->hello.features &= ~std::uint32_t{protocol::kChecksums};
-    const ChecksumKind kind = protocol::checksum_on_offer(peer_met->hello);
+    if (!settings_.checksums.value_or(true)) met.hello.features &= ~std::uint32_t{protocol::kChecksums};
+    const ChecksumKind kind = protocol::checksum_on_offer(met.hello);
     note_checksums(kind != ChecksumKind::none);
+    prepare_for_paths(met, record_of(met));
     if (kind != ChecksumKind::none)
-      peer_met->link = with_checksums(std::move(peer_met->link), LinkRole::receiver, [kind] { return kind; });
+      met.link = with_checksums(std::move(met.link), LinkRole::receiver, [kind] { return kind; });
     if (stream_) log::info("{}: {} has connected again", name_, label_of(peer));
-    if (stream_ && !collector_->senders()[peer].hello &&
-        peer_met->hello.attributes.contains(kInvalidMaskAttribute))
+    if (stream_ && !collector_->senders()[peer].hello && met.hello.attributes.contains(kInvalidMaskAttribute))
       log::warning("{}: {} has come too late for its mask to count; start all the modules together", name_,
                    label_of(peer));
-    auto& machine = collector_->connect(peer, peer_met->hello, peer_met->epoch, now);
-    open_connection(peer, std::move(*peer_met), machine, options_.address);
-    return true;
+    auto& machine = collector_->connect(peer, met.hello, met.epoch, now);
+    open_connection(peer, std::move(met), machine, to_string(options_.addresses()));
+  }
+
+  static std::shared_ptr<PathRecord> record_of(const NewPeer& met) {
+    return std::make_shared<PathRecord>(PathRecord{met.link->status().peer});
+  }
+
+  void add_path(std::size_t peer, NewPeer met) {
+    auto record = record_of(met);
+    connections_[peer]->bond()->join({std::move(met.link), std::move(met.decoder), met.epoch,
+                                      collector_->senders()[peer].hello.value().timeout_ms,
+                                      std::move(record)});
+  }
+
+  Admission judge_path(const NewPeer& path) const {
+    for (std::size_t peer = 0; peer < connections_.size(); ++peer) {
+      const Bond* bond = connections_[peer] ? connections_[peer]->bond() : nullptr;
+      if (bond == nullptr || machine_of(peer).epoch() != path.epoch) continue;
+      if (machine_of(peer).accepted() && bond->can_take(*path.link)) return {Admission::Action::join, peer};
+    }
+    return {Admission::Action::refuse,
+            0,
+            {protocol::RefusalCode::unavailable, "it has no connection that this path can join"}};
   }
 
   Admission judge(const protocol::Hello& hello, TimePoint now) const {
@@ -171,7 +203,7 @@ class Receiver final : public FrameSource, Endpoint {
 
   void take_link_events(std::size_t peer, const LinkEvents& events, TimePoint now) override {
     protocol::ReceiverMachine& machine = machine_of(peer);
-    if (!events.frames_quiet) machine.on_frames_moving(now);
+    if (events.progress != Progress::none) machine.on_frames_moving(now);
     for (const auto& header : events.arrived) {
       const bool intact = std::ranges::find(events.damaged, header.credit) == events.damaged.end();
       if (!intact) log::sparingly(fmt::format("{}: frame {} failed its checksum", name_, header.id));
@@ -217,7 +249,8 @@ class Receiver final : public FrameSource, Endpoint {
     if (!stream_ && !has_connections() && !concluded_) {
       due_ = first_peer_due_;
       if (now >= due_)
-        context_.control.halt_with(named(no_peer_came(to_string(options_.address), finder_->last_answer())));
+        context_.control.halt_with(
+            named(no_peer_came(to_string(options_.addresses()), finder_->last_answer())));
     } else if (const auto since = collector_->stranded_since()) {
       if (context_.control.stopping()) return stop_waiting(". It had not returned when this node stopped");
       if (now >= *since + options_.connect_timeout) return stop_waiting(did_not_return());
@@ -260,7 +293,8 @@ class Receiver final : public FrameSource, Endpoint {
         log::warning("{}: begins without {}, which has not connected", name_, label_of(peer));
     }
     // Nobody can come back to this stream, so the next receiver may have the address.
-    if (!stream.resumable && !settings_.bands && !context_.process.serving) finder_.reset();
+    const bool takes_paths = connections_.front() && connections_.front()->bond() != nullptr;
+    if (!stream.resumable && !settings_.bands && !takes_paths && !context_.process.serving) finder_.reset();
   }
 
   void hand_over(Collector::Actions& actions) {

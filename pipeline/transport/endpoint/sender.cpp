@@ -9,6 +9,7 @@
 #include "pipeline/base/core/text.h"
 #include "pipeline/transport/endpoint/endpoint.h"
 #include "pipeline/transport/endpoint/outage_timer.h"
+#include "pipeline/transport/endpoint/routes.h"
 #include "pipeline/transport/link/checksum_link.h"
 #include "pipeline/transport/link/decoding_link.h"
 
@@ -28,34 +29,41 @@ protocol::Checksums checksums_for(const SenderOptions& options) {
   return std::ranges::all_of(options.addresses, is_local) ? off : offered;
 }
 
-Distributor distributor_for(StreamInfo stream, const SenderOptions& options, std::uint32_t source_slots) {
+LinkOptions link_for(const SenderOptions& options) {
+  LinkOptions link = options.link;
+  link.asks_identity = options.addresses.size() > 1;
+  return link;
+}
+
+std::unique_ptr<Distributor> distributor_for(StreamInfo stream, const SenderOptions& options,
+                                             std::size_t receivers, std::uint32_t source_slots) {
   // Frames that were processed in another way are another stream, and must not be added to the first.
   stream.identity[1] ^= stream.recipe;
   for (auto& [name, value] : stream.attributes) {
     if (name.starts_with(kBandPrefix))
       value = fmt::format("{:016x}", Fingerprint().add(value).add(stream.recipe).value()[0]);
   }
-  return {stream,
-          {options.addresses.size(), options.window, source_slots, options.on_full, checksums_for(options),
-           options.band, options.link.timeout, random_identity(), options.link.reconnect,
-           options.decode != nullptr}};
+  return std::make_unique<Distributor>(
+      stream,
+      protocol::DistributorOptions{receivers, options.window, source_slots, options.on_full,
+                                   checksums_for(options), options.band, options.link.timeout,
+                                   random_identity(), options.link.reconnect, options.decode != nullptr});
 }
 
 class Sender final : public FrameSink, Endpoint {
  public:
   Sender(std::string name, const SenderOptions& options, const StreamInfo& stream, const Ring& ring,
          const EndpointContext& context)
-      : Endpoint(std::move(name), "receiver", options.addresses.size(), options.link, context),
+      : Endpoint(std::move(name), "receiver", 0, link_for(options), context),
         settings_(options),
         is_first_stream_(stream.number == 1),
         format_(stream.format),
         fields_(protocol::hello_for(stream).fields),
         ring_(ring),
-        distributor_(distributor_for(stream, options, std::min(ring.slots(), options.frames_under_way))),
-        held_(ring.slots()),
-        announced_(connections_.size()) {
-    for (const Address& address : options.addresses) finders_.push_back(open_finder(address));
-    thread_ = context_.pollers.start(name_, [this] { poll(); });
+        routes_(name_, options_),
+        held_(ring.slots()) {
+    for (const Address& address : options.addresses) routes_.add(address, open_finder(address));
+    thread_ = context_.pollers.start(name_, [this, stream] { poll(stream); });
   }
 
   ~Sender() override {
@@ -86,12 +94,14 @@ class Sender final : public FrameSink, Endpoint {
   struct NoMoreFrames {};
   using Command = std::variant<NoMoreFrames, FrameRef, protocol::Gap, std::unique_ptr<ResumePoint>>;
 
-  void poll() {
+  void poll(const StreamInfo& stream) {
+    count_receivers();
+    distributor_ = distributor_for(stream, settings_, connections_.size(),
+                                   std::min(ring_.slots(), settings_.frames_under_way));
     run();
-    for (const auto& finder : finders_) finder->want_peer(false);
-    finders_.clear();
+    routes_.close();
     settle_frames();
-    for (const std::uint32_t slot : distributor_.untransmitted_slots()) held_[slot].settle(Fate::failed);
+    for (const std::uint32_t slot : distributor_->untransmitted_slots()) held_[slot].settle(Fate::failed);
     for (FrameRef& frame : held_) frame.settle(Fate::unknown);
     answer();
     // Frames that the engine still hands over will never be sent.
@@ -103,44 +113,79 @@ class Sender final : public FrameSink, Endpoint {
     }
   }
 
+  Duration wait_for_stragglers() const { return is_first_stream_ ? options_.timeout : kStragglerWait; }
+
+  void count_receivers() {
+    if (settings_.band) {
+      routes_.unite();
+    } else {
+      const TimePoint due = first_peer_due(outage_.since(Clock::now()));
+      first_answer_at_ = routes_.survey(wait_for_stragglers(), due, context_.control, *waker_);
+      if (first_answer_at_) outage_ = OutageTimer(options_.timeout);
+    }
+    connections_.resize(routes_.receivers());
+    announced_.resize(routes_.receivers());
+  }
+
   void answer() {
     if (!answered_.exchange(true)) answered_.notify_all();
   }
 
   protocol::SenderMachine& machine_of(std::size_t peer) const {
-    return *distributor_.receivers()[peer].machine;
+    return *distributor_->receivers()[peer].machine;
   }
 
   bool meet_peers(TimePoint now) override {
     bool met = false;
+    routes_due_ = routes_.deadline(now);
     for (std::size_t peer = 0; peer < connections_.size() && !parting_; ++peer) {
-      if (distributor_.receivers()[peer].state != ReceiverState::absent) continue;
-      PeerFinder& finder = *finders_[peer];
-      finder.want_peer(true);
-      if (!finder.has_news()) continue;
-      // What kept a receiver away once may pass, if it has been here before.
-      if (const auto obstacle = finder.take_obstacle();
-          obstacle && distributor_.receivers()[peer].accepts == 0) {
-        write_off(peer, *obstacle);
-        met = true;
-      } else if (auto receiver = finder.take(
-                     [](const NewPeer&) { return protocol::Admission{protocol::Admission::Action::join}; })) {
-        connect(peer, std::move(*receiver), now);
-        met = true;
+      const Distributor::Receiver& receiver = distributor_->receivers()[peer];
+      if (receiver.state == ReceiverState::absent) {
+        met |= meet(peer, now);
+      } else if (connections_[peer] && connections_[peer]->bond() != nullptr && receiver.attached &&
+                 receiver.machine->ready()) {
+        met |= add_path(peer, now);
       }
     }
     return met;
   }
 
-  void write_off(std::size_t peer, const Failure& why) {
-    finders_[peer]->want_peer(false);
-    distributor_.write_off(peer, why);
+  bool meet(std::size_t peer, TimePoint now) {
+    if (auto answer = routes_.find_first(peer, now)) {
+      connect(peer, std::move(answer->peer), answer->record, now);
+      return true;
+    }
+    if (routes_.paths_to(peer) == 0) {
+      distributor_->merge(peer);
+      return true;
+    }
+    // What kept a receiver away once may pass, if it has been here before.
+    const std::optional<Failure> obstacle = routes_.obstacle(peer);
+    if (!obstacle || distributor_->receivers()[peer].accepts > 0) return false;
+    routes_.stop_dialling(peer);
+    distributor_->write_off(peer, *obstacle);
     report_departure(peer);
+    return true;
   }
 
-  void connect(std::size_t peer, NewPeer receiver, TimePoint now) {
-    protocol::SenderMachine& machine = distributor_.connect(peer, random_identity(), now);
+  bool add_path(std::size_t peer, TimePoint now) {
+    Bond& bond = *connections_[peer]->bond();
+    protocol::SenderMachine& machine = machine_of(peer);
+    auto path = routes_.find_further(peer, bond, now);
+    if (!path) return false;
+    if (bond.can_take(*path->peer.link)) {
+      bond.join({std::move(path->peer.link), std::move(path->peer.decoder), machine.epoch(),
+                 machine.terms().timeout_ms, path->record});
+    } else {
+      machine.lose({fmt::format("leaves TCP, since {} answers by RDMA", path->record->name)});
+    }
+    return true;
+  }
+
+  void connect(std::size_t peer, NewPeer receiver, const std::shared_ptr<PathRecord>& path, TimePoint now) {
+    protocol::SenderMachine& machine = distributor_->connect(peer, random_identity(), now);
     const std::optional<bool> takes_compressed = receiver.takes_compressed;
+    prepare_for_paths(receiver, path);
     if (checksums_for(settings_) != protocol::Checksums::off) {
       receiver.link = with_checksums(std::move(receiver.link), LinkRole::sender,
                                      [&machine] { return machine.terms().checksum_kind; });
@@ -154,7 +199,7 @@ class Sender final : public FrameSink, Endpoint {
                                      [this](std::uint32_t slot) { return held_[slot].stamp().bytes; },
                                      std::bind_front(&Sender::decode, this)});
     }
-    open_connection(peer, std::move(receiver), machine, settings_.addresses[peer]);
+    open_connection(peer, std::move(receiver), machine, path->name);
     // Else only the accept tells which ring the frames will leave from.
     if (!format_.is_compressed() || takes_compressed) attach_ring(peer);
   }
@@ -176,15 +221,15 @@ class Sender final : public FrameSink, Endpoint {
   bool take_commands(TimePoint /*now*/) override {
     return commands_.drain([this](Command command) {
       if (auto* frame = std::get_if<FrameRef>(&command)) {
-        distributor_.offer(frame->stamp(), frame->slot());
+        distributor_->offer(frame->stamp(), frame->slot());
         held_[frame->slot()] = std::move(*frame);
       } else if (auto* gap = std::get_if<protocol::Gap>(&command)) {
-        distributor_.skip(gap->ids, gap->reason);
+        distributor_->skip(gap->ids, gap->reason);
       } else if (const auto* earlier = std::get_if<std::unique_ptr<ResumePoint>>(&command)) {
-        distributor_.take_over(**earlier);
+        distributor_->take_over(**earlier);
       } else {
         no_more_frames_ = true;
-        distributor_.end(context_.control.outcome());
+        distributor_->end(context_.control.outcome());
       }
     });
   }
@@ -193,16 +238,16 @@ class Sender final : public FrameSink, Endpoint {
     RunControl& control = context_.control;
     due_ = TimePoint::max();
     if (!parting_) {
-      distributor_.advance(now);
+      distributor_->advance(now);
       // Halted before any frame is let go, so that nothing overwrites what a peer may still be reading.
-      if (const auto failure = distributor_.failure()) control.halt_with(named(*failure));
-      if (!distributor_.done()) limit_waiting(now);
+      if (const auto failure = distributor_->failure()) control.halt_with(named(*failure));
+      if (!distributor_->done()) limit_waiting(now);
     }
     if (control.halted()) {
       part(control.outcome().failure);
     } else if (control.stopping() && !begun_) {
       part({"it was stopped before the stream began"});
-    } else if (distributor_.done()) {
+    } else if (distributor_->done()) {
       part({"the stream ended before this receiver had accepted it"});
     }
   }
@@ -215,7 +260,7 @@ class Sender final : public FrameSink, Endpoint {
   }
 
   void limit_waiting(TimePoint now) {
-    if (distributor_.serving() > 0) outage_.on_served(now);
+    if (distributor_->serving() > 0) outage_.on_served(now);
     if (has_connections()) return;
     const TimePoint since = outage_.since(now);
     due_ = begun_ ? since + options_.connect_timeout : first_peer_due(since);
@@ -225,16 +270,14 @@ class Sender final : public FrameSink, Endpoint {
     if (now < due_ || context_.control.halted()) return;
     const std::string why = cut_short ? ". It had not returned when this node stopped" : did_not_return();
     context_.control.halt_with(
-        named(begun_ ? Failure{last_loss_ + why + last_attempt(finders_.back()->last_answer())}
-                     : nobody_answered()));
+        named(begun_ ? Failure{last_loss_ + why + last_attempt(routes_.last_answer())} : nobody_answered()));
   }
 
   Failure nobody_answered() const {
     std::vector<std::string> addresses;
     addresses.reserve(connections_.size());
     for (const Address& address : settings_.addresses) addresses.push_back(to_string(address));
-    return no_peer_came(join(addresses, " or "),
-                        last_loss_.empty() ? finders_.back()->last_answer() : last_loss_);
+    return no_peer_came(join(addresses, " or "), last_loss_.empty() ? routes_.last_answer() : last_loss_);
   }
 
   void perform_actions(TimePoint now) override {
@@ -249,20 +292,20 @@ class Sender final : public FrameSink, Endpoint {
       if (!announced_[peer] && machine.accepted()) announce(peer);
     }
     settle_frames();
-    if (!begun_ && !parting_ && distributor_.serving() > 0) begin_if_gathered(now);
-    if (distributor_.stop_requested() && !no_more_frames_ && !context_.control.stopping()) {
+    if (!begun_ && !parting_ && distributor_->serving() > 0) begin_if_gathered(now);
+    if (distributor_->stop_requested() && !no_more_frames_ && !context_.control.stopping()) {
       log::info("{}: the receiver asks to end the stream", name_);
       context_.control.interrupt();
     }
   }
 
   void settle_frames() {
-    for (const Distributor::Settlement& settlement : distributor_.settlements()) {
+    for (const Distributor::Settlement& settlement : distributor_->settlements()) {
       if (settlement.fate.empty()) outage_.on_delivery();
       held_[settlement.slot].settle(settlement.fate.empty() ? Fate::completed : Fate::dropped,
                                     settlement.fate);
     }
-    distributor_.settlements().clear();
+    distributor_->settlements().clear();
   }
 
   void announce(std::size_t peer) {
@@ -272,8 +315,8 @@ class Sender final : public FrameSink, Endpoint {
     any_decoded_ |= format_.is_compressed() && !machine_of(peer).has(protocol::kCompressed);
     report_what_is_left_out(machine_of(peer));
     log::info("{}: {} to {}", name_,
-              distributor_.receivers()[peer].accepts == 0 ? "sending frames" : "reconnected",
-              to_string(settings_.addresses[peer]));
+              distributor_->receivers()[peer].accepts == 0 ? "sending frames" : "reconnected",
+              routes_.name_of(peer));
   }
 
   void report_what_is_left_out(const protocol::SenderMachine& machine) const {
@@ -296,21 +339,32 @@ class Sender final : public FrameSink, Endpoint {
     if (!first_served_at_) first_served_at_ = now;
     const auto in_state = [this](ReceiverState state) {
       return static_cast<std::size_t>(
-          std::ranges::count(distributor_.receivers(), state, &Distributor::Receiver::state));
+          std::ranges::count(distributor_->receivers(), state, &Distributor::Receiver::state));
     };
-    const bool preparing = in_state(ReceiverState::connected) > distributor_.serving();
-    due_ = *first_served_at_ + (is_first_stream_ || preparing ? options_.timeout : kStragglerWait);
-    if (distributor_.lacks_a_share() && now >= due_) {
+    const bool preparing = in_state(ReceiverState::connected) > distributor_->serving();
+    bool awaits_paths = false;
+    for (std::size_t peer = 0; peer < connections_.size(); ++peer)
+      awaits_paths |=
+          connections_[peer] && connections_[peer]->bond() != nullptr && routes_.awaits_paths(peer);
+    // Those that are absent have been waited for since the first answered.
+    due_ = preparing      ? *first_served_at_ + options_.timeout
+           : awaits_paths ? *first_served_at_ + wait_for_stragglers()
+                          : first_answer_at_.value_or(*first_served_at_) + wait_for_stragglers();
+    if (distributor_->lacks_a_share() && now >= due_) {
       if (!std::exchange(awaits_shares_, true))
         log::warning("{}: waits for the other receivers, which may have frames of this stream already",
                      name_);
       due_ = *first_served_at_ + options_.connect_timeout;
     }
-    if ((preparing || in_state(ReceiverState::absent) > 0) && now < due_) return;
-    downstream_ = {distributor_.earlier(), 0, settings_.on_full != protocol::OnFull::block};
+    if ((preparing || awaits_paths || in_state(ReceiverState::absent) > 0) && now < due_) return;
+    begin();
+  }
+
+  void begin() {
+    downstream_ = {distributor_->earlier(), 0, settings_.on_full != protocol::OnFull::block};
     if (connections_.size() == 1) {
-      downstream_.reached = distributor_.receivers().front().history.reached();
-      downstream_.given = distributor_.receivers().front().history.completed();
+      downstream_.reached = distributor_->receivers().front().history.reached();
+      downstream_.given = distributor_->receivers().front().history.completed();
     }
     for (std::size_t peer = 0; peer < connections_.size(); ++peer) {
       if (connections_[peer]) {
@@ -318,28 +372,31 @@ class Sender final : public FrameSink, Endpoint {
                            static_cast<std::uint32_t>(connections_.size());
         downstream_.holds = std::max(downstream_.holds, holds);
       }
-      if (distributor_.receivers()[peer].state == ReceiverState::absent)
-        log::warning("{}: begins without {}, which does not answer", name_,
-                     to_string(settings_.addresses[peer]));
+    }
+    for (const Routes::Route& route : routes_.routes()) {
+      const bool is_absent = distributor_->receivers()[route.receiver].state == ReceiverState::absent;
+      if (is_absent || (connections_[route.receiver] && !route.taken_at && route.record->failure.empty()))
+        log::warning("{}: begins without {}, which does not answer", name_, route.record->name);
     }
     due_ = TimePoint::max();
     begun_ = true;
     answer();
   }
 
-  void on_attached(std::size_t peer) override { distributor_.on_attached(peer); }
+  void on_attached(std::size_t peer) override { distributor_->on_attached(peer); }
 
   void on_fenced(std::size_t peer, TimePoint now) override {
-    distributor_.disconnect(peer);
-    const Distributor::Receiver& receiver = distributor_.receivers()[peer];
+    const bool fell_silent = machine_of(peer).fell_silent();
+    distributor_->disconnect(peer);
+    const Distributor::Receiver& receiver = distributor_->receivers()[peer];
     const bool was_serving = announced_[peer];
     announced_[peer] = false;
-    if (was_serving && outage_.on_loss(now)) finders_[peer]->reset_back_off();
+    routes_.on_lost(peer, was_serving && outage_.on_loss(now), fell_silent, now);
+    if (receiver.state != ReceiverState::absent) routes_.stop_dialling(peer);
     if (parting_ || receiver.state == ReceiverState::finished) return;
     if (receiver.failure.message.empty()) {
       if (!was_serving) return;
-      log::info("{}: {} has left, and is dialled in case it returns", name_,
-                to_string(settings_.addresses[peer]));
+      log::info("{}: {} has left, and is dialled in case it returns", name_, routes_.name_of(peer));
       return;
     }
     if (was_serving || !begun_) last_loss_ = receiver.failure.message;
@@ -350,27 +407,40 @@ class Sender final : public FrameSink, Endpoint {
   }
 
   void report_departure(std::size_t peer) const {
-    if (distributor_.failure()) return;
-    log::error("{}: goes on without {}: {}", name_, to_string(settings_.addresses[peer]),
-               distributor_.receivers()[peer].failure.message);
+    if (distributor_->failure()) return;
+    log::error("{}: goes on without {}: {}", name_, routes_.name_of(peer),
+               distributor_->receivers()[peer].failure.message);
   }
 
   bool is_finished(TimePoint /*now*/) const override { return parting_ && !has_connections(); }
 
   TimePoint deadline() const override {
-    return parting_ ? TimePoint::max() : std::min(due_, distributor_.deadline());
+    return parting_ ? TimePoint::max() : std::min({due_, routes_due_, distributor_->deadline()});
   }
 
   void count(StepReport::Link& link) const override {
-    link.credit_wait_s = to_seconds(distributor_.credit_wait());
-    link.resent = distributor_.resent();
-    link.possibly_duplicated = distributor_.possibly_duplicated();
-    for (std::size_t peer = 0; peer < connections_.size(); ++peer) {
-      const Distributor::Receiver& receiver = distributor_.receivers()[peer];
+    link.credit_wait_s = to_seconds(distributor_->credit_wait());
+    link.resent = distributor_->resent();
+    link.possibly_duplicated = distributor_->possibly_duplicated();
+    std::vector<bool> counted(connections_.size());
+    for (const Routes::Route& route : routes_.routes()) {
+      const Distributor::Receiver& receiver = distributor_->receivers()[route.receiver];
+      const PathRecord& path = *route.record;
       const bool connected = receiver.machine && receiver.machine->accepted();
-      link.add({to_string(settings_.addresses[peer]), connected, receiver.frames, 0,
-                std::max<std::uint64_t>(receiver.accepts + (connected ? 1 : 0), 1) - 1,
-                connected ? "" : receiver.failure.message});
+      StepReport::Peer peer{path.name,
+                            connected,
+                            receiver.frames,
+                            0,
+                            std::max<std::uint64_t>(receiver.accepts + (connected ? 1 : 0), 1) - 1,
+                            connected ? "" : receiver.failure.message};
+      if (routes_.paths_to(route.receiver) > 1) {
+        peer.connected &= path.state == PathRecord::State::up;
+        peer.frames = path.frames;
+        if (peer.error.empty() && !peer.connected) peer.error = path.failure;
+      }
+      if (counted[route.receiver]) peer.reconnects = 0;
+      counted[route.receiver] = true;
+      link.add(std::move(peer));
     }
   }
 
@@ -379,8 +449,9 @@ class Sender final : public FrameSink, Endpoint {
   const FrameFormat format_;
   const std::vector<Field> fields_;
   const Ring& ring_;
-  Distributor distributor_;
-  std::vector<std::shared_ptr<PeerFinder>> finders_;
+  Routes routes_;
+  /// From when it is known how many receivers there are.
+  std::unique_ptr<Distributor> distributor_;
   Mailbox<Command> commands_{*waker_};
   /// By slot.
   std::vector<FrameRef> held_;
@@ -391,6 +462,7 @@ class Sender final : public FrameSink, Endpoint {
   Downstream downstream_;
   bool begun_ = false;
   std::atomic<bool> answered_{false};
+  std::optional<TimePoint> first_answer_at_;
   std::optional<TimePoint> first_served_at_;
   bool awaits_shares_ = false;
   /// Whether some receiver has been sent arrays in place of chunks.
@@ -401,6 +473,7 @@ class Sender final : public FrameSink, Endpoint {
   OutageTimer outage_{options_.timeout};
   std::string last_loss_;
   TimePoint due_ = TimePoint::max();
+  TimePoint routes_due_ = TimePoint::max();
   std::jthread thread_;
 };
 

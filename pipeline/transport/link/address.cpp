@@ -61,4 +61,10 @@ std::string to_string(const Address& address) {
   return fmt::format("{}{}:{}", prefix, ipv6 ? "[" + address.host + "]" : address.host, address.port);
 }
 
+std::string to_string(const std::vector<Address>& addresses) {
+  std::string text;
+  for (const Address& address : addresses) text += (text.empty() ? "" : " and ") + to_string(address);
+  return text;
+}
+
 }  // namespace framewire

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace framewire {
 
@@ -14,11 +15,14 @@ struct Address {
   /// For shm://, the name.
   std::string host;
   std::uint16_t port = 0;
+  /// Which of this host's addresses to dial it from. Empty leaves that to the routing table.
+  std::string source{};
 
   /// Throws an InputError that shows the valid forms.
   static Address parse(std::string_view text);
 };
 
 std::string to_string(const Address& address);
+std::string to_string(const std::vector<Address>& addresses);
 
 }  // namespace framewire

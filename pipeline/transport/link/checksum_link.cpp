@@ -106,6 +106,7 @@ class ChecksumLink final : public Link {
       events.arrived.resize(passed_on);
       throw;
     }
+    terms_ = events.checksum_terms.value_or(terms_);
     unchecked_.assign(events.arrived.begin() + static_cast<std::ptrdiff_t>(passed_on), events.arrived.end());
     events.arrived.resize(passed_on);
     for (const FrameHeader& header : unchecked_) {
@@ -166,8 +167,9 @@ class ChecksumLink final : public Link {
     for (const Job& job : changed_) {
       const std::optional<Verified>& frame = verified_[job.slot];
       // One frame is on its way, and the first bytes of the next may overtake its completion.
+      const std::uint64_t newest_written = terms_.frames_overtake ? UINT64_MAX - 1 : last_credit_ + 2;
       if (!frame || frame->job.header != job.header ||
-          frame->next_credit.value_or(UINT64_MAX) <= last_credit_ + 2)
+          frame->next_credit.value_or(UINT64_MAX) <= newest_written)
         continue;
       throw FramesLost(fmt::format(
           "the sender wrote over frame {} after it was verified, so what the steps made of it may be wrong; "

@@ -13,6 +13,10 @@ namespace framewire {
 struct Greeting {
   static constexpr std::uint32_t kMagic = 0x4b4c5746;  // "FWLK"
   static constexpr std::uint16_t kVersion = 1;
+  /// Shared memory only, from a receiver.
+  static constexpr std::uint32_t kTakesCompressed = 1;
+  /// A sender asks who the receiver is, and the reply says that it will be told.
+  static constexpr std::uint32_t kIdentity = 2;
 
   std::uint32_t magic = kMagic;
   std::uint16_t version = kVersion;
@@ -22,16 +26,22 @@ struct Greeting {
   // TCP only: which connection of how many for frames (0 is control), and of which link.
   std::uint16_t index = 0;
   std::uint16_t connections = 0;
-  /// Shared memory only: 1 from a receiver that takes compressed frames.
-  std::uint32_t takes_compressed = 0;
+  std::uint32_t flags = 0;
   /// By RDMA, the ticket.
   std::uint64_t link_id = 0;
 
   static Greeting from(const LinkOptions& ours) {
     return {.role = ours.role,
             .has_token = static_cast<std::uint8_t>(ours.token ? 1 : 0),
-            .takes_compressed = ours.takes_compressed && ours.address.scheme == Scheme::shm ? 1U : 0U};
+            .flags = ours.address.scheme == Scheme::shm ? (ours.takes_compressed ? kTakesCompressed : 0)
+                                                        : (ours.asks_identity ? kIdentity : 0)};
   }
+  static Greeting reply_to(const Greeting& theirs, const LinkOptions& ours) {
+    Greeting reply = from(ours);
+    reply.flags = ours.identity != 0 ? theirs.flags & kIdentity : 0;
+    return reply;
+  }
+  bool has(std::uint32_t flag) const { return (flags & flag) != 0; }
   /// Why a peer that greets us so is of no use to us, if it is not.
   std::optional<std::string> objection(const LinkOptions& ours) const;
 };

@@ -23,6 +23,8 @@ enum class GpuDirect : std::uint8_t { automatic, require, off };
 
 struct LinkOptions {
   Address address;
+  /// Where it listens besides.
+  std::vector<Address> more_addresses;
   bool listen = false;
   LinkRole role = LinkRole::sender;
   Duration timeout = std::chrono::seconds(5);
@@ -33,6 +35,10 @@ struct LinkOptions {
   /// For a receiver: what its ring can hold besides plain arrays.
   bool takes_compressed = false;
   bool takes_tables = false;
+  /// For a sender with several addresses, of which some may lead to one receiver.
+  bool asks_identity = false;
+  /// What a receiver answers to that, or 0 if it takes only one path.
+  std::uint64_t identity = 0;
   std::optional<std::uint8_t> tos;
   /// TCP connections for frames, or 0 to leave that to the peer.
   std::uint16_t connections = 0;
@@ -41,6 +47,12 @@ struct LinkOptions {
   std::vector<AddressRange> allow;
   /// Hears of each caller from an allowed address whom a listener turns away.
   std::function<void(const std::string& peer, const std::string& reason)> on_turned_away;
+
+  std::vector<Address> addresses() const {
+    std::vector<Address> all = more_addresses;
+    all.insert(all.begin(), address);
+    return all;
+  }
 };
 
 /// The connection is gone.
@@ -73,6 +85,20 @@ struct LinkSetup {
   bool lengths_vary = false;
 };
 
+/// What a link means for the checksums of its frames.
+struct ChecksumTerms {
+  /// It adds the sum over a frame's blocks to the header's checksum as it sends, and subtracts it as it
+  /// receives.
+  bool sums_blocks = false;
+  /// The sender can write any slot of the ring, whatever its credits.
+  bool writes_may_stray = false;
+  /// A frame may be written long before those with earlier credits.
+  bool frames_overtake = false;
+};
+
+/// Whether bytes of frames have come since the last poll.
+enum class Progress : std::uint8_t { unknown, none, some };
+
 struct LinkEvents {
   /// The next bytes of the peer's messages.
   std::vector<std::byte> control;
@@ -82,8 +108,22 @@ struct LinkEvents {
   std::vector<std::uint64_t> damaged;
   /// Credits whose frames the link has finished reading.
   std::vector<std::uint64_t> written;
-  /// Set by a link whose frames travel apart from its messages, if no byte of one came since the last poll.
-  bool frames_quiet = false;
+  Progress progress = Progress::unknown;
+  /// The highest credit whose frame has become complete, from a link that may hold it back for earlier ones.
+  std::optional<std::uint64_t> newest_landed;
+  /// From a link whose terms can change.
+  std::optional<ChecksumTerms> checksum_terms;
+
+  /// Keeps its memory.
+  void clear() {
+    control.clear();
+    arrived.clear();
+    damaged.clear();
+    written.clear();
+    progress = Progress::unknown;
+    newest_landed.reset();
+    checksum_terms.reset();
+  }
 };
 
 struct LinkStatus {
@@ -93,15 +133,6 @@ struct LinkStatus {
   /// How long frames were in transit, where this end can tell.
   double busy_s = 0;
   std::string peer{};
-};
-
-/// What a link means for the checksums of its frames.
-struct ChecksumTerms {
-  /// It adds the sum over a frame's blocks to the header's checksum as it sends, and subtracts it as it
-  /// receives.
-  bool sums_blocks = false;
-  /// The sender can write any slot of the ring, whatever its credits.
-  bool writes_may_stray = false;
 };
 
 /// One connection. It moves bytes and knows none of the protocol's rules.
@@ -138,6 +169,8 @@ class Link {
 
   /// Set by a link whose receiver must have the sender's ring before it can accept, and so says beforehand.
   std::optional<bool> peer_takes_compressed;
+  /// Whether the greetings have agreed that the receiver says who it is.
+  bool tells_identity = false;
 };
 
 /// For a link that touches a frame's bytes before the protocol has seen its header.

@@ -7,7 +7,7 @@
 
 namespace framewire {
 
-/// Makes connections at one address, by whichever transport it names.
+/// Dials one address, or listens at some, by whichever transports they name.
 class Rendezvous {
  public:
   struct Meeting {
@@ -17,6 +17,7 @@ class Rendezvous {
     /// How many the link holds, if the peer made it.
     std::size_t descriptors = 0;
     std::optional<bool> peer_takes_compressed{};
+    bool tells_identity = false;
   };
 
   /// Listens at once, if this is the end that does.
@@ -29,14 +30,21 @@ class Rendezvous {
   Meeting dial(const ConnectTimer& timer);
 
  private:
-  void listen();
+  /// One of the addresses that it listens at.
+  struct Place {
+    LinkOptions options;
+    std::vector<std::unique_ptr<Listener>> listeners{};
+    std::string why_not_rdma = "the peer connected by TCP";
+  };
+
+  static void listen(Place& place);
+  std::optional<Meeting> accept_at(Place& place);
   Meeting dial_rdma_else_tcp(const ConnectTimer& timer);
-  Meeting meeting(std::unique_ptr<Link> link, const std::string& why_not_rdma = "") const;
+  Meeting meeting(std::unique_ptr<Link> link, Scheme asked_for, const std::string& why_not_rdma = "") const;
 
   LinkOptions options_;
   std::string step_;
-  std::vector<std::unique_ptr<Listener>> listeners_;
-  std::string why_not_rdma_ = "the peer connected by TCP";
+  std::vector<Place> places_;
 };
 
 }  // namespace framewire

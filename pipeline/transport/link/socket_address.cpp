@@ -34,18 +34,39 @@ std::vector<SocketAddress> resolve(const Address& address) {
   return addresses;
 }
 
-bool names_loopback(const std::string& host) {
-  if (lowercase(host) == "localhost") return true;
+bool is_ip_address(const std::string& host) {
   addrinfo hints{};
   hints.ai_flags = AI_NUMERICHOST;
   addrinfo* found = nullptr;
   if (::getaddrinfo(host.c_str(), nullptr, &hints, &found) != 0) return false;
-  const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owner(found, ::freeaddrinfo);
-  return is_loopback(*found->ai_addr);
+  ::freeaddrinfo(found);
+  return true;
+}
+
+bool names_loopback(const std::string& host) {
+  return lowercase(host) == "localhost" ||
+         (is_ip_address(host) && is_loopback(*resolve({.host = host}).front().get()));
 }
 
 bool stays_on_loopback(const Address& address) {
   return names_loopback(address.host) && is_loopback(*resolve(address).front().get());
+}
+
+bool is_wildcard(const sockaddr& address) {
+  const std::string host = host_of(address);
+  return host == "0.0.0.0" || host == "::";
+}
+
+std::optional<SocketAddress> source_of(const Address& address) {
+  if (address.source.empty()) return std::nullopt;
+  return resolve({.host = address.source}).front();
+}
+
+void throw_cannot_dial_from(const Address& address, int error) {
+  throw InputError(
+      fmt::format("cannot dial {} from {}: {}; 'source_address' takes one of this host's own addresses, of "
+                  "the same IP version",
+                  to_string(address), address.source, errno_text(error)));
 }
 
 std::string host_of(const sockaddr& address) {

@@ -68,6 +68,9 @@ void fields(auto& io, Lost& m) { io(Reason{m.reason}); }
 void fields(auto& io, Attribute& m) { io(m.name, m.piece); }
 void fields(auto& io, Declaration& m) { io(m.is_column, m.dtype, m.length, m.name, m.unit); }
 void fields(auto& io, Fields& m) { io(m.credit, m.values, m.checksum); }
+void fields(auto& io, Identity& m) { io(m.id, m.addresses); }
+void fields(auto& /*io*/, Join& /*m*/) {}
+void fields(auto& io, Landed& m) { io(m.credit); }
 
 constexpr std::size_t kTypes = std::variant_size_v<Body>;
 

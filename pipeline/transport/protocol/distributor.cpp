@@ -353,7 +353,9 @@ bool Distributor::done() const {
 bool Distributor::lacks_a_share() const {
   if (hello_.continued != 0 || !shares_.should_wait()) return false;
   for (std::size_t index = 0; index < receivers_.size(); ++index) {
-    if (!shares_.has_told(index) && receivers_[index].state != Receiver::State::failed) return true;
+    const Receiver::State state = receivers_[index].state;
+    if (!shares_.has_told(index) && state != Receiver::State::failed && state != Receiver::State::merged)
+      return true;
   }
   return false;
 }

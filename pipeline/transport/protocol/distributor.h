@@ -41,9 +41,10 @@ class Distributor {
  public:
   using Settlement = SenderMachine::Settlement;
 
-  /// One of the addresses that frames go to.
+  /// One of the nodes that frames go to.
   struct Receiver {
-    enum class State : std::uint8_t { absent, connected, finished, failed };
+    /// `merged` is for one that has turned out to be another of them.
+    enum class State : std::uint8_t { absent, connected, finished, failed, merged };
 
     History history;
     State state = State::absent;
@@ -69,6 +70,8 @@ class Distributor {
   void disconnect(std::size_t receiver);
   /// For a receiver that is absent, and will stay so.
   void write_off(std::size_t receiver, Failure failure);
+  /// The same, since its addresses lead to another.
+  void merge(std::size_t receiver) { receivers_[receiver].state = Receiver::State::merged; }
 
   void offer(const FrameStamp& frame, std::uint32_t slot);
   /// Announces frames that were dropped before they came here.

@@ -11,9 +11,17 @@ Refuse wrong_token() {
           "the tokens differ; give both ends a 'token_file' with the same contents"};
 }
 
-Handshake::Handshake(std::optional<Token> token, bool we_dialled, bool we_receive)
-    : token_(token), we_dialled_(we_dialled), we_receive_(we_receive), proven_(!token_) {
-  if (proven_) return;
+Handshake::Handshake(std::optional<Token> token, bool we_dialled, bool we_receive,
+                     std::optional<Identity> identity)
+    : token_(token),
+      we_dialled_(we_dialled),
+      we_receive_(we_receive),
+      proven_(!token_),
+      identity_(std::move(identity)) {
+  if (proven_) {
+    on_proven();
+    return;
+  }
   our_nonce_ = random_nonce();
   outbox_.push_back({0, Challenge{our_nonce_}});
 }
@@ -26,13 +34,34 @@ void Handshake::on_message(const Message& message) {
     throw InputError("the peer refused the connection: " + refuse->reason);
   }
   if (!proven_ && take_credentials(body)) return;
-  if (proven_ && we_receive_ && !hello_) {
-    if (const auto* attribute = std::get_if<Attribute>(&body)) return take_attribute(*attribute);
-    if (const auto* declared = std::get_if<Declaration>(&body)) return take_declaration(*declared);
-    if (const auto* hello = std::get_if<Hello>(&body)) return take_hello(message, *hello);
-  }
-  if (!hello_ || !std::holds_alternative<Heartbeat>(body))
+  if (proven_ && !introduced() && take_introduction(message)) return;
+  if (!introduced() || !std::holds_alternative<Heartbeat>(body))
     throw Violation(fmt::format("a '{}' message came out of turn", name_of(body)));
+}
+
+void Handshake::on_proven() {
+  if (we_receive_ && identity_) outbox_.push_back({0, *identity_});
+}
+
+bool Handshake::take_introduction(const Message& message) {
+  const Body& body = message.body;
+  if (!we_receive_) {
+    const auto* identity = std::get_if<Identity>(&body);
+    if (identity == nullptr || identity->id == 0 || !awaits_identity()) return false;
+    identity_ = *identity;
+  } else if (const auto* attribute = std::get_if<Attribute>(&body)) {
+    take_attribute(*attribute);
+  } else if (const auto* declared = std::get_if<Declaration>(&body)) {
+    take_declaration(*declared);
+  } else if (const auto* hello = std::get_if<Hello>(&body)) {
+    take_hello(message, *hello);
+  } else if (identity_ && std::holds_alternative<Join>(body)) {
+    joins_ = true;
+    epoch_ = message.epoch;
+  } else {
+    return false;
+  }
+  return true;
 }
 
 bool Handshake::take_credentials(const Body& body) {
@@ -47,6 +76,7 @@ bool Handshake::take_credentials(const Body& body) {
   proven_ = Token::same(proof->mac, proof_by(!we_dialled_));
   if (!proven_) refusal_ = wrong_token();
   if (proven_ && !we_dialled_) outbox_.push_back({0, Proof{proof_by(false)}});
+  if (proven_) on_proven();
   return true;
 }
 

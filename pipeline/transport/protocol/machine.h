@@ -20,6 +20,8 @@ class Machine {
   virtual ~Machine() = default;
 
   void on_message(const Message& message, TimePoint now);
+  /// Bytes have come from the peer, though no whole message or frame.
+  void on_sign_of_life(TimePoint now) { liveness_.heard(now); }
   /// Acts on the events so far and on the time. Call after each batch of events, and at the deadline.
   void advance(TimePoint now);
   TimePoint deadline() const;
@@ -43,6 +45,7 @@ class Machine {
   /// Whether it closed because the peer said nothing, as one does that has only stalled.
   bool fell_silent() const { return fell_silent_; }
 
+  std::uint64_t epoch() const { return epoch_; }
   bool accepted() const { return accepted_; }
   /// Whether the accept granted `feature`.
   bool has(Feature feature) const { return (features_ & feature) != 0; }
@@ -66,7 +69,6 @@ class Machine {
   void close(State state, Failure failure = {});
   void close_saying(Body last_word, State state, Failure failure = {});
 
-  std::uint64_t epoch() const { return epoch_; }
   Liveness& liveness() { return liveness_; }
 
  private:

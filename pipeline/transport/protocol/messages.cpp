@@ -10,9 +10,9 @@ namespace framewire::protocol {
 
 const char* name_of(const Body& body) {
   constexpr std::array<const char*, std::variant_size_v<Body>> kNames{
-      "hello", "accept", "refuse",  "credits", "ack",    "gap",       "heartbeat",   "stop",
-      "end",   "totals", "abort",   "resend",  "return", "challenge", "proof",       "settled",
-      "floor", "bye",    "account", "doubts",  "lost",   "attribute", "declaration", "fields"};
+      "hello",   "accept", "refuse", "credits",   "ack",         "gap",    "heartbeat", "stop",  "end",
+      "totals",  "abort",  "resend", "return",    "challenge",   "proof",  "settled",   "floor", "bye",
+      "account", "doubts", "lost",   "attribute", "declaration", "fields", "identity",  "join",  "landed"};
   return kNames.at(body.index());
 }
 

@@ -343,10 +343,32 @@ struct Fields {
   bool operator==(const Fields&) const = default;
 };
 
+/// From a listening receiver whose caller has asked, before any hello: who it is.
+struct Identity {
+  /// Random, and the same at all its addresses.
+  std::uint64_t id = 0;
+  /// As own_addresses() gives them.
+  std::string addresses{};
+
+  bool operator==(const Identity&) const = default;
+};
+
+/// In place of a hello: this link is a further path of the connection that has this message's epoch.
+struct Join {
+  bool operator==(const Join&) const = default;
+};
+
+/// On a further path: the frame that used this credit is whole in its slot.
+struct Landed {
+  std::uint64_t credit = 0;
+
+  bool operator==(const Landed&) const = default;
+};
+
 /// A message's type on the wire is its place here, counted from 1: add at the end only.
 using Body = std::variant<Hello, Accept, Refuse, Credits, Ack, Gap, Heartbeat, Stop, End, Totals, Abort,
                           Resend, ReturnCredits, Challenge, Proof, Settled, Floor, Bye, Account, Doubts, Lost,
-                          Attribute, Declaration, Fields>;
+                          Attribute, Declaration, Fields, Identity, Join, Landed>;
 
 struct Message {
   std::uint64_t epoch = 0;

@@ -302,6 +302,9 @@ void ReceiverMachine::limit_stalling(TimePoint now) {
 
 void ReceiverMachine::limit_stopping(TimePoint now) {
   if (!stopping_ || end_) return;
+  // On a slow link, one frame can take longer than is allowed here.
+  if (credits_claimed_ > credits_used_)
+    stopping_->last_progress = std::max(stopping_->last_progress, frames_moved_);
   if (now - stopping_->last_progress > 2 * liveness().timeout() ||
       credits_used_ - stopping_->credits_used > kMaxFramesAfterStop) {
     abort({"the sender did not end its stream when asked to stop"}, Rule::stop);

@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 
 #include <cstring>
+#include <mutex>
+#include <set>
 
 #include "pipeline/base/core/log.h"
 #include "pipeline/transport/link/rdma/limits.h"
@@ -16,6 +18,24 @@ namespace {
 /// How often a poller that never sleeps spends system calls on looking for events.
 constexpr std::chrono::milliseconds kEventCheckInterval(20);
 constexpr std::uint8_t kRnrTimer640Microseconds = 12;
+
+/// rdma_cm gives a process one context for each device, so its events may be about another library's objects,
+/// whose context pointers are anything at all.
+struct OwnConnections {
+  std::mutex mutex;
+  std::set<Connection*> all;
+
+  Connection* find(void* context) const {
+    const auto found = all.find(static_cast<Connection*>(context));
+    return found == all.end() ? nullptr : *found;
+  }
+};
+
+OwnConnections& own_connections() {
+  // Never destroyed: a program may leave a stream running as it exits.
+  static auto* const connections = new OwnConnections;
+  return *connections;
+}
 
 void make_nonblocking(int fd) {
   if (::fcntl(fd, F_SETFL, ::fcntl(fd, F_GETFL) | O_NONBLOCK) != 0)
@@ -70,8 +90,24 @@ Connection::Connection(EventChannel channel, CmId id)
   attributes.qp_type = IBV_QPT_RC;
   // No inline data: that is a copy by the CPU, which GPU memory would not survive.
   attributes.cap = {kSendDepth, kReceiveDepth, 1, 1, 0};
-  check_errno(rdma_create_qp(id_.get(), domain_.get(), &attributes), "rdma_create_qp");
+  if (rdma_create_qp(id_.get(), domain_.get(), &attributes) != 0) {
+    const int error = errno;
+    // The connection manager has no attributes to give for a request that it has closed.
+    const auto event = error == EINVAL ? next_event(channel_.get()) : std::nullopt;
+    if (event && event->type == RDMA_CM_EVENT_REJECTED) throw CallerLeft("the caller has left");
+    throw_verbs_error("rdma_create_qp", error);
+  }
   queue_pair_.reset(id_.get());
+  const std::scoped_lock lock(own_connections().mutex);
+  own_connections().all.insert(this);
+}
+
+Connection::~Connection() {
+  {
+    const std::scoped_lock lock(own_connections().mutex);
+    own_connections().all.erase(this);
+  }
+  fence();
 }
 
 void Connection::fence() {
@@ -146,33 +182,39 @@ void Connection::take_completion_events() {
 }
 
 void Connection::take_device_events() {
-  // An event's object cannot be destroyed before the event is acknowledged, so its owner is alive here.
-  for (ibv_async_event event{}; ibv_get_async_event(id_->verbs, &event) == 0; ibv_ack_async_event(&event)) {
-    Connection* affected = nullptr;
-    switch (event.event_type) {
-      case IBV_EVENT_COMM_EST:
-        if (auto* owner = static_cast<Connection*>(event.element.qp->qp_context))
-          rdma_notify(owner->id(), event.event_type);
-        break;
-      case IBV_EVENT_QP_FATAL:
-      case IBV_EVENT_QP_REQ_ERR:
-      case IBV_EVENT_QP_ACCESS_ERR:
-        affected = static_cast<Connection*>(event.element.qp->qp_context);
-        break;
-      case IBV_EVENT_CQ_ERR:
-        affected = static_cast<Connection*>(event.element.cq->cq_context);
-        break;
-      case IBV_EVENT_DEVICE_FATAL:
-        affected = this;
-        break;
-      case IBV_EVENT_PORT_ERR:
-        log::warning("port {} of the RDMA device went down", event.element.port_num);
-        break;
-      default:
-        break;
-    }
-    if (affected != nullptr) affected->device_fault_ = event.event_type;
+  for (ibv_async_event event{}; ibv_get_async_event(id_->verbs, &event) == 0; ibv_ack_async_event(&event))
+    take_device_event(event);
+}
+
+void Connection::take_device_event(const ibv_async_event& event) {
+  OwnConnections& own = own_connections();
+  const std::scoped_lock lock(own.mutex);
+  Connection* affected = nullptr;
+  switch (event.event_type) {
+    case IBV_EVENT_COMM_EST:
+      if (Connection* owner = own.find(event.element.qp->qp_context))
+        rdma_notify(owner->id(), event.event_type);
+      break;
+    case IBV_EVENT_QP_FATAL:
+    case IBV_EVENT_QP_REQ_ERR:
+    case IBV_EVENT_QP_ACCESS_ERR:
+      affected = own.find(event.element.qp->qp_context);
+      break;
+    case IBV_EVENT_CQ_ERR:
+      affected = own.find(event.element.cq->cq_context);
+      break;
+    case IBV_EVENT_DEVICE_FATAL:
+      for (Connection* connection : own.all) {
+        if (connection->id_->verbs == id_->verbs) connection->device_fault_ = event.event_type;
+      }
+      break;
+    case IBV_EVENT_PORT_ERR:
+      log::warning("port {} of the RDMA device went down", event.element.port_num);
+      break;
+    default:
+      break;
   }
+  if (affected != nullptr) affected->device_fault_ = event.event_type;
 }
 
 void Connection::plan_sleep(SleepPlan& plan) {

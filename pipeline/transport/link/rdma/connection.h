@@ -22,6 +22,12 @@ struct CmEvent {
   std::optional<Greeting> greeting;
 };
 
+/// Whoever asked for a connection has withdrawn the request.
+class CallerLeft : public RunError {
+ public:
+  using RunError::RunError;
+};
+
 /// A channel that never blocks. Throws NoRdma on a host without RDMA.
 EventChannel open_event_channel();
 std::optional<CmEvent> next_event(rdma_event_channel* channel);
@@ -34,7 +40,7 @@ class Connection {
   Connection(EventChannel channel, CmId id);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
-  ~Connection() { fence(); }
+  ~Connection();
 
   /// Disconnects and destroys the queue pair. The NIC touches no buffer afterwards.
   void fence();
@@ -58,6 +64,7 @@ class Connection {
  private:
   void take_completion_events();
   void take_device_events();
+  void take_device_event(const ibv_async_event& event);
 
   EventChannel channel_;
   CmId id_;

@@ -28,9 +28,10 @@ bool may_lock_any_amount() {
          (capabilities[0].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0;
 }
 
-std::optional<std::size_t> less(std::optional<std::size_t> bytes, std::size_t reserve) {
+std::optional<std::size_t> share_of(std::optional<std::size_t> bytes, std::size_t reserve,
+                                    std::size_t links) {
   if (!bytes) return std::nullopt;
-  return *bytes > reserve ? *bytes - reserve : 0;
+  return *bytes > reserve ? (*bytes - reserve) / links : 0;
 }
 
 }  // namespace
@@ -55,12 +56,12 @@ std::string locked_memory_remedy() {
          "under systemd, 'LimitMEMLOCK=infinity'; in Docker, '--ulimit memlock=-1'";
 }
 
-std::optional<std::size_t> registrable_host_bytes() {
-  return less(locked_memory_limit(), kLinkOverheadBytes);
+std::optional<std::size_t> registrable_host_bytes(std::size_t links) {
+  return share_of(locked_memory_limit(), links * kLinkOverheadBytes, links);
 }
 
-std::optional<std::size_t> registrable_gpu_bytes(const GpuProperties& gpu) {
-  return less(gpu.bar1_bytes, kBar1ReserveBytes);
+std::optional<std::size_t> registrable_gpu_bytes(const GpuProperties& gpu, std::size_t links) {
+  return share_of(gpu.bar1_bytes, kBar1ReserveBytes, links);
 }
 
 }  // namespace framewire::rdma

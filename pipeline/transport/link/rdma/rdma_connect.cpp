@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include "pipeline/transport/link/rdma/path_settings.h"
 #include "pipeline/transport/link/rdma/rdma_link.h"
 #include "pipeline/transport/link/rdma/verbs_error.h"
 #include "pipeline/transport/link/socket_address.h"
@@ -16,34 +17,41 @@ constexpr int kBacklog = 2 * kMaxPeers;
 /// A link's channels, for events and for completions.
 constexpr std::size_t kRdmaDescriptors = 2;
 
-CmId create_id(rdma_event_channel* channel, const LinkOptions& options) {
+CmId create_id(rdma_event_channel* channel) {
   rdma_cm_id* created = nullptr;
   check_errno(rdma_create_id(channel, &created, nullptr, RDMA_PS_TCP), "rdma_create_id");
-  CmId id(created);
-  // Resolving the route reads this, so it is set first.
-  if (std::uint8_t tos = options.tos.value_or(0); options.tos) {
-    check_errno(rdma_set_option(created, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof tos),
-                "setting 'tos'");
-  }
-  return id;
+  return CmId(created);
+}
+
+constexpr const char* kIsIwarp = "the device speaks iWARP, which has no RDMA WRITE with an immediate";
+
+/// An ID on a wildcard address has no device yet.
+bool is_on_iwarp(const rdma_cm_id& id) {
+  return id.verbs != nullptr && id.verbs->device->transport_type == IBV_TRANSPORT_IWARP;
+}
+
+/// rdma_cm says "address not available" for a busy port too, if either listener has a wildcard address.
+bool can_bind_another_port(rdma_event_channel* channel, Address address) {
+  address.port = 0;
+  return rdma_bind_addr(create_id(channel).get(), resolve(address).front().get()) == 0;
 }
 
 rdma_conn_param parameters(const Greeting& greeting) {
   rdma_conn_param result{};
   result.private_data = &greeting;
   result.private_data_len = sizeof greeting;
-  // Soft-RoCE takes 7 as "for ever" and would never give up on a dead peer.
-  result.retry_count = 6;
-  // This does mean "for ever": a peer that is slow to post receives is judged by its heartbeats.
+  result.retry_count = kRetries;
+  // This means "for ever": a peer that is slow to post receives is judged by its heartbeats.
   result.rnr_retry_count = 7;
   return result;
 }
 
-void await_event(rdma_event_channel* channel, rdma_cm_event_type wanted, const LinkOptions& options,
-                 const ConnectTimer& timer) {
+/// Returns the peer's greeting, if the event has one.
+Greeting await_event(rdma_event_channel* channel, rdma_cm_event_type wanted, const LinkOptions& options,
+                     const ConnectTimer& timer) {
   std::optional<CmEvent> event;
   while (!(event = next_event(channel))) timer.await(channel->fd, POLLIN);
-  if (event->type == wanted) return;
+  if (event->type == wanted) return event->greeting.value_or(Greeting{});
   if (event->type == RDMA_CM_EVENT_REJECTED && event->greeting &&
       event->greeting->magic == Greeting::kMagic) {
     if (const auto objection = event->greeting->objection(options)) {
@@ -60,15 +68,15 @@ NoRdma no_device_for(const Address& address) {
 class RdmaListener final : public Listener {
  public:
   RdmaListener(const LinkOptions& options, std::optional<std::uint64_t> ticket)
-      : options_(options),
-        ticket_(ticket),
-        channel_(open_event_channel()),
-        id_(create_id(channel_.get(), options)) {
+      : options_(options), ticket_(ticket), channel_(open_event_channel()), id_(create_id(channel_.get())) {
     if (rdma_bind_addr(id_.get(), resolve(options.address).front().get()) != 0 ||
         rdma_listen(id_.get(), kBacklog) != 0) {
-      if (errno == ENODEV) throw no_device_for(options.address);
-      throw_cannot_listen(options.address, errno);
+      const int error = errno;
+      if (error == ENODEV) throw no_device_for(options.address);
+      const bool is_busy = error == EADDRNOTAVAIL && can_bind_another_port(channel_.get(), options.address);
+      throw_cannot_listen(options.address, is_busy ? EADDRINUSE : error);
     }
+    if (is_on_iwarp(*id_)) throw NoRdma(kIsIwarp);
   }
 
   Accepted poll() override {
@@ -87,12 +95,13 @@ class RdmaListener final : public Listener {
   std::unique_ptr<Link> answer(const CmEvent& request) const {
     EventChannel own_channel;  // declared first, as the ID must go before it
     CmId id(request.id);
-    const Greeting reply = Greeting::from(options_);
+    const Greeting reply = Greeting::reply_to(request.greeting.value_or(Greeting{}), options_);
     const sockaddr& peer = *rdma_get_peer_addr(id.get());
     auto objection = objection_to_address(peer, options_);
     if (!objection) objection = request.greeting.value_or(Greeting{.magic = 0}).objection(options_);
     if (!objection && ticket_ && request.greeting->link_id != *ticket_)
       objection = "it is not the peer that is expected";
+    if (!objection && is_on_iwarp(*id)) objection = kIsIwarp;
     if (objection) {
       log_turned_away(host_of(peer), *objection);
       if (options_.on_turned_away && !objection_to_address(peer, options_))
@@ -106,12 +115,20 @@ class RdmaListener final : public Listener {
     // With a channel of its own, the link can outlive this listener.
     own_channel = open_event_channel();
     check_errno(rdma_migrate_id(id.get(), own_channel.get()), "rdma_migrate_id");
-    auto link = std::make_unique<RdmaLink>(std::move(own_channel), std::move(id), options_);
-    if (rdma_conn_param accepted = parameters(reply); rdma_accept(request.id, &accepted) != 0) {
-      log_turned_away(host_of(peer), describe_error("rdma_accept", errno));
-      return nullptr;
+    const std::string caller = host_of(peer);
+    std::unique_ptr<RdmaLink> link;
+    int error = 0;
+    try {
+      link = std::make_unique<RdmaLink>(std::move(own_channel), std::move(id), options_);
+      link->tells_identity = reply.has(Greeting::kIdentity);
+      error = accept_with_path_options(request.id, parameters(reply), options_);
+    } catch (const CallerLeft&) {
+      error = EINVAL;
     }
-    return link;
+    if (error == 0) return link;
+    log_turned_away(
+        caller, error == EINVAL ? "it gave up before it was answered" : describe_error("rdma_accept", error));
+    return nullptr;
   }
 
   LinkOptions options_;
@@ -129,13 +146,19 @@ std::unique_ptr<Listener> listen_rdma(const LinkOptions& options, std::optional<
 std::unique_ptr<Link> dial_rdma(const LinkOptions& options, const ConnectTimer& timer, std::uint64_t ticket) {
   EventChannel channel = open_event_channel();
   rdma_event_channel* events = channel.get();
-  CmId id = create_id(events, options);
+  CmId id = create_id(events);
+  set_path_options(id.get(), options);
+  if (auto source = source_of(options.address); source && rdma_bind_addr(id.get(), source->get()) != 0) {
+    if (errno == ENODEV) throw no_device_for({.host = options.address.source});
+    throw_cannot_dial_from(options.address, errno);
+  }
   if (rdma_resolve_addr(id.get(), nullptr, resolve(options.address).front().get(),
                         timer.milliseconds_left()) != 0) {
     if (errno == ENODEV) throw no_device_for(options.address);
     throw Unreachable(describe_error("rdma_resolve_addr", errno));
   }
   await_event(events, RDMA_CM_EVENT_ADDR_RESOLVED, options, timer);
+  if (is_on_iwarp(*id)) throw NoRdma(kIsIwarp);
   if (rdma_resolve_route(id.get(), timer.milliseconds_left()) != 0) {
     throw Unreachable(describe_error("rdma_resolve_route", errno));
   }
@@ -146,7 +169,8 @@ std::unique_ptr<Link> dial_rdma(const LinkOptions& options, const ConnectTimer& 
   greeting.link_id = ticket;
   rdma_conn_param request = parameters(greeting);
   check_errno(rdma_connect(link->connection().id(), &request), "rdma_connect");
-  await_event(events, RDMA_CM_EVENT_ESTABLISHED, options, timer);
+  const Greeting reply = await_event(events, RDMA_CM_EVENT_ESTABLISHED, options, timer);
+  link->tells_identity = greeting.has(Greeting::kIdentity) && reply.has(Greeting::kIdentity);
   link->connection().mark_established();
   return link;
 }

@@ -30,7 +30,8 @@ RdmaLink::RdmaLink(EventChannel channel, CmId id, LinkOptions options)
       receive_buffers_(connection_.domain(), kReceiveDepth * kMessageBufferBytes, IBV_ACCESS_LOCAL_WRITE),
       headers_(connection_.domain(), kMaxSlots * sizeof(WireHeader),
                IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE),
-      send_queue_(connection_) {
+      send_queue_(connection_),
+      packets_(options_.timeout) {
   for (std::uint64_t buffer = 0; buffer < kReceiveDepth; ++buffer) post_receive(buffer);
 }
 
@@ -53,7 +54,7 @@ protocol::SlotAddress RdmaLink::open_slot(std::uint64_t epoch, const protocol::C
   epoch_ = epoch;
   open_slots_.open(credit);
   if (!has_checksums_) marks_in_use_ = marks_.get();
-  if (marks_in_use_ != nullptr) marks_in_use_->open(credit.slot);
+  if (marks_in_use_ != nullptr) marks_in_use_->open(epoch, credit);
   return {address_of(registration_->ring().slot(credit.slot)),
           address_of(headers_.buffer.as<WireHeader>() + credit.slot), registration_->region().rkey,
           headers_.region->rkey};
@@ -84,11 +85,13 @@ bool RdmaLink::take_completions(LinkEvents& events) {
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): filled by poll
   std::array<ibv_wc, kCompletionsAtOnce> space;
   const auto completions = connection_.poll(space);
+  bool peer_was_heard = false;
   for (const ibv_wc& completion : completions) {
     if (completion.status == IBV_WC_WR_FLUSH_ERR) {
       // A flush is only a consequence. Its cause comes as an event, which may be newer than `end`.
       if (const auto cause = connection_.check_events_now()) throw LinkLost(*cause);
     }
+    peer_was_heard |= kind_of(completion) == RequestKind::receive;
     if (completion.status != IBV_WC_SUCCESS) {
       throw LinkLost(describe_completion(operation_name(kind_of(completion)), completion));
     }
@@ -96,6 +99,8 @@ bool RdmaLink::take_completions(LinkEvents& events) {
   }
   if (end && completions.empty()) throw LinkLost(*end);
   if (!end) send_queue_.post();
+  if (packets_.have_come(connection_.id()->qp, peer_was_heard, Clock::now()))
+    events.progress = Progress::some;
   return !completions.empty();
 }
 
@@ -152,6 +157,11 @@ void RdmaLink::post_receive(std::uint64_t buffer) {
   if (const int error = ibv_post_recv(connection_.id()->qp, &request, &refused)) {
     throw LinkLost(describe_error("ibv_post_recv", error));
   }
+}
+
+void RdmaLink::plan_sleep(SleepPlan& plan) {
+  connection_.plan_sleep(plan);
+  plan.no_later_than(packets_.next_look());
 }
 
 LinkStatus RdmaLink::status() const {

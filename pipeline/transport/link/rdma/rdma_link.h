@@ -5,6 +5,7 @@
 #include "pipeline/transport/link/link.h"
 #include "pipeline/transport/link/open_slots.h"
 #include "pipeline/transport/link/rdma/connection.h"
+#include "pipeline/transport/link/rdma/packet_watch.h"
 #include "pipeline/transport/link/rdma/ring_registration.h"
 #include "pipeline/transport/link/rdma/send_queue.h"
 #include "pipeline/transport/link/rdma/slot_marks.h"
@@ -28,7 +29,7 @@ class RdmaLink final : public Link {
   void write_frame(const protocol::Credit& credit, const protocol::FrameHeader& header,
                    std::uint32_t source_slot) override;
   bool poll(LinkEvents& events) override;
-  void plan_sleep(SleepPlan& plan) override { connection_.plan_sleep(plan); }
+  void plan_sleep(SleepPlan& plan) override;
   LinkStatus status() const override;
 
  private:
@@ -44,6 +45,7 @@ class RdmaLink final : public Link {
   /// A WireHeader for each slot.
   HostRegion headers_;
   SendQueue send_queue_;
+  PacketWatch packets_;
   std::unique_ptr<RingRegistration> registration_;
   std::unique_ptr<SlotMarks> marks_;
   bool has_checksums_ = false;

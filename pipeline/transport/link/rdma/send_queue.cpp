@@ -15,9 +15,10 @@ constexpr std::uint32_t kFrameRequests = kSendDepth - kMessageRequests;
 
 // A heartbeat still travels behind every write posted before it. So frames go in pieces, and no more are
 // posted than the link has shown that it clears in this time.
-constexpr std::size_t kPieceBytes = 4 * kMiB;
 constexpr std::chrono::milliseconds kLongestQueueDelay(100);
-constexpr std::size_t kMinByteBudget = 2 * kPieceBytes;
+constexpr std::size_t kSmallestPiece = 64 * kKiB;
+constexpr std::size_t kLargestPiece = 4 * kMiB;
+constexpr std::size_t kMinByteBudget = 2 * kSmallestPiece;
 constexpr std::size_t kMaxByteBudget = 256 * kMiB;
 
 ibv_send_wr request_for(RequestKind kind, ibv_wr_opcode opcode, ibv_sge& local) {
@@ -34,7 +35,7 @@ ibv_send_wr request_for(RequestKind kind, ibv_wr_opcode opcode, ibv_sge& local) 
 
 SendQueue::SendQueue(Connection& connection)
     : connection_(connection),
-      piece_bytes_(std::min<std::uint32_t>(kPieceBytes, connection.largest_message())),
+      largest_piece_(std::min<std::uint32_t>(kLargestPiece, connection.largest_message())),
       message_buffers_(connection.domain(), kMessageRequests * kMessageBufferBytes, 0),
       headers_(connection.domain(), kMaxSlots * sizeof(WireHeader), 0),
       byte_budget_(kMinByteBudget) {}
@@ -46,7 +47,7 @@ void SendQueue::add_message_bytes(std::span<const std::byte> bytes) {
 void SendQueue::add_frame(const protocol::Credit& credit, const protocol::FrameHeader& header,
                           std::uint32_t source_slot, const std::byte* data, std::uint32_t local_key) {
   // Like the slot itself, its header is not used again before the frame's completion.
-  headers_.buffer.as<WireHeader>()[source_slot] = {header, (header.length - 1) % piece_bytes_ + 1};
+  headers_.buffer.as<WireHeader>()[source_slot] = {header};
   frames_.push_back(
       {credit.address, header.credit, header.id, source_slot, {address_of(data), header.length, local_key}});
   traces_.emplace_back("send", header.id);
@@ -70,14 +71,19 @@ void SendQueue::post_message() {
   ibv_sge local = message_buffers_.piece(offset, bytes);
   ibv_send_wr request = request_for(RequestKind::message, IBV_WR_SEND, local);
   post_list(request);
-  posted_.push_back({1, 0, {}, std::nullopt});
+  posted_.push_back({1, 0, Clock::now(), std::nullopt});
   ++messages_in_queue_;
 }
 
 void SendQueue::post_piece() {
   Frame& frame = frames_.front();
+  const auto most = static_cast<std::uint32_t>(std::min<std::size_t>(byte_budget_ / 2, largest_piece_));
+  // The header goes first and names the last piece, which is small in case the link slows down meanwhile.
+  std::uint32_t& last_bytes = headers_.buffer.as<WireHeader>()[frame.source_slot].last_write_bytes;
   ibv_sge piece = frame.unposted;
-  piece.length = std::min(piece.length, piece_bytes_);
+  if (!frame.started)
+    last_bytes = piece.length <= most ? piece.length : std::min<std::uint32_t>(kSmallestPiece, most);
+  if (piece.length > last_bytes) piece.length = std::min(piece.length - last_bytes, most);
   const bool last = piece.length == frame.unposted.length;
   ibv_send_wr data =
       request_for(RequestKind::frame, last ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE, piece);
@@ -111,13 +117,15 @@ void SendQueue::post_list(ibv_send_wr& first) {
 void SendQueue::on_completion(std::vector<std::uint64_t>& written) {
   const Posted done = posted_.front();
   posted_.pop_front();
+  const Duration taken = Clock::now() - done.time;
+  round_trip_ = std::min(round_trip_, taken);
   if (done.frame_bytes == 0) {
     --messages_in_queue_;
     return;
   }
   frame_requests_in_queue_ -= done.requests;
   bytes_in_queue_ -= done.frame_bytes;
-  const bool prompt = Clock::now() - done.time < kLongestQueueDelay;
+  const bool prompt = taken - round_trip_ < kLongestQueueDelay;
   byte_budget_ =
       std::clamp(prompt ? byte_budget_ + done.frame_bytes : byte_budget_ / 2, kMinByteBudget, kMaxByteBudget);
   if (done.ends_credit) {

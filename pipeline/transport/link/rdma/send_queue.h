@@ -63,7 +63,7 @@ class SendQueue {
   void post_list(ibv_send_wr& first);
 
   Connection& connection_;
-  std::uint32_t piece_bytes_;
+  std::uint32_t largest_piece_;
   HostRegion message_buffers_;
   HostRegion headers_;
   std::vector<std::byte> unsent_;
@@ -77,6 +77,8 @@ class SendQueue {
   std::uint32_t frame_requests_in_queue_ = 0;
   std::size_t bytes_in_queue_ = 0;
   std::size_t byte_budget_;  // NOLINT(modernize-use-default-member-init): its constant is in the .cpp
+  /// The least that a request has taken, which is distance and not a queue.
+  Duration round_trip_ = Duration::max();
   BusyClock busy_;
 };
 

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "pipeline/base/core/random.h"
 #include "pipeline/base/device/gpu.h"
 
 namespace framewire::rdma {
@@ -16,11 +15,12 @@ SlotMarks::SlotMarks(const Ring& ring, const LinkSetup& setup)
     : ring_(ring),
       marks_head_(setup.lengths_vary && ring.frame_bytes() >= 2 * kMarkBytes),
       checker_(make_checker_for(ring, setup.device)),
-      random_(random_identity()),
       marks_(ring.slots()) {}
 
-void SlotMarks::open(std::uint32_t slot) {
-  marks_[slot] = random_();
+void SlotMarks::open(std::uint64_t epoch, const protocol::Credit& credit) {
+  const std::uint32_t slot = credit.slot;
+  const std::array seed{epoch, credit.number};
+  marks_[slot] = checksum_of_part(ChecksumKind::xxh64, std::as_bytes(std::span(seed)), 0);
   to_set_.push_back({ring_.slot(slot), ring_.frame_bytes(), marks_[slot]});
   if (marks_head_) to_set_.push_back({ring_.slot(slot), kMarkBytes, marks_[slot]});
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <random>
-
 #include "pipeline/transport/link/link.h"
 
 namespace framewire::rdma {
@@ -13,7 +11,8 @@ class SlotMarks {
  public:
   SlotMarks(const Ring& ring, const LinkSetup& setup);
 
-  void open(std::uint32_t slot);
+  /// The mark follows from the credit, so the paths of one connection set the same.
+  void open(std::uint64_t epoch, const protocol::Credit& credit);
   /// Call before the credits for those slots are sent.
   void set();
 
@@ -29,7 +28,6 @@ class SlotMarks {
   /// Whether a slot's first word is marked too, for a frame that reaches no other mark.
   bool marks_head_;
   std::unique_ptr<FrameChecker> checker_;
-  std::mt19937_64 random_;
   /// By slot.
   std::vector<std::uint64_t> marks_;
   std::vector<CheckedFrame> to_set_;

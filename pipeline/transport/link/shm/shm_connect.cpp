@@ -12,7 +12,7 @@ namespace framewire {
 namespace {
 
 std::unique_ptr<Link> greeted_by(const Greeting& peer, std::unique_ptr<Link> link) {
-  link->peer_takes_compressed = peer.takes_compressed != 0;
+  link->peer_takes_compressed = peer.has(Greeting::kTakesCompressed);
   return link;
 }
 

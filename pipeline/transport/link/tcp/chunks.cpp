@@ -147,10 +147,8 @@ bool ChunkReceiver::receive_next(int fd) {
   ChunkHeader chunk;
   receive_all(fd, writable_bytes_of(chunk));
   Frame& frame = claim(chunk);
-  const std::uint64_t ours = move_and_sum(sums_, frame.slot, chunk, [&](auto piece) {
-    receive_all(fd, piece);
-    progressed_ = true;
-  });
+  const std::uint64_t ours =
+      move_and_sum(sums_, frame.slot, chunk, [&](auto piece) { receive_all(fd, piece, &progressed_); });
   std::uint64_t theirs = 0;
   if (sums_ != ChunkSums::none) receive_all(fd, writable_bytes_of(theirs));
 
@@ -158,17 +156,20 @@ bool ChunkReceiver::receive_next(int fd) {
   frame.sum += theirs - ours;
   frame.received += chunk.length;
   if (frame.received < frame.header.length) return false;
+  newest_landed_ = std::max(newest_landed_.value_or(0), frame.header.credit);
   busy_.end();
   return true;
 }
 
-void ChunkReceiver::collect(std::vector<protocol::FrameHeader>& arrived) {
+void ChunkReceiver::collect(LinkEvents& events) {
+  events.progress = progressed_.exchange(false) ? Progress::some : Progress::none;
   const std::scoped_lock lock(mutex_);
+  events.newest_landed = std::exchange(newest_landed_, std::nullopt);
   for (; !frames_.empty(); frames_.pop_front()) {
     const Frame& oldest = frames_.front();
     if (oldest.returned) continue;
     if (oldest.received < oldest.header.length) return;
-    arrived.emplace_back(oldest.header).checksum += oldest.sum;
+    events.arrived.emplace_back(oldest.header).checksum += oldest.sum;
   }
 }
 

@@ -72,10 +72,8 @@ class ChunkReceiver {
   void close(std::uint64_t credit);
   /// Blocks for a chunk and stores it. Returns whether that completed a frame.
   bool receive_next(int fd);
-  /// Adds the frames that are whole, in credit order.
-  void collect(std::vector<protocol::FrameHeader>& arrived);
-  /// Whether any bytes have come since the last call.
-  bool take_progress() { return progressed_.exchange(false); }
+  /// Adds the frames that are whole, in credit order, and what else has happened since the last call.
+  void collect(LinkEvents& events);
   double busy_seconds() const;
 
  private:
@@ -96,6 +94,7 @@ class ChunkReceiver {
   std::atomic<bool> progressed_{false};
   mutable std::mutex mutex_;
   std::deque<Frame> frames_;
+  std::optional<std::uint64_t> newest_landed_;
   BusyClock busy_;
 };
 

@@ -55,6 +55,13 @@ void make_blocking(int fd) {
 
 void limit_unsent_bytes(int fd) { set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 128 * kKiB); }
 
+void limit_receive_time(int fd, Duration limit) {
+  const auto whole = std::chrono::floor<std::chrono::seconds>(limit);
+  const timeval time{whole.count(), std::chrono::floor<std::chrono::microseconds>(limit - whole).count()};
+  if (::setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &time, sizeof time) != 0)
+    throw_errno("cannot set a TCP socket's options");
+}
+
 std::size_t send_some(int fd, std::span<const std::byte> bytes) {
   return moved(::send(fd, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT));
 }
@@ -66,8 +73,12 @@ void send_all(int fd, std::span<const std::byte> bytes, bool more_follows) {
   while (!bytes.empty()) bytes = bytes.subspan(moved(::send(fd, bytes.data(), bytes.size(), flags)));
 }
 
-void receive_all(int fd, std::span<std::byte> bytes) {
-  while (!bytes.empty()) bytes = bytes.subspan(receive(fd, bytes, MSG_WAITALL));
+void receive_all(int fd, std::span<std::byte> bytes, std::atomic<bool>* progressed) {
+  while (!bytes.empty()) {
+    const std::size_t received = receive(fd, bytes, MSG_WAITALL);
+    if (received > 0 && progressed != nullptr) *progressed = true;
+    bytes = bytes.subspan(received);
+  }
 }
 
 }  // namespace framewire

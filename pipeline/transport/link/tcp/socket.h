@@ -15,6 +15,8 @@ void make_blocking(int fd);
 /// Keeps little unsent data in the kernel, so that it is still in the cache when it leaves. The bytes in
 /// flight, which a long network needs, are not limited.
 void limit_unsent_bytes(int fd);
+/// So that receive_all() tells of its progress that often, however slowly the bytes come.
+void limit_receive_time(int fd, Duration limit);
 
 // These two move what they can without blocking, say how much, and throw LinkLost.
 std::size_t send_some(int fd, std::span<const std::byte> bytes);
@@ -22,7 +24,7 @@ std::size_t receive_some(int fd, std::span<std::byte> bytes);
 
 // These two, for blocking sockets, move all or throw LinkLost.
 void send_all(int fd, std::span<const std::byte> bytes, bool more_follows = false);
-void receive_all(int fd, std::span<std::byte> bytes);
+void receive_all(int fd, std::span<std::byte> bytes, std::atomic<bool>* progressed = nullptr);
 
 template <class T>
 std::span<const std::byte> bytes_of(const T& value) {

@@ -51,8 +51,16 @@ protocol::TokenBytes proof_of_belonging(const protocol::Token& token, const prot
 
 UniqueFd connect_tcp(const LinkOptions& options, const ConnectTimer& timer) {
   int error = 0;
-  for (const SocketAddress& address : resolve(options.address)) {
+  const std::optional<SocketAddress> source = source_of(options.address);
+  std::vector<SocketAddress> addresses = resolve(options.address);
+  std::erase_if(addresses, [&](const auto& one) {
+    return source && one.storage.ss_family != source->storage.ss_family;
+  });
+  if (addresses.empty()) throw_cannot_dial_from(options.address, EAFNOSUPPORT);
+  for (const SocketAddress& address : addresses) {
     UniqueFd fd = make_tcp_socket(address, options);
+    if (source && ::bind(fd.get(), source->get(), source->length) != 0)
+      throw_cannot_dial_from(options.address, errno);
     error = connect_socket(fd.get(), address, timer);
     if (error == 0) return fd;
   }
@@ -80,7 +88,9 @@ std::unique_ptr<Link> dial_tcp(const LinkOptions& options, const ConnectTimer& t
     if (options.token)
       send_all(data.back().get(), bytes_of(proof_of_belonging(*options.token, nonce, greeting)));
   }
-  return make_tcp_link(options.role, std::move(control), std::move(data));
+  auto link = make_tcp_link(options, std::move(control), std::move(data));
+  link->tells_identity = greeting.has(Greeting::kIdentity) && reply.has(Greeting::kIdentity);
+  return link;
 } catch (const LinkLost& error) {
   throw Unreachable(error.what());
 }

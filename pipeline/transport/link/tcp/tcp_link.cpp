@@ -16,8 +16,12 @@ constexpr std::chrono::milliseconds kLastMessageGrace(500);
 
 class TcpLink final : public Link {
  public:
-  TcpLink(LinkRole role, UniqueFd control, std::vector<UniqueFd> data)
-      : role_(role), control_(std::move(control)), data_(std::move(data)), sender_(data_.size()) {
+  TcpLink(const LinkOptions& options, UniqueFd control, std::vector<UniqueFd> data)
+      : role_(options.role),
+        timeout_(options.timeout),
+        control_(std::move(control)),
+        data_(std::move(data)),
+        sender_(data_.size()) {
     SocketAddress address;
     if (::getpeername(control_.get(), address.get(), &address.length) == 0) peer_ = host_of(*address.get());
   }
@@ -34,6 +38,7 @@ class TcpLink final : public Link {
     for (const UniqueFd& fd : data_) {
       make_blocking(fd.get());
       limit_unsent_bytes(fd.get());
+      limit_receive_time(fd.get(), timeout_ / 2);
       threads_.push_back(start_thread("tcp", [this, socket = fd.get()] { serve(socket); }));
     }
   }
@@ -68,8 +73,7 @@ class TcpLink final : public Link {
     if (role_ == LinkRole::sender) {
       sender_.collect(events.written);
     } else {
-      receiver_.collect(events.arrived);
-      events.frames_quiet = !receiver_.take_progress();
+      receiver_.collect(events);
     }
     const std::size_t received = receive_some(control_.get(), inbox_);
     events.control.insert(events.control.end(), inbox_.begin(), inbox_.begin() + received);
@@ -129,6 +133,7 @@ class TcpLink final : public Link {
   }
 
   LinkRole role_;
+  Duration timeout_;
   UniqueFd control_;
   std::vector<UniqueFd> data_;
   std::string peer_;
@@ -147,8 +152,9 @@ class TcpLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> make_tcp_link(LinkRole role, UniqueFd control, std::vector<UniqueFd> data) {
-  return std::make_unique<TcpLink>(role, std::move(control), std::move(data));
+std::unique_ptr<Link> make_tcp_link(const LinkOptions& options, UniqueFd control,
+                                    std::vector<UniqueFd> data) {
+  return std::make_unique<TcpLink>(options, std::move(control), std::move(data));
 }
 
 }  // namespace framewire

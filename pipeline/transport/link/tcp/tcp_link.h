@@ -9,6 +9,6 @@
 namespace framewire {
 
 /// A link over greeted connections: one for messages, and the others for chunks of frames.
-std::unique_ptr<Link> make_tcp_link(LinkRole role, UniqueFd control, std::vector<UniqueFd> data);
+std::unique_ptr<Link> make_tcp_link(const LinkOptions& options, UniqueFd control, std::vector<UniqueFd> data);
 
 }  // namespace framewire

@@ -31,7 +31,9 @@ class TcpListener final : public Listener {
       forming_.erase(whole);
       // With the control connection and the link's event descriptor.
       const std::size_t descriptors = link.data.size() + 2;
-      return {make_tcp_link(options_.role, std::move(link.control), std::move(link.data)), descriptors};
+      auto made = make_tcp_link(options_, std::move(link.control), std::move(link.data));
+      made->tells_identity = link.tells_identity;
+      return {std::move(made), descriptors};
     }
     while (!forming_.empty() && Clock::now() >= forming_.front().deadline) give_up_oldest();
     return {};
@@ -66,6 +68,7 @@ class TcpListener final : public Listener {
     std::vector<UniqueFd> data;
     protocol::TokenBytes nonce;
     std::string peer;
+    bool tells_identity = false;
 
     bool is_whole() const {
       return std::ranges::all_of(data, [](const UniqueFd& fd) { return static_cast<bool>(fd); });
@@ -129,7 +132,7 @@ class TcpListener final : public Listener {
     if (connections == 0) connections = default_tcp_connections();
     connections = static_cast<std::uint16_t>(std::min<std::size_t>({connections, kMaxTcpConnections, room_}));
     // Even a peer of no use gets a reply, from which it can tell its own user what is wrong.
-    Greeting reply = Greeting::from(options_);
+    Greeting reply = Greeting::reply_to(greeting, options_);
     reply.connections = connections;
     reply.link_id = greeting.link_id;
     send_all(newcomer.fd.get(), bytes_of(reply));
@@ -140,7 +143,8 @@ class TcpListener final : public Listener {
     const auto nonce = options_.token ? protocol::random_nonce() : protocol::TokenBytes{};
     if (options_.token) send_all(newcomer.fd.get(), bytes_of(nonce));
     forming_.push_back({greeting.link_id, Clock::now() + options_.timeout, std::move(newcomer.fd),
-                        std::vector<UniqueFd>(connections), nonce, host_of(*newcomer.address.get())});
+                        std::vector<UniqueFd>(connections), nonce, host_of(*newcomer.address.get()),
+                        reply.has(Greeting::kIdentity)});
     while (forming_.size() > 1 && forming_sockets() > std::min(kMaxFormingSockets, room_)) give_up_oldest();
   }
 
