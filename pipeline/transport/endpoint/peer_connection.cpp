@@ -45,7 +45,7 @@ bool PeerConnection::poll_link() {
 }
 
 void PeerConnection::read_messages(TimePoint now) {
-  if (events_.progress == Progress::some) machine_.on_sign_of_life(now);
+  if (events_.movement == Movement::some) machine_.on_sign_of_life(now);
   if (!machine_.closed() && !events_.control.empty()) {
     guarded([&] {
       decoder_.feed(events_.control);

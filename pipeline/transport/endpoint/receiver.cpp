@@ -203,7 +203,7 @@ class Receiver final : public FrameSource, Endpoint {
 
   void take_link_events(std::size_t peer, const LinkEvents& events, TimePoint now) override {
     protocol::ReceiverMachine& machine = machine_of(peer);
-    if (events.progress != Progress::none) machine.on_frames_moving(now);
+    if (events.movement != Movement::none) machine.on_frames_moving(now);
     for (const auto& header : events.arrived) {
       const bool intact = std::ranges::find(events.damaged, header.credit) == events.damaged.end();
       if (!intact) log::sparingly(fmt::format("{}: frame {} failed its checksum", name_, header.id));

@@ -97,7 +97,7 @@ struct ChecksumTerms {
 };
 
 /// Whether bytes of frames have come since the last poll.
-enum class Progress : std::uint8_t { unknown, none, some };
+enum class Movement : std::uint8_t { unknown, none, some };
 
 struct LinkEvents {
   /// The next bytes of the peer's messages.
@@ -108,7 +108,7 @@ struct LinkEvents {
   std::vector<std::uint64_t> damaged;
   /// Credits whose frames the link has finished reading.
   std::vector<std::uint64_t> written;
-  Progress progress = Progress::unknown;
+  Movement movement = Movement::unknown;
   /// The highest credit whose frame has become complete, from a link that may hold it back for earlier ones.
   std::optional<std::uint64_t> newest_landed;
   /// From a link whose terms can change.
@@ -120,7 +120,7 @@ struct LinkEvents {
     arrived.clear();
     damaged.clear();
     written.clear();
-    progress = Progress::unknown;
+    movement = Movement::unknown;
     newest_landed.reset();
     checksum_terms.reset();
   }

@@ -128,7 +128,7 @@ bool Bond::poll_first(LinkEvents& events) {
   }
   events.control.insert(events.control.end(), polled_.control.begin(), polled_.control.end());
   events.written.insert(events.written.end(), polled_.written.begin(), polled_.written.end());
-  events.progress = polled_.progress;
+  events.movement = polled_.movement;
   if (const auto landed = take_arrivals(*first_, *first_record_)) {
     for (FurtherPath& path : further_) path.say(protocol::Landed{*landed});
     moved = true;
@@ -146,8 +146,8 @@ bool Bond::poll_further(FurtherPath& path, LinkEvents& events, TimePoint now) {
   if (before != path.record().state) log::info("{}: frames go by {} too", step_, path.record().name);
   events.written.insert(events.written.end(), polled_.written.begin(), polled_.written.end());
   // It does not show that the first path lives.
-  if (polled_.progress == Progress::some && events.progress == Progress::none)
-    events.progress = Progress::unknown;
+  if (polled_.movement == Movement::some && events.movement == Movement::none)
+    events.movement = Movement::unknown;
   for (const std::uint64_t credit : landed_) {
     first_load_.on_landed(credit, now);
     path.load().on_landed(credit, now);

@@ -34,7 +34,7 @@ bool FurtherPath::poll(LinkEvents& events, std::vector<std::uint64_t>& landed, T
   const bool moved = link_->poll(events);
   decoder_.feed(events.control);
   while (const auto message = decoder_.next()) take(*message, landed);
-  if (!events.control.empty() || !events.arrived.empty() || events.progress == Progress::some)
+  if (!events.control.empty() || !events.arrived.empty() || events.movement == Movement::some)
     liveness_.heard(now);
   if (now >= liveness_.lost_at())
     throw LinkLost(fmt::format("nothing came by it for {:g} s", to_seconds(liveness_.timeout())));

@@ -100,7 +100,7 @@ bool RdmaLink::take_completions(LinkEvents& events) {
   if (end && completions.empty()) throw LinkLost(*end);
   if (!end) send_queue_.post();
   if (packets_.have_come(connection_.id()->qp, peer_was_heard, Clock::now()))
-    events.progress = Progress::some;
+    events.movement = Movement::some;
   return !completions.empty();
 }
 

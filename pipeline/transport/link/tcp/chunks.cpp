@@ -162,7 +162,7 @@ bool ChunkReceiver::receive_next(int fd) {
 }
 
 void ChunkReceiver::collect(LinkEvents& events) {
-  events.progress = progressed_.exchange(false) ? Progress::some : Progress::none;
+  events.movement = progressed_.exchange(false) ? Movement::some : Movement::none;
   const std::scoped_lock lock(mutex_);
   events.newest_landed = std::exchange(newest_landed_, std::nullopt);
   for (; !frames_.empty(); frames_.pop_front()) {
