@@ -27,6 +27,7 @@ from network import Network
 DATA = random_frames((53, 200, 301), np.uint16)
 # Only a silent peer has to be waited out.
 SHORT = 3 if EMULATED else 1
+JOINED = "frames go by"
 networked = pytest.mark.parametrize("transport", ["tcp", pytest.param("rdma", marks=pytest.mark.rdma)])
 
 
@@ -50,6 +51,7 @@ def is_dealt(path):
 def test_two_addresses_of_one_receiver_carry_one_stream(rig, source, transport, device, checksum):
     addresses = [new_address(transport) for _ in range(2)]
     (rig / "token").write_text("a secret of some length")
+    (rig / "token").chmod(0o600)
     keys = {"token_file": "token", "reconnect": False, "timeout": 60}
     memory = "gpu" if device == "cuda" else "host"
     receiver = rig.start([receive(addresses, slots=6, memory=memory, **keys), write("out.npy")])
@@ -70,7 +72,7 @@ def test_wildcard_listener_and_a_source_for_each_path(rig, source, can_make_netw
         paths = ["tcp://127.0.0.1:7471", "tcp://127.0.0.2:7471"]
         sender = network.start([source(), send(paths, source_address=["127.0.0.8", "127.0.0.9"], timeout=60)])
         assert sender.finish().step("send")["reconnects"] == 0
-        receiver.finish().await_log("too")
+        receiver.finish().await_log(JOINED)
     assert_each_once_and_in_order(rig / "out.npy", len(DATA))
 
 
@@ -90,7 +92,7 @@ def test_path_through_a_tunnel_joins_late_without_a_reconnect(rig, source):
     sender = rig.start([source(loop=True, rate=200), send([address, f"tcp://127.0.0.1:{late_port}"], timeout=2)])
     await_frames(rig / "out.npy", 5)
     with Cable(address, late_port):
-        sender.await_log("too")
+        sender.await_log(JOINED)
         await_frames(rig / "out.npy", frames_in(rig / "out.npy") + 20)
         count = sender.stop().report["frames"]["offered"]
     assert receiver.finish().step("receive")["reconnects"] == 0
@@ -103,16 +105,16 @@ def test_stream_outlives_the_loss_of_either_path(rig, source, fault):
     receiver = rig.start([receive(address, slots=4, timeout=SHORT), write("out.npy")]).await_log("listening on")
     with Cable(address) as one, Cable(address) as other:
         sender = rig.start([source(loop=True, rate=300), send([one.address, other.address], timeout=SHORT)])
-        sender.await_log("too")
+        sender.await_log(JOINED)
         for cable in (one, other, one):
-            joins = sender.log.count("too")
+            joins = sender.log.count(JOINED)
             cable.unplug()
             if fault == "cut":
                 cable.cut()
             # More than the ring and the cable could still hold.
             await_frames(rig / "out.npy", frames_in(rig / "out.npy") + 30)
             cable.plug()
-            wait_until(lambda joins=joins: sender.log.count("too") > joins, "the path to return")
+            wait_until(lambda joins=joins: sender.log.count(JOINED) > joins, "the path to return")
         count = sender.stop().report["frames"]["offered"]
         receiver.finish()
     assert sender.step("send")["possibly_duplicated"] == 0
@@ -126,10 +128,10 @@ def test_either_node_is_killed_and_both_paths_return(rig, source, transport):
     receiver, sender = rig.start(receiving), rig.start(sending)
     await_frames(rig / "out.npy", 10)
     receiver.kill()
-    rig.start(receiving).await_log("too")
+    rig.start(receiving).await_log(JOINED)
     await_frames(rig / "out.npy", frames_in(rig / "out.npy") + 10)
     sender.kill()
-    receiver, sender = rig.nodes[-1], rig.start(sending).await_log("too")
+    receiver, sender = rig.nodes[-1], rig.start(sending).await_log(JOINED)
     await_frames(rig / "out.npy", frames_in(rig / "out.npy") + 10)
     count = sender.stop().report["frames"]["offered"]
     receiver.finish()
@@ -151,7 +153,7 @@ def test_two_receivers_with_two_paths_each(rig, source):
     addresses = [new_address("tcp") for _ in range(4)]
     receivers = [rig.start([receive(addresses[n::2], slots=3), write(f"{n}.npy")]) for n in range(2)]
     sender = rig.run([source(), send(addresses, timeout=60)])
-    assert sender.log.count("too") == 2
+    assert sender.log.count(JOINED) == 2
     shares = [recorded_ids(rig / f"{n}.npy") for n, node in enumerate(receivers) if node.finish()]
     assert sorted(shares[0] + shares[1]) == list(range(len(DATA)))
     for n, ids in enumerate(shares):

@@ -49,7 +49,10 @@ std::size_t PathLoad::choose(std::span<PathLoad* const> paths, std::size_t bytes
         std::ranges::find_if(paths, [&](auto* one) { return one->is_due_another_chance(bytes, now); });
     if (rested != paths.end()) {
       chosen = rested;
-      **chosen = {};
+      // Its pace stands until this frame has landed, and is then that frame's.
+      constexpr double kNextToNothing = 1e-6;
+      (*chosen)->recent_seconds_ *= kNextToNothing;
+      (*chosen)->recent_bytes_ *= kNextToNothing;
     }
   }
   return static_cast<std::size_t>(chosen - paths.begin());
