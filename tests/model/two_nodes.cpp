@@ -21,27 +21,31 @@ std::string ring_keys(const End& end, const char* usual_slots) {
                      end.slots.empty() ? usual_slots : end.slots);
 }
 
-/// The timeouts are long, so that a busy machine fails no test.
 std::string link_keys(const Transfer& transfer, const End& end) {
-  return fmt::format("gpudirect: {}, timeout: 30, connect_timeout: 30, reconnect: {}, checksum: {}",
-                     end.gpudirect, transfer.reconnect, transfer.checksums);
+  return fmt::format("gpudirect: {}, timeout: {}, connect_timeout: 30, reconnect: {}, checksum: {}{}",
+                     end.gpudirect, transfer.timeout, transfer.reconnect, transfer.checksums, end.keys);
+}
+
+std::string addresses_of(const Transfer& transfer) {
+  if (transfer.second_address.empty()) return fmt::format("'{}'", transfer.address);
+  return fmt::format("['{}', '{}']", transfer.address, transfer.second_address);
 }
 
 std::string sender_config(const Transfer& transfer) {
   const End& end = transfer.sender;
   const std::string keys =
       fmt::format(", frames: {}, rate: {}, {}", transfer.frames, transfer.pace, ring_keys(end, "5"));
-  return fmt::format("device: {}\npipeline:\n{}  - {{type: send, connect: '{}', compression: {}, {}}}\n",
-                     device_of(end),
-                     transfer.compressed ? fmt::format("  - {{type: chunks{}}}\n", keys)
-                                         : generate_step(transfer.pattern(), keys),
-                     transfer.address, transfer.compressed ? "bslz4" : "none", link_keys(transfer, end));
+  return fmt::format(
+      "device: {}\npipeline:\n{}  - {{type: send, connect: {}, compression: {}, {}}}\n", device_of(end),
+      transfer.compressed ? fmt::format("  - {{type: chunks{}}}\n", keys)
+                          : generate_step(transfer.pattern(), keys),
+      addresses_of(transfer), transfer.compressed ? "bslz4" : "none", link_keys(transfer, end));
 }
 
 std::string receiver_config(const Transfer& transfer) {
   const End& end = transfer.receiver;
-  return fmt::format("device: {}\ndispatch: {}\npipeline:\n  - {{type: receive, listen: '{}', {}, {}}}\n{}",
-                     device_of(end), transfer.dispatch, transfer.address, ring_keys(end, "3"),
+  return fmt::format("device: {}\ndispatch: {}\npipeline:\n  - {{type: receive, listen: {}, {}, {}}}\n{}",
+                     device_of(end), transfer.dispatch, addresses_of(transfer), ring_keys(end, "3"),
                      link_keys(transfer, end), transfer.steps);
 }
 
@@ -64,6 +68,7 @@ EndResult run_end(const PipelineConfig& config, const End& end) {
     result.checksum_failures = step.link->checksum_failures;
     result.staged_bytes = step.link->staged_bytes;
     result.reconnects = step.link->reconnects;
+    for (const StepReport::Peer& peer : step.link->peers) result.frames.push_back(peer.frames);
   }
   for (const Fallback& one : report.fallbacks) {
     result.fallbacks +=

@@ -16,6 +16,8 @@ struct End {
   std::string gpudirect = "auto";
   /// Empty for what suits most tests.
   std::string slots;
+  /// More for its end of the link, each after a comma.
+  std::string keys{};
 };
 
 struct Transfer {
@@ -25,6 +27,10 @@ struct Transfer {
   std::uint64_t frames = 23;
   /// The model opens no socket, so the port cannot be in use.
   std::string address = "rdma://127.0.0.1:7471";
+  /// Another of the receiver's, if it is not empty.
+  std::string second_address{};
+  /// Long, so that a busy machine fails no test.
+  double timeout = 30;
   bool reconnect = false;
   bool checksums = true;
   /// Frames a second.
@@ -53,6 +59,8 @@ struct EndResult {
   std::uint64_t staged_bytes = 0;
   std::uint64_t reconnects = 0;
   std::uint32_t slots = 0;
+  /// By address.
+  std::vector<std::uint64_t> frames;
   /// A line for each: "wanted -> used: reason. Remedy: remedy".
   std::string fallbacks;
   DispatchReport dispatch;

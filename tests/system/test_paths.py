@@ -168,7 +168,7 @@ def test_bands_over_two_paths_each(rig, transport):
     receiver = rig.start([receive(addresses, senders=2, deadline=60, timeout=60, slots=4), write("out.npy")])
     for band in range(2):
         np.save(rig / f"{band}.npy", DATA[:, 100 * band : 100 * band + 100])
-    senders = [rig.start([read(f"{n}.npy"), send(addresses, band=n)], settings={"stream_name": "s"}) for n in range(2)]
+    senders = [rig.start([read(f"{n}.npy", stream_name="s"), send(addresses, band=n)]) for n in range(2)]
     for sender in senders:
         assert min(peer["frames"] for peer in sender.finish().step("send")["peers"]) > 0
     receiver.finish()

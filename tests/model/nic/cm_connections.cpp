@@ -16,24 +16,38 @@ constexpr int kRejectedByPeer = 28;
 constexpr const char* kTooMuchData = "private data is longer than its message allows";
 
 /// Returns an error number, or 0.
-int check_ready(State& state, const Id& id, Id::Phase phase, const rdma_conn_param& parameters,
+int check_ready(State& state, const Id& id, const Qp* qp, Id::Phase phase, const rdma_conn_param& parameters,
                 std::uint8_t data_bytes) {
-  if (id.phase != phase || id.qp == nullptr)
+  if (id.phase != phase || qp == nullptr)
     return state.break_rule("an ID connected or accepted out of turn, or without a queue pair");
   if (parameters.private_data_len > data_bytes) return state.break_rule(kTooMuchData);
-  if (static_cast<Qp*>(id.qp)->receives.empty())
-    state.break_rule("a connection was made before any receive was posted");
+  if (qp->receives.empty()) state.break_rule("a connection was made before any receive was posted");
   if (parameters.rnr_retry_count == 0) state.break_rule("a connection allows its peer no RNR retries");
   return 0;
 }
 
-void join(Id& id, const Id& peer) {
+ibv_ah_attr path_of(const Id& id) {
+  return {.grh = {.dgid = kGid, .sgid_index = kGidIndex, .hop_limit = 64, .traffic_class = id.tos},
+          .is_global = 1,
+          .port_num = kPort};
+}
+
+/// What rdma_cm does for the queue pair of an ID.
+void join(Id& id, Qp& peer) {
   Qp& qp = *static_cast<Qp*>(id.qp);
-  qp.peer = static_cast<Qp*>(peer.qp);
+  qp.peer = &peer;
   qp.state = IBV_QPS_RTS;
   qp.remote_access = IBV_ACCESS_REMOTE_WRITE;
-  qp.address = {
-      .grh = {.dgid = kGid, .sgid_index = kGidIndex, .hop_limit = 64}, .is_global = 1, .port_num = kPort};
+  qp.address = path_of(id);
+  qp.ack_timeout = id.ack_timeout.value_or(qp.ack_timeout);
+}
+
+void fail_strangers_queue_pair(State& state, ibv_context* context) {
+  state.strangers_qp.context = context;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): whoever follows it crashes.
+  state.strangers_qp.qp_context = reinterpret_cast<void*>(8);
+  raise_event(state.strangers_qp, IBV_EVENT_COMM_EST);
+  raise_event(state.strangers_qp, IBV_EVENT_QP_FATAL);
 }
 
 void establish(Id& id) {
@@ -70,7 +84,9 @@ extern "C" {
 int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
   const Locked state;
   Id& dialler = *static_cast<Id*>(id);
-  if (check_ready(*state, dialler, Id::Phase::routed, *conn_param, kConnectDataBytes) != 0) return -1;
+  if (check_ready(*state, dialler, static_cast<Qp*>(id->qp), Id::Phase::routed, *conn_param,
+                  kConnectDataBytes) != 0)
+    return -1;
   dialler.phase = Id::Phase::connecting;
   Id* listener = listener_on(*state, dialler.service);
   if (listener == nullptr) {
@@ -79,6 +95,8 @@ int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
   }
   Id& asked = state->ids.emplace_back(*listener);
   asked.phase = Id::Phase::asked;
+  asked.tos = dialler.tos;
+  asked.ack_timeout = dialler.ack_timeout;
   asked.peer = &dialler;
   dialler.peer = &asked;
   CmEvent request = event_with_data(asked, RDMA_CM_EVENT_CONNECT_REQUEST, conn_param->private_data,
@@ -88,20 +106,45 @@ int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
   return 0;
 }
 
+int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* qp_attr, int* qp_attr_mask) {
+  const Locked state;
+  const Id& asked = *static_cast<Id*>(id);
+  if (asked.peer == nullptr || asked.peer->qp == nullptr) return fail_with(EINVAL);
+  const std::array kFields{
+      IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
+      IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+          IBV_QP_MIN_RNR_TIMER,
+      IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC};
+  *qp_attr_mask = IBV_QP_STATE | kFields.at(qp_attr->qp_state - IBV_QPS_INIT);
+  qp_attr->pkey_index = kPkeyIndex;
+  qp_attr->qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
+  qp_attr->ah_attr = path_of(asked);
+  qp_attr->path_mtu = IBV_MTU_4096;
+  qp_attr->dest_qp_num = asked.peer->qp->qp_num;
+  qp_attr->timeout = asked.ack_timeout.value_or(Qp().ack_timeout);
+  return 0;
+}
+
 int rdma_accept(rdma_cm_id* id, rdma_conn_param* conn_param) {
   const Locked state;
   Id& asked = *static_cast<Id*>(id);
-  if (check_ready(*state, asked, Id::Phase::asked, *conn_param, kAcceptDataBytes) != 0) return -1;
+  // Without a queue pair on the ID, the caller has made one ready.
+  const auto named =
+      std::ranges::find(state->qps, id->qp != nullptr ? id->qp->qp_num : conn_param->qp_num, &Qp::qp_num);
+  Qp* qp =
+      named == state->qps.end() || (id->qp == nullptr && named->state != IBV_QPS_RTS) ? nullptr : &*named;
+  if (check_ready(*state, asked, qp, Id::Phase::asked, *conn_param, kAcceptDataBytes) != 0) return -1;
   if (asked.peer == nullptr || asked.peer->qp == nullptr) return fail_with(EINVAL);
   Id& dialler = *asked.peer;
-  join(asked, dialler);
-  join(dialler, asked);
+  if (id->qp != nullptr) join(asked, *static_cast<Qp*>(dialler.qp));
+  join(dialler, *qp);
+  if (state->hardware.strangers_queue_pair_fails) fail_strangers_queue_pair(*state, id->verbs);
   dialler.phase = Id::Phase::connected;
   events_of(dialler).push(event_with_data(dialler, RDMA_CM_EVENT_ESTABLISHED, conn_param->private_data,
                                           conn_param->private_data_len, kAcceptDataBytes));
   if (state->hardware.ready_message_is_lost) {
     asked.phase = Id::Phase::accepted;
-    static_cast<Qp*>(id->qp)->announces_first_data = true;
+    qp->announces_first_data = true;
   } else {
     establish(asked);
   }

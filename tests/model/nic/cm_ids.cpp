@@ -12,7 +12,8 @@ namespace {
 int take_address(Id& id, const sockaddr& address, Context& end, Id::Phase next) {
   sockaddr_in ipv4{};
   if (address.sa_family == AF_INET) std::memcpy(&ipv4, &address, sizeof ipv4);
-  if (ntohl(ipv4.sin_addr.s_addr) != INADDR_LOOPBACK) return fail_with(ENODEV);
+  id.on_wildcard = address.sa_family == AF_INET && ipv4.sin_addr.s_addr == INADDR_ANY;
+  if (ntohl(ipv4.sin_addr.s_addr) != INADDR_LOOPBACK && !id.on_wildcard) return fail_with(ENODEV);
   id.verbs = &end;
   id.port_num = kPort;
   id.service = ntohs(ipv4.sin_port);
@@ -50,24 +51,31 @@ int rdma_destroy_id(rdma_cm_id* id) {
   return 0;
 }
 
-int rdma_set_option(rdma_cm_id* id, int /*level*/, int /*optname*/, void* /*optval*/,
-                    std::size_t /*optlen*/) {
+int rdma_set_option(rdma_cm_id* id, int /*level*/, int optname, void* optval, std::size_t /*optlen*/) {
   const Locked state;
-  if (static_cast<Id*>(id)->phase >= Id::Phase::routed)
+  Id& one = *static_cast<Id*>(id);
+  const std::uint8_t value = *static_cast<std::uint8_t*>(optval);
+  const bool is_ack_timeout = optname == RDMA_OPTION_ID_ACK_TIMEOUT;
+  if (one.phase >= Id::Phase::routed && !(is_ack_timeout && one.phase == Id::Phase::asked))
     state->break_rule("an option was set after the route was resolved, when it has no effect");
+  if (is_ack_timeout) one.ack_timeout = value;
+  if (optname == RDMA_OPTION_ID_TOS) one.tos = value;
   return 0;
 }
 
 int rdma_bind_addr(rdma_cm_id* id, sockaddr* addr) {
   const Locked state;
-  return take_address(*static_cast<Id*>(id), *addr, state->listening_end, Id::Phase::bound);
+  Id& bound = *static_cast<Id*>(id);
+  if (take_address(bound, *addr, state->listening_end, Id::Phase::bound) != 0) return -1;
+  const Id* other = listener_on(*state, bound.service);
+  if (other == nullptr) return 0;
+  return fail_with(other->on_wildcard || bound.on_wildcard ? EADDRNOTAVAIL : EADDRINUSE);
 }
 
 int rdma_listen(rdma_cm_id* id, int /*backlog*/) {
   const Locked state;
   Id& listener = *static_cast<Id*>(id);
   if (listener.phase != Id::Phase::bound) return fail_with(state->break_rule("an unbound ID listened"));
-  if (listener_on(*state, listener.service) != nullptr) return fail_with(EADDRINUSE);
   listener.phase = Id::Phase::listening;
   return 0;
 }
@@ -94,6 +102,9 @@ int rdma_create_qp(rdma_cm_id* id, ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
   const Locked state;
   if (pd == nullptr || pd->context != id->verbs)
     return fail_with(state->break_rule("a connection lacks a protection domain of its own on its device"));
+  // Its caller has withdrawn the request.
+  if (const Id& one = *static_cast<Id*>(id); one.phase == Id::Phase::asked && one.peer == nullptr)
+    return fail_with(EINVAL);
   id->qp = create_qp(*state, pd, *qp_init_attr);
   if (id->qp == nullptr) return -1;
   id->qp->state = IBV_QPS_INIT;

@@ -7,7 +7,6 @@ namespace {
 /// Lets the poster run on first, so that a source is never read at the moment of posting.
 constexpr std::chrono::microseconds kStartDelay(50);
 constexpr std::chrono::milliseconds kIdleTime(2);
-constexpr std::chrono::seconds kRetryTime(3);
 constexpr Result kRetriesExceeded{IBV_WC_RETRY_EXC_ERR, 0x81};
 
 bool peer_answers(const Qp& qp) {
@@ -16,15 +15,26 @@ bool peer_answers(const Qp& qp) {
 
 /// Nothing, while the request must wait.
 std::optional<Result> attempt(State& state, Qp& qp, const Send& send) {
-  if (!peer_answers(qp)) {
+  constexpr std::uint32_t kLowerMtu = 1024;
+  const bool passes = peer_answers(qp) && !(state.hardware.mtus_differ && send.local.length > kLowerMtu);
+  if (!passes || (send.is_frame() && state.hardware.frame_time > Duration::zero())) {
     if (!qp.stalled_since) qp.stalled_since = Clock::now();
-    return Clock::now() - *qp.stalled_since > kRetryTime ? std::optional(kRetriesExceeded) : std::nullopt;
+    const Duration waited = Clock::now() - *qp.stalled_since;
+    const std::chrono::nanoseconds seven_tries((7 * std::int64_t{4096}) << qp.ack_timeout);
+    if (!passes) return waited > seven_tries ? std::optional(kRetriesExceeded) : std::nullopt;
+    ++qp.peer->expected_psn;
+    if (waited < state.hardware.frame_time) return std::nullopt;
   }
+  (qp.context == &state.listening_end ? state.counters.listeners_tos : state.counters.diallers_tos) =
+      qp.address.grh.traffic_class;
   qp.stalled_since.reset();
   if (std::exchange(qp.peer->announces_first_data, false)) raise_event(*qp.peer, IBV_EVENT_COMM_EST);
   const auto& failing = state.hardware.failing_frame;
-  if (send.is_frame() && failing && failing->index == state.counters.frames)
-    return Result{failing->status, failing->vendor_code};
+  if (send.is_frame() && failing && failing->index == state.counters.frames) {
+    const Result failure{failing->status, failing->vendor_code};
+    state.hardware.failing_frame.reset();
+    return failure;
+  }
   return transfer(state, qp, send);
 }
 

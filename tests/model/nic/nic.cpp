@@ -67,6 +67,7 @@ Nic::~Nic() { current_state = nullptr; }
 void Nic::set(const Hardware& hardware) {
   const std::scoped_lock lock(state_->mutex);
   state_->hardware = hardware;
+  state_->device.transport_type = hardware.speaks_iwarp ? IBV_TRANSPORT_IWARP : IBV_TRANSPORT_IB;
 }
 
 Counters Nic::counters() const {

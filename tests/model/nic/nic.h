@@ -11,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include "pipeline/base/core/clock.h"
 #include "pipeline/base/device/gpu.h"
 #include "tests/model/nic/pcie_peer.h"
 
@@ -41,6 +42,14 @@ struct Hardware {
   bool gpu_reads_are_corrupt = false;
   bool gpu_writes_vanish = false;
 
+  bool speaks_iwarp = false;
+  /// The peer's MTU is lower, so only short messages get through.
+  bool mtus_differ = false;
+  /// How long a frame's write takes, during which its packets keep coming.
+  Duration frame_time{};
+  /// Another library in the process has a queue pair, which fails as a connection is accepted.
+  bool strangers_queue_pair_fails = false;
+
   /// A send's completion waits for the peer's next message, unless the line falls idle.
   bool send_completions_lag = false;
   /// The end that accepts hears of the connection only through its first data.
@@ -63,6 +72,9 @@ struct Counters {
   std::uint64_t overtaken_completions = 0;
   std::size_t fullest_send_queue = 0;
   std::uint32_t longest_message = 0;
+  /// The traffic classes in which each end last sent.
+  std::uint8_t listeners_tos = 0;
+  std::uint8_t diallers_tos = 0;
 };
 
 /// A SEND or a WRITE from firmware, which has no verbs objects of its own.

@@ -106,6 +106,9 @@ struct Qp : ibv_qp {
   ibv_ah_attr address{};
   Qp* peer = nullptr;
   bool announces_first_data = false;
+  /// The n of 4.096 us x 2^n. The default is rdma_cm's on older kernels.
+  std::uint8_t ack_timeout = 19;
+  std::uint32_t expected_psn = 0;
   std::size_t mtu_bytes = 0;
   bool scatters_to_cqe = true;
 
@@ -135,6 +138,10 @@ struct Id : rdma_cm_id {
 
   Phase phase = Phase::idle;
   std::uint16_t service = 0;
+  bool on_wildcard = false;
+  /// An ID that was asked has its caller's, whatever is set on it or on its listener.
+  std::uint8_t tos = 0;
+  std::optional<std::uint8_t> ack_timeout;
   Id* peer = nullptr;
 };
 

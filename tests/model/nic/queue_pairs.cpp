@@ -13,7 +13,8 @@ struct Transition {
   int optional;
 };
 
-constexpr std::array<Transition, 4> kTransitions{{
+constexpr std::array<Transition, 5> kTransitions{{
+    {IBV_QPS_INIT, IBV_QPS_INIT, 0, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS},
     {IBV_QPS_RESET, IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS, 0},
     {IBV_QPS_INIT, IBV_QPS_RTR,
      IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
@@ -138,6 +139,7 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
     pair.peer = peer == state->qps.end() ? nullptr : &*peer;
   }
   if (given(IBV_QP_PATH_MTU)) pair.mtu_bytes = std::size_t{128} << attr->path_mtu;
+  if (given(IBV_QP_TIMEOUT)) pair.ack_timeout = attr->timeout;
   if (given(IBV_QP_ACCESS_FLAGS)) pair.remote_access = attr->qp_access_flags;
   if (given(IBV_QP_MAX_QP_RD_ATOMIC)) pair.may_read = attr->max_rd_atomic > 0;
   qp->state = next;
@@ -150,6 +152,7 @@ int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int /*attr_mask*/, ibv_qp_init_a
   *attr = {.qp_state = qp->state, .cap = pair.capacity, .ah_attr = pair.address};
   attr->pkey_index = has_connection(*state, qp->pd) ? kPkeyIndex : 0;
   attr->port_num = kPort;
+  attr->rq_psn = pair.expected_psn;
   *init_attr = {.send_cq = qp->send_cq, .recv_cq = qp->recv_cq, .cap = pair.capacity};
   return 0;
 }

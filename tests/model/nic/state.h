@@ -36,6 +36,7 @@ struct State {
   std::list<CompletionChannel> completion_channels;
   std::list<Cq> cqs;
   std::list<Qp> qps;
+  Qp strangers_qp{};
   std::list<CmChannel> cm_channels;
   std::list<Id> ids;
   std::list<CmEvent> taken_cm_events;
