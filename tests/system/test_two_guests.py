@@ -1,4 +1,4 @@
-"""Real verbs between two emulated hosts, whose cable is cut and restored."""
+"""Real verbs between two emulated hosts, whose cables are cut, slowed and restored."""
 
 import json
 import os
@@ -10,7 +10,10 @@ from harness import PROGRAM, ROOT, await_listener, free_port, random_frames, rea
 
 ADDRESS = "rdma://192.0.2.1:7471"
 
-START = f"start() {{ {PROGRAM} run $1.yaml --report $1.json 2>>$1.log & node=$!; }}\n"
+START = f"""
+start() {{ {PROGRAM} run $1.yaml --report $1.json 2>>$1.log & node=$!; }}
+await_log() {{ until (($(grep -cE "$1" sender.log) >= $2)); do sleep 0.1; done; }}
+"""
 RECEIVER = """
 start receiver
 until ls | grep -q kill-the-receiver; do sleep 0.2; done
@@ -19,7 +22,6 @@ wait $node
 """
 # Not 'ip link set down': that leaves Soft-RoCE's connection manager dead for every program, rping too.
 SENDER = """
-await_log() { until (($(grep -cE "$1" sender.log) >= $2)); do sleep 0.1; done; }
 flowing() { await_log 'sending frames|reconnected' $((++connections)); sleep 1; }
 start sender
 for cut in 1 2; do
@@ -34,30 +36,88 @@ until ls | grep -q receiver-restarted; do sleep 0.2; done
 flowing; kill -INT $node
 wait $node
 """
+TWO_CABLES_RECEIVER = """
+for name in receiver slow-receiver; do start $name; wait $node || exit; done
+start narrow-receiver; wait $node; (($? == 1))
+"""
+# A bucket that is smaller than a packet drops it, as a switch with a lower MTU does.
+TWO_CABLES_SENDER = """
+start sender
+await_log 'frames go by' $((++joins))
+for cable in roce0 roce1 roce0; do
+  sleep 0.5; tc qdisc add dev $cable root netem loss 100%
+  await_log reconnected $((++cuts)); sleep 1
+  joins=$(grep -c 'frames go by' sender.log); tc qdisc del dev $cable root
+  await_log 'frames go by' $((++joins))
+done
+kill -INT $node; wait $node || exit
+tc qdisc add dev roce0 root netem rate 16mbit loss 1%
+start slow-sender; wait $node || exit
+tc qdisc replace dev roce0 root tbf rate 1gbit burst 2000 limit 100000
+start narrow-sender; wait $node; (($? == 1))
+"""
+
+pytestmark = pytest.mark.skipif(
+    not os.environ.get("FRAMEWIRE_GUESTS"), reason="boots two guests: run tools/test --softroce"
+)
 
 
-@pytest.mark.skipif(not os.environ.get("FRAMEWIRE_GUESTS"), reason="boots two guests: run tools/test --softroce")
+def run_guests(rig, receiver, sender, cables=1):
+    ports = [free_port() for _ in range(cables)]
+
+    def boot(script, end, **settings):
+        links = " ".join(f"{end}=127.0.0.1:{port}" for port in ports)
+        small = {"VM_CPUS": "1", "VM_MEMORY": "1G", "VM_TIMEOUT": "400", "VM_LINK": links}
+        return subprocess.Popen(
+            [ROOT / "tools/softroce-vm", START + script], cwd=rig.folder, env=os.environ | small | settings
+        )
+
+    guests = [boot(receiver, "listen")]
+    await_listener(ports[-1])
+    guests.append(boot(sender, "connect", VM_ADDRESS="192.0.2.2"))
+    statuses = [guest.wait() for guest in guests]
+    assert statuses == [0, 0], "".join(f"{log.name}:\n{log.read_text()}" for log in rig.folder.glob("*.log"))
+
+
+def report_of(rig, node):
+    return json.loads((rig / f"{node}.json").read_text())
+
+
+def assert_each_frame_came_once(rig, data):
+    sent, received = (report_of(rig, end)["frames"] for end in ("sender", "receiver"))
+    count = sent["offered"]
+    assert sent == received == {"offered": count, "completed": count, "dropped": {}, "in_flight": 0}
+    assert recorded_ids(rig / "out.npy") == list(range(count))
+    assert np.array_equal(np.load(rig / "out.npy"), data[np.arange(count) % len(data)])
+
+
 def test_cable_is_cut_and_restored(rig):
     data = random_frames((53, 64, 100), np.uint16)
     np.save(rig / "in.npy", data)
     keys = {"timeout": 3, "connect_timeout": 120}
     rig.config([receive(ADDRESS, slots=8, allow="192.0.2.2", **keys), write("out.npy")], "receiver")
     rig.config([read("in.npy", loop=True, rate=50, slots=8), send(ADDRESS, checksum=True, **keys)], "sender")
-    port = free_port()
+    run_guests(rig, RECEIVER, SENDER)
+    assert_each_frame_came_once(rig, data)
 
-    def boot(script, **settings):
-        small = {"VM_CPUS": "1", "VM_MEMORY": "1G", "VM_TIMEOUT": "300"}
-        return subprocess.Popen(
-            [ROOT / "tools/softroce-vm", START + script], cwd=rig.folder, env=os.environ | small | settings
-        )
 
-    guests = [boot(RECEIVER, VM_LINK=f"listen=127.0.0.1:{port}")]
-    await_listener(port)
-    guests.append(boot(SENDER, VM_LINK=f"connect=127.0.0.1:{port}", VM_ADDRESS="192.0.2.2"))
-    assert [guest.wait() for guest in guests] == [0, 0], (rig / "sender.log").read_text()
+def test_either_of_two_cables_is_cut_and_then_one_is_slow_and_then_narrow(rig):
+    data, large = random_frames((53, 64, 100), np.uint16), random_frames((1, 2048, 2048), np.uint16)
+    np.save(rig / "in.npy", data)
+    np.save(rig / "large.npy", large)
+    keys = {"timeout": 3, "connect_timeout": 120, "tos": 106}
+    anywhere = receive("rdma://0.0.0.0:7471", slots=8, allow=["192.0.2.2", "198.51.100.2"], **keys)
+    both = send([ADDRESS, "rdma://198.51.100.1:7471"], source_address=["192.0.2.2", "198.51.100.2"], **keys)
+    rig.config([anywhere, write("out.npy")], "receiver")
+    rig.config([read("in.npy", loop=True, rate=50, slots=8), both], "sender")
+    # The one frame takes longer than the timeout.
+    for name, port, timeout in (("slow", 7472, 3), ("narrow", 7473, 8)):
+        address, keys = f"rdma://192.0.2.1:{port}", {"timeout": timeout, "connect_timeout": 120, "reconnect": False}
+        rig.config([receive(address, slots=1, allow="192.0.2.2", **keys), write(f"{name}.npy")], f"{name}-receiver")
+        rig.config([read("large.npy", slots=1), send(address, **keys)], f"{name}-sender")
 
-    sent, received = (json.loads((rig / f"{end}.json").read_text())["frames"] for end in ("sender", "receiver"))
-    count = sent["offered"]
-    assert sent == received == {"offered": count, "completed": count, "dropped": {}, "in_flight": 0}
-    assert recorded_ids(rig / "out.npy") == list(range(count))
-    assert np.array_equal(np.load(rig / "out.npy"), data[np.arange(count) % len(data)])
+    run_guests(rig, TWO_CABLES_RECEIVER, TWO_CABLES_SENDER, cables=2)
+    assert_each_frame_came_once(rig, data)
+    assert min(path["frames"] for path in report_of(rig, "sender")["steps"][-1]["peers"]) > 0
+    assert np.array_equal(np.load(rig / "slow.npy"), large)
+    assert "the MTUs differ" in report_of(rig, "narrow-sender")["error"]
