@@ -273,6 +273,20 @@ def test_locked_memory_limit_gives_figures_and_the_fix(rig):
     assert "the ring has 4 slots, not 28" in sender.finish().log
 
 
+def test_rdma_links_share_the_locked_memory_limit(rig, can_make_networks):
+    """In a user namespace, where no capability lifts it."""
+
+    def slots(*steps):
+        command = ["prlimit", f"--memlock={8 << 20}", "unshare", "-r", PROGRAM, "check", rig.config(steps, device="cpu")]
+        return int(re.search(r"(\d+) slots", subprocess.check_output(command, text=True))[1])
+
+    one, two = "rdma://127.0.0.1:7471", "rdma://127.0.0.1:7472"
+    source = receive(one, shape=[256, 512], dtype="u16")
+    assert slots(source) == 16
+    assert slots(source, send(two)) == 8
+    assert slots(source, {"type": "convert", "to": "f32"}, send(two)) == 5
+
+
 @pytest.mark.skipif(not (BIN / "libnvtx_recorder.so").exists(), reason="NVTX comes with CUDA, and this build has none")
 def test_profiler_sees_transfers_and_steps_by_frame(rig, address, transport):
     profiled = {**os.environ, "NVTX_INJECTION64_PATH": str(BIN / "libnvtx_recorder.so")}
