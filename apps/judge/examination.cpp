@@ -89,10 +89,7 @@ class Examination {
   }
 
   void take_frames(const LinkEvents& events, TimePoint now) {
-    // An RDMA link cannot tell, and a frame with no immediate would be awaited for ever.
-    if (judgement_.transport == "rdma" ? !events.arrived.empty() || writes_.changed_lately(now)
-                                       : !events.frames_quiet)
-      machine_.on_frames_moving(now);
+    if (events.movement != Movement::none) machine_.on_frames_moving(now);
     for (const protocol::FrameHeader& header : events.arrived) {
       bool intact = std::ranges::find(events.damaged, header.credit) == events.damaged.end();
       if (!intact) verdicts_.broken(Rule::checksums, fmt::format("frame {} failed its checksum", header.id));
@@ -232,7 +229,6 @@ class Examination {
   std::shared_ptr<Waker> waker_ = control_.make_waker();
   std::unique_ptr<Device> cpu_ = open_cpu();
   Ring ring_;
-  RingWatch writes_{ring_};
   std::unique_ptr<protocol::Collector> collector_;
   protocol::ReceiverMachine& machine_;
   PeerConnection connection_;

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "framewire/device.h"
-#include "pipeline/base/core/clock.h"
 #include "pipeline/base/device/checksum.h"
 
 namespace framewire::judge {
@@ -19,14 +18,6 @@ class RingWatch {
     return sum_ != before;
   }
 
-  /// The same for a loop: it looks once a second, and says no in between.
-  bool changed_lately(TimePoint now) {
-    if (now < next_look_) return false;
-    const bool has_changed = changed();
-    next_look_ = Clock::now() + std::chrono::seconds(1);
-    return has_changed;
-  }
-
  private:
   std::uint64_t sum() const {
     std::uint64_t sum = 0;
@@ -38,7 +29,6 @@ class RingWatch {
 
   const Ring& ring_;
   std::uint64_t sum_;
-  TimePoint next_look_;
 };
 
 }  // namespace framewire::judge

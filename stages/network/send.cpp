@@ -99,8 +99,9 @@ class Send final : public SinkType {
     if (keys.find<Codec>("compression") == Codec::bslz4)
       throw KeyError("compression",
                      "a band is written into its frame's rows, so it cannot be compressed; leave this out");
-    if (options.link.listen)
-      throw KeyError("band", "a band goes to one receiver, which listens; give 'connect' its address");
+    const bool has_shm = std::ranges::count(options.addresses, Scheme::shm, &Address::scheme) > 0;
+    if (options.link.listen || (has_shm && links.size() > 1))
+      throw KeyError("band", "a band goes to one receiver, which listens; give 'connect' only its addresses");
     if (first_row == 0 && *band != 0) throw KeyError("first_row", "the band that begins at row 0 is band 0");
     options.band = {static_cast<std::uint16_t>(*band), static_cast<std::uint32_t>(first_row.value_or(0))};
     return options;

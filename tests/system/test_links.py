@@ -3,7 +3,9 @@
 import filecmp
 import json
 import os
+import re
 import signal
+import subprocess
 import zlib
 
 import numpy as np
@@ -12,6 +14,7 @@ from harness import (
     BIN,
     DATA,
     EMULATED,
+    PROGRAM,
     RDMA_HOST,
     await_frames,
     frames_in,
@@ -20,7 +23,9 @@ from harness import (
     new_address,
     random_frames,
     read,
+    receive,
     recorded_ids,
+    send,
     write,
 )
 

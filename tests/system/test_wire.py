@@ -6,6 +6,7 @@ import hashlib
 import hmac
 import socket
 import struct
+import time
 import zlib
 
 import numpy as np
@@ -327,6 +328,25 @@ def test_broken_rule_ends_the_connection(listening, offence, reason):
     report = receiver.finish(1).report
     assert reason in report["error"]
     assert report["frames"]["completed"] == 0
+
+
+def test_frame_that_takes_several_timeouts_is_waited_for(rig):
+    port = free_port()
+    receiver = rig.start([receive(f"tcp://127.0.0.1:{port}", timeout=2), write("out.npy")]).await_log("listening on")
+    sender = Sender(port)
+    sender.send(HELLO, hello())
+    sender.expect(ACCEPT)
+    sender.expect(CREDITS)
+    sender.send(HEARTBEAT, struct.pack("<Q", 1))
+    sender.data[0].sendall(struct.pack("<QQQqQIIII", EPOCH, 0, 0, 0, 0, LENGTH, 0, 0, LENGTH))
+    for row in FRAMES[0]:
+        time.sleep(0.22)
+        sender.data[0].sendall(row.tobytes())
+    sender.send(END, struct.pack("<QQQQB", 1, 1, 0, 0, 0) + text(""))
+    sender.expect(TOTALS)
+    sender.close()
+    receiver.finish()
+    assert np.array_equal(np.load(rig / "out.npy"), FRAMES[:1])
 
 
 def test_frames_that_stall_while_heartbeats_go_on(rig):

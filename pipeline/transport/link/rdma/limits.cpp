@@ -11,8 +11,10 @@
 namespace framewire::rdma {
 namespace {
 
-/// A link's message buffers and queues, and rounding the ring up to a huge page.
-constexpr std::size_t kLinkOverheadBytes = 4 * kMiB;
+/// A link's message buffers and queues.
+constexpr std::size_t kLinkOverheadBytes = kMiB;
+/// For rounding a ring up, and for testing a path.
+constexpr std::size_t kLockedReserveBytes = 3 * kMiB;
 /// The driver keeps about 32 MiB of BAR1, and contexts take some more.
 constexpr std::size_t kBar1ReserveBytes = 64 * kMiB;
 
@@ -57,7 +59,7 @@ std::string locked_memory_remedy() {
 }
 
 std::optional<std::size_t> registrable_host_bytes(std::size_t links) {
-  return share_of(locked_memory_limit(), links * kLinkOverheadBytes, links);
+  return share_of(locked_memory_limit(), kLockedReserveBytes + links * kLinkOverheadBytes, links);
 }
 
 std::optional<std::size_t> registrable_gpu_bytes(const GpuProperties& gpu, std::size_t links) {

@@ -85,13 +85,11 @@ bool RdmaLink::take_completions(LinkEvents& events) {
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): filled by poll
   std::array<ibv_wc, kCompletionsAtOnce> space;
   const auto completions = connection_.poll(space);
-  bool peer_was_heard = false;
   for (const ibv_wc& completion : completions) {
     if (completion.status == IBV_WC_WR_FLUSH_ERR) {
       // A flush is only a consequence. Its cause comes as an event, which may be newer than `end`.
       if (const auto cause = connection_.check_events_now()) throw LinkLost(*cause);
     }
-    peer_was_heard |= kind_of(completion) == RequestKind::receive;
     if (completion.status != IBV_WC_SUCCESS) {
       throw LinkLost(describe_completion(operation_name(kind_of(completion)), completion));
     }
@@ -99,8 +97,8 @@ bool RdmaLink::take_completions(LinkEvents& events) {
   }
   if (end && completions.empty()) throw LinkLost(*end);
   if (!end) send_queue_.post();
-  if (packets_.have_come(connection_.id()->qp, peer_was_heard, Clock::now()))
-    events.movement = Movement::some;
+  if (options_.role == LinkRole::receiver)
+    events.movement = packets_.take_movement(connection_.id()->qp, Clock::now());
   return !completions.empty();
 }
 
@@ -112,7 +110,9 @@ void RdmaLink::take_completion(const ibv_wc& completion, LinkEvents& events) {
   const std::uint64_t buffer = completion.wr_id >> kKindBits;
   if (completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM) {
     take_frame(completion, events);
+    packets_.on_frame();
   } else {
+    packets_.on_message();
     const std::byte* bytes = receive_buffers_.buffer.data() + buffer * kMessageBufferBytes;
     events.control.insert(events.control.end(), bytes, bytes + completion.byte_len);
   }
@@ -161,7 +161,7 @@ void RdmaLink::post_receive(std::uint64_t buffer) {
 
 void RdmaLink::plan_sleep(SleepPlan& plan) {
   connection_.plan_sleep(plan);
-  plan.no_later_than(packets_.next_look());
+  if (options_.role == LinkRole::receiver) plan.no_later_than(packets_.next_look());
 }
 
 LinkStatus RdmaLink::status() const {
