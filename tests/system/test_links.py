@@ -289,7 +289,7 @@ def test_rdma_links_share_the_locked_memory_limit(rig, can_make_networks):
     source = receive(one, shape=[256, 512], dtype="u16")
     assert slots(source) == 16
     assert slots(source, send(two)) == 8
-    assert slots(source, {"type": "convert", "to": "f32"}, send(two)) == 5
+    assert slots(source, {"type": "convert", "dtype": "f32"}, send(two)) == 5
 
 
 @pytest.mark.skipif(not (BIN / "libnvtx_recorder.so").exists(), reason="NVTX comes with CUDA, and this build has none")
