@@ -42,17 +42,19 @@ void report_hidden_gpus(Inspection& host) {
       "if they are needed, check nvidia-smi, CUDA_VISIBLE_DEVICES and the container's GPUs");
 }
 
+std::string remedy_for_failed_kernel(const GpuProperties& gpu) {
+  constexpr int kTuring = 75;
+  if (gpu.compute_capability < kTuring) return "use a Turing GPU or a later one";
+  return gpu.runs_from_ptx ? kBuildForThisGpu : "see nvidia-smi, and Xid lines in dmesg";
+}
+
 void check_kernels(const Reporter& report, const GpuFacts& gpu) {
   const int capability = gpu.properties.compute_capability;
   const std::string kind = fmt::format("compute capability {}.{}", capability / 10, capability % 10);
   if (!gpu.kernel_error.empty()) {
-    constexpr int kTuring = 75;
-    const std::string remedy = capability < kTuring           ? "use a Turing GPU or a later one"
-                               : gpu.properties.runs_from_ptx ? kBuildForThisGpu
-                                                              : "see nvidia-smi, and Xid lines in dmesg";
     return report.say(Grade::failure,
                       fmt::format("no step can run on it, with {}: {}", kind, gpu.kernel_error),
-                      remedy + "; meanwhile write 'device: cpu'");
+                      remedy_for_failed_kernel(gpu.properties) + "; meanwhile write 'device: cpu'");
   }
   if (!gpu.properties.runs_from_ptx)
     return report.ok(fmt::format("a test kernel gave the right result, from machine code for {}", kind));

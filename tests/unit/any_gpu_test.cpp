@@ -38,7 +38,7 @@ class HostReach : public testing::Test {
  protected:
   Plan plan(const std::string& last) {
     const std::string text = "pipeline: [{type: receive, listen: 'shm://a'}, " + last + "]";
-    return make_plan(parse_config(text, folder_ / "c.yaml", registry_), {kFrames}, true, nullptr, {});
+    return make_plan(parse_config(text, folder_ / "c.yaml", registry_), {frames_}, true, nullptr, {});
   }
 
   static std::uint64_t pace(const Plan& made, const GpuProperties& gpu) {
@@ -52,7 +52,7 @@ class HostReach : public testing::Test {
   }
 
  private:
-  inline static const FrameFormat kFrames{{2000, 2000}, DType::u16};
+  const FrameFormat frames_{{2000, 2000}, DType::u16};
   TemporaryFolder folder_;
   Registry registry_ = builtin_steps();
 };
@@ -76,16 +76,16 @@ TEST_F(HostReach, NoKernelIsGivenSharedMemoryThatIsElsewhereToIt) {
 }
 
 #if FRAMEWIRE_WITH_CUDA
-const kernel::KernelSource kAddOne{
+const kernel::KernelSource add_one{
     "add.cu", "add",
     "__global__ void add(const unsigned* in, unsigned* out) { out[threadIdx.x] = in[threadIdx.x] + 1; }"};
 
 TEST(KernelStep, CompilesToPtxForAGpuThatNvrtcDoesNotKnow) {
   if (const auto obstacle = kernel::why_no_compiler()) GTEST_SKIP() << *obstacle;
-  EXPECT_THAT(kernel::compile(kAddOne, 90).code, testing::StartsWith("\177ELF"));
-  EXPECT_THAT(kernel::compile(kAddOne, 99).code, testing::HasSubstr(".target sm_90\n"));
-  EXPECT_THAT(kernel::compile(kAddOne, 990).code, testing::HasSubstr(".target sm_"));
-  EXPECT_THROW(kernel::compile(kAddOne, 30), InputError);
+  EXPECT_THAT(kernel::compile(add_one, 90).code, testing::StartsWith("\177ELF"));
+  EXPECT_THAT(kernel::compile(add_one, 99).code, testing::HasSubstr(".target sm_90\n"));
+  EXPECT_THAT(kernel::compile(add_one, 990).code, testing::HasSubstr(".target sm_"));
+  EXPECT_THROW(kernel::compile(add_one, 30), InputError);
 }
 
 class OnAnyGpu : public testing::Test {
@@ -122,7 +122,7 @@ TEST_F(OnAnyGpu, AKernelFromPtxReachesMemoryFromCudaAtTheHostsAddress) {
   launch.stream = stream->native();
   // No GPU is 7.6, so this is Turing's PTX.
   const auto loaded =
-      kernel::load_kernel(kernel::compile(kAddOne, 76), {{1, 1, 1}, {kWords, 1, 1}, 0}, gpu());
+      kernel::load_kernel(kernel::compile(add_one, 76), {{1, 1, 1}, {kWords, 1, 1}, 0}, gpu());
   loaded->launch(launch);
   stream->synchronize();
   for (unsigned i = 0; i < kWords; ++i) ASSERT_EQ(out.as<unsigned>()[i], in.as<unsigned>()[i] + 1) << i;
