@@ -96,6 +96,23 @@ TEST_P(RoceModes, FramesAreStagedWhereWritesVanish) {
   expect_failure(0, {"gpudirect: require", "IOMMU"});
 }
 
+TEST_P(RoceModes, FramesReachLaterSteps) {
+  if (setup.fake != nullptr) GTEST_SKIP() << "a fake GPU runs no steps";
+  setup.watched = false;
+  setup.steps = "  - {type: stats}\n";
+  // Work that waits for a doorbell must not hold up the copies that would ring it.
+  if (setup.gpu != nullptr) setup.dispatch = "doorbell";
+  start("transport: rc, slots: 8, frames: 100, " + trailer_of(Firmware::kCrc));
+  firmware->write_whole(100);
+  double sum = 0;
+  for (std::uint64_t serial = 0; serial < 100; ++serial) {
+    for (const std::byte byte : noise_frame(serial, setup.frame_bytes)) sum += std::to_integer<int>(byte);
+  }
+  const Report& report = node->finish();
+  ASSERT_EQ(report.frames.completed(), 100) << report.outcome.failure.message;
+  EXPECT_EQ(report.steps.back().summary.at("sum"), sum);
+}
+
 INSTANTIATE_TEST_SUITE_P(Rings, RoceModes, testing::Values(RingIn::host, RingIn::fake_gpu, RingIn::real_gpu));
 
 class RoceEnds : public RoceModes {};

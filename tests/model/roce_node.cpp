@@ -125,16 +125,15 @@ RoceNode::RoceNode(Setup given) : setup(std::move(given)), registry_(builtin_ste
   registry_.add(std::make_unique<Keep>(*this));
   config_ = parse_config(
       fmt::format(
-          "device: {}\npipeline:\n  - {{type: roce, address: 127.0.0.1, peer: 127.0.0.1, peer_qpn: 7, "
-          "mtu: 1024, dtype: u8, shape: [{}], {}}}\n{}",
-          setup.gpu != nullptr ? "cuda" : "cpu", setup.frame_bytes, setup.keys,
-          setup.keeps_frames ? "  - {type: keep}\n" : ""),
+          "device: {}\ndispatch: {}\npipeline:\n  - {{type: roce, address: 127.0.0.1, peer: 127.0.0.1, "
+          "peer_qpn: 7, mtu: 1024, dtype: u8, shape: [{}], {}}}\n{}",
+          setup.gpu != nullptr ? "cuda" : "cpu", setup.dispatch, setup.frame_bytes, setup.keys, setup.steps),
       "roce.yaml", registry_);
-  process_.scope().put(
-      roce::kUnloaderFactory,
-      std::make_shared<roce::UnloaderFactory>([this](const roce::Layout& layout, std::uint64_t mark) {
-        return std::make_unique<WatchedUnloader>(*this, layout, mark);
-      }));
+  const auto make_watched = [this](const roce::Layout& layout, std::uint64_t mark) {
+    return std::make_unique<WatchedUnloader>(*this, layout, mark);
+  };
+  if (setup.watched)
+    process_.scope().put(roce::kUnloaderFactory, std::make_shared<roce::UnloaderFactory>(make_watched));
   thread_ = std::jthread([this] {
     report_ = run_stream(config_, control_, {.device = setup.gpu, .process = &process_});
     ended_ = true;

@@ -26,8 +26,11 @@ class RoceNode {
     Gpu* gpu = nullptr;
     /// What `gpu` stands for, if it is not real.
     FakeGpu* fake = nullptr;
-    /// Else nothing follows the source.
-    bool keeps_frames = true;
+    /// What follows the source. `keep` fills `frames`.
+    std::string steps = "  - {type: keep}\n";
+    std::string dispatch = "auto";
+    /// Else the source is just as users have it, which counts no visits and does not run on a fake GPU.
+    bool watched = true;
     /// Called on the source's thread before its `n`th copy, so that a sender can strike at the worst moment.
     std::function<void(std::uint64_t n)> before_copy{};
     std::function<void(std::uint64_t id)> before_keeping{};

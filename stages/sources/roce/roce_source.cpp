@@ -123,6 +123,12 @@ class RoceSource final : public Assembler {
                       "and key, and the same 'transport' and 'psn', or raise 'connect_timeout'",
                       peer_, connect_timeout()));
     }
+    if (taker.has_heard() && numbering.totals().whole == 0) {
+      log::warning(
+          "{}: no frame came whole; check that 'shape', 'immediate', 'trailer' and 'first_count' are the "
+          "sender's",
+          config_.name);
+    }
     if (fell_silent && stream_.expected_frames) numbering.give_up_to(*stream_.expected_frames);
     // UC says nothing of last frames that are lost.
     saw_the_end_ = !fell_silent || layout_.reliable || stream_.expected_frames;

@@ -76,7 +76,6 @@ int ibv_query_device(ibv_context* /*context*/, ibv_device_attr* device_attr) {
 }
 
 // As in Linux's table, the address's RoCE v1 entry comes first, and unused entries are errors.
-// NOLINTNEXTLINE(bugprone-reserved-identifier): the library's name.
 int _ibv_query_gid_ex(ibv_context* /*context*/, std::uint32_t port_num, std::uint32_t gid_index,
                       ibv_gid_entry* entry, std::uint32_t /*flags*/, std::size_t /*entry_size*/) {
   if (port_num != kPort || gid_index > kGidIndex) return EINVAL;
