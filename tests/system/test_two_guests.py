@@ -40,7 +40,6 @@ TWO_CABLES_RECEIVER = """
 for name in receiver slow-receiver; do start $name; wait $node || exit; done
 start narrow-receiver; wait $node; (($? == 1))
 """
-# A bucket that is smaller than a packet drops it, as a switch with a lower MTU does.
 TWO_CABLES_SENDER = """
 start sender
 await_log 'frames go by' $((++joins))
@@ -53,7 +52,11 @@ done
 kill -INT $node; wait $node || exit
 tc qdisc add dev roce0 root netem rate 16mbit loss 1%
 start slow-sender; wait $node || exit
-tc qdisc replace dev roce0 root tbf rate 1gbit burst 2000 limit 100000
+# Packets of 4,096 bytes or more vanish, as in a switch with a lower MTU.
+tc qdisc del dev roce0 root
+tc qdisc add dev roce0 root handle 1: prio bands 4
+tc qdisc add dev roce0 parent 1:4 netem loss 100%
+tc filter add dev roce0 parent 1: protocol ip u32 match u16 0x1000 0xf000 at 2 flowid 1:4
 start narrow-sender; wait $node; (($? == 1))
 """
 

@@ -84,7 +84,9 @@ bool Routes::group(const std::vector<std::optional<protocol::Identity>>& answers
 std::string Routes::name_of(std::size_t receiver) const {
   std::vector<std::string> names;
   for (const Route& route : routes_) {
-    if (route.receiver == receiver) names.push_back(route.record->name);
+    if (route.receiver != receiver) continue;
+    if (route.is_first) return route.record->name;
+    names.push_back(route.record->name);
   }
   return join(names, " and ");
 }

@@ -42,7 +42,7 @@ class Routes {
   std::size_t paths_to(std::size_t receiver) const {
     return static_cast<std::size_t>(std::ranges::count(routes_, receiver, &Route::receiver));
   }
-  /// Its addresses, for messages.
+  /// For messages: the address by which it is connected, or else all of them.
   std::string name_of(std::size_t receiver) const;
 
   struct Answer {
