@@ -81,6 +81,7 @@ def test_path_that_is_down_at_the_start_does_not_make_it_a_shared_stream(rig, so
     receiver = rig.start([receive(addresses, allow="127.0.0.1"), write("out.npy")]).await_log("listening on")
     sender = rig.start([source(), send(addresses, source_address=["127.0.0.9", "127.0.0.1"], timeout=SHORT)])
     assert f"begins without {addresses[0]}" in sender.finish().log
+    assert [peer["error"] is None for peer in sender.step("send")["peers"]] == [False, True]
     receiver.finish()
     assert_each_once_and_in_order(rig / "out.npy", len(DATA))
     assert not is_dealt(rig / "out.npy")

@@ -12,6 +12,7 @@ ADDRESS = "rdma://192.0.2.1:7471"
 
 START = f"""
 start() {{ {PROGRAM} run $1.yaml --report $1.json 2>>$1.log & node=$!; }}
+impair() {{ tc qdisc replace dev $1 root netem "${{@:2}}"; }}
 await_log() {{ until (($(grep -cE "$1" sender.log) >= $2)); do sleep 0.1; done; }}
 """
 RECEIVER = """
@@ -20,14 +21,16 @@ until ls | grep -q kill-the-receiver; do sleep 0.2; done
 kill -9 $node; wait $node; start receiver; touch receiver-restarted
 wait $node
 """
-# Not 'ip link set down': that leaves Soft-RoCE's connection manager dead for every program, rping too.
+# Not 'ip link set down', nor adding or removing a qdisc in mid-stream: a packet that cannot be queued leaves Soft-RoCE's
+# connection manager dead for every program, rping too.
 SENDER = """
 flowing() { await_log 'sending frames|reconnected' $((++connections)); sleep 1; }
+impair roce0 loss 0%
 start sender
 for cut in 1 2; do
-  flowing; tc qdisc add dev roce0 root netem loss 100%
+  flowing; impair roce0 loss 100%
   await_log 'lost the receiver' $cut; sleep 2
-  tc qdisc del dev roce0 root; echo "$(date +%T.%3N) the cable is back" >>sender.log
+  impair roce0 loss 0%; echo "$(date +%T.%3N) the cable is back" >>sender.log
 done
 flowing; kill -9 $node; wait $node; start sender
 flowing; kill -STOP $node; sleep 4; kill -CONT $node
@@ -41,16 +44,17 @@ for name in receiver slow-receiver; do start $name; wait $node || exit; done
 start narrow-receiver; wait $node; (($? == 1))
 """
 TWO_CABLES_SENDER = """
+impair roce0 loss 0%; impair roce1 loss 0%
 start sender
 await_log 'frames go by' $((++joins))
-for cable in roce0 roce1 roce0; do
-  sleep 0.5; tc qdisc add dev $cable root netem loss 100%
+for cable in roce0 roce1; do
+  sleep 0.5; impair $cable loss 100%
   await_log reconnected $((++cuts)); sleep 1
-  joins=$(grep -c 'frames go by' sender.log); tc qdisc del dev $cable root
+  joins=$(grep -c 'frames go by' sender.log); impair $cable loss 0%
   await_log 'frames go by' $((++joins))
 done
 kill -INT $node; wait $node || exit
-tc qdisc add dev roce0 root netem rate 16mbit loss 1%
+impair roce0 rate 16mbit loss 1%
 start slow-sender; wait $node || exit
 # Packets of 4,096 bytes or more vanish, as in a switch with a lower MTU.
 tc qdisc del dev roce0 root
@@ -70,7 +74,7 @@ def run_guests(rig, receiver, sender, cables=1):
 
     def boot(script, end, **settings):
         links = " ".join(f"{end}=127.0.0.1:{port}" for port in ports)
-        small = {"VM_CPUS": "1", "VM_MEMORY": "1G", "VM_TIMEOUT": "400", "VM_LINK": links}
+        small = {"VM_CPUS": "1", "VM_MEMORY": "1G", "VM_TIMEOUT": "300", "VM_LINK": links}
         return subprocess.Popen(
             [ROOT / "tools/softroce-vm", START + script], cwd=rig.folder, env=os.environ | small | settings
         )

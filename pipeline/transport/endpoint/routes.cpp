@@ -199,14 +199,13 @@ void Routes::rest(Route& route, TimePoint now) {
 
 void Routes::on_lost(std::size_t receiver, bool was_of_use, bool fell_silent, TimePoint now) {
   for (const Route& route : routes_) {
+    if (route.receiver == receiver && route.taken_at && was_of_use) route.finder->reset_back_off();
     if (route.receiver == receiver && route.is_first && fell_silent)
       route.record->failure = "nothing came by it";
   }
   take_stock(receiver, now);
   for (Route& route : routes_) {
-    if (route.receiver != receiver) continue;
-    if (was_of_use) route.finder->reset_back_off();
-    if (paths_to(receiver) == 1) route.rest = {};
+    if (route.receiver == receiver && paths_to(receiver) == 1) route.rest = {};
   }
 }
 
@@ -229,7 +228,10 @@ TimePoint Routes::deadline(TimePoint now) const {
 }
 
 void Routes::close() {
-  for (Route& route : routes_) std::exchange(route.finder, nullptr)->want_peer(false);
+  for (Route& route : routes_) {
+    route.record->failure = route.absence();
+    std::exchange(route.finder, nullptr)->want_peer(false);
+  }
 }
 
 }  // namespace framewire

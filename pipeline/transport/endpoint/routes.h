@@ -23,6 +23,12 @@ class Routes {
     // After a fault it rests, for longer each time, or a bad cable would break the stream again and again.
     TimePoint failed_at{};
     Duration rest{};
+
+    /// Why it is not up, unless that is the stream's end.
+    std::string absence() const {
+      return record->failure.empty() && record->frames == 0 && finder ? finder->last_answer()
+                                                                      : record->failure;
+    }
   };
 
   Routes(std::string step, const LinkOptions& options)

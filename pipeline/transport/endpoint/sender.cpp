@@ -436,7 +436,7 @@ class Sender final : public FrameSink, Endpoint {
       if (routes_.paths_to(route.receiver) > 1) {
         peer.connected &= path.state == PathRecord::State::up;
         peer.frames = path.frames;
-        if (peer.error.empty() && !peer.connected) peer.error = path.failure;
+        if (peer.error.empty() && !peer.connected) peer.error = route.absence();
       }
       if (counted[route.receiver]) peer.reconnects = 0;
       counted[route.receiver] = true;
