@@ -118,7 +118,7 @@ def test_either_of_two_cables_is_cut_and_then_one_is_slow_and_then_narrow(rig):
     rig.config([anywhere, write("out.npy")], "receiver")
     rig.config([read("in.npy", loop=True, rate=50, slots=8), both], "sender")
     # The one frame takes longer than the timeout.
-    for name, port, timeout in (("slow", 7472, 3), ("narrow", 7473, 8)):
+    for name, port, timeout in (("slow", 7472, 3), ("narrow", 7473, 20)):
         address, keys = f"rdma://192.0.2.1:{port}", {"timeout": timeout, "connect_timeout": 120, "reconnect": False}
         rig.config([receive(address, slots=1, allow="192.0.2.2", **keys), write(f"{name}.npy")], f"{name}-receiver")
         rig.config([read("large.npy", slots=1), send(address, **keys)], f"{name}-sender")
