@@ -10,7 +10,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from harness import BIN, RDMA_HOST, ROOT, free_port, framewire, random_frames, recorded_ids, refusal, wait_until, write
+from harness import BIN, RDMA_HOST, ROOT, framewire, free_port, random_frames, recorded_ids, refusal, wait_until, write
 from watching import status
 
 SHAPE = (50, 102)
@@ -84,7 +84,7 @@ def test_one_packet_in_a_hundred_is_lost(rig, kind):
     bench = Bench(rig, kind, frames=160, slots=128)
     assert stat.S_IMODE((rig / "target.json").stat().st_mode) == 0o600
     shown = status(bench.port)["stream"]["links"]["roce"]["target"]
-    assert {**shown, "address": RDMA_HOST, "pid": bench.node.process.pid} == bench.target
+    assert bench.target == {**shown, "address": RDMA_HOST, "pid": bench.node.process.pid}
     assert bench.target.get("base", 0) == 0
     lost = np.random.default_rng(3).random((160, bench.messages)) < 0.01
     lost[[0, -1]] = False
@@ -125,8 +125,9 @@ def test_the_receiver_is_too_slow(rig, kind):
     bench.node.process.send_signal(signal.SIGCONT)
     bench.await_sent(98 - asleep)
     bench.send(99)
-    # UC loses the last notice too if no receive is posted, and then the receiver could not know of it.
-    wait_until(lambda: bench.settled() == 100 or (not reliable and bench.send(99)), "every frame's fate")
+    # A last SEND may find no receive, and last frames with marks may need another notice.
+    repeats = kind in (UC_SEND, UC_MARKS)
+    wait_until(lambda: bench.settled() >= 100 or (repeats and bench.send(99)), "every frame's fate")
     ids, dropped = bench.finish()
     assert not lost[[id for id in ids if 0 < id < 99]].any()
     assert sum(dropped.values()) == 0 if reliable else sum(dropped.values()) > 30
@@ -164,6 +165,12 @@ def test_layouts_that_cannot_be_safe_are_refused(rig, keys, remedy):
 def test_the_shipped_config_checks():
     result = framewire("check", ROOT / "config" / "roce.yaml")
     assert result.returncode == 0, result.stderr
+
+
+def test_an_address_without_a_port_fails_before_the_stream_begins(rig):
+    node = rig.run([roce(), write("out.npy")], status=1)
+    assert "no RoCE v2 port has the address 127.0.0.1" in node.log or "no RDMA device" in node.log
+    assert node.report["stream"] is None
 
 
 def test_publishing_replaces_no_other_file(rig):

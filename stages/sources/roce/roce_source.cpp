@@ -29,7 +29,11 @@ class RoceSource final : public Assembler {
       ::setenv("MLX5_SCATTER_TO_CQE", "0", 1);  // NOLINT(concurrency-mt-unsafe)
   }
 
-  std::optional<StreamInfo> await_stream(Intake& /*intake*/) override { return stream_; }
+  std::optional<StreamInfo> await_stream(Intake& /*intake*/) override {
+    // So that a wrong address is told before any sink has opened a file.
+    const rdma::BareQueuePair trial(config_.options.get<std::string>("address"), true, 1);
+    return stream_;
+  }
 
   void run(Intake& intake) override {
     const auto close = [this] {
