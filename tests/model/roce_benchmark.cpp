@@ -39,10 +39,10 @@ class RoceBenchmark : public RoceTest {
   static constexpr std::size_t kRounds = 5;
 
   struct Feed {
-    const char* name;
+    const char* name = "";
     const Ring& frames;
     /// A UC sender never waits, and an RC one goes as fast as it is let.
-    const char* transport;
+    const char* transport = "";
     double bytes_per_s = 1e15;
   };
 

@@ -37,7 +37,7 @@ class RoceNode {
   };
 
   /// Returns once it is ready for its sender, or has failed.
-  explicit RoceNode(Setup setup);
+  explicit RoceNode(Setup given);
   ~RoceNode() { control_.stop(); }
 
   std::uint64_t target(const std::string& key) const { return static_cast<std::uint64_t>(target_.at(key)); }

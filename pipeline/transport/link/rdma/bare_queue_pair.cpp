@@ -55,8 +55,7 @@ BareQueuePair::BareQueuePair(const std::string& address, bool reliable, std::siz
   open_port(address);
   ibv_device_attr device{};
   check_returned_error(ibv_query_device(context_.get(), &device), "ibv_query_device");
-  const int depth =
-      static_cast<int>(std::min<std::size_t>(receives, std::min(device.max_qp_wr, device.max_cqe - 1)));
+  const int depth = std::min({static_cast<int>(receives), device.max_qp_wr, device.max_cqe - 1});
   depth_ = static_cast<std::uint32_t>(depth);
   domain_.reset(check_created(ibv_alloc_pd(context_.get()), "ibv_alloc_pd"));
   channel_.reset(check_created(ibv_create_comp_channel(context_.get()), "ibv_create_comp_channel"));
@@ -136,7 +135,7 @@ void BareQueuePair::post_receive(ibv_sge buffer) {
   request.sg_list = &buffer;
   request.num_sge = buffer.length > 0 ? 1 : 0;
   ibv_recv_wr* refused = nullptr;
-  check_returned_error(ibv_post_recv(get(), &request, &refused), "ibv_post_recv");
+  check_returned_error(ibv_post_recv(queue_pair_.get(), &request, &refused), "ibv_post_recv");
 }
 
 std::span<ibv_wc> BareQueuePair::poll(std::span<ibv_wc> completions) {
