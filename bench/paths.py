@@ -45,7 +45,7 @@ def run_guests(folder: Path, mbit: float) -> None:
         "listen": ("192.0.2.1", [f"{run} receiver.yaml" for _ in turns]),
         "connect": ("192.0.2.2", shape + [f"{run} sender{n}.yaml --report {n}-{turn}.json" for turn, n in turns]),
     }
-    ports = [free_port(), free_port()]
+    ports = [int(free_port()), int(free_port())]
     guests = []
     for end, (address, commands) in ends.items():
         links = " ".join(f"{end}=127.0.0.1:{port}" for port in ports)
