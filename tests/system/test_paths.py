@@ -1,6 +1,7 @@
 """One stream over several paths to one receiver."""
 
 import contextlib
+import time
 
 import numpy as np
 import pytest
@@ -76,15 +77,23 @@ def test_wildcard_listener_and_a_source_for_each_path(rig, source, can_make_netw
     assert_each_once_and_in_order(rig / "out.npy", len(DATA))
 
 
-def test_path_that_is_down_at_the_start_does_not_make_it_a_shared_stream(rig, source):
+@pytest.mark.parametrize("first_source", ["127.0.0.9", "203.0.113.9"], ids=["turned away", "cannot be dialled"])
+def test_path_that_is_down_at_the_start_does_not_make_it_a_shared_stream(rig, source, first_source):
     addresses = [new_address("tcp") for _ in range(2)]
     receiver = rig.start([receive(addresses, allow="127.0.0.1"), write("out.npy")]).await_log("listening on")
-    sender = rig.start([source(), send(addresses, source_address=["127.0.0.9", "127.0.0.1"], timeout=SHORT)])
-    assert f"begins without {addresses[0]}" in sender.finish().log
-    assert [peer["error"] is None for peer in sender.step("send")["peers"]] == [False, True]
+    sender = rig.start([source(), send(addresses, source_address=[first_source, "127.0.0.1"], timeout=SHORT)])
+    assert [peer["error"] is None for peer in sender.finish().step("send")["peers"]] == [False, True]
     receiver.finish()
     assert_each_once_and_in_order(rig / "out.npy", len(DATA))
     assert not is_dealt(rig / "out.npy")
+
+
+def test_receiver_waits_while_its_sender_waits_for_another(rig, source):
+    address, absent = new_address("tcp"), new_address("tcp")
+    sender = rig.start([source(), send([address, absent], timeout=4)]).await_log("connecting to")
+    rig.run([receive(address, connect_timeout=2, timeout=1), write("out.npy")])
+    assert f"begins without {absent}" in sender.finish().log
+    assert_each_once_and_in_order(rig / "out.npy", len(DATA))
 
 
 def test_path_through_a_tunnel_joins_late_without_a_reconnect(rig, source):
@@ -120,6 +129,42 @@ def test_stream_outlives_the_loss_of_either_path(rig, source, fault):
         receiver.finish()
     assert sender.step("send")["possibly_duplicated"] == 0
     assert_each_once_and_in_order(rig / "out.npy", count)
+
+
+class HoldsFrames(Cable):
+    """Once told to, it passes messages and no frames."""
+
+    holds = False
+
+    def pass_on(self, data, source, sink):
+        while self.holds and len(data) > 4096:
+            time.sleep(0.01)
+        super().pass_on(data, source, sink)
+
+
+@pytest.mark.parametrize("then", ["the other is cut", "it stays so"])
+def test_frame_is_held_up_on_one_path_while_a_live_source_goes_on(rig, then):
+    address = new_address("tcp")
+    # Only the stall in the second case may end the connection by a timeout.
+    keys = {"timeout": 600 if then == "the other is cut" else 1}
+    receiver = rig.start([receive(address, slots=8, **keys), write("out.npy")]).await_log("listening on")
+    with HoldsFrames(address) as one, HoldsFrames(address) as other:
+        live = [generate(shape=(200, 301), rate=300), send([one.address, other.address], on_full="drop_oldest", **keys)]
+        sender = rig.start(live).await_log(JOINED)
+        first, further = (one, other) if f"sending frames to {one.address}" in sender.log else (other, one)
+        await_frames(rig / "out.npy", 30)
+        first.holds = True
+        if then == "the other is cut":
+            time.sleep(0.5)
+            further.cut()
+        else:
+            further.holds = True
+            receiver.await_log("no byte of its frames")
+        first.holds = further.holds = False
+        await_frames(rig / "out.npy", frames_in(rig / "out.npy") + 50)
+        frames = sender.stop().report["frames"]
+        assert receiver.finish().report["frames"] == frames
+    assert len(set(recorded_ids(rig / "out.npy"))) == frames["completed"]
 
 
 @networked
@@ -181,7 +226,7 @@ def test_path_by_tcp_stands_by_for_one_by_rdma(rig, source):
     addresses = [new_address("tcp"), new_address("rdma")]
     allow = ["127.0.0.1", addresses[1].split("/")[2].split(":")[0]]
     receiver = rig.start([receive(addresses, allow=allow), write("out.npy")]).await_log("listening on")
-    sender = rig.run([source(), send(addresses, timeout=60)])
+    sender = rig.run([source(), send(addresses, timeout=60, reconnect=False)])
     assert "stands by" in sender.log
     assert receiver.finish().step("receive")["transport"] == "rdma"
     assert_each_once_and_in_order(rig / "out.npy", len(DATA))

@@ -186,6 +186,9 @@ void PeerFinder::advance_pending(SleepPlan& plan) {
     const bool stays = pending.advance();
     if (const auto failure = pending.take_failure()) note_failure(*failure, pending.peer());
     if (stays) pending.plan_sleep(plan);
+    // With time to dial again, once this connection has been silent for too long.
+    if (stays && pending.has_only_asked())
+      hello_expected_until_ = Clock::now() + options_.timeout + kShortestAttempt;
     return !stays;
   });
   if (should_dial()) plan.no_later_than(next_attempt_);

@@ -37,6 +37,8 @@ class PeerFinder {
   /// What stands in the way of any connection, if waiting will not mend it.
   std::optional<Failure> take_obstacle();
   bool has_obstacle() const;
+  /// Until when a sender that has asked who is here may still say hello.
+  TimePoint hello_expected_until() const { return hello_expected_until_; }
   /// Why the last attempt to dial came to nothing.
   std::string last_answer() const;
 
@@ -64,6 +66,7 @@ class PeerFinder {
   RunControl closing_;
   std::shared_ptr<Waker> waker_ = closing_.make_waker();
   std::atomic<bool> has_news_{false};
+  std::atomic<TimePoint> hello_expected_until_{};
   /// How long the last attempt that succeeded took.
   std::optional<Duration> usual_dial_time_;
 

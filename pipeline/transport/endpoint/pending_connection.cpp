@@ -51,9 +51,7 @@ bool PendingConnection::advance() try {
   leave(protocol::Abort{violation.what()}, Failure::from(violation));
   return true;
 } catch (const std::exception& error) {
-  // A sender with several addresses may only have come to ask who is here.
-  const bool only_asked = handshake_.identity() && handshake_.proven() && receives_ && !handshake_.hello();
-  if (!leaving_ && !only_asked) failure_ = Failure::from(error);
+  if (!leaving_ && !has_only_asked()) failure_ = Failure::from(error);
   return false;
 }
 

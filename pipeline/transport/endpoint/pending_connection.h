@@ -38,6 +38,10 @@ class PendingConnection {
   void refuse(const protocol::Refuse& refusal);
 
   bool ready() const { return handshake_.done() && !leaving_; }
+  /// Whether it is a sender that has asked who is here, and may be waiting for others before its hello.
+  bool has_only_asked() const {
+    return receives_ && handshake_.identity() && handshake_.proven() && !handshake_.hello();
+  }
   NewPeer& new_peer() { return new_peer_; }
   const std::string& peer() const { return peer_; }
   const protocol::Handshake& handshake() const { return handshake_; }

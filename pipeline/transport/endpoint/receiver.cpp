@@ -246,15 +246,17 @@ class Receiver final : public FrameSource, Endpoint {
 
   void limit_waiting(TimePoint now) {
     due_ = TimePoint::max();
+    const TimePoint hello_expected = finder_ ? finder_->hello_expected_until() : TimePoint();
     if (!stream_ && !has_connections() && !concluded_) {
-      due_ = first_peer_due_;
+      due_ = std::max(first_peer_due_, hello_expected);
       if (now >= due_)
         context_.control.halt_with(
             named(no_peer_came(to_string(options_.addresses()), finder_->last_answer())));
     } else if (const auto since = collector_->stranded_since()) {
       if (context_.control.stopping()) return stop_waiting(". It had not returned when this node stopped");
-      if (now >= *since + options_.connect_timeout) return stop_waiting(did_not_return());
-      due_ = *since + options_.connect_timeout;
+      const TimePoint due = std::max(*since + options_.connect_timeout, hello_expected);
+      if (now >= due) return stop_waiting(did_not_return());
+      due_ = due;
     }
   }
 

@@ -37,30 +37,30 @@ void Routes::unite() {
 
 std::optional<TimePoint> Routes::survey(Duration patience, TimePoint due, const RunControl& control,
                                         Waker& waker) {
+  if (routes_.size() == 1) return std::nullopt;
   std::vector<std::optional<protocol::Identity>> answers(routes_.size());
   std::optional<TimePoint> first_at;
-  for (bool known = routes_.size() == 1; !known && !control.stopping() && Clock::now() < due;) {
-    bool news = false;
+  while (!control.stopping() && Clock::now() < due) {
+    bool any_silent = false;
     for (std::size_t i = 0; i < routes_.size(); ++i) {
       PeerFinder& finder = *routes_[i].finder;
       finder.want_peer(true);
-      if (answers[i] || !finder.has_news()) continue;
-      answers[i] = who_answers(finder);
+      if (!answers[i]) answers[i] = who_answers(finder);
+      routes_[i].answered = answers[i].has_value();
       if (answers[i] && !first_at) due = first_at.emplace(Clock::now()) + patience;
-      if (!answers[i] && finder.has_obstacle()) answers[i].emplace();
-      news |= answers[i].has_value();
+      any_silent |= !answers[i] && !finder.has_obstacle();
     }
-    known = news && group(answers);
+    if (!any_silent) break;
     SleepPlan plan;
     plan.no_later_than(due);
-    if (!known) waker.sleep(std::move(plan));
+    waker.sleep(std::move(plan));
   }
+  group(answers);
   return first_at;
 }
 
-/// Returns whether it is known of every address where it leads.
-bool Routes::group(const std::vector<std::optional<protocol::Identity>>& answers) {
-  std::vector<std::optional<std::uint64_t>> ids(routes_.size());
+void Routes::group(const std::vector<std::optional<protocol::Identity>>& answers) {
+  std::vector<std::uint64_t> ids(routes_.size());
   for (std::size_t i = 0; i < routes_.size(); ++i) {
     const std::optional<protocol::Identity>& answer = answers[i];
     if (!answer) continue;
@@ -73,12 +73,11 @@ bool Routes::group(const std::vector<std::optional<protocol::Identity>>& answers
   }
   identities_.clear();
   for (std::size_t i = 0; i < routes_.size(); ++i) {
-    const std::uint64_t id = ids[i].value_or(0);
+    const std::uint64_t id = ids[i];
     const auto same = id == 0 ? identities_.end() : std::ranges::find(identities_, id);
     routes_[i].receiver = static_cast<std::size_t>(same - identities_.begin());
     if (same == identities_.end()) identities_.push_back(id);
   }
-  return std::ranges::all_of(ids, [](const auto& id) { return id.has_value(); });
 }
 
 std::string Routes::name_of(std::size_t receiver) const {
@@ -138,14 +137,15 @@ std::optional<Failure> Routes::obstacle(std::size_t receiver) const {
   return last;
 }
 
-std::optional<Routes::Answer> Routes::find_further(std::size_t receiver, const Bond& bond, TimePoint now) {
+std::optional<Routes::Answer> Routes::find_further(std::size_t receiver, const Bond& bond, bool can_resume,
+                                                   TimePoint now) {
   take_stock(receiver, now);
   for (Route& route : routes_) {
     if (route.receiver != receiver || route.taken_at || now < route.failed_at + route.rest) continue;
     auto peer = dial(route);
     if (!peer && !route.obstacle) continue;
     route.record->failure =
-        peer ? objection_to(*peer, receiver, bond) : route.obstacle.value_or(Failure{}).message;
+        peer ? objection_to(*peer, receiver, bond, can_resume) : route.obstacle.value_or(Failure{}).message;
     if (!peer || !route.record->failure.empty()) {
       if (route.rest == Duration::zero())
         log::warning("{}: does not use {}: {}", step_, route.record->name, route.record->failure);
@@ -159,12 +159,13 @@ std::optional<Routes::Answer> Routes::find_further(std::size_t receiver, const B
   return std::nullopt;
 }
 
-std::string Routes::objection_to(const NewPeer& peer, std::size_t receiver, const Bond& bond) const {
+std::string Routes::objection_to(const NewPeer& peer, std::size_t receiver, const Bond& bond,
+                                 bool can_resume) const {
   if (!peer.identity || peer.identity->id != identities_[receiver])
     return "another receiver answers there now; restart this node to share the frames between them";
   if (bond.can_take(*peer.link)) return "";
   if (peer.link->status().transport == "tcp") return "it is by TCP, and stands by while a path by RDMA is up";
-  return reconnects_ ? "" : "the stream has begun by TCP, and 'reconnect' is false";
+  return can_resume ? "" : "the stream has begun by TCP, and 'reconnect' is false";
 }
 
 void Routes::give_way_to(const Route& better, TimePoint now) {
@@ -175,7 +176,7 @@ void Routes::give_way_to(const Route& better, TimePoint now) {
 
 bool Routes::awaits_paths(std::size_t receiver) const {
   return std::ranges::any_of(routes_, [&](const Route& route) {
-    return route.receiver == receiver && route.record->state != PathRecord::State::up &&
+    return route.receiver == receiver && route.answered && route.record->state != PathRecord::State::up &&
            route.rest == Duration::zero();
   });
 }

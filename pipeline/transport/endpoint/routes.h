@@ -14,6 +14,8 @@ class Routes {
     std::shared_ptr<PeerFinder> finder;
     std::shared_ptr<PathRecord> record;
     std::size_t receiver = 0;
+    /// Whether it did in the survey.
+    bool answered = false;
     /// What stands in its way for good.
     std::optional<Failure> obstacle{};
     /// Since when it is part of a connection.
@@ -31,8 +33,7 @@ class Routes {
     }
   };
 
-  Routes(std::string step, const LinkOptions& options)
-      : step_(std::move(step)), timeout_(options.timeout), reconnects_(options.reconnect) {}
+  Routes(std::string step, Duration timeout) : step_(std::move(step)), timeout_(timeout) {}
 
   void add(const Address& address, std::shared_ptr<PeerFinder> finder);
   /// Finds out which addresses belong together, since a hello must say whether the stream is shared. Blocks
@@ -61,7 +62,7 @@ class Routes {
   std::optional<Failure> obstacle(std::size_t receiver) const;
   /// Dials the addresses that `bond` lacks. Returns one that it can take, or else one by RDMA, for which a
   /// connection by TCP is to be given up.
-  std::optional<Answer> find_further(std::size_t receiver, const Bond& bond, TimePoint now);
+  std::optional<Answer> find_further(std::size_t receiver, const Bond& bond, bool can_resume, TimePoint now);
   /// Whether one of its paths may be about to come up.
   bool awaits_paths(std::size_t receiver) const;
   /// Its connection has gone. Tries again at once if that had been of use.
@@ -74,18 +75,18 @@ class Routes {
   void close();
 
  private:
-  bool group(const std::vector<std::optional<protocol::Identity>>& answers);
+  void group(const std::vector<std::optional<protocol::Identity>>& answers);
   static std::optional<NewPeer> dial(Route& route);
   bool stays_with_its_receiver(Route& route, const NewPeer& peer);
   /// Why `peer` cannot be a further path, or nothing.
-  std::string objection_to(const NewPeer& peer, std::size_t receiver, const Bond& bond) const;
+  std::string objection_to(const NewPeer& peer, std::size_t receiver, const Bond& bond,
+                           bool can_resume) const;
   void give_way_to(const Route& better, TimePoint now);
   void take_stock(std::size_t receiver, TimePoint now);
   static void rest(Route& route, TimePoint now);
 
   std::string step_;
   Duration timeout_;
-  bool reconnects_;
   std::vector<Route> routes_;
   /// By receiver: who it last said that it is, or 0.
   std::vector<std::uint64_t> identities_;

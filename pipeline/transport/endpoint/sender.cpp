@@ -60,7 +60,7 @@ class Sender final : public FrameSink, Endpoint {
         format_(stream.format),
         fields_(protocol::hello_for(stream).fields),
         ring_(ring),
-        routes_(name_, options_),
+        routes_(name_, options_.timeout),
         held_(ring.slots()) {
     for (const Address& address : options.addresses) routes_.add(address, open_finder(address));
     thread_ = context_.pollers.start(name_, [this, stream] { poll(stream); });
@@ -116,13 +116,10 @@ class Sender final : public FrameSink, Endpoint {
   Duration wait_for_stragglers() const { return is_first_stream_ ? options_.timeout : kStragglerWait; }
 
   void count_receivers() {
-    if (settings_.band) {
-      routes_.unite();
-    } else {
-      const TimePoint due = first_peer_due(outage_.since(Clock::now()));
-      first_answer_at_ = routes_.survey(wait_for_stragglers(), due, context_.control, *waker_);
-      if (first_answer_at_) outage_ = OutageTimer(options_.timeout);
-    }
+    const TimePoint due = first_peer_due(outage_.since(Clock::now()));
+    first_answer_at_ = routes_.survey(wait_for_stragglers(), due, context_.control, *waker_);
+    if (first_answer_at_) outage_ = OutageTimer(options_.timeout);
+    if (settings_.band) routes_.unite();
     connections_.resize(routes_.receivers());
     announced_.resize(routes_.receivers());
   }
@@ -171,7 +168,7 @@ class Sender final : public FrameSink, Endpoint {
   bool add_path(std::size_t peer, TimePoint now) {
     Bond& bond = *connections_[peer]->bond();
     protocol::SenderMachine& machine = machine_of(peer);
-    auto path = routes_.find_further(peer, bond, now);
+    auto path = routes_.find_further(peer, bond, machine.has(protocol::kResume), now);
     if (!path) return false;
     if (bond.can_take(*path->peer.link)) {
       bond.join({std::move(path->peer.link), std::move(path->peer.decoder), machine.epoch(),

@@ -31,8 +31,10 @@ void Machine::advance(TimePoint now) {
     return;
   }
   act(now);
-  if (!closed() && outbox_.empty() && now >= liveness_.heartbeat_at()) send(heartbeat());
-  if (!outbox_.empty()) liveness_.spoke(now);
+  if (closed() || now < liveness_.heartbeat_at()) return;
+  // Even among other messages, as only this one tells a receiver of frames that are stuck on their way.
+  send(heartbeat());
+  liveness_.spoke(now);
 }
 
 TimePoint Machine::deadline() const {

@@ -84,9 +84,7 @@ void Bond::write_frame(const protocol::Credit& credit, const protocol::FrameHead
     chosen->on_sent(credit.number, header.length, now);
   }
   for (FurtherPath& path : further_) {
-    if (&path.load() != chosen) continue;
-    ++path.record().frames;
-    return path.link().write_frame(path.translate(credit).value(), header, source_slot);
+    if (&path.load() == chosen) return path.write_frame(credit, header, source_slot);
   }
   ++first_record_->frames;
   first_->write_frame(credit, header, source_slot);
@@ -142,9 +140,9 @@ bool Bond::poll_further(FurtherPath& path, LinkEvents& events, TimePoint now) {
   const PathRecord::State before = path.record().state;
   landed_.clear();
   bool moved = path.poll(polled_, landed_, now);
+  events.written.insert(events.written.end(), polled_.written.begin(), polled_.written.end());
   if (path.take_attached()) on_attached(path);
   if (before != path.record().state) log::info("{}: frames go by {} too", step_, path.record().name);
-  events.written.insert(events.written.end(), polled_.written.begin(), polled_.written.end());
   // It does not show that the first path lives.
   if (polled_.movement == Movement::some && events.movement == Movement::none)
     events.movement = Movement::unknown;
@@ -153,7 +151,7 @@ bool Bond::poll_further(FurtherPath& path, LinkEvents& events, TimePoint now) {
     path.load().on_landed(credit, now);
   }
   if (const auto landed = take_arrivals(path.link(), path.record())) {
-    path.say(protocol::Landed{*landed});
+    path.say_landed(*landed);
     moved = true;
   }
   return moved;
@@ -174,7 +172,10 @@ void Bond::give_up(std::list<FurtherPath>::iterator path, const std::string& why
     return;
   }
   const std::string name = path->record().name;
-  const bool had_frames = !path->load().is_idle();
+  // A link may hold a frame that has landed until earlier ones have, and the sender takes that one for safe.
+  const auto awaited = std::ranges::find_if(expected_, [](const Expected& one) { return !one.frame; });
+  const bool had_frames =
+      path->has_frames_under_way() || (awaited != expected_.end() && path->last_landed() >= awaited->credit);
   path->record().failure = why;
   further_.erase(path);
   first_load_ = {};

@@ -38,6 +38,7 @@ bool FurtherPath::poll(LinkEvents& events, std::vector<std::uint64_t>& landed, T
     liveness_.heard(now);
   if (now >= liveness_.lost_at())
     throw LinkLost(fmt::format("nothing came by it for {:g} s", to_seconds(liveness_.timeout())));
+  unwritten_ -= events.written.size();
   return moved || beats;
 }
 
@@ -95,6 +96,18 @@ void FurtherPath::say(protocol::Body body) {
   protocol::encode({epoch_, std::move(body)}, encoded_);
   link_->send_control(encoded_);
   liveness_.spoke(Clock::now());
+}
+
+void FurtherPath::say_landed(std::uint64_t credit) {
+  last_landed_ = std::max(last_landed_.value_or(0), credit);
+  say(protocol::Landed{credit});
+}
+
+void FurtherPath::write_frame(const protocol::Credit& credit, const protocol::FrameHeader& header,
+                              std::uint32_t source_slot) {
+  ++record_->frames;
+  ++unwritten_;
+  link_->write_frame(translate(credit).value(), header, source_slot);
 }
 
 std::optional<protocol::Credit> FurtherPath::translate(protocol::Credit credit) const {

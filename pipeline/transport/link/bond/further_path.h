@@ -51,9 +51,17 @@ class FurtherPath {
   /// Call before those credits go out on the first path, since the link may have to ready their slots.
   void announce_slots();
   void say(protocol::Body body);
+  /// For a frame that came by this path.
+  void say_landed(std::uint64_t credit);
+  /// The highest of those.
+  std::optional<std::uint64_t> last_landed() const { return last_landed_; }
 
   /// For the sender: `credit` with this path's address, if it is open here.
   std::optional<protocol::Credit> translate(protocol::Credit credit) const;
+  void write_frame(const protocol::Credit& credit, const protocol::FrameHeader& header,
+                   std::uint32_t source_slot);
+  /// Whether a frame has yet to land, or to be reported as written.
+  bool has_frames_under_way() const { return unwritten_ > 0 || !load_.is_idle(); }
 
   Link& link() const { return *link_; }
   PathRecord& record() { return *record_; }
@@ -71,6 +79,8 @@ class FurtherPath {
   protocol::Liveness liveness_;
   std::vector<std::byte> encoded_;
   PathLoad load_;
+  std::size_t unwritten_ = 0;
+  std::optional<std::uint64_t> last_landed_;
   /// By slot: its first credit on this path. All later ones are open here too.
   std::vector<std::optional<protocol::Credit>> slots_;
   std::vector<protocol::Credit> untold_;
