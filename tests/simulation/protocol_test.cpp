@@ -48,7 +48,10 @@ std::vector<Message> one_of_each() {
                                  Lost{"why"},
                                  Attribute{"name", "piece"},
                                  Declaration{1, 2, 3, "angle", "deg"},
-                                 Fields{7, {8, 9}, 10}};
+                                 Fields{7, {8, 9}, 10},
+                                 Identity{11, "rdma://192.0.2.1:7471"},
+                                 Join{},
+                                 Landed{12}};
   std::vector<Message> messages;
   messages.reserve(bodies.size());
   for (const Body& body : bodies) messages.push_back({kEpoch, body});
