@@ -158,6 +158,15 @@ TEST_P(RoceEnds, SendersThatDisagreeWithTheConfigAreExplained) {
   expect_failure(0, {"different counts"});
 }
 
+TEST_P(RoceEnds, GpuDirectCannotBeRequiredOfHostMemory) {
+  start("gpudirect: require, connect_timeout: 0.01");
+  expect_failure(0, {"'gpudirect' is 'require'", "'memory: gpu'"});
+}
+
+TEST_P(RoceEnds, NoStreamHasToAddToTheEnvironment) {
+  EXPECT_NE(std::getenv("MLX5_SCATTER_TO_CQE"), nullptr);  // NOLINT(concurrency-mt-unsafe)
+}
+
 INSTANTIATE_TEST_SUITE_P(Rings, RoceEnds, testing::Values(RingIn::host));
 
 }  // namespace

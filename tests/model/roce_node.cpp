@@ -57,7 +57,7 @@ class Keep final : public SinkType {
 class WatchedUnloader final : public roce::Unloader {
  public:
   WatchedUnloader(RoceNode& node, const roce::Layout& layout, std::uint64_t mark)
-      : node_(node), inner_(roce::make_host_unloader(layout, mark)) {
+      : node_(node), layout_(layout), inner_(roce::make_host_unloader(layout, mark)) {
     if constexpr (FRAMEWIRE_WITH_CUDA != 0) {
       if (node.setup.gpu != nullptr && node.setup.fake == nullptr)
         inner_ = roce::make_cuda_unloader(layout, mark, *node.setup.gpu);
@@ -66,7 +66,9 @@ class WatchedUnloader final : public roce::Unloader {
 
   roce::Findings unload(std::byte* slot, std::byte* copy) override {
     if (node_.setup.before_copy) node_.setup.before_copy(copies_++);
-    const roce::Findings found = inner_->unload(seen(slot), seen(copy));
+    const roce::Findings found = node_.setup.within_copy && node_.setup.gpu == nullptr
+                                     ? unload_torn(slot, copy)
+                                     : inner_->unload(seen(slot), seen(copy));
     ++node_.visits;
     return found;
   }
@@ -77,11 +79,25 @@ class WatchedUnloader final : public roce::Unloader {
   bool has_all_marks(std::byte* slot) override { return inner_->has_all_marks(seen(slot)); }
 
  private:
+  /// Reads the trailer and the first bytes from before the sender strikes, and the rest from after. The new
+  /// marks wipe out what it wrote.
+  roce::Findings unload_torn(std::byte* slot, std::byte* copy) {
+    std::vector<std::byte> torn(slot, slot + layout_.used_bytes());
+    const std::size_t read = node_.setup.within_copy();
+    std::copy(slot + read, slot + layout_.frame_bytes, torn.data() + read);
+    roce::Findings found = inner_->unload(torn.data(), copy);
+    found.trailer_changed =
+        !std::ranges::equal(found.trailer, std::span(slot + layout_.trailer.offset, layout_.trailer.bytes));
+    inner_->set_marks(slot);
+    return found;
+  }
+
   std::byte* seen(std::byte* address) const {
     return node_.setup.fake != nullptr ? node_.setup.fake->contents_at(address, 1) : address;
   }
 
   RoceNode& node_;
+  roce::Layout layout_;
   std::unique_ptr<roce::Unloader> inner_;
   std::uint64_t copies_ = 0;
 };
@@ -192,8 +208,11 @@ void Firmware::write(const Loss& loss) {
               .immediate = immediate});
   };
   for (std::size_t offset = 0; offset < frame_bytes; offset += kPacketBytes) {
-    if (!loss.packets.contains(offset / kPacketBytes))
-      put(offset, std::min(kPacketBytes, frame_bytes - offset), {});
+    if (loss.packets.contains(offset / kPacketBytes)) continue;
+    const std::size_t end = std::min(offset + kPacketBytes, frame_bytes);
+    const bool is_cut = loss.gap.first > offset && loss.gap.end() < end;
+    put(offset, (is_cut ? loss.gap.first : end) - offset, {});
+    if (is_cut) put(loss.gap.end(), end - loss.gap.end(), {});
   }
   if (!loss.trailer) put(frame_bytes, kTrailerBytes, {});
   if (!loss.notice) put(0, 0, static_cast<std::uint32_t>(names_slots ? count << 8 | slot : count));

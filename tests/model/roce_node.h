@@ -33,6 +33,8 @@ class RoceNode {
     bool watched = true;
     /// Called on the source's thread before its `n`th copy, so that a sender can strike at the worst moment.
     std::function<void(std::uint64_t n)> before_copy{};
+    /// Called within each copy that the CPU makes. Returns how many bytes had been read by then.
+    std::function<std::size_t()> within_copy{};
     std::function<void(std::uint64_t id)> before_keeping{};
   };
 
@@ -82,6 +84,8 @@ class Firmware {
     std::set<std::size_t> packets{};
     bool trailer = false;
     bool notice = false;
+    /// Bytes within one packet, which are lost as if they were a short one of their own.
+    Range gap{};
   };
 
   Firmware(Nic& nic, const RoceNode& node) : nic_(nic), node_(node) {}

@@ -71,6 +71,35 @@ TEST_P(RoceWrites, EveryPacketIsMissedOnEveryLap) {
   }
 }
 
+TEST_P(RoceWrites, ShortPacketWithinAFrameIsMissed) {
+  // The sender's first WRITE ends 8 bytes into a packet, at no round place.
+  begin("frames: 3");
+  step();
+  step({.gap = {1040, 8}});
+  step();
+  expect_end(3, {{kRoceIncomplete, 1}});
+}
+
+TEST_P(RoceWrites, AnyTraceOfAnUnheardLapDeniesASilenceItsProof) {
+  // The first slot after the frame's, and one in the middle. Nothing reaches the last.
+  for (const std::uint64_t traced : {1, 4}) {
+    std::atomic<bool> sent = false;
+    setup.before_copy = [&](std::uint64_t /*copy*/) {
+      await([&] { return sent.load(); });
+      firmware->skip(traced - 1);
+      firmware->write({.packets = {0, 1, 3, 4}, .trailer = true, .notice = true});
+      firmware->skip(kLap - 1 - traced);
+      firmware->write({.packets = {0, 2, 3, 4}, .trailer = true, .notice = true});
+    };
+    begin("frames: 9, timeout: 0.01");
+    firmware->write({.packets = {1}});
+    sent = true;
+    expect_exact(node->finish());
+    EXPECT_TRUE(node->frames.empty());
+    EXPECT_EQ(node->finish().frames.offered(), 9);
+  }
+}
+
 TEST_P(RoceWrites, FrameWithoutItsNoticeFillsNoHole) {
   begin("frames: 14");
   steps(2, {.notice = true});
@@ -204,6 +233,11 @@ TEST_P(RoceWrites, AnyLossAtAnyMoment) {
   };
   setup.before_copy = [&](std::uint64_t copy) {
     if (copy % 4 == 3) misbehave();
+  };
+  std::mt19937 tears(17);
+  setup.within_copy = [&] {
+    if (tears() % 4 == 0) misbehave();
+    return tears() % setup.frame_bytes;
   };
   begin(fmt::format("frames: {}", kFrames));
   await([&] {

@@ -4,13 +4,26 @@ Soft-RoCE loops a host's own packets back before netem could see them, so here t
 """
 
 import json
+import re
 import signal
 import stat
 import subprocess
 
 import numpy as np
 import pytest
-from harness import BIN, RDMA_HOST, ROOT, framewire, free_port, random_frames, recorded_ids, refusal, wait_until, write
+from harness import (
+    BIN,
+    PROGRAM,
+    RDMA_HOST,
+    ROOT,
+    framewire,
+    free_port,
+    random_frames,
+    recorded_ids,
+    refusal,
+    wait_until,
+    write,
+)
 from watching import status
 
 SHAPE = (50, 102)
@@ -146,6 +159,7 @@ def test_the_receiver_is_too_slow(rig, kind):
         ({"preset": "holoscan", "check": "marks"}, "unseen lap"),
         ({"immediate": {"count": [8, 40]}}, "ends at 32"),
         ({"immediate": {"count": [0, 4]}}, "under 8 bits"),
+        ({"immediate": {"count": [0, 16]}}, "an outage of 65536 frames"),
         ({"immediate": {"count": [0, 16]}, "slots": 6}, "power of two"),
         ({"immediate": {"slot": [0, 2], "count": [8, 32]}, "slots": 8}, "4 at most"),
         ({"slots": 3}, "at least 4"),
@@ -153,6 +167,7 @@ def test_the_receiver_is_too_slow(rig, kind):
         ({"stride": 4096}, "at least the 10200 bytes"),
         ({"check": "crc"}, "no CRC is laid out"),
         ({"trailer": {"bytes": 8, "crc": [6, 10]}}, "4 of the trailer's 8 bytes"),
+        ({"trailer": {"bytes": 8, "count": [0, 5], "crc": [4, 8]}}, "shares bytes with 'count'"),
         ({"trailer": {"bytes": 8, "offset": 100}}, "from the slot's start"),
         ({"mode": "send", "immediate": "none"}, "without a trace"),
         ({"mode": "send", "message_bytes": 4096}, "would shift every later frame"),
@@ -165,6 +180,23 @@ def test_layouts_that_cannot_be_safe_are_refused(rig, keys, remedy):
 def test_the_shipped_config_checks():
     result = framewire("check", ROOT / "config" / "roce.yaml")
     assert result.returncode == 0, result.stderr
+
+
+def test_a_narrow_count_can_be_accepted(rig):
+    assert framewire("check", rig.config([roce(immediate={"count": [0, 16]}, check="marks")])).returncode == 0
+
+
+def test_the_landing_ring_is_planned_for(rig):
+    config = rig.config([roce(shape=[4096], dtype="u8", slots=8, stride=8192)], device="cpu")
+    assert f"({8 * (4096 + 8192)} bytes)" in framewire("check", config).stdout
+    assert "of host memory" in refusal(rig, [roce(slots=1024, stride=2 << 30, memory="host")])
+
+
+def test_slots_keep_to_the_locked_memory_limit(rig, can_make_networks):
+    """In a user namespace, where no capability lifts it."""
+    config = rig.config([roce(stride=256 << 10)], device="cpu")
+    command = ["prlimit", f"--memlock={8 << 20}", "unshare", "-r", PROGRAM, "check", config]
+    assert re.search(r"roce landing +host +16 ", subprocess.check_output(command, text=True))
 
 
 def test_an_address_without_a_port_fails_before_the_stream_begins(rig):

@@ -3,6 +3,7 @@
 #include "pipeline/base/core/text.h"
 #include "pipeline/engine/plan/plan.h"
 #include "pipeline/engine/plan/roles.h"
+#include "pipeline/engine/step/landing_ring.h"
 
 namespace framewire {
 namespace {
@@ -19,6 +20,22 @@ void add_staging(std::vector<Allocation>& all, const Plan& plan, const StepConfi
   added.label = step.name + " staging";
   added.memory = Memory::pinned;
   added.fallback_only = staging == Staging::as_fallback;
+}
+
+void add_source_rings(std::vector<Allocation>& all, const Plan& plan) {
+  const StepConfig& step = plan.config->source();
+  const SourceType& type = plan.config->source_type();
+  const Staging staging = type.staging(step);
+  const auto* lander = dynamic_cast<const HasLandingRing*>(&type);
+  if (lander == nullptr) return add_staging(all, plan, step, 0, staging);
+  const HasLandingRing::Size size = lander->landing_ring(step, plan.slots);
+  const auto add = [&](Memory memory, bool fallback_only) {
+    all.push_back(
+        {step.name + " landing", memory, size.slots, size.stride, size.slots == plan.slots, fallback_only});
+  };
+  if (plan.values.front().memory != Memory::gpu) return add(Memory::host, false);
+  if (staging != Staging::always) add(Memory::gpu, false);
+  if (staging != Staging::never) add(Memory::pinned, staging == Staging::as_fallback);
 }
 
 /// A link that sends frames as they are decodes them for a receiver that takes no compressed ones.
@@ -65,7 +82,7 @@ std::vector<Allocation> allocations_of(const Plan& plan) {
       all.push_back({plan.label_of(operation) + " constants", memory, 1, bytes});
     }
   }
-  add_staging(all, plan, config.source(), 0, config.source_type().staging(config.source()));
+  add_source_rings(all, plan);
   for (const Plan::Tap& tap : plan.taps) {
     const StepConfig& step = config.steps[tap.step];
     add_staging(all, plan, step, tap.value, sink_of(step).needs(step).staging);

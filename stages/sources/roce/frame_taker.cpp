@@ -154,15 +154,19 @@ void FrameTaker::judge(Verdict& verdict) {
   notice.time_ns = time_in(trailer, found.trailer, notice.time_ns);
 }
 
-/// To come round to a held slot, the sender must first write the one before them all.
+/// To come round to a held slot, the sender must first write those between. On UC, any one of them may be
+/// lost whole, so a trace in any denies the proof. RC loses nothing, and the last of them tells.
 bool FrameTaker::prove_by_silence() {
   if (held_.empty() || Clock::now() < quiet_at_) return false;
   quiet_at_ = Clock::now() + kQuietTime;
-  const std::int64_t witness = held_.front().notice.turn + slots_ - 1;
+  const std::int64_t last = held_.front().notice.turn + slots_ - 1;
   landing_.make_visible();
-  if (marked_for(witness) != witness || !unloader_.has_all_marks(landing_.slot_of(witness))) return false;
-  // A notice that has come meanwhile is the better proof.
-  listen();
+  for (std::int64_t witness = layout_.reliable ? last : std::min(newest_ + 1, last); witness <= last;
+       ++witness) {
+    if (marked_for(witness) != witness || !unloader_.has_all_marks(landing_.slot_of(witness))) return false;
+    // A notice that has come meanwhile is the better proof.
+    if (listen()) return true;
+  }
   while (!held_.empty()) settle_held(true);
   return true;
 }

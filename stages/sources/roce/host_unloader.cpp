@@ -15,14 +15,25 @@ namespace {
 /// A piece is checked while it is still in its core's cache.
 constexpr std::size_t kPieceBytes = 256 * kKiB;
 
+/// How many of the first marks are whole words with nothing between, which a plain loop does much sooner.
+std::size_t packed_marks(const Marks& marks) {
+  return marks.spacing == kMarkBytes ? marks.bytes / kMarkBytes : 0;
+}
+
 std::size_t marks_left(const Marks& marks, const std::byte* stretch) {
+  const std::size_t packed = packed_marks(marks);
   std::size_t left = 0;
-  for (std::size_t i = 0; i < marks.count(); ++i) left += marks.is_in(stretch, i) ? 1 : 0;
+  for (std::size_t i = 0; i < packed; ++i)
+    left += std::memcmp(stretch + i * kMarkBytes, &marks.word, kMarkBytes) == 0 ? 1 : 0;
+  for (std::size_t i = packed; i < marks.count(); ++i) left += marks.is_in(stretch, i) ? 1 : 0;
   return left;
 }
 
 void put_all(const Marks& marks, std::byte* stretch) {
-  for (std::size_t i = 0; i < marks.count(); ++i) marks.put_in(stretch, i);
+  const std::size_t packed = packed_marks(marks);
+  const std::uint64_t word = marks.word;
+  for (std::size_t i = 0; i < packed; ++i) std::memcpy(stretch + i * kMarkBytes, &word, kMarkBytes);
+  for (std::size_t i = packed; i < marks.count(); ++i) marks.put_in(stretch, i);
 }
 
 class HostUnloader final : public Unloader {

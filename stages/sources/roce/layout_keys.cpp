@@ -14,11 +14,13 @@ namespace {
 
 constexpr std::int64_t kLongestTrailer = 4096;
 constexpr std::int64_t kLongestSlot = 2 * kMaxFrameBytes;
-/// The smallest MTU. Marks so close find a lost packet of any length from there up.
-constexpr std::int64_t kUsualMarkSpacing = 256;
+/// RC loses no packets, so its marks only have to show that a slot was written.
+constexpr std::size_t kReliableMarkSpacing = 256;
 /// A frame must be copied out with two slots to spare.
 constexpr std::uint32_t kFewestMarkedSlots = 4;
 constexpr std::uint64_t kFewestCountBits = 8;
+/// An outage in which the count comes right round hides its laps. This many take hours at a kilohertz.
+constexpr std::uint64_t kFewestMarkedCountBits = 24;
 constexpr std::uint64_t kImmediateBits = 32;
 
 struct NoFields {};
@@ -80,12 +82,21 @@ void read_trailer(const Options& options, Layout& layout) {
   const auto* given = options.get_if<Options>("trailer");
   if (given == nullptr) return;
   const auto bytes = static_cast<std::size_t>(given->get<std::int64_t>("bytes"));
+  std::vector<std::pair<const char*, Range>> placed;
   const auto field = [&](const char* name, std::uint64_t fewest, std::uint64_t most) {
     const auto range = given->find<Range>(name);
     if (range && (range->end() > bytes || range->count < fewest || range->count > most)) {
       throw KeyError("trailer", fmt::format("'{}' must be [first, end] of {} of the trailer's {} bytes", name,
                                             fewest == most ? "4" : "1 to 8", bytes));
     }
+    if (!range) return range;
+    for (const auto& [other, its] : placed) {
+      if (range->first < its.end() && its.first < range->end())
+        throw KeyError(
+            "trailer",
+            fmt::format("'{}' shares bytes with '{}'; in [first, end], the end is left out", name, other));
+    }
+    placed.emplace_back(name, *range);
     return range;
   };
   layout.trailer = {find_size(*given, "offset").value_or(layout.frame_bytes),
@@ -114,8 +125,11 @@ void choose_checks(const Options& options, Layout& layout) {
   if (check == "none") return;
   layout.checks_crc = layout.trailer.crc && check != "marks";
   // An old frame has a good CRC too. Only a count beside it tells which frame it is.
-  if (!layout.by_send && !(layout.checks_crc && layout.trailer.count))
-    layout.mark_spacing = find_size(options, "packet_bytes").value_or(kUsualMarkSpacing);
+  if (!layout.by_send && !(layout.checks_crc && layout.trailer.count)) {
+    // Each of a frame's WRITEs may end in a short packet, so unless told otherwise every word is a mark.
+    layout.mark_spacing =
+        find_size(options, "packet_bytes").value_or(layout.reliable ? kReliableMarkSpacing : kMarkBytes);
+  }
   if (layout.by_send && !layout.reliable && !layout.count_bits && !layout.trailer.count) {
     throw KeyError("immediate",
                    "UC loses SENDs without a trace; lay out a 'count' here or in the trailer, or use "
@@ -123,7 +137,7 @@ void choose_checks(const Options& options, Layout& layout) {
   }
 }
 
-void check_marks(const Layout& layout) {
+void check_marks(const Options& options, const Layout& layout) {
   if (!layout.reliable && !(layout.count_bits && layout.first_count)) {
     throw KeyError(
         layout.count_bits ? "first_count" : "immediate",
@@ -131,16 +145,27 @@ void check_marks(const Layout& layout) {
         "has a 'count' and 'first_count' is a number; give both, or a trailer with 'count' and "
         "'crc', or use 'transport: rc'");
   }
+  if (const std::uint64_t bits = layout.count_bits.value_or(Range{}).count;
+      !layout.reliable && bits < kFewestMarkedCountBits && options.get<std::string>("check") != "marks") {
+    throw KeyError(
+        "immediate",
+        fmt::format("an outage of {} frames would bring this count right round, and marks could then "
+                    "pass a damaged frame; give it {} bits, or a trailer with 'count' and 'crc', or "
+                    "accept that with 'check: marks'",
+                    std::uint64_t{1} << bits, kFewestMarkedCountBits));
+  }
   if (layout.slots < kFewestMarkedSlots)
     throw KeyError("slots", "marks need at least 4; give more, or a trailer with 'count' and 'crc'");
   if (layout.mark_spacing % kMarkBytes != 0) throw KeyError("packet_bytes", "must be a multiple of 8");
   const Marks marks = frame_marks(layout, 0);
   const std::size_t last = marks.length(marks.count() - 1);
   if (last < kShortestMark) {
-    throw KeyError("shape",
-                   fmt::format("the frame's last packet may have only {} bytes, which is too few for a "
-                               "mark; pad it to a multiple of 4 bytes, or use a CRC",
-                               last));
+    throw KeyError(
+        "shape",
+        fmt::format(
+            "the frame's last packet may have only {} bytes, which is too few for a "
+            "mark; pad it to a multiple of 4 bytes, use a CRC, or if it has more, give 'packet_bytes'",
+            last));
   }
   if (layout.trailer.bytes > 0 && layout.trailer.bytes < kShortestMark)
     throw KeyError("trailer", "is too short for a mark; pad it to 4 bytes");
@@ -203,7 +228,8 @@ std::vector<Key> layout_keys() {
        "How holes and laps are found: auto takes the CRC if there is one. With none, damaged frames pass.",
        "auto"},
       {"packet_bytes", kinds::integer(kMarkBytes, 4096),
-       "From one mark to the next; 256 by default. No packet but a frame's last may carry less."},
+       "From one mark to the next; by default 8 on UC, and 256 on RC. No packet but a frame's last may carry "
+       "less."},
       {"message_bytes", kinds::integer(1, kLongestSlot),
        "The length of each SEND, if a frame takes several."},
       {"stride", kinds::integer(1, kLongestSlot),
@@ -228,7 +254,7 @@ Layout layout_from(const Options& options, std::size_t frame_bytes, std::uint32_
   check_notices(layout);
   choose_checks(options, layout);
   size_ring(options, usual_slots, layout);
-  if (layout.uses_marks()) check_marks(layout);
+  if (layout.uses_marks()) check_marks(options, layout);
   return layout;
 }
 

@@ -6,6 +6,7 @@
 #include "pipeline/base/core/process_scope.h"
 #include "pipeline/base/core/random.h"
 #include "pipeline/base/core/run_control.h"
+#include "stages/network/link_keys.h"
 #include "stages/sources/roce/frame_taker.h"
 #include "stages/sources/roce/layout_keys.h"
 #include "stages/sources/roce/target_file.h"
@@ -14,6 +15,13 @@ namespace framewire::roce {
 namespace {
 
 constexpr std::chrono::milliseconds kPauseBetweenLookups(250);
+constexpr const char* kScatterVariable = "MLX5_SCATTER_TO_CQE";
+
+/// Adding a variable may free the list that another thread's getenv is reading, and changing one does not. So
+/// this one is added, with its default, before there are threads.
+[[gnu::constructor]] void add_scatter_variable() {
+  ::setenv(kScatterVariable, "1", 0);  // NOLINT(concurrency-mt-unsafe)
+}
 
 class RoceSource final : public Assembler {
  public:
@@ -23,10 +31,9 @@ class RoceSource final : public Assembler {
         context_(context),
         peer_(config.options.get<std::string>("peer")) {
     if (const auto path = config.options.find<std::filesystem::path>("publish")) file_.emplace(*path);
-    // Else mlx5 hands a SEND of up to 64 bytes to the CPU, which dies of copying it into GPU memory. The
-    // stream has no threads yet.
+    // Else mlx5 hands a SEND of up to 64 bytes to the CPU, which dies of copying it into GPU memory.
     if (config.options.get<std::string>("mode") == "send" && context.device.gpu() != nullptr)
-      ::setenv("MLX5_SCATTER_TO_CQE", "0", 1);  // NOLINT(concurrency-mt-unsafe)
+      ::setenv(kScatterVariable, "0", 1);  // NOLINT(concurrency-mt-unsafe)
   }
 
   std::optional<StreamInfo> await_stream(Intake& /*intake*/) override {
@@ -72,6 +79,8 @@ class RoceSource final : public Assembler {
 
   /// Returns false if the stream is stopped first.
   bool open(Intake& intake) {
+    check_gpudirect_memory(config_, {.gpudirect = config_.options.get<GpuDirect>("gpudirect")},
+                           intake.ring());
     layout_ = layout_from(config_.options, stream_.format.bytes(), intake.ring().slots());
     unloader_ = make_unloader(intake.ring().memory());
     landing_.emplace(config_, layout_, context_, intake.ring().memory());

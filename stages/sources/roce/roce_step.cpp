@@ -1,8 +1,10 @@
 #include <algorithm>
 
 #include "pipeline/base/core/limits.h"
+#include "pipeline/engine/step/landing_ring.h"
 #include "pipeline/transport/link/link.h"
 #include "pipeline/transport/link/rdma/bare_queue_pair.h"
+#include "stages/network/link_keys.h"
 #include "stages/sources/local_source.h"
 #include "stages/sources/roce/layout_keys.h"
 #include "stages/sources/roce/roce_source.h"
@@ -40,7 +42,7 @@ std::vector<Key> stream_keys() {
        "Whether the NIC writes straight to GPU memory; auto falls back to pinned memory.", "auto"}};
 }
 
-class RoceStep final : public LocalSourceType {
+class RoceStep final : public LocalSourceType, public HasLandingRing {
  public:
   std::string name() const override { return "roce"; }
   std::string summary() const override {
@@ -71,6 +73,11 @@ class RoceStep final : public LocalSourceType {
     return choice == GpuDirect::off ? Staging::always : Staging::as_fallback;
   }
 
+  Size landing_ring(const StepConfig& config, std::uint32_t slots) const override {
+    const Layout layout = layout_from(config.options, format_of(config).bytes(), slots);
+    return {layout.slots, layout.stride};
+  }
+
   void check(const StepConfig& config) const override {
     LocalSourceType::check(config);
     const Options& options = config.options;
@@ -96,6 +103,22 @@ class RoceStep final : public LocalSourceType {
   std::unique_ptr<Source> make(const StepConfig& config, const StepContext& context) const override {
     return make_roce_source(
         config, stream_for(config, format_of(config), config.options.find<std::int64_t>("frames")), context);
+  }
+
+ protected:
+  std::uint32_t automatic_slots(const StepConfig& config, const RingRequest& request) const override {
+    const std::uint32_t wanted = LocalSourceType::automatic_slots(config, request);
+    LinkOptions link{.gpudirect = config.options.get<GpuDirect>("gpudirect")};
+    link.address.scheme = Scheme::rdma;
+    auto limit = registration_limit({link}, request);
+    if (!limit) return wanted;
+    // Limits count in the engine's slots, and it is the landing ring's that are registered.
+    const double scale = static_cast<double>(Ring::stride_for(request.format.bytes())) /
+                         static_cast<double>(landing_ring(config, wanted).stride);
+    limit->bytes = static_cast<std::size_t>(std::min(static_cast<double>(limit->bytes) * scale, 0x1p60));
+    RingRequest limited = request;
+    limited.limits.push_back(std::move(*limit));
+    return limited.within_limits(wanted, config.name);
   }
 
  private:
