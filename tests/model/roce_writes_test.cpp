@@ -218,30 +218,30 @@ TEST_P(RoceWrites, CountWraps) {
 }
 
 TEST_P(RoceWrites, AnyLossAtAnyMoment) {
-  constexpr std::uint64_t kFrames = 1500;
+  constexpr std::uint64_t kFrames = 2000;
   std::mt19937 random(16);
   std::mutex sending;
-  const auto misbehave = [&] {
-    const std::scoped_lock lock(sending);
-    const bool deaf = random() % 12 == 0;
-    for (std::uint64_t burst = random() % 10 == 0 ? random() % (3 * kLap) : 1; burst > 0; --burst) {
+  const auto send = [&](std::uint64_t frames, bool deaf) {
+    for (; frames > 0; --frames) {
       Firmware::Loss loss{.trailer = random() % 20 == 0, .notice = deaf || random() % 20 == 0};
       if (random() % 4 == 0)
         loss.packets = random() % 3 == 0 ? all : std::set<std::size_t>{random() % all.size()};
       firmware->write(loss);
     }
   };
-  setup.before_copy = [&](std::uint64_t copy) {
-    if (copy % 4 == 3) misbehave();
+  // Rarely enough for the receiver to recover, and mostly by about a lap, which is hardest to notice.
+  const auto strike = [&] {
+    const std::scoped_lock lock(sending);
+    const std::uint64_t frames = random() % 2 == 0 ? kLap - 2 + random() % 4 : random() % (3 * kLap);
+    if (random() % 16 == 0) send(frames, random() % 3 != 0);
+    return random() % setup.frame_bytes;
   };
-  std::mt19937 tears(17);
-  setup.within_copy = [&] {
-    if (tears() % 4 == 0) misbehave();
-    return tears() % setup.frame_bytes;
-  };
+  setup.before_copy = [&](std::uint64_t /*copy*/) { strike(); };
+  setup.within_copy = strike;
   begin(fmt::format("frames: {}", kFrames));
   await([&] {
-    misbehave();
+    const std::scoped_lock lock(sending);
+    send(1, false);
     return node->has_ended();
   });
   const Report& report = node->finish();
