@@ -57,13 +57,13 @@ std::optional<Buffer> try_allocate(const PageLayout& layout, bool shareable) {
   return try_map(layout, std::move(fd), 0);
 }
 
-void prefer_node(const Buffer& buffer, int node) {
+/// Of the whole mapping, since one from the pool cannot be split within a page.
+void prefer_node(void* start, std::size_t mapped_bytes, int node) {
   constexpr std::size_t kBits = std::numeric_limits<unsigned long>::digits;
   const auto bit = static_cast<std::size_t>(node);
   std::vector<unsigned long> mask(bit / kBits + 2);
   mask[bit / kBits] = 1UL << (bit % kBits);
-  if (::syscall(SYS_mbind, buffer.data(), buffer.size(), MPOL_PREFERRED, mask.data(), mask.size() * kBits,
-                0) != 0) {
+  if (::syscall(SYS_mbind, start, mapped_bytes, MPOL_PREFERRED, mask.data(), mask.size() * kBits, 0) != 0) {
     log::warning("cannot place memory on NUMA node {}: {}", node, errno_text(errno));
   }
 }
@@ -98,7 +98,7 @@ Buffer allocate_host(std::size_t bytes, const HostMemoryPolicy& policy, bool sha
                     layout.mapped_bytes / page_sizes().pooled, human_bytes(page_sizes().pooled)));
   }
   if (!buffer) throw_errno(fmt::format("cannot allocate {} of host memory", human_bytes(bytes)));
-  if (policy.numa_node) prefer_node(*buffer, *policy.numa_node);
+  if (policy.numa_node) prefer_node(buffer->data(), layout.mapped_bytes, *policy.numa_node);
   // Advice only: a kernel without transparent huge pages refuses, and small pages serve.
   if (!layout.from_pool)
     ::madvise(buffer->data(), layout.bytes, layout.huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
