@@ -58,10 +58,18 @@ configure() {
   cmake -S "$root" -B "$folder" --log-level=NOTICE --no-warn-unused-cli "${options[@]}" "$@" >&2
 }
 
+has_gpu() {
+  [[ $(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null) =~ ^[0-9]+\.[0-9] ]]
+}
+
 build_program() {
   install_packages "${build_packages[@]}"
+  local options=()
   # Until tools/test has run, the tests' libraries may be missing.
-  if [[ -f $build/CMakeCache.txt ]]; then configure "$build"; else configure "$build" -DFRAMEWIRE_TESTS=OFF; fi
+  [[ -f $build/CMakeCache.txt ]] || options+=(-DFRAMEWIRE_TESTS=OFF)
+  # .ci/run and tools/bundle leave their architectures in the cache, where they outrank FRAMEWIRE_GPUS.
+  if [[ -z ${CUDAARCHS:-} ]] && has_gpu; then options+=(-UCMAKE_CUDA_ARCHITECTURES -DFRAMEWIRE_GPUS=here); fi
+  configure "$build" "${options[@]}"
   cmake --build "$build" --target framewire >&2
 }
 

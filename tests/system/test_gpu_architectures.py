@@ -36,3 +36,21 @@ def test_machine_code_and_ptx_for_the_rest(tmp_path, gpus, processor, known, pre
     environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     said = subprocess.run(["cmake", "-P", script], env=environment, capture_output=True, text=True, check=True).stderr
     assert set(said.strip().split(";")) == {"75-virtual", *(f"{one}-real" for one in expected)}
+
+
+@pytest.mark.parametrize(
+    ("present", "cudaarchs", "expected"),
+    [("8.9", "", "|here"), ("8.9", "90", "75-virtual|all"), ("No devices were found", "", "75-virtual|all")],
+)
+def test_the_demo_builds_for_the_gpu_at_hand_in_an_old_folder(tmp_path, present, cudaarchs, expected):
+    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho {present}\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.25)\nproject(stand_in NONE)\nadd_custom_target(framewire)\n"
+        'file(WRITE chosen "${CMAKE_CUDA_ARCHITECTURES}|${FRAMEWIRE_GPUS}")\n'
+    )
+    script = """source "$0"; root=$PWD build=$PWD/build; install_packages() { :; }
+        configure "$build" -DCMAKE_CUDA_ARCHITECTURES=75-virtual -DFRAMEWIRE_GPUS=all; build_program"""
+    environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CUDAARCHS": cudaarchs}
+    subprocess.run(["bash", "-euc", script, ROOT / "tools/lib.sh"], cwd=tmp_path, env=environment, check=True)
+    assert (tmp_path / "chosen").read_text() == expected
