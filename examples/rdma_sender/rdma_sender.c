@@ -20,6 +20,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the structs go on the wire as they are");
 
 enum { HELLO = 1, ACCEPT, REFUSE, CREDITS, ACK, GAP, HEARTBEAT, STOP, END, TOTALS, ABORT };
+enum { STATUS_OK, STATUS_INTERRUPTED, STATUS_FAILED };
 enum { SEND_BYTES = 512, MAX_BODY = 16384, MAX_SLOTS = 1024 };
 enum { RECEIVES = 64, PIECE_BYTES = 256 * 1024, TIMEOUT_MS = 5000, FIRST_ID = 1 };
 
@@ -147,6 +148,8 @@ static void take_bytes(const uint8_t* bytes, size_t count) {
 /// Takes all that the receiver has said.
 static void read_messages(void) {
   for (struct ibv_wc done; !has_totals && ibv_poll_cq(connection->recv_cq, 1, &done) > 0;) {
+    // A failure flushes every receive. Its cause is in the request's completion, which post() reports.
+    if (done.status == IBV_WC_WR_FLUSH_ERR) continue;
     if (done.status != IBV_WC_SUCCESS) errx(1, "lost the receiver: %s", ibv_wc_status_str(done.status));
     uint8_t* buffer = (uint8_t*)buffers + (done.wr_id - (uintptr_t)buffers);
     take_bytes(buffer, done.byte_len);
@@ -275,19 +278,24 @@ int main(int argc, char** argv) {
   say_hello((uint32_t)rows, (uint32_t)columns);
   // A file can wait for a credit. A sensor that cannot would drop the frame, and send a gap.
   size_t rest = 0;
-  while (!stop_asked && (rest = fread(buffers->frame, 1, frame_bytes, file)) == frame_bytes) {
-    while (credits_used == credits_received) idle();
+  while ((rest = fread(buffers->frame, 1, frame_bytes, file)) == frame_bytes) {
+    while (credits_used == credits_received && !stop_asked) idle();
+    if (stop_asked) break;
     send_frame(FIRST_ID + credits_used, frame_bytes, header_last);
-    rest = 0;
   }
-  const bool failed = rest != 0 || ferror(file);
-  if (failed) warnx("%s cannot be read, or ends within a frame", argv[3]);
-  while (credits_received == 0) idle();  // The end may not come before the accept.
-  const struct End end = {.credits_used = credits_used, .offered = credits_used, .status = failed ? 2 : 0};
+  struct End end = {.credits_used = credits_used, .offered = credits_used, .status = STATUS_OK};
+  if (rest == frame_bytes) {
+    end.status = STATUS_INTERRUPTED;
+    warnx("the receiver asked for a stop before the end of %s", argv[3]);
+  } else if (rest != 0 || ferror(file)) {
+    end.status = STATUS_FAILED;
+    warnx("%s cannot be read, or ends within a frame", argv[3]);
+  }
+  while (credits_received == 0 && !stop_asked) idle();  // The end may not come before the accept.
   send_message(END, &end, sizeof end);
   while (!has_totals) idle();
   rdma_disconnect(connection);
   (void)fclose(file);
   printf("sent %ju frames, and the receiver completed %ju\n", (uintmax_t)credits_used, (uintmax_t)completed);
-  return completed == credits_used && !failed ? 0 : 1;
+  return completed == credits_used && end.status == STATUS_OK ? 0 : 1;
 }

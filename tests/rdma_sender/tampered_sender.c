@@ -57,6 +57,7 @@ static int tampered_post(struct ibv_qp* queue_pair, struct ibv_send_wr* request,
   const bool is_data = !is_header && request->opcode != IBV_WR_SEND;
   if (has_fault("little-endian immediate")) request->imm_data = ntohl(request->imm_data);
   if (has_fault("no immediate") && is_header) request->opcode = IBV_WR_RDMA_WRITE;
+  if (has_fault("wrong key") && is_data) request->wr.rdma.rkey ^= 1;
   if (has_fault("reserved bytes")) buffers->header.reserved[2] = 1;
   if (has_fault("short write") && is_data) request->sg_list->length /= 2;
   if (has_fault("write without a credit") && credits_used == 2 && credits_received == 2)
