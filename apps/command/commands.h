@@ -69,6 +69,7 @@ struct BenchArguments {
 
 struct DoctorArguments {
   PeerArguments peer;
+  bool judge = false;
   bool json = false;
 };
 

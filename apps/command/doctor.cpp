@@ -28,13 +28,14 @@ void print_json(const std::vector<Finding>& findings, const std::vector<Transfer
   fmt::print("{}", to_text(json));
 }
 
-std::optional<judge::Judgement> listen_as_doctor(const PeerArguments& arguments,
-                                                 const trials::Access& access) {
+std::optional<judge::Judgement> listen_as_doctor(const PeerArguments& arguments, const trials::Access& access,
+                                                 bool judges_any) {
   const Address address = Address::parse(arguments.listen);
-  fmt::print(stderr, "Waiting for a peer. On it, run the same command with --connect {}{}{}\n",
-             printable(arguments.listen), arguments.token_file.empty() ? "" : " --token-file FILE",
-             address.scheme == Scheme::shm ? "" : ", or start a sender of your own");
-  return judge::judge_or_serve_trials(address, access);
+  fmt::print(
+      stderr, "Waiting for a peer. On it, run the same command with --connect {}{}{}\n",
+      printable(arguments.listen), arguments.token_file.empty() ? "" : " --token-file FILE",
+      address.scheme == Scheme::shm ? "" : ", or start a sender of your own, whose frames are discarded");
+  return judge::judge_or_serve_trials(address, access, judges_any);
 }
 
 }  // namespace
@@ -57,7 +58,7 @@ int doctor_command(const DoctorArguments& arguments) {
       trials::Peer peer(arguments.peer.connect, access);
       check_transfers(peer, transfers);
     } else {
-      sender = listen_as_doctor(arguments.peer, access);
+      sender = listen_as_doctor(arguments.peer, access, arguments.judge);
       if (sender) error = sender->error;
     }
   } catch (const RunError& failure) {

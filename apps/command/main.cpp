@@ -68,7 +68,7 @@ CLI::Option* add_peer_options(CLI::App& command, PeerArguments& peer) {
   auto* connect = command.add_option("--connect", peer.connect,
                                      "Uses the peer that listens there, not a second process here");
   auto* listen =
-      command.add_option("--listen", peer.listen, "Serves one peer, on this port and the two after it");
+      command.add_option("--listen", peer.listen, "Serves one peer, on the two ports after this one");
   connect->type_name("ADDRESS");
   as_file(FileRole::input, command.add_option("--token-file", peer.token_file,
                                               "A secret that the peer must prove to have too"));
@@ -185,8 +185,12 @@ void add_doctor(CLI::App& app, Command& chosen) {
   const auto [doctor, arguments] = add_command<DoctorArguments>(
       app, "doctor", "Says what works on this host, or between two, and what to change", chosen,
       doctor_command);
-  add_peer_options(*doctor, arguments->peer)
-      ->description("Serves one peer, on this port and the two after it, or judges one sender of your own");
+  auto* listen = add_peer_options(*doctor, arguments->peer);
+  listen->description("Judges one sender of your own, or serves one peer on the two ports after this one");
+  doctor
+      ->add_flag("--judge", arguments->judge,
+                 "Also judges a sender that asks for resuming or accounts, and discards its frames")
+      ->needs(listen);
   doctor->add_flag("--json", arguments->json, "Prints JSON, for scripts");
 }
 

@@ -12,7 +12,9 @@ namespace framewire::judge {
 /// logged, and is not judged.
 class SenderListener {
  public:
-  explicit SenderListener(LinkOptions options);
+  /// Judged frames are acknowledged and discarded. So without `judges_any`, a sender that asks for resuming
+  /// or accounts, and may be looking for its real receiver, is logged and told to try again.
+  SenderListener(LinkOptions options, bool judges_any);
   SenderListener(const SenderListener&) = delete;
   SenderListener& operator=(const SenderListener&) = delete;
 
@@ -23,13 +25,16 @@ class SenderListener {
   struct Caller {
     TappedLink* tap;
     PendingConnection connection;
+    bool is_put_off = false;
   };
 
   LinkOptions as_receiver(LinkOptions options);
   void judge_greeting(const std::string& peer, const std::string& reason);
+  void put_off_if_in_earnest(Caller& caller) const;
   Judgement judge_stream(Caller& caller, RunControl& control) const;
   static std::optional<Judgement> judge_failure(Caller& caller);
 
+  bool judges_any_;
   LinkOptions options_;
   Rendezvous rendezvous_;
   std::list<Caller> callers_;

@@ -25,14 +25,15 @@ class WarningsShown {
   bool were_hidden_ = !log::is_logged(log::Level::warning);
 };
 
-/// Waits for a sender, which it judges, or for a doctor's connection. The address is free again on return,
-/// since the trials' links use it.
+/// Waits for a sender, which it judges, or for a doctor's connection. Its ports are free again on return,
+/// since the trials' links use the channel's.
 std::variant<std::monostate, Judgement, UniqueFd> await_caller(const Address& address,
-                                                               const trials::Access& access) {
+                                                               const trials::Access& access,
+                                                               bool judges_any) {
   const WarningsShown warnings;
   std::optional<SenderListener> senders;
   try {
-    if (address.scheme != Scheme::shm) senders.emplace(access.options_at(address));
+    if (address.scheme != Scheme::shm) senders.emplace(access.options_at(address), judges_any);
   } catch (const std::exception& error) {
     // The trials say what is wrong with the address to the other side too.
     log::warning("no sender can connect: {}", error.what());
@@ -52,8 +53,9 @@ std::variant<std::monostate, Judgement, UniqueFd> await_caller(const Address& ad
 
 }  // namespace
 
-std::optional<Judgement> judge_or_serve_trials(const Address& address, const trials::Access& access) {
-  auto caller = await_caller(address, access);
+std::optional<Judgement> judge_or_serve_trials(const Address& address, const trials::Access& access,
+                                               bool judges_any) {
+  auto caller = await_caller(address, access, judges_any);
   if (auto* judgement = std::get_if<Judgement>(&caller)) return std::move(*judgement);
   try {
     if (auto* socket = std::get_if<UniqueFd>(&caller))

@@ -6,7 +6,8 @@
 namespace framewire::judge {
 
 /// `doctor --listen`. Whichever comes first, it judges a sender that connects to `address`, or serves the
-/// trials of another doctor and returns nothing.
-std::optional<Judgement> judge_or_serve_trials(const Address& address, const trials::Access& access);
+/// trials of another doctor and returns nothing. See SenderListener for `judges_any`.
+std::optional<Judgement> judge_or_serve_trials(const Address& address, const trials::Access& access,
+                                               bool judges_any);
 
 }  // namespace framewire::judge

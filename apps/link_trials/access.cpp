@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "apps/link_trials/channel.h"
 #include "pipeline/base/core/text.h"
 #include "pipeline/transport/link/connecting.h"
 
@@ -24,6 +25,7 @@ LinkOptions Access::options_at(const Address& address) const {
 }
 
 void Access::check_listening_at(const Address& address) const {
+  static_cast<void>(link_addresses(address));
   if (!is_open_to_strangers(options_at(address))) return;
   throw InputError(
       fmt::format("anyone who can reach {} could run trials here; give both sides --token-file, or name the "

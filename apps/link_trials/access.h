@@ -20,7 +20,7 @@ class Access {
   /// Empty if there is none.
   const std::filesystem::path& token_file() const { return token_file_; }
   LinkOptions options_at(const Address& address) const;
-  /// Throws an InputError if listening at `address` would let strangers in.
+  /// Throws an InputError if listening at `address` would let strangers in, or lack the trials' ports.
   void check_listening_at(const Address& address) const;
   /// Overrides that give it to the step named `step`, whatever that had.
   std::vector<std::string> overrides(const std::string& step) const;

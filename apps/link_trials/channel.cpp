@@ -39,6 +39,11 @@ Address with_later_port(Address address, unsigned steps) {
   return address;
 }
 
+std::array<std::string, 2> link_addresses(const Address& address) {
+  if (address.scheme == Scheme::shm) return {to_string(address) + ".out", to_string(address) + ".back"};
+  return {to_string(with_later_port(address, 2)), to_string(with_later_port(address, 1))};
+}
+
 LinkOptions channel_options(const Address& address, const Access& access) {
   const bool is_local = address.scheme == Scheme::shm;
   LinkOptions options = access.options_at(is_local ? Address{Scheme::shm, address.host + ".trials"}

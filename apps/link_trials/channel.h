@@ -2,7 +2,9 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include <array>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "apps/link_trials/access.h"
@@ -39,6 +41,11 @@ class Channel {
 
 /// Where, and for whom, the channel of the trials at `address` is.
 LinkOptions channel_options(const Address& address, const Access& access);
+
+/// Where the trials at `address` have their links: out on the second port after it, and back on the
+/// channel's. Not at `address` itself, since a trial would take the frames of a `send` that is waiting for
+/// its receiver.
+std::array<std::string, 2> link_addresses(const Address& address);
 
 /// `address` with its port raised by `steps`. Throws an InputError if there is no such port.
 Address with_later_port(Address address, unsigned steps);

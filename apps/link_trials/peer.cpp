@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "apps/link_trials/bare_loops.h"
+#include "apps/link_trials/devices.h"
 #include "apps/link_trials/wire.h"
 #include "pipeline/base/core/log.h"
 #include "pipeline/base/core/random.h"
@@ -31,6 +32,7 @@ Peer::Peer(const std::string& address, Access access)
       channel_(Channel::connect(address_, access_)) {
   channel_.send({{"version", kTrialsVersion}});
   ours_ = describe_hardware();
+  channel_.allow_seconds(kGpuOpeningSeconds);
   const Json welcome = channel_.receive();
   welcome.at("hardware").get_to(theirs_);
   welcome.at("transports").get_to(transports_);
@@ -51,7 +53,7 @@ Channels Peer::channels(Transport transport) {
     return {channel_.receive().at("addresses"), false, access_};
   }
   // As we name its host, which need not be how it names itself.
-  return {{to_string(address_), to_string(with_later_port(address_, 2))}, false, access_};
+  return {link_addresses(address_), false, access_};
 }
 
 Peer::Results Peer::run(Transport transport, const std::vector<End>& near, const std::vector<End>& far,

@@ -47,7 +47,10 @@ std::string config_text(const End& end, const TestPattern& pattern) {
                                        (end.codec != Codec::none ? ", compression: bslz4" : "") +
                                        (end.rate > 0 ? fmt::format(", rate: {}", end.rate) : ""));
   } else {
-    text += fmt::format("  - {{type: receive{}{}}}\n", ring, link);
+    // The ring is read as frames of this format afterwards.
+    const std::string format = fmt::format(", shape: {}, dtype: {}", to_string(pattern.format.shape),
+                                           name_of(end.takes_echo ? DType::f32 : pattern.format.dtype));
+    text += fmt::format("  - {{type: receive{}{}{}}}\n", end.takes_unknown ? "" : format, ring, link);
   }
   if (end.steps == Steps::convert) text += "  - {type: correct}\n";
   if (end.steps == Steps::stats) text += "  - {type: stats}\n";

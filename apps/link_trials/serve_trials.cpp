@@ -4,6 +4,7 @@
 
 #include "apps/hardware/rdma_devices.h"
 #include "apps/link_trials/bare_loops.h"
+#include "apps/link_trials/devices.h"
 #include "apps/link_trials/peer.h"
 #include "apps/link_trials/wire.h"
 #include "pipeline/transport/link/socket_address.h"
@@ -34,11 +35,10 @@ std::map<Transport, Channels> offered_channels(const Address& address, const Acc
   if (address.scheme != Scheme::shm) {
     const Transport named = address.scheme == Scheme::rdma ? Transport::rdma : Transport::tcp;
     return {{address.scheme == Scheme::automatic ? Transport::automatic : named,
-             {{to_string(address), to_string(with_later_port(address, 2))}, true, access}}};
+             {link_addresses(address), true, access}}};
   }
-  std::map<Transport, Channels> offered{
-      {Transport::shm, {{to_string(address), to_string(address) + ".back"}, true, access}},
-      {Transport::tcp, on_free_ports(Scheme::tcp, "127.0.0.1", access)}};
+  std::map<Transport, Channels> offered{{Transport::shm, {link_addresses(address), true, access}},
+                                        {Transport::tcp, on_free_ports(Scheme::tcp, "127.0.0.1", access)}};
   if (const auto own = rdma_ip_addresses(SystemFiles()); !own.empty())
     offered[Transport::rdma] = on_free_ports(Scheme::rdma, own.front(), access);
   return offered;
@@ -72,6 +72,7 @@ class TrialServer {
     transports.reserve(offered_.size());
     for (const auto& [transport, channels] : offered_) transports.push_back(transport);
     channel_.send({{"hardware", describe_hardware()}, {"transports", transports}});
+    channel_.allow_seconds(kGpuOpeningSeconds);
   }
 
   const Channels& channels_for(Transport transport) const {

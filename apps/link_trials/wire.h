@@ -27,7 +27,7 @@ FRAMEWIRE_JSON_FIELDS(DispatchReport, mode, callbacks, polled, doorbells, late_d
 
 namespace trials {
 
-inline constexpr int kTrialsVersion = 3;
+inline constexpr int kTrialsVersion = 4;
 
 FRAMEWIRE_JSON_FIELDS(End, side, channel, on_gpu, opens_gpu, shape, dtype, stamped, counts, codec, seconds,
                       frames, most_frames, rate, slots, connections, staged, steps, dispatch, takes_echo,

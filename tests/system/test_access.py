@@ -171,7 +171,7 @@ def test_every_port_of_a_bench_turns_strangers_away(rig):
     address = trial_address("tcp")
     port = int(address.rpartition(":")[2])
     peer = rig.launch(PROGRAM, "bench", "--listen", address, "--token-file", rig / "right")
-    strangers = {port: [], port + 1: []}
+    strangers = {port + 1: [], port + 2: []}
 
     def call_silently(where):
         stranger = socket.socket()
@@ -186,15 +186,15 @@ def test_every_port_of_a_bench_turns_strangers_away(rig):
 
     def has_ended():
         # The link and then the bare loop listen there, and neither may take a stranger for its peer.
-        if len(strangers[port]) < 500:
-            call_silently(port)
+        if len(strangers[port + 2]) < 500:
+            call_silently(port + 2)
         return bench.poll() is not None
 
     wait_until(has_ended, "the end")
     assert "socket loop" in output_of(bench)
     assert output_of(peer) == ""
-    assert strangers[port]
-    for stranger in strangers[port] + strangers[port + 1]:
+    assert strangers[port + 2]
+    for stranger in strangers[port + 1] + strangers[port + 2]:
         stranger.close()
 
 

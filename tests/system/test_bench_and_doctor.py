@@ -107,8 +107,8 @@ def test_damaged_frame_is_a_finding_though_it_came_again(rig, listener):
     address, _ = listener("bench")
     port, channel = free_port(), port_of(address) + 1
     await_listener(channel)
-    with FlipsOneBit(address, port) as cable, Cable(f"tcp://127.0.0.1:{channel}", port + 1):
-        _, report = bench(rig, "--connect", cable.address, "--only", "size/64 KiB", status=1)
+    with FlipsOneBit(f"tcp://127.0.0.1:{channel + 1}", port + 2), Cable(f"tcp://127.0.0.1:{channel}", port + 1):
+        _, report = bench(rig, "--connect", f"tcp://127.0.0.1:{port}", "--only", "size/64 KiB", status=1)
     assert "the link damaged 1 of" in report["results"][0]["error"]
 
 

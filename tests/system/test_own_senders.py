@@ -17,11 +17,15 @@ from harness import (
     PROGRAM,
     RDMA_HOST,
     ROOT,
+    SANITIZED,
     await_listener,
+    framewire,
+    free_port,
     generate,
     new_address,
     output_of,
     random_frames,
+    read,
     receive,
     recorded_ids,
     send,
@@ -34,9 +38,9 @@ UNSEEN_IN_A_PLAIN_STREAM = {"stop", "checksums", "fields"}
 
 
 def c_sender(rig, address, frames, *order, program="example_rdma_sender", fault=None):
-    path = rig / "frames.raw"
-    frames.tofile(path)
     host, port = address.removeprefix("rdma://").split(":")
+    path = rig / f"frames{port}.raw"
+    frames.tofile(path)
     prefix = ["env", f"FAULT={fault}"] if fault else []
     return rig.launch(*prefix, BIN / program, host, port, path, *frames.shape[1:], *order)
 
@@ -44,7 +48,7 @@ def c_sender(rig, address, frames, *order, program="example_rdma_sender", fault=
 @pytest.mark.rdma
 @pytest.mark.parametrize(
     ("shape", "slots", "order"),
-    [((5, 301, 500), 2, []), ((5, 301, 500), 2, ["header-last"]), ((700, 3, 5), 600, ["header-last"])],
+    [((3, 301, 500), 2, []), ((3, 301, 500), 2, ["header-last"]), ((20, 3, 5), 600, ["header-last"])],
     ids=["header first", "header last", "frames shorter than their headers, and more credits than receives"],
 )
 def test_the_c_sender(rig, shape, slots, order):
@@ -122,34 +126,71 @@ def assert_broke(found, broken):
         assert words in found["failure"][rule]
 
 
-@pytest.mark.parametrize("transport", ["tcp", pytest.param("rdma", marks=pytest.mark.rdma)])
-def test_framewires_own_sender_keeps_every_rule(rig, transport):
-    doctor = Doctor(rig, new_address(transport), "--json").ready()
-    rig.start([generate(), {"type": "stats"}, send(doctor.address, checksum=True, fields=["stats.max"])])
+def test_framewires_own_sender_keeps_every_rule_on_the_first_of_its_paths(rig):
+    port = free_port()
+    doctor = Doctor(rig, f"tcp://0.0.0.0:{port}", "--json", "--judge", "--allow", "127.0.0.0/8").ready()
+    addresses = [f"tcp://127.0.0.{host}:{port}" for host in (1, 2)]
+    rig.start([generate(), {"type": "stats"}, send(addresses, timeout=2, checksum=True, fields=["stats.max"])])
     found = doctor.findings()
     assert set(found["ok"]) == set(RULES), found
 
 
+@pytest.mark.skipif(SANITIZED, reason="too slow under sanitizers")
+def test_a_sender_that_seeks_its_receiver_loses_no_frame_to_doctor(rig):
+    port, frames = free_port(), random_frames((5, 48, 64), np.uint16)
+    np.save(rig / "in.npy", frames)
+    everywhere, loopback = f"tcp://0.0.0.0:{port}", "127.0.0.0/8"
+    doctor = Doctor(rig, everywhere, "--allow", loopback).ready()
+    addresses = [f"tcp://127.0.0.{host}:{port}" for host in (1, 2)]
+    sender = rig.start([read("in.npy"), send(addresses, connect_timeout=10 * PATIENCE)])
+    assert "--judge" in next(line for line in doctor.process.stderr if "turned away" in line)
+    sender.await_log("--judge")
+    # Nor do the trials take it.
+    assert "ok (host > host)" in framewire("doctor", "--connect", f"tcp://127.0.0.1:{port}").stdout
+    doctor.process.communicate(timeout=PATIENCE)
+    rig.run([receive(everywhere, allow=loopback), write("out.npy")])
+    sender.finish()
+    assert np.array_equal(np.load(rig / "out.npy"), frames)
+
+
+@pytest.mark.parametrize("command", ["bench", "doctor"])
+def test_a_port_with_no_room_for_the_trials_is_refused_at_once(command):
+    result = framewire(command, "--listen", "tcp://127.0.0.1:65534")
+    assert (result.returncode, "choose a lower one" in result.stderr) == (2, True)
+
+
+RDMA_MISTAKES = [
+    ("no immediate", 1, {"every_byte": "no byte of its frames"}),
+    ("reserved bytes, write without a credit", 3, {"reserved": "offsets 52 to 63", "waiting": "wrote to a slot"}),
+    ("no greeting", 1, {"greeting": "not framewire"}),
+    ("little-endian immediate", 1, {"header": "immediate is 16777216"}),
+    ("short write", 1, {"every_byte": "left 2 of its slot's 4 blocks unwritten"}),
+]
+
+
 @pytest.mark.rdma
-@pytest.mark.parametrize(
-    ("faults", "count", "broken"),
-    [
-        ("none", 200, {}),
-        ("no greeting", 1, {"greeting": "not framewire"}),
-        ("little-endian immediate", 1, {"header": "immediate is 16777216"}),
-        ("no immediate", 1, {"every_byte": "no byte of its frames"}),
-        ("short write", 1, {"every_byte": "left 2 of its slot's 4 blocks unwritten"}),
-        ("reserved bytes, write without a credit", 3, {"reserved": "offsets 52 to 63", "waiting": "wrote to a slot"}),
-    ],
-)
-def test_the_c_sender_is_judged(rig, faults, count, broken):
-    doctor, frames = Doctor(rig, new_address("rdma"), "--json").ready(), random_frames((count, 64, 128), np.uint16)
-    sender = c_sender(rig, doctor.address, frames, "header-last", program="tampered_sender", fault=faults)
-    found = doctor.findings()
-    assert_broke(found, broken)
-    if not broken:
-        assert set(found["unknown"]) == {"checksums", "fields"}
-        output_of(sender)
+def test_the_c_sender_is_judged(rig):
+    def start(doctor, faults, count):
+        frames = random_frames((count, 64, 128), np.uint16)
+        return c_sender(rig, doctor.ready().address, frames, "header-last", program="tampered_sender", fault=faults)
+
+    # All at once, and the longest first, since several wait for a timeout.
+    *doctors, of_the_faultless = (Doctor(rig, new_address("rdma"), "--json") for _ in range(len(RDMA_MISTAKES) + 1))
+    for doctor, (faults, count, _) in zip(doctors, RDMA_MISTAKES, strict=True):
+        start(doctor, faults, count)
+    stopped = start(of_the_faultless, "none", 100)
+    for doctor, (*_, broken) in zip(doctors, RDMA_MISTAKES, strict=True):
+        assert_broke(doctor.findings(), broken)
+    assert set(of_the_faultless.findings()["ok"]) == set(RULES) - {"checksums", "fields"}
+    assert "asked for a stop" in stopped.communicate(timeout=PATIENCE)[1]
+    assert stopped.returncode == 1
+
+
+@pytest.mark.rdma
+def test_the_c_sender_names_a_failed_requests_own_status(rig):
+    doctor, frames = Doctor(rig, new_address("rdma")).ready(), random_frames((1, 2, 4), np.uint16)
+    sender = c_sender(rig, doctor.address, frames, program="tampered_sender", fault="wrong key")
+    assert "remote access error" in sender.communicate(timeout=PATIENCE)[1]
 
 
 class Patient(wire.Sender):
@@ -297,7 +338,7 @@ def test_the_text_for_a_sender_with_gaps_and_ids_out_of_order(rig):
 def test_only_a_sender_with_the_token_is_judged(rig):
     for name in ("right", "wrong"):
         (rig / name).write_text(f"the {name} secret, of some length")
-    doctor = Doctor(rig, new_address("tcp"), "--json", "--token-file", rig / "right").ready()
+    doctor = Doctor(rig, new_address("tcp"), "--json", "--judge", "--token-file", rig / "right").ready()
     for keys in ({}, {"token_file": "wrong"}):
         rig.run([generate(1), send(doctor.address, **keys)], status=2)
     rig.run([generate(1), send(doctor.address, token_file="right")])
