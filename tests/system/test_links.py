@@ -282,7 +282,15 @@ def test_rdma_links_share_the_locked_memory_limit(rig, can_make_networks):
     """In a user namespace, where no capability lifts it."""
 
     def slots(*steps):
-        command = ["prlimit", f"--memlock={8 << 20}", "unshare", "-r", PROGRAM, "check", rig.config(steps, device="cpu")]
+        command = [
+            "prlimit",
+            f"--memlock={8 << 20}",
+            "unshare",
+            "-r",
+            PROGRAM,
+            "check",
+            rig.config(steps, device="cpu"),
+        ]
         return int(re.search(r"(\d+) slots", subprocess.check_output(command, text=True))[1])
 
     one, two = "rdma://127.0.0.1:7471", "rdma://127.0.0.1:7472"

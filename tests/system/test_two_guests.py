@@ -21,8 +21,8 @@ until ls | grep -q kill-the-receiver; do sleep 0.2; done
 kill -9 $node; wait $node; start receiver; touch receiver-restarted
 wait $node
 """
-# Not 'ip link set down', nor adding or removing a qdisc in mid-stream: a packet that cannot be queued leaves Soft-RoCE's
-# connection manager dead for every program, rping too.
+# Not 'ip link set down', nor adding or removing a qdisc in mid-stream: a packet that cannot be queued leaves
+# Soft-RoCE's connection manager dead for every program, rping too.
 SENDER = """
 flowing() { await_log 'sending frames|reconnected' $((++connections)); sleep 1; }
 impair roce0 loss 0%

@@ -135,9 +135,10 @@ class LimitFinder {
       const auto link =
           std::ranges::find_if(outline_, [this](const auto& step) { return pace_of(step).is_link; });
       if (link != outline_.end()) {
+        const char* window = link == outline_.begin() ? "" : "a larger 'window' or ";
         return {{link->name},
                 Limit::Cause::slots,
-                "frames are shed, though " + slack + "; bursts may need a larger 'window' or more 'slots'"};
+                fmt::format("frames are shed, though {}; bursts may need {}more 'slots'", slack, window)};
       }
     }
     if (pace_of(source).frames_per_s == 0)
