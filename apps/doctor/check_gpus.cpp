@@ -61,7 +61,8 @@ void check_kernels(const Reporter& report, const GpuFacts& gpu) {
   report.warning(
       fmt::format(
           "a test kernel gave the right result, but from PTX, not machine code for {}: a node starts up "
-          "to a minute late while the driver compiles the rest, once if its cache can be written, and else "
+          "to two minutes late while the driver compiles the rest, once if its cache can be written, and "
+          "else "
           "every time",
           kind),
       kBuildForThisGpu);

@@ -15,7 +15,7 @@ namespace {
 void compile_ahead(Gpu& gpu, const RunControl& control) try {
   log::info(
       "{} runs this build from PTX, which the driver compiles now unless it has cached it. That can take "
-      "a minute; to avoid it, {}",
+      "two minutes; to avoid it, {}",
       gpu.name(), kBuildForThisGpu);
   compile_kernels(gpu, [&] { return control.stopping() || control.halted(); });
 } catch (const RunError& error) {

@@ -7,8 +7,8 @@
 namespace framewire {
 namespace {
 
-constexpr std::chrono::milliseconds kFirstRest(500);
-constexpr std::chrono::minutes kLongestRest(10);
+constexpr std::chrono::milliseconds kFirstPathRest(500);
+constexpr std::chrono::minutes kLongestPathRest(10);
 /// A path that has served for so long has not failed for the reason that it did before.
 constexpr std::chrono::minutes kProvenAfter(1);
 
@@ -194,7 +194,7 @@ void Routes::take_stock(std::size_t receiver, TimePoint now) {
 
 void Routes::rest(Route& route, TimePoint now) {
   route.failed_at = now;
-  route.rest = std::clamp<Duration>(2 * route.rest, kFirstRest, kLongestRest);
+  route.rest = std::clamp<Duration>(2 * route.rest, kFirstPathRest, kLongestPathRest);
   route.finder->want_peer(false);
 }
 
@@ -226,6 +226,30 @@ TimePoint Routes::deadline(TimePoint now) const {
     }
   }
   return next;
+}
+
+void Routes::describe(std::span<const protocol::Distributor::Receiver> receivers,
+                      StepReport::Link& link) const {
+  std::vector<bool> counted(receivers.size());
+  for (const Route& route : routes_) {
+    const protocol::Distributor::Receiver& receiver = receivers[route.receiver];
+    const PathRecord& path = *route.record;
+    const bool connected = receiver.machine && receiver.machine->accepted();
+    StepReport::Peer peer{path.name,
+                          connected,
+                          receiver.frames,
+                          0,
+                          std::max<std::uint64_t>(receiver.accepts + (connected ? 1 : 0), 1) - 1,
+                          connected ? "" : receiver.failure.message};
+    if (paths_to(route.receiver) > 1) {
+      peer.connected &= path.state == PathRecord::State::up;
+      peer.frames = path.frames;
+      if (peer.error.empty() && !peer.connected) peer.error = route.absence();
+    }
+    if (counted[route.receiver]) peer.reconnects = 0;
+    counted[route.receiver] = true;
+    link.add(std::move(peer));
+  }
 }
 
 void Routes::close() {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include "framewire/step_report.h"
 #include "pipeline/transport/endpoint/peer_finder.h"
 #include "pipeline/transport/link/bond/bond.h"
+#include "pipeline/transport/protocol/distributor.h"
 
 namespace framewire {
 
@@ -71,6 +73,8 @@ class Routes {
   /// When the next rest ends, of those that had not at `now`.
   TimePoint deadline(TimePoint now) const;
   std::string last_answer() const { return routes_.back().finder->last_answer(); }
+  /// Adds a peer for each address. A receiver's reconnects are under its first.
+  void describe(std::span<const protocol::Distributor::Receiver> receivers, StepReport::Link& link) const;
   /// Lets go of the finders.
   void close();
 

@@ -134,7 +134,6 @@ class Sender final : public FrameSink, Endpoint {
 
   bool meet_peers(TimePoint now) override {
     bool met = false;
-    routes_due_ = routes_.deadline(now);
     for (std::size_t peer = 0; peer < connections_.size() && !parting_; ++peer) {
       const Distributor::Receiver& receiver = distributor_->receivers()[peer];
       if (receiver.state == ReceiverState::absent) {
@@ -144,7 +143,9 @@ class Sender final : public FrameSink, Endpoint {
         met |= add_path(peer, now);
       }
     }
-    return met;
+    // A path that has begun to rest is waited for no longer.
+    const TimePoint was_due = std::exchange(routes_due_, routes_.deadline(now));
+    return met || routes_due_ != was_due;
   }
 
   bool meet(std::size_t peer, TimePoint now) {
@@ -344,9 +345,9 @@ class Sender final : public FrameSink, Endpoint {
       awaits_paths |=
           connections_[peer] && connections_[peer]->bond() != nullptr && routes_.awaits_paths(peer);
     // Those that are absent have been waited for since the first answered.
-    due_ = preparing      ? *first_served_at_ + options_.timeout
-           : awaits_paths ? *first_served_at_ + wait_for_stragglers()
-                          : first_answer_at_.value_or(*first_served_at_) + wait_for_stragglers();
+    const TimePoint since =
+        preparing || awaits_paths ? *first_served_at_ : first_answer_at_.value_or(*first_served_at_);
+    due_ = since + (preparing ? options_.timeout : wait_for_stragglers());
     if (distributor_->lacks_a_share() && now >= due_) {
       if (!std::exchange(awaits_shares_, true))
         log::warning("{}: waits for the other receivers, which may have frames of this stream already",
@@ -419,26 +420,7 @@ class Sender final : public FrameSink, Endpoint {
     link.credit_wait_s = to_seconds(distributor_->credit_wait());
     link.resent = distributor_->resent();
     link.possibly_duplicated = distributor_->possibly_duplicated();
-    std::vector<bool> counted(connections_.size());
-    for (const Routes::Route& route : routes_.routes()) {
-      const Distributor::Receiver& receiver = distributor_->receivers()[route.receiver];
-      const PathRecord& path = *route.record;
-      const bool connected = receiver.machine && receiver.machine->accepted();
-      StepReport::Peer peer{path.name,
-                            connected,
-                            receiver.frames,
-                            0,
-                            std::max<std::uint64_t>(receiver.accepts + (connected ? 1 : 0), 1) - 1,
-                            connected ? "" : receiver.failure.message};
-      if (routes_.paths_to(route.receiver) > 1) {
-        peer.connected &= path.state == PathRecord::State::up;
-        peer.frames = path.frames;
-        if (peer.error.empty() && !peer.connected) peer.error = route.absence();
-      }
-      if (counted[route.receiver]) peer.reconnects = 0;
-      counted[route.receiver] = true;
-      link.add(std::move(peer));
-    }
+    routes_.describe(distributor_->receivers(), link);
   }
 
   const SenderOptions settings_;

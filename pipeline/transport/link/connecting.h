@@ -31,10 +31,11 @@ struct Greeting {
   std::uint64_t link_id = 0;
 
   static Greeting from(const LinkOptions& ours) {
-    return {.role = ours.role,
-            .has_token = static_cast<std::uint8_t>(ours.token ? 1 : 0),
-            .flags = ours.address.scheme == Scheme::shm ? (ours.takes_compressed ? kTakesCompressed : 0)
-                                                        : (ours.asks_identity ? kIdentity : 0)};
+    Greeting greeting{.role = ours.role, .has_token = static_cast<std::uint8_t>(ours.token ? 1 : 0)};
+    const bool is_shm = ours.address.scheme == Scheme::shm;
+    if (is_shm && ours.takes_compressed) greeting.flags = kTakesCompressed;
+    if (!is_shm && ours.asks_identity) greeting.flags = kIdentity;
+    return greeting;
   }
   static Greeting reply_to(const Greeting& theirs, const LinkOptions& ours) {
     Greeting reply = from(ours);

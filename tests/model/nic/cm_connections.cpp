@@ -110,7 +110,7 @@ int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* qp_attr, int* qp_attr_mask) {
   const Locked state;
   const Id& asked = *static_cast<Id*>(id);
   if (asked.peer == nullptr || asked.peer->qp == nullptr) return fail_with(EINVAL);
-  const std::array kFields{
+  constexpr std::array kFields{
       IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
       IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
           IBV_QP_MIN_RNR_TIMER,

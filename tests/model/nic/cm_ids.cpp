@@ -56,7 +56,7 @@ int rdma_set_option(rdma_cm_id* id, int /*level*/, int optname, void* optval, st
   Id& one = *static_cast<Id*>(id);
   const std::uint8_t value = *static_cast<std::uint8_t*>(optval);
   const bool is_ack_timeout = optname == RDMA_OPTION_ID_ACK_TIMEOUT;
-  if (one.phase >= Id::Phase::routed && !(is_ack_timeout && one.phase == Id::Phase::asked))
+  if (one.phase >= Id::Phase::routed && (!is_ack_timeout || one.phase != Id::Phase::asked))
     state->break_rule("an option was set after the route was resolved, when it has no effect");
   if (is_ack_timeout) one.ack_timeout = value;
   if (optname == RDMA_OPTION_ID_TOS) one.tos = value;

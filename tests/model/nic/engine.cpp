@@ -16,7 +16,7 @@ bool peer_answers(const Qp& qp) {
 /// Nothing, while the request must wait.
 std::optional<Result> attempt(State& state, Qp& qp, const Send& send) {
   constexpr std::uint32_t kLowerMtu = 1024;
-  const bool passes = peer_answers(qp) && !(state.hardware.mtus_differ && send.local.length > kLowerMtu);
+  const bool passes = peer_answers(qp) && (!state.hardware.mtus_differ || send.local.length <= kLowerMtu);
   if (!passes || (send.is_frame() && state.hardware.frame_time > Duration::zero())) {
     if (!qp.stalled_since) qp.stalled_since = Clock::now();
     const Duration waited = Clock::now() - *qp.stalled_since;

@@ -40,7 +40,7 @@ class Bond final : public Link {
 
  private:
   struct Expected {
-    std::uint64_t credit;
+    std::uint64_t credit = 0;
     std::optional<protocol::FrameHeader> frame{};
   };
   struct Checksums {
