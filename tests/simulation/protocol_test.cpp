@@ -98,7 +98,10 @@ TEST(Codec, BodiesHaveTheirDocumentedSizes) {
                                           5,
                                           13,
                                           6 + 7 + 5,
-                                          16 + 2 * 8 + 8};
+                                          16 + 2 * 8 + 8,
+                                          8 + 2 + 21,
+                                          0,
+                                          8};
   std::vector<std::size_t> sizes;
   for (const Message& message : one_of_each()) {
     std::vector<std::byte> bytes;
