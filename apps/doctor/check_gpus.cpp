@@ -62,8 +62,7 @@ void check_kernels(const Reporter& report, const GpuFacts& gpu) {
       fmt::format(
           "a test kernel gave the right result, but from PTX, not machine code for {}: a node starts up "
           "to two minutes late while the driver compiles the rest, once if its cache can be written, and "
-          "else "
-          "every time",
+          "else every time",
           kind),
       kBuildForThisGpu);
 }

@@ -10,12 +10,13 @@
 
 namespace framewire::trials {
 
-/// What each side allows the other for opening its GPU, with the kernels to compile.
-inline constexpr double kGpuOpeningSeconds = 120;
+/// What each side allows the other for opening its GPU, with the kernels to compile: 95 s on a quick host.
+inline constexpr double kGpuOpeningSeconds = 300;
 
 /// Or a kernel's first launch would compile it, within a measurement or a link's timeout.
 inline void compile_before_trials(Gpu& gpu) try {
-  fmt::print(stderr, "{} runs this build from PTX. Unless the driver has cached it, that takes a minute.\n",
+  fmt::print(stderr,
+             "{} runs this build from PTX. Unless the driver has cached it, that takes up to two minutes.\n",
              gpu.name());
   compile_kernels(gpu, interrupted);
 } catch (const RunError& error) {
