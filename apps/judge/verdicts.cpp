@@ -52,8 +52,7 @@ constexpr std::array<RuleText, static_cast<std::size_t>(Rule::closing) + 1> kRul
      kNeedsFrame},
     {Rule::ids, "ids",
      "count up by one from the hello's first ID, and announce each frame that is dropped, once, in a gap "
-     "with "
-     "a reason of up to 32 of a-z 0-9 _",
+     "with a reason of up to 32 of a-z 0-9 _",
      kNeedsFrame},
     {Rule::heartbeats, "heartbeats",
      "say something in every fifth of the accept's timeout_ms, also while waiting for a credit, and queue no "
@@ -72,8 +71,7 @@ constexpr std::array<RuleText, static_cast<std::size_t>(Rule::closing) + 1> kRul
      "a hello that asks for fields, and a frame"},
     {Rule::end, "end",
      "finish with an end that counts the credits used, the unique frames with the dropped ones, and the "
-     "frames "
-     "in gaps",
+     "frames in gaps",
      "a stream that comes to its end"},
     {Rule::closing, "closing",
      "after the end, wait for the totals; then close the connection, or with resuming send bye",

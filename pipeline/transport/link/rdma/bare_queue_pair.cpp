@@ -1,7 +1,6 @@
 #include "pipeline/transport/link/rdma/bare_queue_pair.h"
 
 #include <arpa/inet.h>
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 
 #include "pipeline/base/core/error.h"
 #include "pipeline/base/core/text.h"
+#include "pipeline/transport/link/rdma/verbs_calls.h"
 #include "pipeline/transport/link/rdma/verbs_error.h"
 
 namespace framewire::rdma {
@@ -18,12 +18,6 @@ namespace {
 constexpr std::uint32_t kHalfSmallestMtu = 128;
 constexpr std::uint8_t kBareHopLimit = 64;
 constexpr std::uint8_t kRnrTimer80Microseconds = 6;
-
-ibv_port_attr attributes_of_port(ibv_context* context, std::uint32_t number) {
-  ibv_port_attr port{};
-  check_returned_error(ibv_query_port(context, static_cast<std::uint8_t>(number), &port), "ibv_query_port");
-  return port;
-}
 
 std::optional<ibv_gid_entry> find_gid(ibv_context* context, const ibv_gid& gid) {
   ibv_device_attr device{};
@@ -59,8 +53,8 @@ BareQueuePair::BareQueuePair(const std::string& address, bool reliable, std::siz
   depth_ = static_cast<std::uint32_t>(depth);
   domain_.reset(check_created(ibv_alloc_pd(context_.get()), "ibv_alloc_pd"));
   channel_.reset(check_created(ibv_create_comp_channel(context_.get()), "ibv_create_comp_channel"));
-  for (const int fd : {channel_->fd, context_->async_fd})
-    check_errno(::fcntl(fd, F_SETFL, ::fcntl(fd, F_GETFL) | O_NONBLOCK), "fcntl");
+  make_nonblocking(channel_->fd);
+  make_nonblocking(context_->async_fd);
   completions_.reset(
       check_created(ibv_create_cq(context_.get(), depth + 1, nullptr, channel_.get(), 0), "ibv_create_cq"));
 
@@ -80,7 +74,7 @@ BareQueuePair::BareQueuePair(const std::string& address, bool reliable, std::siz
 }
 
 void BareQueuePair::open_port(const std::string& address) {
-  if (ibv_is_fork_initialized() == IBV_FORK_DISABLED) ibv_fork_init();
+  protect_against_fork();
   int count = 0;
   const Handle<ibv_device*, ibv_free_device_list> devices(ibv_get_device_list(&count));
   if (!devices || count == 0)

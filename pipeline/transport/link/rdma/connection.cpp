@@ -1,6 +1,5 @@
 #include "pipeline/transport/link/rdma/connection.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <cstring>
@@ -10,6 +9,7 @@
 #include "pipeline/base/core/log.h"
 #include "pipeline/transport/link/rdma/limits.h"
 #include "pipeline/transport/link/rdma/rdma_connect.h"
+#include "pipeline/transport/link/rdma/verbs_calls.h"
 #include "pipeline/transport/link/rdma/verbs_error.h"
 
 namespace framewire::rdma {
@@ -35,16 +35,6 @@ OwnConnections& own_connections() {
   // Never destroyed: a program may leave a stream running as it exits.
   static auto* const connections = new OwnConnections;
   return *connections;
-}
-
-void make_nonblocking(int fd) {
-  if (::fcntl(fd, F_SETFL, ::fcntl(fd, F_GETFL) | O_NONBLOCK) != 0)
-    throw_errno("cannot set an RDMA channel's mode");
-}
-
-void protect_against_fork() {
-  static const bool done = ibv_is_fork_initialized() != IBV_FORK_DISABLED || ibv_fork_init() == 0;
-  if (!done) log::debug("ibv_fork_init failed: a fork would disturb registered memory");
 }
 
 }  // namespace
@@ -117,9 +107,7 @@ void Connection::fence() {
 }
 
 std::uint32_t Connection::largest_message() const {
-  ibv_port_attr port{};
-  check_returned_error(ibv_query_port(id_->verbs, id_->port_num, &port), "ibv_query_port");
-  return port.max_msg_sz;
+  return attributes_of_port(id_->verbs, id_->port_num).max_msg_sz;
 }
 
 void Connection::mark_established() {

@@ -6,6 +6,7 @@
 
 #include "pipeline/base/core/clock.h"
 #include "pipeline/base/core/error.h"
+#include "pipeline/transport/link/rdma/verbs_calls.h"
 #include "pipeline/transport/link/rdma/verbs_error.h"
 
 namespace framewire::rdma {
@@ -22,18 +23,11 @@ ibv_qp_attr path_of(ibv_qp* connected) {
   return path;
 }
 
-ibv_port_attr port_of(ibv_qp* connected) {
-  ibv_port_attr port{};
-  check_returned_error(ibv_query_port(connected->context, path_of(connected).port_num, &port),
-                       "ibv_query_port");
-  return port;
-}
-
 /// The address vector that leads from the connection's port back to that port.
 ibv_ah_attr own_address(ibv_qp* connected, const ibv_qp_attr& path) {
   ibv_ah_attr address{};
   address.port_num = path.port_num;
-  address.dlid = port_of(connected).lid;
+  address.dlid = attributes_of_port(connected->context, path.port_num).lid;
   if (path.ah_attr.is_global != 0) {
     address.is_global = 1;
     // The connection's entry has the right IP address and RoCE version.
@@ -49,7 +43,7 @@ ibv_ah_attr own_address(ibv_qp* connected, const ibv_qp_attr& path) {
 }  // namespace
 
 Loopback::Loopback(ibv_qp* connected, std::size_t scratch_bytes)
-    : largest_message_(port_of(connected).max_msg_sz),
+    : largest_message_(attributes_of_port(connected->context, path_of(connected).port_num).max_msg_sz),
       scratch_(connected->pd, scratch_bytes, kAccess),
       completions_(
           check_created(ibv_create_cq(connected->context, 2, nullptr, nullptr, 0), "ibv_create_cq")) {

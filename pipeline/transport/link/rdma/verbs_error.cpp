@@ -45,8 +45,7 @@ const char* likely_cause_of_status(ibv_wc_status status) {
              "blocks its GPU";
     case IBV_WC_RETRY_EXC_ERR:
       return "the peer is down or unplugged, the MTUs differ, or the fabric drops RoCE packets ('tos' must "
-             "select "
-             "its lossless class)";
+             "select its lossless class)";
     case IBV_WC_RNR_RETRY_EXC_ERR:
       return "the peer has stopped posting receives";
     case IBV_WC_LOC_LEN_ERR:
