@@ -169,6 +169,8 @@ class StreamRun {
         if (!flowed_) sink->running().end();
         guarded([&] { sink->running().finish(); });
       }
+      // The recordings and the peer are about to be told how it ended, and the report must agree with them.
+      if (flowed_) control_.note_end();
       conclude_sinks();
     }
     if (source_) guarded([this] { source_->running().finish(); });

@@ -52,7 +52,6 @@ def test_takes_darks_and_flats_and_then_uses_them(rig, address, device):
         np.testing.assert_allclose(np.load(result), expected, rtol=1e-5, atol=1e-5)
         assert np.array_equal(np.load(rig / "out/raw" / result.name), raw)
 
-    wait_until(lambda: len(list(service.reports_folder.glob("*.json"))) == 6, "the last stream's report")
     reports = service.stop().reports
     assert [report["status"] for report in reports] == ["failed"] + ["ok"] * 5
     assert [step["name"] for step in reports[1]["steps"] if not step.get("skipped")] == ["receive", "flat"]

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "config/loader/load_config.h"
+#include "framewire/sink.h"
 #include "pipeline/base/device/gpu.h"
 #include "pipeline/engine/run_stream.h"
 #include "stages/builtin_steps.h"
@@ -41,6 +42,43 @@ class Faulty final : public TransformType {
   }
 };
 
+/// Interrupts its stream, as a signal would, while it closes or once it has been told how the stream ended.
+class Interrupting final : public SinkType {
+ public:
+  enum class Moment : std::uint8_t { closing, concluding };
+
+  Interrupting(Moment moment, StreamEnd& told) : moment_(moment), told_(told) {}
+
+  std::string name() const override { return "interrupting"; }
+  std::string summary() const override { return {}; }
+  std::vector<Key> keys() const override { return {}; }
+  SinkNeeds needs(const StepConfig& /*config*/) const override { return {}; }
+  std::unique_ptr<Sink> make(const StepConfig& config, const StreamInfo& /*stream*/, const Ring& /*ring*/,
+                             const StepContext& context) const override {
+    return make_recording_sink(config.name, std::make_unique<Running>(*this, context.control),
+                               context.control);
+  }
+
+ private:
+  struct Running final : Recorder {
+    Running(const Interrupting& its_type, RunControl& its_control) : type(its_type), control(its_control) {}
+    void record(const FrameStamp& /*frame*/, const std::byte* /*data*/) override {}
+    void commit() override {}
+    void close(Status /*stream_status*/) override {
+      if (type.moment_ == Moment::closing) control.interrupt();
+    }
+    void conclude(const StreamEnd& end) override {
+      type.told_ = end;
+      control.interrupt();
+    }
+    const Interrupting& type;
+    RunControl& control;
+  };
+
+  Moment moment_;
+  StreamEnd& told_;
+};
+
 Report run_config(const std::string& text, const RunOptions& options = {}) {
   Registry registry = builtin_steps();
   registry.add(std::make_unique<Faulty>());
@@ -69,6 +107,24 @@ TEST(Engine, AccountsForEveryFrameWhenAStepFails) {
   EXPECT_THAT(report.outcome.failure.message, testing::HasSubstr("it broke"));
   EXPECT_EQ(report.frames.completed(), kFaultySlot);
   EXPECT_EQ(report.frames.dropped_by_reason().at("stream_failed"), report.frames.offered() - kFaultySlot);
+}
+
+TEST(Engine, ReportAgreesWithTheRecordingsWheneverASignalComes) {
+  for (const auto& [moment, status] : {std::pair(Interrupting::Moment::closing, Status::interrupted),
+                                       std::pair(Interrupting::Moment::concluding, Status::ok)}) {
+    StreamEnd told{Status::failed};
+    Registry registry = builtin_steps();
+    registry.add(std::make_unique<Interrupting>(moment, told));
+    RunControl control;
+    const Report report = run_stream(
+        parse_config(
+            "{device: cpu, pipeline: [{type: generate, shape: 8x8, frames: 9}, {type: interrupting}]}",
+            "c.yaml", registry),
+        control, {});
+    EXPECT_EQ(told.status, status);
+    EXPECT_EQ(report.outcome.status, status);
+    EXPECT_EQ(report.frames.completed(), 9U);
+  }
 }
 
 class KernelFault : public testing::TestWithParam<std::string> {};

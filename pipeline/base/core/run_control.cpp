@@ -25,8 +25,14 @@ void RunControl::interrupt(std::string why_broken_off) {
 void RunControl::stop_with(Failure failure) { change(Status::failed, std::move(failure), false); }
 void RunControl::halt_with(Failure failure) { change(Status::failed, std::move(failure), true); }
 
+void RunControl::note_end() {
+  const std::scoped_lock lock(mutex_);
+  ended_ = true;
+}
+
 void RunControl::change(Status status, Failure failure, bool halt) {
   const std::scoped_lock lock(mutex_);
+  if (ended_ && status == Status::interrupted) status = Status::ok;
   outcome_.failure.frames_lost |= failure.frames_lost;
   const bool explains =
       status == Status::interrupted && outcome_.status == status && !failure.message.empty();

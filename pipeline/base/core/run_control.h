@@ -42,6 +42,8 @@ class RunControl {
   /// For a source that can deliver no more: what it has delivered is still good.
   void stop_with(Failure failure);
   void halt_with(Failure failure);
+  /// The stream has come to its end: from now on an interrupt only stops, and a failure still counts.
+  void note_end();
 
   bool stopping() const { return stopping_.load(); }
   bool halted() const { return halted_.load(); }
@@ -62,6 +64,7 @@ class RunControl {
   std::atomic<bool> halted_{false};
   mutable std::mutex mutex_;
   Outcome outcome_;
+  bool ended_ = false;
   std::vector<Fallback> fallbacks_;
   std::vector<std::weak_ptr<Waker>> wakers_;
 };
