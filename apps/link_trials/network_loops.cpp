@@ -5,6 +5,7 @@
 #include "apps/link_trials/bare_loops.h"
 #include "apps/link_trials/channel.h"
 #include "apps/link_trials/sampler.h"
+#include "apps/process/signals.h"
 #include "pipeline/base/core/random.h"
 #include "pipeline/engine/plan/planner.h"
 #include "pipeline/transport/link/rdma/rdma_connect.h"
@@ -74,10 +75,12 @@ Samples receive_sockets(const BareLoop& loop, const Channels& links, const Chann
     }
   });
   Sampler sampler(loop.seconds);
-  while (!sampler.has_enough(Clock::now())) {
+  TimePoint give_up = Clock::now() + kLoopSetUp;
+  while (!sampler.has_enough(Clock::now()) && Clock::now() < give_up && !interrupted()) {
     std::this_thread::sleep_for(from_seconds(loop.seconds / 20));
-    sampler.add(Clock::now(),
-                static_cast<double>(received.exchange(0)) / static_cast<double>(loop.frame_bytes));
+    const std::size_t bytes = received.exchange(0);
+    if (bytes > 0) give_up = Clock::now() + kLoopSetUp;
+    sampler.add(Clock::now(), static_cast<double>(bytes) / static_cast<double>(loop.frame_bytes));
   }
   for (const UniqueFd& socket : sockets) {
     // Closing must reset it, or a sender that has filled the window waits until it times out.

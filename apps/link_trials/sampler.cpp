@@ -17,6 +17,8 @@ double process_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS
 Sampler::Sampler(double seconds) : length_(from_seconds(seconds)) {}
 
 void Sampler::add(TimePoint now, double frames, std::optional<Duration> latency) {
+  // Not a completion: a window that ended here would have a rate of 0.
+  if (frames <= 0) return;
   if (!first_) first_ = now;
   if (!warm_) {
     if (now - *first_ >= length_ * kWarmUpWindows / kWindows)

@@ -20,6 +20,15 @@ TEST(Sampler, LeavesOutTheWarmUp) {
   EXPECT_DOUBLE_EQ(samples.latency.max_us, 7);
 }
 
+TEST(Sampler, GivesTheMeanRateOfBurstsThatAreLongerThanAWindow) {
+  trials::Sampler sampler(1);
+  TimePoint now;
+  for (int tick = 0; !sampler.has_enough(now); ++tick)
+    sampler.add(now += std::chrono::milliseconds(50), tick % 8 == 7 ? 40 : 0);
+  EXPECT_THAT(sampler.samples().frames_per_s, testing::AllOf(testing::Not(testing::IsEmpty()),
+                                                             testing::Each(testing::DoubleNear(100, 1e-6))));
+}
+
 TEST(RingCheck, FindsOneWrongByteAndAMissingFrame) {
   const TestPattern pattern{.format = {{16, 64}, DType::u16}};
   const auto device = open_cpu();
