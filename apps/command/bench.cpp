@@ -92,8 +92,6 @@ void measure_all(const std::vector<Case>& cases, trials::Peer& peer, Benchmark& 
   }
 }
 
-}  // namespace
-
 int serve_peer(const PeerArguments& arguments, bool announce) {
   const Address address = Address::parse(arguments.listen);
   const trials::Access access(arguments.token_file, arguments.allow);
@@ -109,6 +107,8 @@ int serve_peer(const PeerArguments& arguments, bool announce) {
   }
   return kExitDone;
 }
+
+}  // namespace
 
 int bench_command(const BenchArguments& arguments) {
   if (!arguments.peer.listen.empty()) return serve_peer(arguments.peer, !arguments.quiet);

@@ -81,7 +81,4 @@ int demo_command(const DemoArguments& arguments);
 int bench_command(const BenchArguments& arguments);
 int doctor_command(const DoctorArguments& arguments);
 
-/// The listening side of `bench`.
-int serve_peer(const PeerArguments& arguments, bool announce);
-
 }  // namespace framewire

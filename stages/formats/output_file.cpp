@@ -37,9 +37,12 @@ void throw_being_recorded(const fs::path& path) {
       fmt::format("another process is recording in '{}'; stop it, or choose another path", path.string()));
 }
 
-void replace_small_file(const fs::path& path, std::string_view text, bool sync) {
-  const fs::path draft = path.parent_path() / ("." + path.filename().string() + "~");
-  const UniqueFd fd(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+void replace_small_file(const fs::path& path, std::string_view text, bool sync, ReadableBy readers) {
+  // A secret must not go into a draft that was there before, which others may be able to read.
+  const bool secret = readers == ReadableBy::owner;
+  std::string draft = path.parent_path() / ("." + path.filename().string() + (secret ? ".XXXXXX" : "~"));
+  const UniqueFd fd(secret ? ::mkostemp(draft.data(), O_CLOEXEC)
+                           : ::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
   errno = fd ? ENOSPC : errno;
   if (fd && ::write(fd.get(), text.data(), text.size()) == std::ssize(text) &&
       (!sync || ::fsync(fd.get()) == 0) && ::rename(draft.c_str(), path.c_str()) == 0)

@@ -17,8 +17,10 @@ namespace framewire {
 [[noreturn]] void throw_cannot_write(const std::filesystem::path& path, int error);
 [[noreturn]] void throw_exists(const std::filesystem::path& path);
 [[noreturn]] void throw_being_recorded(const std::filesystem::path& path);
+enum class ReadableBy : std::uint8_t { anyone, owner };
 /// Whoever reads it finds all of the old text or all of the new.
-void replace_small_file(const std::filesystem::path& path, std::string_view text, bool sync);
+void replace_small_file(const std::filesystem::path& path, std::string_view text, bool sync,
+                        ReadableBy readers = ReadableBy::anyone);
 void sync_folder_of(const std::filesystem::path& path);
 
 /// A file being recorded, which can go back to its last checkpoint. So when the disk fills, what it

@@ -87,8 +87,12 @@ KeyKind token_kind() {
 
 }  // namespace
 
-std::vector<Key> with_link_keys(LinkRole role, std::vector<Key> own) {
+KeyKind gpudirect_kind() {
   using enum GpuDirect;
+  return kinds::named<GpuDirect>({{"auto", automatic}, {"require", require}, {"off", off}});
+}
+
+std::vector<Key> with_link_keys(LinkRole role, std::vector<Key> own) {
   const bool sends = role == LinkRole::sender;
   own.insert(
       own.begin(),
@@ -112,7 +116,7 @@ std::vector<Key> with_link_keys(LinkRole role, std::vector<Key> own) {
         "With listen: who may connect. Beyond loopback it needs this or token_file; [0.0.0.0/0] is anyone."},
        {"source_address", sources_kind(),
         "With connect: which of this host's addresses to dial from, or one for each. That chooses the NIC."},
-       {"gpudirect", kinds::named<GpuDirect>({{"auto", automatic}, {"require", require}, {"off", off}}),
+       {"gpudirect", gpudirect_kind(),
         "Whether the link reaches GPU memory itself: where that works; by RDMA or else fail; or never.",
         "auto"},
        {"tos", kinds::integer(0, UINT8_MAX),

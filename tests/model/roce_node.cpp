@@ -24,7 +24,6 @@ class Keeper final : public Recorder {
     stream_->synchronize();
     EXPECT_TRUE(node_.frames.emplace(frame.id, std::move(bytes)).second)
         << "ID " << frame.id << " came twice";
-    node_.times[frame.id] = frame.time_ns;
     ++node_.kept;
   }
   void commit() override {}

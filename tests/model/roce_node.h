@@ -53,7 +53,6 @@ class RoceNode {
   const Setup setup;
   /// By ID. To be read after finish().
   std::map<std::uint64_t, std::vector<std::byte>> frames;
-  std::map<std::uint64_t, std::int64_t> times;
   std::atomic<std::uint64_t> kept = 0;
   std::atomic<std::uint64_t> visits = 0;
 

@@ -17,7 +17,7 @@ void compile_ahead(Gpu& gpu, const RunControl& control) try {
       "{} runs this build from PTX, which the driver compiles now unless it has cached it. That can take "
       "two minutes; to avoid it, {}",
       gpu.name(), kBuildForThisGpu);
-  compile_kernels(gpu, [&] { return control.stopping() || control.halted(); });
+  compile_kernels(gpu, [&] { return control.stopping(); });
 } catch (const RunError& error) {
   // A stream that is only copied needs none.
   log::warning("{} cannot run kernels: {}", gpu.name(), error.what());

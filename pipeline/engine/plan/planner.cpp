@@ -255,14 +255,11 @@ class Planner {
   /// them.
   std::optional<RingLimit> slot_limit_of(const Plan::Tap& tap, RingRequest request) const {
     const StepConfig& step = config_.steps[tap.step];
-    const auto slot_bytes = static_cast<double>(Ring::stride_for(request.format.bytes()));
     request.format = plan_.values[tap.value].format;
     request.memory = plan_.values[tap.value].memory;
-    std::optional<RingLimit> limit = sink_of(step).ring_limit(step, request);
-    const double scale = slot_bytes / static_cast<double>(Ring::stride_for(request.format.bytes()));
-    if (limit)
-      limit->bytes = static_cast<std::size_t>(std::min(static_cast<double>(limit->bytes) * scale, 0x1p60));
-    return limit;
+    const std::optional<RingLimit> limit = sink_of(step).ring_limit(step, request);
+    if (!limit) return std::nullopt;
+    return as_limit_on(plan_.values.front().format, *limit, Ring::stride_for(request.format.bytes()));
   }
 
   /// Once the slots are known.
@@ -293,6 +290,12 @@ class Planner {
 };
 
 }  // namespace
+
+RingLimit as_limit_on(const FrameFormat& frames, RingLimit limit, std::size_t stride) {
+  const double scale = static_cast<double>(Ring::stride_for(frames.bytes())) / static_cast<double>(stride);
+  limit.bytes = static_cast<std::size_t>(std::min(static_cast<double>(limit.bytes) * scale, 0x1p60));
+  return limit;
+}
 
 std::uint32_t usual_slots(std::size_t frame_bytes) {
   if (frame_bytes > 64 * kMiB) return 4;

@@ -6,6 +6,8 @@ namespace framewire {
 
 /// Enough frames to cover a round trip of credits: many small ones, or a few large.
 std::uint32_t usual_slots(std::size_t frame_bytes);
+/// A limit on a ring whose slots are `stride` apart, as one on as many slots for the source's `frames`.
+RingLimit as_limit_on(const FrameFormat& frames, RingLimit limit, std::size_t stride);
 
 /// Whether the pipeline has any work or memory for a GPU.
 bool could_use_gpu(const PipelineConfig& config);

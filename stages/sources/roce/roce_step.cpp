@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "pipeline/base/core/limits.h"
+#include "pipeline/engine/plan/planner.h"
 #include "pipeline/engine/step/landing_ring.h"
 #include "pipeline/transport/link/link.h"
 #include "pipeline/transport/link/rdma/bare_queue_pair.h"
@@ -31,14 +32,13 @@ std::vector<Key> peer_keys() {
 }
 
 std::vector<Key> stream_keys() {
-  using enum GpuDirect;
   return {
       {"frames", kinds::integer(0), "How many frames, dropped ones too. By default it runs until a silence."},
       {"timeout", kinds::or_word(kinds::number(0.01, 1000 * kSecondsPerDay), "never", {}),
        "Seconds without a frame after which the stream ends.", "10"},
       {"connect_timeout", kinds::number(0, 1000 * kSecondsPerDay),
        "Seconds to wait for the first frame. Under serve there is no limit by default.", "300"},
-      {"gpudirect", kinds::named<GpuDirect>({{"auto", automatic}, {"require", require}, {"off", off}}),
+      {"gpudirect", gpudirect_kind(),
        "Whether the NIC writes straight to GPU memory; auto falls back to pinned memory.", "auto"}};
 }
 
@@ -67,11 +67,7 @@ class RoceStep final : public LocalSourceType, public HasLandingRing {
 
   Supply supply(const StepConfig& /*config*/) const override { return Supply::begins_again; }
 
-  Staging staging(const StepConfig& config) const override {
-    const auto choice = config.options.get<GpuDirect>("gpudirect");
-    if (choice == GpuDirect::require) return Staging::never;
-    return choice == GpuDirect::off ? Staging::always : Staging::as_fallback;
-  }
+  Staging staging(const StepConfig& config) const override { return staging_of(as_link(config)); }
 
   Size landing_ring(const StepConfig& config, std::uint32_t slots) const override {
     const Layout layout = layout_from(config.options, format_of(config).bytes(), slots);
@@ -108,20 +104,20 @@ class RoceStep final : public LocalSourceType, public HasLandingRing {
  protected:
   std::uint32_t automatic_slots(const StepConfig& config, const RingRequest& request) const override {
     const std::uint32_t wanted = LocalSourceType::automatic_slots(config, request);
-    LinkOptions link{.gpudirect = config.options.get<GpuDirect>("gpudirect")};
-    link.address.scheme = Scheme::rdma;
-    auto limit = registration_limit({link}, request);
+    const auto limit = registration_limit({as_link(config)}, request);
     if (!limit) return wanted;
     // Limits count in the engine's slots, and it is the landing ring's that are registered.
-    const double scale = static_cast<double>(Ring::stride_for(request.format.bytes())) /
-                         static_cast<double>(landing_ring(config, wanted).stride);
-    limit->bytes = static_cast<std::size_t>(std::min(static_cast<double>(limit->bytes) * scale, 0x1p60));
     RingRequest limited = request;
-    limited.limits.push_back(std::move(*limit));
+    limited.limits.push_back(as_limit_on(request.format, *limit, landing_ring(config, wanted).stride));
     return limited.within_limits(wanted, config.name);
   }
 
  private:
+  /// It registers and stages its ring as an RDMA link does.
+  static LinkOptions as_link(const StepConfig& config) {
+    return {.address = {Scheme::rdma}, .gpudirect = config.options.get<GpuDirect>("gpudirect")};
+  }
+
   static FrameFormat format_of(const StepConfig& config) {
     FrameFormat format{config.options.get<Shape>("shape"), config.options.get<DType>("dtype")};
     blaming_key("shape", [&] { format.validate(); });

@@ -1,6 +1,5 @@
 #include "stages/sources/roce/target_file.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 #include <unistd.h>
@@ -8,7 +7,7 @@
 #include <fstream>
 
 #include "pipeline/base/core/error.h"
-#include "pipeline/base/core/unique_fd.h"
+#include "stages/formats/output_file.h"
 
 namespace framewire::roce {
 namespace {
@@ -46,15 +45,7 @@ void TargetFile::write(const std::string& address, const std::map<std::string, s
   json["address"] = address;
   json["pid"] = ::getpid();
   text_ = json.dump(2) + "\n";
-  std::string draft = path_.parent_path() / ("." + path_.filename().string() + ".XXXXXX");
-  const UniqueFd fd(::mkostemp(draft.data(), O_CLOEXEC));
-  errno = fd ? ENOSPC : errno;
-  if (fd && ::write(fd.get(), text_.data(), text_.size()) == std::ssize(text_) &&
-      ::rename(draft.c_str(), path_.c_str()) == 0)
-    return;
-  const int error = errno;
-  if (fd) ::unlink(draft.c_str());
-  throw_errno(fmt::format("cannot write '{}'", path_.string()), error);
+  replace_small_file(path_, text_, /*sync=*/false, ReadableBy::owner);
 }
 
 }  // namespace framewire::roce
