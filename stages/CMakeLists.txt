@@ -18,12 +18,17 @@ endif()
 find_package(pugixml REQUIRED)
 # For the MD5 in CBF files.
 pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
+pkg_check_modules(cbor REQUIRED IMPORTED_TARGET libcbor)
+# Only their headers: the libraries are loaded by the steps that need them.
+find_path(ZMQ_INCLUDE_DIR zmq.h REQUIRED)
+find_path(PCAP_INCLUDE_DIR pcap/pcap.h REQUIRED)
 
 add_library(framewire_stages STATIC ${sources} ${kernels})
 target_link_libraries(framewire_stages PUBLIC framewire_engine framewire_transport
   PRIVATE framewire::aravis framewire::archive framewire::hdf5 PkgConfig::kissfft PkgConfig::lz4
   $<$<BOOL:${FRAMEWIRE_TIFF}>:TIFF::TIFF>)
-target_link_libraries(framewire_stages PRIVATE PkgConfig::crypto pugixml::pugixml ZLIB::ZLIB)
+target_link_libraries(framewire_stages PRIVATE PkgConfig::cbor PkgConfig::crypto pugixml::pugixml ZLIB::ZLIB)
+target_include_directories(framewire_stages SYSTEM PUBLIC "${ZMQ_INCLUDE_DIR}" "${PCAP_INCLUDE_DIR}")
 # Without contraction, results are the same on every processor.
 target_compile_options(framewire_stages PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd;-ffp-contract=off>")
 if(NOT FRAMEWIRE_SANITIZE)

@@ -9,12 +9,12 @@ build_packages=(
   libconcurrentqueue-dev libyaml-cpp-dev libcli11-dev libspdlog-dev libfmt-dev nlohmann-json3-dev libtiff-dev
   libsodium-dev libxxhash-dev libcpp-httplib-dev prometheus-cpp-dev libhdf5-dev liblz4-dev libkissfft-dev
   python3-dev libdlpack-dev libaravis-dev libpng-dev libblosc-dev libzstd-dev liblzf-dev libpugixml-dev
-  libarchive-dev libssl-dev zlib1g-dev
+  libarchive-dev libssl-dev zlib1g-dev libzmq3-dev libpcap-dev libcbor-dev
 )
 test_packages=(
   libgtest-dev libgmock-dev libbenchmark-dev python3-pytest python3-numpy python3-tifffile python3-xxhash
   python3-pytest-xdist python3-scipy python3-h5py python3-mrcfile python3-jsonschema python3-defusedxml python3-pip
-  python3-pytest-timeout python3-fabio dpkg-dev file
+  python3-pytest-timeout python3-fabio python3-zmq python3-cbor2 python3-lz4 python3-dpkt dpkg-dev file
 )
 # shellcheck disable=SC2034
 lint_packages=(git clang-format-19 clang-tidy-22 shellcheck python3-venv)

@@ -5,6 +5,7 @@
 
 #include "framewire/invalid_pixels.h"
 #include "framewire/keys.h"
+#include "stages/diffraction/geometry.h"
 #include "stages/imaging/imaging_step.h"
 #include "stages/radar/noise.h"
 
@@ -67,6 +68,8 @@ class Bin final : public ImagingStep {
   void change_attributes(const StepConfig& config, const FrameFormat& input,
                          TextMap& attributes) const override {
     const auto factor = static_cast<double>(config.options.get<std::int64_t>("factor"));
+    Geometry::resample(attributes, input, {0, input.rows()}, {0, input.columns()},
+                       static_cast<std::uint64_t>(factor));
     radar::note_binned(attributes, input, static_cast<std::uint32_t>(factor),
                        config.options.get<std::string>("mode") == "mean");
     for (const auto which : {Axis::Of::rows, Axis::Of::columns})

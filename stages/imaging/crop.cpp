@@ -3,6 +3,7 @@
 #include "framewire/transform.h"
 #include "stages/attribute_names.h"
 #include "stages/compute/transforms.h"
+#include "stages/diffraction/geometry.h"
 #include "stages/imaging/region.h"
 #include "stages/radar/noise.h"
 
@@ -55,6 +56,7 @@ class Crop final : public TransformType {
   void change_attributes(const StepConfig& config, const FrameFormat& input,
                          TextMap& attributes) const override {
     const Region region = Region::from(config.options, input);
+    Geometry::resample(attributes, input, region.rows, region.columns, 1);
     radar::note_cropped(attributes, region.rows, region.columns);
     Axis::resample(attributes, Axis::Of::rows, static_cast<double>(region.rows.first), 1);
     if (region.columns.first > 0 && !Axis::find(attributes, Axis::Of::columns)) {

@@ -1,0 +1,7 @@
+#include "framewire/step.h"
+
+namespace framewire {
+
+void add_integrate(Registry& /*registry*/) {}
+
+}  // namespace framewire

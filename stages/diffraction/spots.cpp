@@ -1,0 +1,7 @@
+#include "framewire/step.h"
+
+namespace framewire {
+
+void add_spots(Registry& /*registry*/) {}
+
+}  // namespace framewire

@@ -1,0 +1,7 @@
+#include "framewire/step.h"
+
+namespace framewire {
+
+void add_jungfrau(Registry& /*registry*/) {}
+
+}  // namespace framewire
