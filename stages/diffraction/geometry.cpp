@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "pipeline/base/core/text.h"
+#include "stages/diffraction/placing.h"
 
 namespace framewire {
 namespace {
@@ -75,8 +76,9 @@ void Geometry::erase(TextMap& attributes) {
 void Geometry::resample(TextMap& attributes, const FrameFormat& input, Range rows, Range columns,
                         std::uint64_t factor) {
   std::optional<Geometry> geometry = find(attributes, input);
+  const Placing known = Placing::find(attributes, input);
   erase(attributes);
-  if (!geometry) return;
+  if (!geometry) return known.resample(attributes, rows, columns, factor);
   geometry->corner =
       geometry->at(static_cast<double>(rows.first) - 0.5, static_cast<double>(columns.first) - 0.5);
   geometry->rows = rows.count / factor;

@@ -5,6 +5,7 @@
 #include "framewire/keys.h"
 #include "pipeline/base/core/limits.h"
 #include "pipeline/base/core/random.h"
+#include "stages/sources/geometry_key.h"
 #include "stages/sources/invalid_key.h"
 #include "stages/sources/radar_key.h"
 
@@ -26,6 +27,7 @@ std::vector<Key> LocalSourceType::with_shared_keys(std::vector<Key> own) {
        {"metadata", kinds::text_map(), "Labels that travel with the stream."},
        radar_key(),
        invalid_key(),
+       geometry_key(),
        {"first_id", kinds::integer(0, kHighestFirstId), "The first frame's ID.", "0"}});
   return own;
 }
@@ -34,9 +36,19 @@ SourceType::Placement LocalSourceType::placement(const StepConfig& config) const
   return config.options.get<Placement>("memory");
 }
 
-TextMap LocalSourceType::attributes(const StepConfig& config) const {
+TextMap LocalSourceType::given_attributes(const StepConfig& config) {
   TextMap attributes = radar_attributes(config.options);
   attributes.merge(invalid_attributes(config.options));
+  return attributes;
+}
+
+TextMap LocalSourceType::attributes(const StepConfig& config) const {
+  TextMap attributes = given_attributes(config);
+  if (!config.options.given("geometry")) return attributes;
+  // The format() of a source with a `shape` may itself ask for the attributes.
+  const auto shape = config.options.find<Shape>("shape");
+  follow_geometry_key(attributes, config.options,
+                      shape ? FrameFormat{*shape} : format(config).value_or(FrameFormat()));
   return attributes;
 }
 

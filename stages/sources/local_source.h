@@ -8,7 +8,7 @@ namespace framewire {
 class LocalSourceType : public SourceType {
  public:
   Placement placement(const StepConfig& config) const final;
-  /// Those of the keys `radar` and `invalid`.
+  /// Those of the keys `radar`, `invalid` and `geometry`.
   TextMap attributes(const StepConfig& config) const override;
   std::optional<std::vector<Field>> fields(const StepConfig& /*config*/) const override {
     return std::vector<Field>();
@@ -18,6 +18,9 @@ class LocalSourceType : public SourceType {
 
  protected:
   virtual std::uint32_t automatic_slots(const StepConfig& config, const RingRequest& request) const;
+  /// Those of the keys `radar` and `invalid`, for a source that has a geometry to add before it follows
+  /// that key.
+  static TextMap given_attributes(const StepConfig& config);
   /// Throws a KeyError unless they fit in a hello.
   static void check_stream_text(const StepConfig& config, const std::string& name, const TextMap& metadata);
   /// `own` followed by the shared keys.

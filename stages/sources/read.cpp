@@ -12,6 +12,7 @@
 #include "stages/formats/file_list.h"
 #include "stages/formats/frame_file.h"
 #include "stages/formats/provenance.h"
+#include "stages/sources/geometry_key.h"
 #include "stages/sources/local_source.h"
 #include "stages/sources/pipe_reader.h"
 #include "stages/sources/radar_key.h"
@@ -126,7 +127,11 @@ class Read final : public LocalSourceType {
 
   TextMap attributes(const StepConfig& config) const override {
     const FrameFileSpec spec = replayed_files(config);
-    if (PipeReader::is_pipe(spec.path)) return LocalSourceType::attributes(config);
+    if (PipeReader::is_pipe(spec.path)) {
+      TextMap attributes = given_attributes(config);
+      if (config.options.given("geometry")) follow_geometry_key(attributes, config.options, *format(config));
+      return attributes;
+    }
     const std::scoped_lock lock(opened_mutex_);
     if (opened_keys_ != keys_of(config)) open(config, spec);
     return opened_attributes_;
@@ -213,8 +218,8 @@ class Read final : public LocalSourceType {
   FrameFile open(const StepConfig& config, const FrameFileSpec& spec) const {
     FrameFile file = open_file(spec);
     check_parts(config, spec, file);
-    const TextMap given = LocalSourceType::attributes(config);
-    TextMap attributes = blaming_key("path", [&] { return file.attributes(given); });
+    TextMap attributes = blaming_key("path", [&] { return file.attributes(given_attributes(config)); });
+    follow_geometry_key(attributes, config.options, file.format());
     if (config.options.given("radar")) follow_radar_key(attributes, file.stated_attributes());
     const std::uint32_t at_once = frames_to_read_at_once(file, frames_of(config, file).codec);
     const std::scoped_lock lock(opened_mutex_);

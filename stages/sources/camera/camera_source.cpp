@@ -10,6 +10,7 @@
 #include "stages/drop_reasons.h"
 #include "stages/sources/camera/camera.h"
 #include "stages/sources/camera/gap_finder.h"
+#include "stages/sources/geometry_key.h"
 
 namespace framewire::camera {
 namespace {
@@ -28,6 +29,7 @@ class CameraSource final : public Assembler {
     intake_ = &intake;
     if (!connect()) return std::nullopt;
     stream_.format = camera_->format();
+    follow_geometry_key(stream_.attributes, config_.options, stream_.format);
     next_id_ = stream_.first_id;
     return stream_;
   }
