@@ -2,8 +2,11 @@
 #include "framewire/source.h"
 #include "pipeline/base/core/limits.h"
 #include "stages/codecs/codec_steps.h"
+#include "stages/diffraction/experiment.h"
 #include "stages/radar/noise_model.h"
 #include "stages/radar/waveform.h"
+#include "stages/sources/diffraction_keys.h"
+#include "stages/sources/diffraction_scene.h"
 #include "stages/sources/local_source.h"
 #include "stages/sources/radar_scene.h"
 #include "stages/sources/slot_writer.h"
@@ -47,6 +50,8 @@ class Generator final : public Filler {
 
   FrameStamp stamped(FrameStamp frame) override {
     frame.bytes = chunk_bytes_[last_slot_];
+    if (pattern_.diffraction)
+      frame.fields = {static_cast<double>(frame.id - first_id_) * DiffractionScene::kIncrementDeg};
     return frame;
   }
 
@@ -96,23 +101,30 @@ class Generate final : public LocalSourceType {
          kinds::named<Kind>({{"noise", Kind::noise},
                              {"scene", Kind::scene},
                              {"radar", Kind::radar},
-                             {"poisson", Kind::poisson}}),
-         "Uniform noise, bright spots that circle over a noisy background, echoes in noise, or photon "
-         "counts.",
+                             {"poisson", Kind::poisson},
+                             {"diffraction", Kind::diffraction}}),
+         "Uniform noise, bright spots that circle over a noisy background, echoes in noise, photon "
+         "counts, or those with powder rings and Bragg spots.",
          "noise"},
         {"mean", kinds::number(1e-6, 1e6),
-         "For the poisson pattern. Counts stop at the type's largest value.", "3"},
+         "For the poisson pattern, and the background of diffraction. Counts stop at the type's largest "
+         "value.",
+         "3"},
         {"compression", codec_kind(),
          "bslz4 gives chunks that liblz4 made beforehand. A stamp leaves the first 8 KiB of each "
          "uncompressed.",
          "none"},
         {"frames", kinds::integer(0), "How many frames. By default it runs until stopped."},
         {"seed", kinds::integer(0), "The same seed gives the same frames.", "0"},
-        {"distinct", kinds::integer(1, kMaxSlots), "How many images are drawn beforehand, to take turns.",
+        {"distinct", kinds::integer(1, kMaxSlots),
+         "How many images are drawn beforehand, to take turns. For diffraction, a multiple of hit_every.",
          std::to_string(TestPattern().distinct)},
-        {"stamp", kinds::boolean(), "Puts the bytes of each frame's ID, lowest first, in its first 8 values.",
+        {"stamp", kinds::boolean(),
+         "Puts the bytes of each frame's ID, lowest first, in its first 8 values. For diffraction it is off "
+         "by default.",
          "true"}};
     for (Key& key : RadarScene::keys()) own.push_back(std::move(key));
+    for (Key& key : diffraction_keys()) own.push_back(std::move(key));
     return with_shared_keys(std::move(own));
   }
 
@@ -123,8 +135,13 @@ class Generate final : public LocalSourceType {
         throw KeyError(key.name, "is for 'pattern: radar'; write that, or remove this");
     }
     const Options& options = config.options;
-    if (options.given("mean") && options.get<TestPattern::Kind>("pattern") != TestPattern::Kind::poisson)
-      throw KeyError("mean", "is for 'pattern: poisson'; write that, or remove this");
+    for (const Key& key : diffraction_keys()) {
+      if (options.given(key.name) && !is_diffraction(config))
+        throw KeyError(key.name, "is for 'pattern: diffraction'; write that, or remove this");
+    }
+    if (options.given("mean") && !is_diffraction(config) &&
+        options.get<TestPattern::Kind>("pattern") != TestPattern::Kind::poisson)
+      throw KeyError("mean", "is for 'pattern: poisson' or diffraction; write one of those, or remove this");
     if (options.get<Codec>("compression") != Codec::none && placement(config) != Placement::host)
       throw KeyError("memory", "compressed frames are made in host memory; remove this, or 'compression'");
   }
@@ -134,12 +151,18 @@ class Generate final : public LocalSourceType {
   }
 
   TextMap attributes(const StepConfig& config) const override {
+    if (is_diffraction(config)) return with_usual_experiment(given_attributes(config), config.options);
     TextMap attributes = LocalSourceType::attributes(config);
     if (!is_radar(config)) return attributes;
     radar::Noise noise;
     noise.period = config.options.get<std::int64_t>("distinct");
     noise.store(attributes);
     return RadarScene::completed(std::move(attributes), config.options);
+  }
+
+  std::optional<std::vector<Field>> fields(const StepConfig& config) const override {
+    if (!is_diffraction(config)) return LocalSourceType::fields(config);
+    return std::vector<Field>{{kAngleField, DType::f64, "deg"}};
   }
 
   std::optional<FrameFormat> format(const StepConfig& config) const override {
@@ -156,9 +179,9 @@ class Generate final : public LocalSourceType {
 
   std::unique_ptr<Source> make(const StepConfig& config, const StepContext& context) const override {
     const TestPattern pattern = pattern_of(config);
-    const StreamInfo stream =
-        stream_for(config, pattern.format.with(config.options.get<Codec>("compression")),
-                   config.options.find<std::int64_t>("frames"));
+    StreamInfo stream = stream_for(config, pattern.format.with(config.options.get<Codec>("compression")),
+                                   config.options.find<std::int64_t>("frames"));
+    stream.fields = fields(config).value();
     return make_filling_source(config.name, stream, config.options.find<double>("rate"),
                                std::make_unique<Generator>(pattern, stream, context.device), context);
   }
@@ -166,6 +189,10 @@ class Generate final : public LocalSourceType {
  private:
   static bool is_radar(const StepConfig& config) {
     return config.options.get<TestPattern::Kind>("pattern") == TestPattern::Kind::radar;
+  }
+
+  static bool is_diffraction(const StepConfig& config) {
+    return config.options.get<TestPattern::Kind>("pattern") == TestPattern::Kind::diffraction;
   }
 
   TestPattern pattern_of(const StepConfig& config) const {
@@ -178,6 +205,7 @@ class Generate final : public LocalSourceType {
     pattern.mean = options.get<double>("mean");
     if (is_radar(config) && !options.given("dtype")) pattern.format.dtype = DType::ci16;
     blaming_key("shape", [&] { pattern.format.validate(); });
+    if (is_diffraction(config)) add_diffraction(pattern, options, attributes(config));
     if (!is_radar(config)) return pattern;
     if (!traits_of(pattern.format.dtype).complex)
       throw KeyError("dtype", "echoes are complex; use a type such as ci16");

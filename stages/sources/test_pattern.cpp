@@ -8,23 +8,14 @@
 #include <vector>
 
 #include "pipeline/base/core/parallel.h"
+#include "stages/sources/diffraction_scene.h"
 #include "stages/sources/radar_scene.h"
+#include "stages/sources/test_noise.h"
 
 namespace framewire {
 namespace {
 
 constexpr std::size_t kComponentsPerTask = 1 << 18;
-
-/// SplitMix64's finaliser: random bits from a counter, so that any part can be drawn on its own.
-std::uint64_t scramble(std::uint64_t value) {
-  value *= 0x9e3779b97f4a7c15;
-  value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9;
-  value = (value ^ (value >> 27)) * 0x94d049bb133111eb;
-  return value ^ (value >> 31);
-}
-
-/// In [0, 1).
-float unit(std::uint64_t bits) { return static_cast<float>(bits >> 40) * 0x1p-24F; }
 
 std::size_t components_of(const FrameFormat& format) {
   return format.bytes() / traits_of(format.dtype).component_bytes;
@@ -38,10 +29,10 @@ class Scene {
     const float turn = static_cast<float>(image) / static_cast<float>(pattern.distinct);
     for (std::size_t i = 0; i < spots_.size(); ++i) {
       const std::uint64_t key = scramble(pattern.seed + 1) + 3 * i;
-      const float angle = 2 * std::numbers::pi_v<float> * (unit(scramble(key)) + turn);
-      const float radius = 0.1F + 0.3F * unit(scramble(key + 1));
+      const float angle = 2 * std::numbers::pi_v<float> * (unit_from(scramble(key)) + turn);
+      const float radius = 0.1F + 0.3F * unit_from(scramble(key + 1));
       spots_.at(i) = {0.5F + radius * std::cos(angle), 0.5F + radius * std::sin(angle),
-                      300 + 2000 * unit(scramble(key + 2))};
+                      300 + 2000 * unit_from(scramble(key + 2))};
     }
   }
 
@@ -51,7 +42,7 @@ class Scene {
     const auto row = static_cast<std::uint32_t>(at / width_);
     const float x = static_cast<float>(at % width_) / static_cast<float>(width_);
     const float y = static_cast<float>(row % rows_) / static_cast<float>(rows_);
-    float light = 0.1F + 0.1F * x + 0.03F * unit(noise);
+    float light = 0.1F + 0.1F * x + 0.03F * unit_from(noise);
     for (const Spot& spot : spots_) {
       light += 0.6F / (1 + spot.sharpness * ((x - spot.x) * (x - spot.x) + (y - spot.y) * (y - spot.y)));
     }
@@ -68,43 +59,6 @@ class Scene {
   std::uint32_t rows_;
   std::uint32_t width_;
   std::array<Spot, 4> spots_{};
-};
-
-/// Turns random bits into Poisson counts, by a table of their cumulative distribution.
-class PoissonCounts {
- public:
-  explicit PoissonCounts(double mean) {
-    // Counts further off are rarer than 1 in 2^53.
-    const double reach = 10 * std::sqrt(mean) + 20;
-    lowest_ = static_cast<std::uint32_t>(std::max(mean - reach, 0.0));
-    std::vector<double> sums;
-    double weight = 1;
-    double total = 0;
-    for (std::uint32_t count = lowest_; count <= mean + reach; ++count) {
-      sums.push_back(total += weight);
-      weight *= mean / (count + 1);
-    }
-    for (const double sum : sums) ends_.push_back(static_cast<std::uint64_t>(std::ldexp(sum / total, kBits)));
-    for (std::uint64_t part = 0; part < std::uint64_t{1} << kGuideBits; ++part) {
-      guide_.push_back(static_cast<std::uint32_t>(
-          std::ranges::upper_bound(ends_, part << (kBits - kGuideBits)) - ends_.begin()));
-    }
-  }
-
-  std::uint32_t count_for(std::uint64_t bits) const {
-    std::uint32_t at = guide_[bits >> (64 - kGuideBits)];
-    while (bits >> (64 - kBits) >= ends_[at]) ++at;
-    return lowest_ + at;
-  }
-
- private:
-  static constexpr int kBits = 53;
-  static constexpr int kGuideBits = 12;
-
-  std::uint32_t lowest_ = 0;
-  std::vector<std::uint64_t> ends_;
-  /// Where to begin the search, by a number's highest bits.
-  std::vector<std::uint32_t> guide_;
 };
 
 /// The sum of four uniform values, with a variance of a half.
@@ -144,12 +98,10 @@ void draw_as(const TestPattern& pattern, std::uint64_t image, T* frame) {
   constexpr float kFullScale =
       kFloat ? 1 : std::min<float>(static_cast<float>(std::numeric_limits<T>::max()), 65535);
   const std::size_t count = components_of(pattern.format);
-  const std::uint64_t key = scramble(scramble(pattern.seed + 1) + image);
+  const std::uint64_t key = image_key(pattern.seed, image);
   if (pattern.kind == TestPattern::Kind::radar) return draw_echoes(pattern, key, frame);
   const Scene scene(pattern, image);
   const PoissonCounts counts(pattern.mean);
-  constexpr auto kMostCounts =
-      static_cast<std::uint32_t>(sizeof(T) <= 2 ? std::numeric_limits<T>::max() : INT32_MAX);
   parallel_for((count + kComponentsPerTask - 1) / kComponentsPerTask, [&](std::size_t task) {
     const std::size_t first = task * kComponentsPerTask;
     const std::size_t end = std::min(count, first + kComponentsPerTask);
@@ -158,10 +110,10 @@ void draw_as(const TestPattern& pattern, std::uint64_t image, T* frame) {
         frame[i] = static_cast<T>(scene.brightness(i, scramble(key + i)) * kFullScale);
     } else if (pattern.kind == TestPattern::Kind::poisson) {
       for (std::size_t i = first; i < end; ++i)
-        frame[i] = static_cast<T>(std::min(counts.count_for(scramble(key + i)), kMostCounts));
+        frame[i] = saturated_count<T>(counts.count_for(scramble(key + i)));
     } else {
       for (std::size_t i = first; i < end; ++i) {
-        frame[i] = kFloat ? static_cast<T>(unit(scramble(key + i))) : static_cast<T>(scramble(key + i));
+        frame[i] = kFloat ? static_cast<T>(unit_from(scramble(key + i))) : static_cast<T>(scramble(key + i));
       }
     }
   });
@@ -170,6 +122,7 @@ void draw_as(const TestPattern& pattern, std::uint64_t image, T* frame) {
 }  // namespace
 
 void TestPattern::draw(std::uint64_t index, std::byte* frame) const {
+  if (kind == Kind::diffraction) return diffraction->draw(index % distinct, format.dtype, frame);
   visit_component(format.dtype,
                   [&]<class T>(T) { draw_as(*this, index % distinct, reinterpret_cast<T*>(frame)); });
 }

@@ -8,6 +8,7 @@
 
 namespace framewire {
 
+class DiffractionScene;
 class RadarScene;
 
 /// The frames of `generate`. They depend on these fields alone, so a receiver can make them again to compare.
@@ -24,6 +25,8 @@ struct TestPattern {
     radar,
     /// Photon counts of one `mean`, which stop at the type's largest value.
     poisson,
+    /// Those of `diffraction`, which has a seed and a mean of its own.
+    diffraction,
   };
 
   /// The stamp is the ID's bytes, lowest first, as the values of this many first components.
@@ -37,6 +40,7 @@ struct TestPattern {
   bool stamped = true;
   std::shared_ptr<const RadarScene> echoes{};
   double mean = 3;
+  std::shared_ptr<const DiffractionScene> diffraction{};
 
   /// The image of the stream's frame number `index`, without a stamp.
   void draw(std::uint64_t index, std::byte* frame) const;

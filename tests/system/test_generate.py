@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from files import module
-from harness import generate, write
+from harness import generate, read_rows, write
 
 
 def frames_of(rig, frames, shape, **keys):
@@ -56,7 +56,43 @@ def test_chunks_hold_the_same_frames_for_the_reference_filter(rig, shape, dtype,
 
 
 @pytest.mark.parametrize(
-    ("keys", "remedy"), [({"mean": 2}, "pattern: poisson"), ({"compression": "bslz4", "memory": "gpu"}, "host memory")]
+    ("keys", "remedy"),
+    [
+        ({"mean": 2}, "pattern: poisson"),
+        ({"compression": "bslz4", "memory": "gpu"}, "host memory"),
+        ({"spots": 2}, "pattern: diffraction"),
+        ({"pattern": "diffraction"}, "room for 20 spots"),
+        ({"pattern": "diffraction", "spots": 2, "distinct": 7}, "a multiple of 10"),
+        ({"pattern": "diffraction", "shape": [2, 50, 50]}, "two axes"),
+    ],
 )
 def test_keys_that_do_not_go_together(rig, keys, remedy):
     assert remedy in rig.run([generate(1, **keys)], status=2).log
+
+
+def diffraction(frames, **keys):
+    return generate(frames, (300, 400), pattern="diffraction", **keys)
+
+
+@pytest.mark.parametrize("beam_center_x", [150, -100])
+def test_powder_rings_are_where_the_geometry_puts_them(rig, beam_center_x):
+    place = {"distance_m": 0.04, "beam_center_x": beam_center_x, "beam_center_y": 120, "pixel_size_m": 1e-4}
+    rig.run([diffraction(4, spots=0, mean=16, geometry=place | {"wavelength_angstrom": 1.5}), write("out.npy")])
+    rows, columns = np.indices((300, 400)) + 0.5
+    q = 4 * np.pi / 0.15 * np.sin(np.arctan2(np.hypot(rows - 120, columns - beam_center_x) * 1e-4, 0.04) / 2)
+    frames = np.load(rig / "out.npy")
+    assert frames[:, q < 17].mean() == pytest.approx(16, rel=0.01)
+    assert frames[:, q < 17].var() == pytest.approx(16, rel=0.03)
+    # The 111 ring of CeO2, and its two flanks.
+    before, peak, after = (frames[:, abs(q - 20.11 - off) < 0.05].mean() for off in (-0.5, 0, 0.5))
+    assert peak == pytest.approx(32, rel=0.02)
+    assert before == pytest.approx(after, rel=0.03)
+    assert before < 0.9 * peak
+
+
+def test_hits_have_their_spots_and_every_frame_its_angle(rig):
+    source = diffraction(7, spots=40, hit_every=3, rings=False, geometry={"distance_m": 0.2})
+    rig.run([source, write("out.npy"), {"type": "stats", "path": "rows.jsonl"}])
+    found = [module("scipy.ndimage").label(frame > 25)[1] for frame in np.load(rig / "out.npy")]
+    assert found == [40, 0, 0, 40, 0, 0, 40]
+    assert [row["angle"] for row in read_rows(rig / "rows.jsonl")] == pytest.approx(np.arange(7) / 10)
