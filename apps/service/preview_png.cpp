@@ -5,6 +5,8 @@
 
 #include "pipeline/base/core/error.h"
 #include "pipeline/engine/status/report.h"
+#include "stages/diffraction/experiment.h"
+#include "stages/diffraction/geometry.h"
 
 namespace framewire {
 namespace {
@@ -16,6 +18,25 @@ nlohmann::ordered_json axis_json(const ShrinkAxis& part, const std::optional<Axi
     json["axis"] = {
         {"unit", axis->unit}, {"first", axis->first}, {"step", axis->step}, {"period", axis->period}};
   return json;
+}
+
+/// Null unless the frame has all that resolution needs.
+nlohmann::ordered_json geometry_json(const Picture& picture) {
+  if (!picture.attributes) return nullptr;
+  const auto geometry = Geometry::find(*picture.attributes, picture.format);
+  const double wavelength = number_in(*picture.attributes, kWavelengthAttribute).value_or(0);
+  if (!geometry || wavelength <= 0) return nullptr;
+  return {{"corner_m", geometry->corner},
+          {"row_step_m", geometry->row_step},
+          {"column_step_m", geometry->column_step},
+          {"wavelength_angstrom", wavelength}};
+}
+
+nlohmann::ordered_json profile_json(const std::optional<Profile>& profile) {
+  if (!profile) return nullptr;
+  return {{"step", profile->step},
+          {"columns", axis_json(profile->columns, profile->axis)},
+          {"values", profile->values}};
 }
 
 std::string caption_of(const std::string& step, const Picture& picture, const GreyLevels& grey) {
@@ -39,6 +60,10 @@ std::string caption_of(const std::string& step, const Picture& picture, const Gr
                {"marks", marks},
                {"made_on", picture.made_on_gpu ? "gpu" : "cpu"},
                {"borrowed_s", to_seconds(picture.borrowed_for)}};
+  const bool is_curve = !picture.format.is_table() && picture.format.rows() == 1;
+  caption["values"] = is_curve ? Json(picture.pixels) : Json();
+  caption["profile"] = profile_json(picture.profile);
+  caption["geometry"] = geometry_json(picture);
   caption["is_table"] = picture.format.is_table();
   caption["fields"] = to_json(picture.fields);
   for (std::size_t i = 0; i < picture.fields.size(); ++i) {

@@ -41,6 +41,9 @@ export function duration(seconds) {
   return seconds < 172800 ? `${(seconds / 3600).toFixed(1)} h` : `${Math.round(seconds / 86400)} days`;
 }
 
+/** @param {import("./types.js").Axis} axis */
+export const unitOf = ({ unit }) => unit.replace("angstrom", "Å");
+
 /** @param {import("./types.js").Format} format */
 export function frameFormat(format) {
   if (format.columns) return `table of ${counted(format.columns.length, "column")}`;

@@ -45,6 +45,18 @@ export function valueOf({ low, high, scale }, level) {
 }
 
 /**
+ * The reverse, with fractions.
+ * @param {Caption} caption
+ * @param {number} value
+ */
+export function levelOf({ low, high, scale }, value) {
+  if (value <= low) return BLACK;
+  if (value >= high) return WHITE;
+  const share = scale === "log" ? Math.log(value / low) / Math.log(high / low) : (value - low) / (high - low);
+  return BLACK + share * (WHITE - BLACK);
+}
+
+/**
  * The whole frame's rows and columns.
  * @param {Caption} caption
  * @returns {[number, number]}

@@ -1,14 +1,17 @@
 // Draws a picture with its axes and marks. A frame of one row is drawn as a curve.
 import { colour, curve, label } from "./canvas.js";
-import { figure } from "./format.js";
-import { BLACK, NO_VALUE, WHITE, sidesOf, valueOf } from "./picture.js";
+import { figure, unitOf } from "./format.js";
+import { BLACK, WHITE, levelOf, sidesOf, valueOf } from "./picture.js";
+import { drawRings } from "./resolution.js";
 
 /** @typedef {import("./canvas.js").Pen} Pen */
 /** @typedef {import("./picture.js").Picture} Picture */
 /** @typedef {import("./projection.js").Projection} Projection */
 
 /** @type {Record<string, string>} */
-const QUANTITIES = { m: "Range", "m/s": "Velocity", Hz: "Frequency" };
+const QUANTITIES = { m: "Range", "m/s": "Velocity", Hz: "Frequency", "1/nm": "q", "1/angstrom": "q" };
+/** @type {Record<string, string>} */
+const ANGLES = { Column: "2θ", Row: "χ" };
 const MARK_COLOUR = "#ff6b72";
 
 /**
@@ -20,21 +23,23 @@ function headingOf({ axis, range }, otherwise) {
   if (!axis) return { title: otherwise, divisor: 1 };
   const span = Math.abs(axis.step) * (range[1] - range[0]);
   const thousands = axis.unit === "Hz" ? [1e3, 1e6, 1e9].filter((size) => span >= 2 * size).length : 0;
-  const unit = ["", "k", "M", "G"][thousands] + axis.unit;
-  return { title: `${QUANTITIES[axis.unit] ?? otherwise} (${unit})`, divisor: 1000 ** thousands };
+  const unit = ["", "k", "M", "G"][thousands] + unitOf(axis);
+  const quantity = axis.unit === "deg" ? ANGLES[otherwise] : QUANTITIES[axis.unit];
+  return { title: `${quantity ?? otherwise} (${unit})`, divisor: 1000 ** thousands };
 }
 
 /** @type {(box: import("./canvas.js").Box, level: number) => number} */
 const heightOfLevel = ({ top, height }, level) => top + (height * (WHITE - level)) / (WHITE - BLACK);
 
 /** @type {(pen: Pen, picture: Picture, projection: Projection) => void} */
-function drawCurve(pen, { levels, caption: { columns } }, { box, across }) {
-  /** @type {(level: number, pixel: number) => ?[number, number]} */
-  const pointOf = (level, pixel) => {
+function drawCurve(pen, { caption }, { box, across }) {
+  const { columns, values } = caption;
+  /** @type {(value: ?number, pixel: number) => ?[number, number]} */
+  const pointOf = (value, pixel) => {
     const x = across.toCanvas(columns.first + (pixel + 0.5) * columns.factor);
-    return level === NO_VALUE ? null : [x, heightOfLevel(box, level)];
+    return value === null ? null : [x, heightOfLevel(box, levelOf(caption, value))];
   };
-  curve(pen, Array.from(levels, pointOf), colour("accent"), box.top + box.height);
+  curve(pen, (values ?? []).map(pointOf), colour("accent"), box.top + box.height);
 }
 
 /** @type {(pen: Pen, painted: OffscreenCanvas, picture: Picture, projection: Projection) => void} */
@@ -51,21 +56,30 @@ function drawImage(pen, painted, { caption: { rows, columns } }, { across, down 
 function drawMarks(pen, { caption }, { across, down }) {
   pen.strokeStyle = MARK_COLOUR;
   pen.lineWidth = 1.5;
+  // Smaller where they would cover the picture.
+  const radius = Math.max(3, Math.min(8, Math.sqrt((across.length * down.length) / caption.marks.length) / 8));
   for (const [row, column] of caption.marks) {
     pen.beginPath();
-    pen.arc(across.toCanvas(column + 0.5), down.toCanvas(row + 0.5), 8, 0, 2 * Math.PI);
+    pen.arc(across.toCanvas(column + 0.5), down.toCanvas(row + 0.5), radius, 0, 2 * Math.PI);
     pen.stroke();
   }
 }
 
-/** @type {(pen: Pen, picture: Picture, projection: Projection, isCurve: boolean) => void} */
-function drawAxes(pen, { caption }, { box, across, down }, isCurve) {
+/** @type {(pen: Pen, box: import("./canvas.js").Box, across: import("./projection.js").Ruler) => void} */
+export function drawAxisBelow(pen, box, across) {
   const bottom = box.top + box.height;
-  const [below, beside] = [headingOf(across, "Column"), headingOf(down, "Row")];
+  const { title, divisor } = headingOf(across, "Column");
   for (const { value, position } of across.ticks(64)) {
-    label(pen, figure(value / below.divisor, 7), position, bottom + 12, "center");
+    label(pen, figure(value / divisor, 7), position, bottom + 12, "center");
     pen.fillRect(Math.round(position), bottom, 1, 4);
   }
+  label(pen, title, box.left + box.width / 2, bottom + 28, "center");
+}
+
+/** @type {(pen: Pen, picture: Picture, projection: Projection, isCurve: boolean) => void} */
+function drawAxes(pen, { caption }, { box, across, down }, isCurve) {
+  drawAxisBelow(pen, box, across);
+  const beside = headingOf(down, "Row");
   const levelTicks = [BLACK, (BLACK + WHITE) / 2, WHITE].map((level) => ({
     value: valueOf(caption, level),
     position: heightOfLevel(box, level),
@@ -74,7 +88,6 @@ function drawAxes(pen, { caption }, { box, across, down }, isCurve) {
     label(pen, isCurve ? figure(value) : figure(value / beside.divisor, 7), box.left - 8, position, "right");
     pen.fillRect(box.left - 4, Math.round(position), 4, 1);
   }
-  label(pen, below.title, box.left + box.width / 2, bottom + 28, "center");
   if (isCurve) return;
   pen.save();
   pen.rotate(-Math.PI / 2);
@@ -82,8 +95,8 @@ function drawAxes(pen, { caption }, { box, across, down }, isCurve) {
   pen.restore();
 }
 
-/** @type {(pen: Pen, painted: OffscreenCanvas, picture: Picture, projection: Projection) => void} */
-export function drawPicture(pen, painted, picture, projection) {
+/** @type {(pen: Pen, painted: OffscreenCanvas, picture: Picture, projection: Projection, isMarked: boolean) => void} */
+export function drawPicture(pen, painted, picture, projection, isMarked) {
   const { left, top, width, height } = projection.box;
   const isCurve = sidesOf(picture.caption)[0] === 1;
   pen.save();
@@ -92,7 +105,9 @@ export function drawPicture(pen, painted, picture, projection) {
   pen.fillStyle = colour("inset");
   pen.fill();
   isCurve ? drawCurve(pen, picture, projection) : drawImage(pen, painted, picture, projection);
-  drawMarks(pen, picture, projection);
+  const { geometry } = picture.caption;
+  if (isMarked && geometry && !isCurve) drawRings(pen, geometry, projection);
+  if (isMarked) drawMarks(pen, picture, projection);
   pen.restore();
   drawAxes(pen, picture, projection, isCurve);
 }

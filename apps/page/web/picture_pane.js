@@ -1,11 +1,12 @@
 // The picture on its canvas: which region is in view, and how the pointer moves that.
 import { startDrawing } from "./canvas.js";
 import { setText } from "./dom.js";
-import { dotted, figure } from "./format.js";
+import { dotted, figure, unitOf } from "./format.js";
 import { paint } from "./palettes.js";
 import { BLACK, NO_VALUE, WHITE, sidesOf, valueOf } from "./picture.js";
 import { drawPicture } from "./picture_drawing.js";
 import { project } from "./projection.js";
+import { inverseResolution } from "./resolution.js";
 
 /** @typedef {import("./picture.js").Picture} Picture */
 /** @typedef {import("./projection.js").Range} Range */
@@ -27,7 +28,7 @@ function within(start, size, length) {
 export class PicturePane {
   /** @type {?Region} With none, the whole frame. */
   region = null;
-  /** @type {?{picture: Picture, painted: OffscreenCanvas}} */
+  /** @type {?{picture: Picture, painted: OffscreenCanvas, isMarked: boolean}} */
   #shown = null;
   /** @type {?import("./projection.js").Projection} */
   #projection = null;
@@ -63,10 +64,11 @@ export class PicturePane {
   /**
    * @param {?Picture} picture
    * @param {string} palette
+   * @param {boolean} isMarked Whether what steps found is drawn on it, and any resolution rings.
    */
-  show(picture, palette) {
+  show(picture, palette, isMarked) {
     if (String(picture?.caption.shape) !== String(this.#shown?.picture.caption.shape)) this.region = null;
-    this.#shown = picture && { picture, painted: paint(picture, palette) };
+    this.#shown = picture && { picture, painted: paint(picture, palette), isMarked };
     this.#draw();
   }
 
@@ -129,11 +131,11 @@ export class PicturePane {
     this.#canvas.classList.toggle("zoomed", this.region !== null);
     this.#projection = null;
     if (this.#shown) {
-      const { picture, painted } = this.#shown;
+      const { picture, painted, isMarked } = this.#shown;
       const [rows, columns] = sidesOf(picture.caption);
       const region = this.region ?? { rows: [0, rows], columns: [0, columns] };
       this.#projection = project(picture.caption, region, width, height);
-      drawPicture(pen, painted, picture, this.#projection);
+      drawPicture(pen, painted, picture, this.#projection, isMarked);
     }
     this.#readOut();
   }
@@ -156,9 +158,16 @@ export class PicturePane {
     if (level === undefined) return null;
     /** @type {(ruler: import("./projection.js").Ruler, name: string, index: number) => string} */
     const place = (ruler, name, index) =>
-      ruler.axis ? `${figure(ruler.valueAt(index), 4)} ${ruler.axis.unit}` : `${name} ${index}`;
+      ruler.axis ? `${figure(ruler.valueAt(index), 4)} ${unitOf(ruler.axis)}` : `${name} ${index}`;
     const relation = level === BLACK ? "≤" : level === WHITE ? "≥" : "≈";
-    const value = level === NO_VALUE ? "no finite value" : `${relation} ${figure(valueOf(caption, level))}`;
-    return dotted([place(down, "row", row), place(across, "column", column), value]);
+    const exact = caption.values?.[pixelOf(caption.columns, column)] ?? null;
+    const value = exact === null ? `${relation} ${figure(valueOf(caption, level))}` : figure(exact, 5);
+    const inverse = caption.geometry ? inverseResolution(caption.geometry, row + 0.5, column + 0.5) : 0;
+    return dotted([
+      place(down, "row", row),
+      place(across, "column", column),
+      inverse > 0 && `d ${figure(1 / inverse, 4)} Å`,
+      level === NO_VALUE ? "no finite value" : value,
+    ]);
   }
 }

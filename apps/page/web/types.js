@@ -88,6 +88,8 @@
 /** @typedef {{first: number, count: number, factor: number, axis: ?Axis}} Part */
 /** @typedef {Field & {value: string}} FieldValue */
 /** @typedef {{name: string, rows: number, columns: {name: string, unit: string, values: (?number)[]}[]}} Excerpt */
+/** @typedef {{step: string, columns: Part, values: (?number)[]}} Profile */
+/** @typedef {{corner_m: number[], row_step_m: number[], column_step_m: number[], wavelength_angstrom: number}} Geometry */
 
 /**
  * @typedef {object} Caption
@@ -104,6 +106,9 @@
  * @property {?number} min
  * @property {?number} max
  * @property {[number, number][]} marks
+ * @property {?(?number)[]} values
+ * @property {?Profile} profile
+ * @property {?Geometry} geometry
  * @property {FieldValue[]} fields
  * @property {Excerpt[]} tables
  * @property {boolean} is_table

@@ -6,6 +6,7 @@ import { count, counted, dotted, figure, frameFormat, sentence } from "./format.
 import { drawHistogram } from "./histogram.js";
 import { decodePicture } from "./picture.js";
 import { PicturePane } from "./picture_pane.js";
+import { ProfilePane } from "./profile.js";
 import { ask, repeat } from "./requests.js";
 
 /** @typedef {import("./types.js").Step} Step */
@@ -18,8 +19,11 @@ const SWITCHES = /** @type {const} */ (["scale", "reduce", "palette"]);
 /** @param {string} id */
 const input = (id) => /** @type {HTMLInputElement} */ (byId(id));
 
-/** @param {Caption} caption */
-function describe(caption) {
+/**
+ * @param {Caption} caption
+ * @param {Step[]} steps
+ */
+function describe(caption, steps) {
   const { shape, dtype, rows, columns, marks, min, max } = caption;
   if (caption.is_table) return `Frame ${count(caption.frame)}`;
   const isReduced = rows.factor * columns.factor > 1;
@@ -28,7 +32,7 @@ function describe(caption) {
     frameFormat({ shape, dtype }) + (dtype.startsWith("c") ? ", magnitude" : ""),
     isReduced && `${caption.reduce} of ${rows.factor} × ${columns.factor}`,
     min !== null && max !== null && `${figure(min, 4)} to ${figure(max, 4)}`,
-    marks.length > 0 && counted(marks.length, "detection"),
+    marks.length > 0 && counted(marks.length, steps.some(({ type }) => type === "spots") ? "spot" : "detection"),
   ]);
 }
 
@@ -54,6 +58,7 @@ export class Viewer {
   #isPaused = false;
   #request = new AbortController();
   #pane = new PicturePane(byId("picture"), byId("readout"), () => this.#request.abort());
+  #profile = new ProfilePane();
   #onStep;
 
   /** @param {(step: string) => void} onStep Is told which step is shown. */
@@ -64,6 +69,7 @@ export class Viewer {
     byId("zoom-in").addEventListener("click", () => this.#pane.zoom(2));
     byId("zoom-out").addEventListener("click", () => this.#pane.zoom(1 / 2));
     byId("zoom-fit").addEventListener("click", () => this.#pane.fit());
+    byId("marked").addEventListener("change", () => this.#picture && this.#show(this.#picture));
     byId("pause").addEventListener("click", () => this.#pause(!this.#isPaused));
     for (const name of SWITCHES) {
       for (const button of byId(name).querySelectorAll("button")) {
@@ -178,11 +184,14 @@ export class Viewer {
     input("plane").max = String(planes - 1);
     byId("no-picture").hidden = picture !== null;
     setText(byId("no-picture"), whyNone);
-    setText(byId("caption"), caption ? describe(caption) : "");
+    setText(byId("caption"), caption ? describe(caption, this.#steps) : "");
     showFields(caption?.fields ?? []);
     showExcerpts(caption?.tables ?? [], this.#steps.find(({ name }) => name === caption?.step));
     const drawn = isTable ? null : picture;
-    this.#pane.show(drawn, palette);
+    // Once there, it stays for the step, or it would come and go with the frames that have marks.
+    if (!caption || caption.geometry || caption.marks.length > 0) byId("marked-label").hidden = !caption;
+    this.#profile.show(caption);
+    this.#pane.show(drawn, palette, input("marked").checked);
     drawHistogram(byId("histogram"), drawn, palette);
   }
 }

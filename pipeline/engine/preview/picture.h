@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -47,12 +48,23 @@ struct TableExcerpt {
   std::vector<std::pair<Column, std::vector<double>>> columns{};
 };
 
+/// One row with a unit that a step has made of a frame of several, such as its azimuthal profile.
+struct Profile {
+  std::string step;
+  ShrinkAxis columns;
+  Axis axis;
+  /// Each is the peak of those that it stands for.
+  std::vector<float> values{};
+};
+
 /// A part of one frame, made small. Complex values are taken by their magnitude.
 struct Picture {
   FrameStamp frame;
   std::vector<Field> fields;
   /// Of a step that passes on tables, the picture is one blank pixel.
   FrameFormat format;
+  /// Of the frames that the step passes on.
+  std::shared_ptr<const TextMap> attributes;
   std::vector<TableExcerpt> tables;
   std::uint64_t plane = 0;
   ShrinkAxis rows;
@@ -64,6 +76,8 @@ struct Picture {
   std::vector<float> pixels;
   /// What steps found in that part of that frame.
   std::vector<Mark> marks;
+  /// The first that a step made of that frame.
+  std::optional<Profile> profile;
   /// Where it was made, and how long the frame's memory was borrowed for that.
   bool made_on_gpu = false;
   Duration borrowed_for{};

@@ -88,6 +88,7 @@ Picture PictureMaker::read_frame(const PictureView& view, std::size_t step, Fram
   pipeline_.lanes[place.lane].fill(picture.frame, plan_.numbers.steps[step].output, value);
   picture.fields = plan_.numbers.fields_at(plan_.numbers.steps[step].output);
   picture.format = plan_.values[value].format;
+  picture.attributes = {plan_.config, &attributes};
   picture.tables = tables_of(step, place);
   if (picture.format.is_table()) return picture;
   picture.plane = std::min<std::uint64_t>(view.plane, picture.format.planes() - 1);
@@ -97,6 +98,7 @@ Picture PictureMaker::read_frame(const PictureView& view, std::size_t step, Fram
   picture.column_axis = Axis::find(attributes, Axis::Of::columns);
   picture.takes_peak = view.takes_peak.value_or(picture.column_axis.has_value());
   picture.marks = marks_on(picture, step, place.lane);
+  picture.profile = profile_of(picture, step, place);
   shrink(picture, step, place);
   return picture;
 }
@@ -184,6 +186,26 @@ std::vector<Mark> PictureMaker::marks_on(const Picture& picture, std::size_t ste
     }
   }
   return marks;
+}
+
+std::optional<Profile> PictureMaker::profile_of(const Picture& picture, std::size_t step, FramePlace place) {
+  const Plan::Step& shown = plan_.steps[step];
+  for (std::size_t index = 1; index < plan_.steps.size() && picture.format.rows() > 1; ++index) {
+    const StepConfig& maker = plan_.config->steps[index];
+    const Plan::Value& made = plan_.values[plan_.steps[index].output];
+    const auto axis = Axis::find(maker.output_attributes, Axis::Of::columns);
+    if (!axis || !made.stored || !made.format.is_plain_array() ||
+        made.format.elements() != made.format.columns() || value_taken_by(plan_, maker) != shown.output ||
+        !has_passed(plan_, shown.behind, plan_.steps[index].behind))
+      continue;
+    Picture row;
+    row.columns = fit_axis({.pixels = kLargestPictureSide}, made.format.columns());
+    row.takes_peak = true;
+    shrink(row, index, place);
+    add_pixels(row);
+    return Profile{maker.name, row.columns, *axis, std::move(row.pixels)};
+  }
+  return std::nullopt;
 }
 
 }  // namespace framewire

@@ -26,6 +26,7 @@ class PictureMaker {
   std::vector<TableExcerpt> tables_of(std::size_t step, FramePlace place) const;
   void shrink(Picture& picture, std::size_t step, FramePlace place);
   std::vector<Mark> marks_on(const Picture& picture, std::size_t step, std::uint32_t lane) const;
+  std::optional<Profile> profile_of(const Picture& picture, std::size_t step, FramePlace place);
 
   const Pipeline& pipeline_;
   const Plan& plan_;
