@@ -5,9 +5,11 @@ list(FILTER sources EXCLUDE REGEX "/apps/(library/|python/|command/(main|manuals
 # A program that links this adds the engine: framewire_whole, or framewire_shared.
 add_library(framewire_apps STATIC ${sources})
 find_package(PNG REQUIRED)
+# For the simulated detector's messages.
+pkg_check_modules(simulator REQUIRED IMPORTED_TARGET libcbor libcrypto)
 target_link_libraries(framewire_apps
   PUBLIC framewire_options fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE PkgConfig::httplib PkgConfig::prometheus PNG::PNG)
+  PRIVATE PkgConfig::httplib PkgConfig::prometheus PkgConfig::simulator PNG::PNG)
 if(FRAMEWIRE_WITH_CUDA)
   target_link_libraries(framewire_apps PUBLIC CUDA::cudart_static)
 endif()

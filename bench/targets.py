@@ -2,8 +2,8 @@
 
 python3 bench/targets.py [GROUP]... [--quick] [--json FILE]
 
-The groups are shm, gpu, tcp, checksums, codec, codec_on_cpu, record, replay, jobs, kernels, batch, floors, radar,
-python, cpu, latency, steady, steady_files and rdma; by default all. Most need a GPU, and rdma needs
+The groups are shm, gpu, tcp, checksums, codec, codec_on_cpu, record, replay, jobs, diffraction, kernels, batch,
+floors, radar, python, cpu, latency, steady, steady_files and rdma; by default all. Most need a GPU, and rdma needs
 FRAMEWIRE_RDMA_HOST. Files go where `framewire bench` puts them, which is tmpfs. What cannot be measured is named with
 the reason. Exits with 1 on a miss.
 """
@@ -133,9 +133,9 @@ def codec_on_cpu() -> Iterator[Row]:
         yield Row(f"to {work} on one core", rates.ours, "`bitshuffle`", rates.reference, "GB/s", at_least=1)
 
 
-def job_results(*cases: str) -> list[dict[str, Any]]:
+def job_results(*cases: str, seconds: float = 0.4) -> list[dict[str, Any]]:
     need_gpu()
-    return list(product.bench_report("--only", *cases, "--seconds", "0.4", "--rounds", str(ROUNDS))["results"])
+    return list(product.bench_report("--only", *cases, "--seconds", str(seconds), "--rounds", str(ROUNDS))["results"])
 
 
 def against_line_rate(work: str, result: dict[str, Any], at_least: float | None = None) -> Row:
@@ -174,6 +174,13 @@ def jobs() -> Iterator[Row]:
     npy, packed = job_results("file-to-file")
     yield against_line_rate(".npy, corrected, binned, measured and recorded", npy)
     yield against_line_rate("a bslz4 recording, corrected, binned, measured and recorded", packed)
+
+
+def diffraction() -> Iterator[Row]:
+    unsplit, bbox = job_results("diffraction", seconds=1)
+    work = "liblz4's chunks over shm://, integrated unsplit, searched for spots, and the hits recorded"
+    yield against_line_rate(work, unsplit, 1.5)
+    yield against_line_rate("the same with `bbox`", bbox, 1)
 
 
 def rdma() -> Iterator[Row]:
@@ -275,7 +282,7 @@ def steady_files() -> Iterator[Row]:
 GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
     group.__name__: group
     for group in (
-        *(shm, gpu, tcp, checksums, codec, codec_on_cpu, record, replay, jobs),
+        *(shm, gpu, tcp, checksums, codec, codec_on_cpu, record, replay, jobs, diffraction),
         *(kernels, batch, floors, radar, python, cpu, latency, steady, steady_files, rdma),
     )
 }

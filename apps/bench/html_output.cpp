@@ -103,6 +103,7 @@ std::string title_of(const std::string& group) {
       {"decode", "Compressed frames into correct, bin 2, stats"},
       {"replay", "Files into correct, bin 2, stats"},
       {"file-to-file", "Files through correct, bin 2, stats to a recording"},
+      {"diffraction", "Compressed frames into integrate, spots and veto, with the hits recorded"},
       {"config", "Your config"}};
   return titles.at(group);
 }

@@ -13,6 +13,14 @@ using From = Job::From;
 
 std::string counted(unsigned writers) { return fmt::format("{} writer{}", writers, writers == 1 ? "" : "s"); }
 
+/// 1,000, or fewer where those would crowd a frame. Too small a frame has none.
+std::uint32_t spots_for(const Shape& shape) {
+  constexpr std::uint64_t kSide = 24;
+  constexpr std::uint64_t kFewest = 8;
+  const std::uint64_t room = (shape[0] / kSide) * (shape[1] / kSide);
+  return room < kFewest ? 0 : static_cast<std::uint32_t>(std::min<std::uint64_t>(room, 1000));
+}
+
 Case case_of(const Rig& rig, const Shape& shape, std::string group, std::string name, const Job& job) {
   const bool on_gpu = rig.near_gpu && job.from != From::memory;
   Case added = one_way(rig, rig.transports.front(), false, on_gpu, kMiB);
@@ -21,6 +29,7 @@ Case case_of(const Rig& rig, const Shape& shape, std::string group, std::string 
   for (trials::End* end : {added.near.data(), added.far.data()}) {
     end->shape = shape;
     end->counts = true;
+    end->spots = job.split ? spots_for(shape) : 0;
   }
   added.far[0].codec = job.codec;
   if (job.from != From::link) added.far.clear();
@@ -64,6 +73,15 @@ std::vector<Case> job_cases(const Rig& rig, const Shape& shape, std::size_t fold
        .read_writers = several,
        .has_steps = true,
        .writers = several});
+  if (spots_for(shape) == 0) return cases;
+  for (const auto& [name, split] : {std::pair{"unsplit", Job::Split::none}, {"bbox", Job::Split::bbox}}) {
+    add("diffraction", name,
+        {.from = From::link,
+         .codec = Codec::bslz4,
+         .split = split,
+         .writers = several,
+         .recorded_codec = Codec::bslz4});
+  }
   return cases;
 }
 

@@ -55,6 +55,7 @@ PipelineConfig config_of(const JobStream& stream, const fs::path& home, const Re
   const Job& job = stream.subject.job.value();
   std::string text = "pipeline:\n" + source_step(stream);
   if (job.has_steps) text += ImagingJob::steps();
+  if (stream.diffraction != nullptr) text += stream.diffraction->steps("receive");
   if (job.writers > 0) text += write_step(*stream.output, job.writers, job.recorded_codec);
   if (stream.input != nullptr) link_folders(stream.input->files, home, "in");
   if (stream.output != nullptr) link_folders(*stream.output, home, "out");
@@ -127,6 +128,11 @@ EndResult JobStream::run(Peer& peer) const {
                                                    peer.channels(subject.transport).overrides("receive", 0)));
   if (interrupted()) return result;
   if (result.frames == 0) throw RunError("no frame was done in that time; raise --seconds");
+  if (diffraction != nullptr) {
+    diffraction->verify(home, *output / kRecording, result.frames);
+    result.verified_frames = result.frames;
+    return result;
+  }
   const std::uint64_t period = input != nullptr ? input->frames : UINT64_MAX;
   if (output != nullptr)
     result.verified_frames = read_back(*output / kRecording, result.frames, pattern, period, steps);

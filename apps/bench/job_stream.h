@@ -5,6 +5,7 @@
 #include "apps/bench/cases.h"
 #include "apps/bench/scratch.h"
 #include "apps/link_trials/peer.h"
+#include "apps/sample_jobs/diffraction_job.h"
 #include "apps/sample_jobs/imaging_job.h"
 
 namespace framewire::bench {
@@ -28,6 +29,7 @@ struct JobStream {
   // As far as the job has them.
   const JobInput* input = nullptr;
   const ImagingJob* steps = nullptr;
+  const DiffractionJob* diffraction = nullptr;
   const Scratch* output = nullptr;
 
   /// Runs it, and then compares its statistics and its recording with what they should be. Whatever goes

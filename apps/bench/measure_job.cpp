@@ -25,7 +25,8 @@ constexpr std::uint64_t kFewestFrames = 4;
 std::size_t chunk_bytes_of(const TestPattern& pattern) {
   std::vector<std::byte> pixels(pattern.format.bytes());
   std::vector<std::byte> chunk(pattern.format.with(Codec::bslz4).bytes());
-  pattern.draw(0, pixels.data());
+  // Not the first, which may have spots.
+  pattern.draw(1, pixels.data());
   return Bslz4Encoder(size_of(pattern.format.dtype)).encode(pixels, chunk.data());
 }
 
@@ -46,6 +47,10 @@ class JobBench::Measurement {
         result_(result),
         on_disk_(job_.has_files() && !std::ranges::all_of(bench.folders_, &Folder::in_memory)) {
     if (job_.has_steps && !bench_.steps_) bench_.steps_.emplace(pattern_);
+    if (job_.split) {
+      diffraction_.emplace(*pattern_.diffraction,
+                           DiffractionJob::Settings{pattern_.distinct, job_.split == Job::Split::bbox});
+    }
     if (bench_.chunk_bytes_ == 0) bench_.chunk_bytes_ = chunk_bytes_of(pattern_);
     // The folders may share a file system, and one writer has only the first.
     if (job_.has_files()) room_ = std::ranges::min(bench_.folders_, {}, &Folder::room_bytes).room_bytes;
@@ -65,13 +70,16 @@ class JobBench::Measurement {
     if (job_.writers > 0) {
       const double bytes = job_.has_steps ? static_cast<double>(bench_.steps_->output_format().bytes())
                                           : bytes_of(job_.recorded_codec);
-      stream.most_frames = frames_within(room_, bytes, job_.writers);
-      const double rate = pwrite_loop(loop_of(job_.writers), Scratch(bench_.folders_), room_) / bytes;
+      const std::uint32_t for_each_recorded = diffraction_ ? kHitEvery : 1;
+      stream.most_frames = frames_within(room_, bytes, job_.writers) * for_each_recorded;
+      const double rate =
+          pwrite_loop(loop_of(job_.writers), Scratch(bench_.folders_), room_) / bytes * for_each_recorded;
       add_bound(with_threads("pwrite", job_.writers), rate);
       if (on_disk_) stream.most_frames = std::min(stream.most_frames, frames_in_time(rate, job_.writers));
       stream.output = &output.emplace(bench_.folders_);
     }
     if (job_.has_steps) stream.steps = &*bench_.steps_;
+    if (diffraction_) stream.diffraction = &*diffraction_;
     take(stream.run(bench_.peer_));
   }
 
@@ -182,6 +190,7 @@ class JobBench::Measurement {
   /// What may yet be written.
   std::uint64_t room_ = 0;
   std::optional<JobInput> input_;
+  std::optional<DiffractionJob> diffraction_;
   /// A figure for each round.
   std::vector<double> rates_, cpu_cores_, line_rates_;
   std::map<std::string, std::vector<double>> bounds_;

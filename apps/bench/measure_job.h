@@ -5,7 +5,7 @@
 
 namespace framewire::bench {
 
-/// Measures the cases that have a job, which all have the same frames.
+/// Measures the cases that have a job, which all have frames of one shape.
 class JobBench {
  public:
   JobBench(trials::Peer& peer, std::vector<Folder> folders) : peer_(peer), folders_(std::move(folders)) {}

@@ -7,6 +7,7 @@
 #include "apps/bench/output.h"
 #include "apps/bench/own_config.h"
 #include "apps/command/commands.h"
+#include "apps/command/shape_option.h"
 #include "apps/process/exit_status.h"
 #include "apps/process/signals.h"
 #include "pipeline/base/core/text.h"
@@ -30,22 +31,10 @@ Rig rig_of(const trials::Peer& peer, const BenchArguments& arguments) {
   return rig;
 }
 
-Shape job_shape(const std::string& text) {
-  const std::vector<std::string> axes = split(lowercase(text), 'x');
-  const std::int64_t rows = axes.size() == 2 ? parse_integer(trimmed(axes[0])).value_or(0) : 0;
-  const std::int64_t columns = axes.size() == 2 ? parse_integer(trimmed(axes[1])).value_or(0) : 0;
-  if (rows < 2 || columns < 8)
-    throw InputError(fmt::format("--shape is '{}'; give rows and columns, from 2x8 up", printable(text)));
-  const FrameFormat format{{static_cast<std::uint64_t>(rows), static_cast<std::uint64_t>(columns)},
-                           DType::u16};
-  format.validate();
-  return format.shape;
-}
-
 std::vector<Case> chosen_cases(const Rig& rig, const BenchArguments& arguments) {
   const std::vector<std::string>& beginnings = arguments.only;
   std::vector<Case> jobs =
-      job_cases(rig, job_shape(arguments.shape), arguments.folders.size(), arguments.writers);
+      job_cases(rig, shape_of_option(arguments.shape, {2, 8}), arguments.folders.size(), arguments.writers);
   if (beginnings.empty() && !arguments.folders.empty()) return jobs;
   std::vector<Case> all = standard_cases(rig);
   // Jobs measure this host, which is then the sensor's.

@@ -42,6 +42,30 @@ struct DemoArguments {
   HttpArguments http;
 };
 
+struct SimulateArguments {
+  std::string kind;
+  std::uint64_t frames = 100;
+  double rate = 20;
+  double mean = 3;
+  std::uint32_t spots = 100;
+  std::uint32_t hit_every = 10;
+  std::uint64_t seed = 0;
+  // For dectris.
+  std::optional<std::string> listen;
+  std::string protocol = "stream2";
+  std::string shape = "1062x1028";
+  std::string dtype = "u16";
+  std::uint32_t thresholds = 1;
+  std::uint64_t series = 1;
+  // For jungfrau.
+  std::string to = "udp://127.0.0.1:50001";
+  std::uint32_t modules = 1;
+  std::uint32_t ports = 1;
+  std::string dark;
+  std::uint64_t first_frame = 1;
+  std::string calibration;
+};
+
 /// With neither, the peer is a second process on this host.
 struct PeerArguments {
   std::string listen;
@@ -78,6 +102,7 @@ int serve_command(const RunArguments& arguments);
 int check_command(const ConfigArguments& arguments);
 int steps_command(const StepsArguments& arguments);
 int demo_command(const DemoArguments& arguments);
+int simulate_command(const SimulateArguments& arguments);
 int bench_command(const BenchArguments& arguments);
 int doctor_command(const DoctorArguments& arguments);
 

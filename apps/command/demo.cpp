@@ -5,15 +5,18 @@
 #include "apps/process/child_process.h"
 #include "apps/process/exit_status.h"
 #include "apps/process/signals.h"
+#include "apps/sample_jobs/diffraction_job.h"
 #include "apps/sample_jobs/imaging_job.h"
 #include "apps/sample_jobs/radar_job.h"
 #include "apps/service/watchers.h"
+#include "apps/simulator/eiger_server.h"
 #include "config/loader/load_config.h"
 #include "pipeline/base/core/log.h"
 #include "pipeline/base/core/random.h"
 #include "pipeline/engine/plan/device_choice.h"
 #include "pipeline/engine/plan/planner.h"
 #include "pipeline/engine/run_stream.h"
+#include "pipeline/transport/link/socket_address.h"
 #include "pipeline/transport/protocol/token.h"
 #include "stages/builtin_steps.h"
 
@@ -76,25 +79,49 @@ std::string new_token_file(const TemporaryFolder& folder) {
 }
 
 void print_result(const Report& report, const std::string& title, const std::string& result) {
-  const StepReport::Link link = report.steps.front().link.value_or(StepReport::Link{});
+  const StepReport& source = report.steps.front();
+  const std::string way =
+      source.link ? fmt::format("{}\n  data path  {}", source.link->transport, source.link->data_path)
+                  : "ZeroMQ";
   fmt::print(
       "\nStreamed {}.\n\n"
       "  rate       {}\n"
       "  latency    {}\n"
       "  {}\n"
-      "  transport  {}\n"
-      "  data path  {} (into {} memory)\n"
+      "  transport  {} (into {} memory)\n"
       "  device     {}\n"
       "  results    correct: {}",
       title, rate_line(report), latency_line(report.latency),
-      report.limit ? to_string(*report.limit) : "limited by nothing that is known", link.transport,
-      link.data_path, report.steps.front().memory, report.device, result);
+      report.limit ? to_string(*report.limit) : "limited by nothing that is known", way, source.memory,
+      report.device, result);
 }
 
-}  // namespace
+bool is_watched(const DemoArguments& arguments) { return !arguments.http.address.empty(); }
 
-int demo_command(const DemoArguments& arguments) {
-  if (!arguments.report.empty()) check_writable(arguments.report);
+/// With none, it runs until it is stopped.
+std::optional<std::uint64_t> frames_of(const DemoArguments& arguments, std::uint64_t usual) {
+  return is_watched(arguments) ? arguments.frames : arguments.frames.value_or(usual);
+}
+
+std::optional<double> rate_of(const DemoArguments& arguments) {
+  return is_watched(arguments) ? arguments.rate.value_or(kRateForWatching) : arguments.rate;
+}
+
+/// Runs the end that has the steps, and keeps its report.
+Report run_receiver(const DemoArguments& arguments, const PipelineConfig& config, Watchers& watchers) {
+  if (is_watched(arguments) && !arguments.frames)
+    log::info("open http://{} in a browser; Ctrl-C ends the demo and checks its results",
+              arguments.http.address);
+  RunControl control;
+  const SignalScope signals(control);
+  Process process(false, &watchers.board(), watchers.previews());
+  Report report = run_stream(config, control, {.process = &process});
+  watchers.stop_progress();
+  if (!arguments.report.empty()) write_text_file(arguments.report, to_text(to_json(report)));
+  return report;
+}
+
+int run_two_processes(const DemoArguments& arguments) {
   const std::string address =
       arguments.address.empty() ? fmt::format("shm://demo-{:x}", random_identity()) : arguments.address;
   // Both ends are ours, so they get a token of their own, and any address is closed to others.
@@ -110,32 +137,89 @@ int demo_command(const DemoArguments& arguments) {
   const Demo demo = arguments.kind == "radar" ? radar_demo(on_gpu) : imaging_demo(on_gpu);
   const PipelineConfig receiver = receiver_with(demo.steps, demo.folder);
   Watchers watchers(receiver, arguments.http.address, arguments.http.token_file);
-  const bool is_watched = !arguments.http.address.empty();
-  const auto frames = is_watched ? arguments.frames : arguments.frames.value_or(demo.frames);
-  const auto rate = is_watched ? arguments.rate.value_or(kRateForWatching) : arguments.rate;
+  const auto frames = frames_of(arguments, demo.frames);
   std::string source_keys = ", stream_name: " + arguments.kind;
   if (frames) source_keys += fmt::format(", frames: {}", *frames);
-  if (rate) source_keys += fmt::format(", rate: {}", *rate);
-  if (!frames)
-    log::info("open http://{} in a browser; Ctrl-C ends the demo and checks its results",
-              arguments.http.address);
+  if (const auto rate = rate_of(arguments)) source_keys += fmt::format(", rate: {}", *rate);
 
   const std::string sender_path = demo.folder / "sender.yaml";
   write_text_file(sender_path, "pipeline:\n" + demo.source(source_keys) + "  - type: send\n");
   ChildProcess sender({"run", sender_path, "--set", "send.connect=" + address, "--set",
                        "send.token_file=" + token_file, "--log-level", "warning"});
 
-  RunControl control;
-  const SignalScope signals(control);
-  Process process(false, &watchers.board(), watchers.previews());
-  const Report report = run_stream(receiver, control, {.process = &process});
-  watchers.stop_progress();
-  if (!arguments.report.empty()) write_text_file(arguments.report, to_text(to_json(report)));
+  const Report report = run_receiver(arguments, receiver, watchers);
   if (report.outcome.status == Status::failed || report.frames.completed() == 0) return log_outcome(report);
   if (sender.wait() != kExitDone) throw RunError("the sender failed");
   const bool ran_to_its_end = frames && report.outcome.status == Status::ok;
   print_result(report, demo.title, demo.verify(ran_to_its_end ? *frames : report.frames.completed()));
   return kExitDone;
+}
+
+/// ZeroMQ has no token, so only loopback keeps others from taking the images.
+Address detector_address(const std::string& given) {
+  if (given.empty()) return {Scheme::tcp, "127.0.0.1"};
+  Address address = Address::parse(given);
+  if (address.scheme != Scheme::rdma && address.scheme != Scheme::shm && names_loopback(address.host))
+    return address;
+  throw InputError(
+      "this demo's detector speaks ZeroMQ on loopback; give an --address such as tcp://127.0.0.1:31001, or "
+      "none");
+}
+
+std::string text_of(const DiffractionJob::Findings& findings, std::uint64_t frames, std::uint32_t spots) {
+  return fmt::format(
+      "all {} frames are as simulated\n\n"
+      "  profiles   match a float64 reference (largest relative error {:.1e})\n"
+      "  spots      all {} of each hit, within {:.2f} pixels, and {} in noise\n"
+      "  NXmx       has the {} hits, and no other frame\n",
+      frames, findings.profile_error, spots, findings.spot_error, findings.stray_spots, findings.hits);
+}
+
+int run_detector_demo(const DemoArguments& arguments) {
+  // A series has a length. This one is ten minutes of watching, and 1.3 GB of hits.
+  constexpr std::uint64_t kFramesForWatching = 12'000;
+  constexpr double kUnpaced = 1e5;
+  simulator::EigerServer server(detector_address(arguments.address), simulator::stream2_protocol());
+  const Registry registry = builtin_steps();
+  const TemporaryFolder folder;
+  const auto config_with = [&](const std::string& steps) {
+    return parse_config("pipeline:\n  - type: dectris\n" + steps, folder / "receiver.yaml", registry,
+                        {"dectris.connect=" + server.address(), "device=" + arguments.device});
+  };
+  const std::uint64_t frames =
+      frames_of(arguments, decide_device(config_with("")).use_gpu ? kFramesOnGpu : 100)
+          .value_or(kFramesForWatching);
+  const simulator::Sample sample{.hit_every = 5};
+  const simulator::Eiger eiger(
+      {.images = frames, .rate = rate_of(arguments).value_or(kUnpaced), .sample = sample});
+  // The simulated background is the same in every pixel, whatever its solid angle.
+  const DiffractionJob job(eiger.scene(), {.distinct = sample.distinct(), .solid_angle = false});
+  const PipelineConfig config = config_with(
+      job.steps("dectris") + "  - {type: write, path: hits.nxs, layout: nxmx, compression: bslz4}\n");
+  Watchers watchers(config, arguments.http.address, arguments.http.token_file);
+
+  const std::jthread detector([&](const std::stop_token& stop) {
+    try {
+      server.send_series(eiger, [&] { return stop.stop_requested(); });
+    } catch (const std::exception& error) {
+      log::error("the simulated detector failed: {}", error.what());
+    }
+  });
+  const Report report = run_receiver(arguments, config, watchers);
+  if (report.outcome.status == Status::failed || report.frames.completed() == 0) return log_outcome(report);
+  const std::uint64_t done = report.outcome.status == Status::ok ? frames : report.steps.at(1).frames;
+  print_result(report,
+               to_string(eiger.format()) +
+                   " images from a simulated EIGER2, through integrate, spots and veto, into NXmx",
+               text_of(job.verify(folder.path(), folder / "hits.nxs", done), done, sample.spots));
+  return kExitDone;
+}
+
+}  // namespace
+
+int demo_command(const DemoArguments& arguments) {
+  if (!arguments.report.empty()) check_writable(arguments.report);
+  return arguments.kind == "diffraction" ? run_detector_demo(arguments) : run_two_processes(arguments);
 }
 
 }  // namespace framewire

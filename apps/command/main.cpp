@@ -131,16 +131,81 @@ void add_steps(CLI::App& app, Command& chosen) {
 
 void add_demo(CLI::App& app, Command& chosen) {
   const auto [demo, arguments] = add_command<DemoArguments>(
-      app, "demo", "Streams frames between two processes and checks the results", chosen, demo_command);
-  demo->add_option("KIND", arguments->kind, "Which demo")->check(CLI::IsMember({"imaging", "radar"}));
-  demo->add_option("--address", arguments->address,
-                   "The link, such as tcp://127.0.0.1:7471; shared memory by default");
+      app, "demo", "Streams simulated frames through a pipeline and checks the results", chosen,
+      demo_command);
+  demo->add_option("KIND", arguments->kind, "Which demo")
+      ->check(CLI::IsMember({"imaging", "radar", "diffraction"}));
+  demo->add_option(
+      "--address", arguments->address,
+      "The link, such as tcp://127.0.0.1:7471; by default shared memory, or for diffraction a free port");
   demo->add_option("--device", arguments->device, "auto, cpu, cuda or cuda:N");
   demo->add_option("--frames", arguments->frames, "How many")->check(CLI::Range(1, INT32_MAX));
   demo->add_option("--rate", arguments->rate, "Frames a second; by default all it can, or 20 with --http")
       ->check(number_within(0.01, 1e6));
   add_http_options(*demo, arguments->http, "Serves the live page there; with no --frames, runs until Ctrl-C");
   add_report_option(*demo, arguments->report);
+}
+
+/// Makes `option` one that only that `kind` of detector takes.
+CLI::Option* only_for(const std::string& kind, const CLI::Option* chosen, CLI::Option* option) {
+  return option->description("For " + kind + ": " + option->get_description())
+      ->check([=](const std::string& /*value*/) {
+        return chosen->empty() || chosen->results().front() == kind ? ""
+                                                                    : "only 'simulate " + kind + "' takes it";
+      });
+}
+
+void add_dectris_options(CLI::App& command, SimulateArguments& arguments) {
+  const auto add = [&](const char* name, auto& value, const char* help) {
+    return only_for("dectris", command.get_option("KIND"), command.add_option(name, value, help));
+  };
+  add("--listen", arguments.listen, "where it waits (tcp://127.0.0.1:31001, or port 9999 for stream1)")
+      ->type_name("ADDRESS");
+  add("--protocol", arguments.protocol, "what it speaks (stream2)")
+      ->check(CLI::IsMember({"stream2", "stream1"}));
+  add("--shape", arguments.shape, "an image's size (1062x1028)")->type_name("ROWSxCOLUMNS");
+  add("--dtype", arguments.dtype, "a pixel's type (u16)")->check(CLI::IsMember({"u8", "u16", "u32"}));
+  add("--thresholds", arguments.thresholds, "how many an image has (1)")->check(CLI::Range(1, 4));
+  add("--series", arguments.series, "how many it sends, one after the other (1)")
+      ->check(CLI::Range(1, INT32_MAX));
+}
+
+void add_jungfrau_options(CLI::App& command, SimulateArguments& arguments) {
+  const auto add = [&](const char* name, auto& value, const char* help) {
+    return only_for("jungfrau", command.get_option("KIND"), command.add_option(name, value, help));
+  };
+  add("--to", arguments.to, "the first of its ports, which follow each other (udp://127.0.0.1:50001)")
+      ->type_name("ADDRESS");
+  add("--modules", arguments.modules, "how many it has (1)")->check(CLI::Range(1, 32));
+  add("--ports", arguments.ports, "how many each module sends to (1)")->check(CLI::Range(1, 2));
+  add("--dark", arguments.dark, "sends dark frames, all in that gain")
+      ->check(CLI::IsMember({"g0", "g1", "g2"}));
+  add("--first-frame", arguments.first_frame, "the first frame's number (1)")
+      ->check(CLI::Range(std::int64_t{0}, std::int64_t{1} << 62));
+  as_file(FileRole::output, add("--calibration", arguments.calibration,
+                                "writes its pedestals, gains and geometry in that folder"))
+      ->type_name("DIR");
+}
+
+void add_simulate(CLI::App& app, Command& chosen) {
+  const auto [simulate, arguments] = add_command<SimulateArguments>(
+      app, "simulate", "Plays an X-ray detector, in its own protocol", chosen, simulate_command);
+  simulate->add_option("KIND", arguments->kind, "Which detector")
+      ->required()
+      ->check(CLI::IsMember({"dectris", "jungfrau"}));
+  simulate->add_option("--frames", arguments->frames, "How many, in each series (100)")
+      ->check(CLI::Range(0, INT32_MAX));
+  simulate->add_option("--rate", arguments->rate, "Frames a second (20)")->check(number_within(0.1, 1e6));
+  simulate->add_option("--mean", arguments->mean, "The background's photons in a pixel (3)")
+      ->check(number_within(1e-6, 1e4));
+  simulate->add_option("--spots", arguments->spots, "How many Bragg spots a hit has (100)")
+      ->check(CLI::Range(0, 1'000'000));
+  simulate->add_option("--hit-every", arguments->hit_every, "One frame in so many is a hit (10)")
+      ->check(CLI::Range(1, 100));
+  simulate->add_option("--seed", arguments->seed, "The same seed gives the same frames (0)")
+      ->check(CLI::Range(0, INT32_MAX));
+  add_dectris_options(*simulate, *arguments);
+  add_jungfrau_options(*simulate, *arguments);
 }
 
 void add_bench(CLI::App& app, Command& chosen) {
@@ -248,7 +313,8 @@ int run_program(int argc, char** argv) {
   app.add_option("--log-format", format, "Lines of text, or a JSON object a line")
       ->check(CLI::IsMember({"text", "json"}));
   Command chosen;
-  for (const auto add : {add_run, add_check, add_steps, add_demo, add_bench, add_doctor, add_manuals})
+  for (const auto add :
+       {add_run, add_check, add_steps, add_demo, add_simulate, add_bench, add_doctor, add_manuals})
     add(app, chosen);
   try {
     app.parse(argc, argv);

@@ -11,6 +11,7 @@
 #include "config/loader/load_config.h"
 #include "pipeline/base/core/log.h"
 #include "stages/builtin_steps.h"
+#include "stages/sources/diffraction_scene.h"
 
 namespace framewire::trials {
 namespace {
@@ -145,8 +146,16 @@ TestPattern pattern_of(const End& end) {
   pattern.format.validate();
   const bool plain_frames =
       end.dtype == DType::u16 && end.shape.size() == 2 && end.shape[0] >= 2 && end.shape[1] >= 8;
-  if ((end.steps != Steps::none || end.takes_echo) && !plain_frames)
+  if ((end.steps != Steps::none || end.takes_echo || end.spots > 0) && !plain_frames)
     throw InputError("a trial with steps needs u16 images");
+  if (end.spots == 0) return pattern;
+  pattern.kind = TestPattern::Kind::diffraction;
+  pattern.distinct = kHitEvery;
+  pattern.stamped = false;
+  pattern.diffraction = std::make_shared<DiffractionScene>(
+      DiffractionScene::Settings{.geometry = DiffractionScene::usual_geometry(end.shape[0], end.shape[1]),
+                                 .spots = end.spots,
+                                 .hit_every = kHitEvery});
   return pattern;
 }
 

@@ -20,6 +20,8 @@ enum class Side : std::uint8_t { sender, receiver, echo };
 /// `convert` is `correct` with no maps: the smallest kernel that has an output.
 enum class Steps : std::uint8_t { none, convert, stats, imaging };
 
+inline constexpr std::uint32_t kHitEvery = 10;
+
 /// One node of a trial.
 struct End {
   Side side = Side::sender;
@@ -34,6 +36,8 @@ struct End {
   bool stamped = true;
   /// Poisson counts, and not noise.
   bool counts = false;
+  /// If not 0, one frame in kHitEvery has so many Bragg spots among its counts, and none has a stamp.
+  std::uint32_t spots = 0;
   Codec codec = Codec::none;
   /// The sender stops after `frames` if that is not 0, else after `seconds`.
   double seconds = 1;

@@ -31,7 +31,7 @@ inline constexpr int kTrialsVersion = 4;
 
 FRAMEWIRE_JSON_FIELDS(End, side, channel, on_gpu, opens_gpu, shape, dtype, stamped, counts, codec, seconds,
                       frames, most_frames, rate, slots, connections, staged, steps, dispatch, takes_echo,
-                      takes_unknown)
+                      takes_unknown, spots)
 FRAMEWIRE_JSON_FIELDS(Samples, frames_per_s, latency, cpu_cores)
 FRAMEWIRE_JSON_FIELDS(StepLoad, name, is_link, busy, starved)
 FRAMEWIRE_JSON_FIELDS(EndResult, error, frames, verified_frames, transport, data_path, samples, loads,

@@ -12,6 +12,7 @@
 #include "pipeline/base/core/parallel.h"
 #include "pipeline/base/core/text.h"
 #include "stages/formats/npy.h"
+#include "stages/sources/diffraction_scene.h"
 
 namespace framewire {
 namespace {
@@ -161,6 +162,11 @@ double ImagingJob::verify(std::uint64_t frames, std::uint64_t period) const {
 std::string generate_step(const TestPattern& pattern, const std::string& more) {
   std::string kind = pattern.kind == TestPattern::Kind::scene ? "scene" : "noise";
   if (pattern.kind == TestPattern::Kind::poisson) kind = fmt::format("poisson, mean: {}", pattern.mean);
+  if (pattern.diffraction) {
+    const DiffractionScene::Settings& scene = pattern.diffraction->settings();
+    kind = fmt::format("diffraction, mean: {}, rings: {}, spots: {}, hit_every: {}", scene.mean, scene.rings,
+                       scene.spots, scene.hit_every);
+  }
   return fmt::format(
       "  - {{type: generate, shape: {}, dtype: {}, pattern: {}, seed: {}, distinct: {}, stamp: {}{}}}\n",
       to_string(pattern.format.shape), name_of(pattern.format.dtype), kind, pattern.seed, pattern.distinct,

@@ -31,7 +31,7 @@ def test_every_job_in_the_users_folders(rig):
     options = [word for folder in folders for word in ("--folder", folder)]
     output, report = bench(rig, *SMALL, *options, "--writers", 3, "--html", rig / "bench.html")
     results = {result["case"]: result for result in report["results"]}
-    assert {case.split("/")[0] for case in results} == {"record", "decode", "replay", "file-to-file"}
+    assert {case.split("/")[0] for case in results} == {"record", "decode", "replay", "file-to-file", "diffraction"}
     page = (rig / "bench.html").read_text()
     for case, result in results.items():
         assert_measured(result)
