@@ -46,6 +46,8 @@ struct Chain {
   enum class Invalid : std::uint8_t { none, by_rule, by_rule_and_mask } invalid = Invalid::none;
   /// So many frames are launched together. Times are for each frame.
   std::uint32_t together = 1;
+  /// If not 0, the pixels are a JUNGFRAU's words, of which this share is in G1 or G2, at random places.
+  double switched = 0;
 };
 
 PixelMask detector_gaps(const FrameFormat& format) {
@@ -82,11 +84,35 @@ void write_maps(const TemporaryFolder& folder, const Shape& shape) {
   }
 }
 
-void fill_ring(const Ring& ring, const TestPattern& pattern, const PixelMask& gaps, Device& device) {
+std::string steps_with_maps(const Chain& chain, const TemporaryFolder& folder) {
+  std::string steps = chain.steps;
+  const std::size_t at = steps.find("MAPS");
+  if (at == std::string::npos) return steps;
+  Shape shape = chain.format.shape;
+  if (chain.switched > 0) shape.insert(shape.begin(), 3);
+  write_maps(folder, shape);
+  return steps.replace(at, 4,
+                       fmt::format("{1}: {{path: dark.raw, shape: {0}, dtype: f32}}, gain: {{path: gain.raw, "
+                                   "shape: {0}, dtype: f32}}",
+                                   to_string(shape), chain.switched > 0 ? "pedestal" : "dark"));
+}
+
+void draw_words(std::span<std::byte> frame, double switched, std::uint32_t seed) {
+  std::minstd_rand random(seed + 1);
+  const auto limit = static_cast<std::uint32_t>(switched * std::minstd_rand::max());
+  for (std::uint16_t& word : std::span(reinterpret_cast<std::uint16_t*>(frame.data()), frame.size() / 2)) {
+    const unsigned switched_bits = random() % 2 == 0 ? 0x4000 : 0xC000;
+    word = word % 0x4000 | (random() < limit ? switched_bits : 0);
+  }
+}
+
+void fill_ring(const Ring& ring, const Chain& chain, const PixelMask& gaps, Device& device) {
+  const TestPattern pattern{.format = chain.format};
   std::vector<std::byte> frame(pattern.format.bytes());
   const std::size_t size = size_of(pattern.format.dtype);
   for (std::uint32_t slot = 0; slot < ring.slots(); ++slot) {
     pattern.draw(slot, frame.data());
+    if (chain.switched > 0) draw_words(frame, chain.switched, slot);
     for (std::size_t i = 0; i < gaps.size(); ++i) {
       if (gaps[i] != 0) std::fill_n(&frame[i * size], size, std::byte{0xff});
     }
@@ -99,14 +125,7 @@ void kernel(benchmark::State& state, const Chain& chain, bool on_gpu) {
   const std::unique_ptr<Device> device = on_gpu ? open_gpu(0) : open_cpu();
   const TestPattern pattern{.format = chain.format};
   const TemporaryFolder folder;
-  std::string steps = chain.steps;
-  if (const std::size_t at = steps.find("MAPS"); at != std::string::npos) {
-    write_maps(folder, chain.format.shape);
-    steps.replace(at, 4,
-                  fmt::format("dark: {{path: dark.raw, shape: {0}, dtype: f32}}, gain: {{path: gain.raw, "
-                              "shape: {0}, dtype: f32}}",
-                              to_string(chain.format.shape)));
-  }
+  const std::string steps = steps_with_maps(chain, folder);
   const Registry registry = builtin_steps();
   const std::string source = generate_step(
       pattern,
@@ -121,7 +140,7 @@ void kernel(benchmark::State& state, const Chain& chain, bool on_gpu) {
   if (chain.invalid == Chain::Invalid::by_rule_and_mask) store_mask(attributes, gaps);
   Pipeline pipeline(make_plan(config, {pattern.format, attributes}, on_gpu), *device);
   const Plan& plan = pipeline.plan;
-  fill_ring(pipeline.rings[0], pattern, gaps, *device);
+  fill_ring(pipeline.rings[0], chain, gaps, *device);
 
   // Slots and lanes rotate, to defeat the cache.
   Segment& segment = pipeline.segments[0];
@@ -158,6 +177,8 @@ void kernel(benchmark::State& state, const Chain& chain, bool on_gpu) {
 }
 
 #define CORRECT "  - {type: correct, MAPS}\n"
+#define JUNGFRAU "  - {type: jungfrau, MAPS}\n"
+#define PHOTONS "  - {type: jungfrau, MAPS, photon_kev: 12.4}\n"
 #define BIN "  - {type: bin}\n"
 #define STATS "  - {type: stats}\n"
 
@@ -169,6 +190,13 @@ const std::vector<Chain> chains{
     {"correct", CORRECT},
     {"correct_x8", CORRECT, words, 0, none, 8},
     {"correct_neighbours", "  - {type: correct, MAPS, fill: neighbours}\n"},
+    // One word in a thousand has switched, as in a real recording. The floor has the word, the output, and
+    // the pedestal and gain of that word's gain alone.
+    {"jungfrau", JUNGFRAU, words, 14, none, 1, 0.001},
+    {"jungfrau_photons", PHOTONS, words, 14, none, 1, 0.001},
+    {"jungfrau_bin2_stats", JUNGFRAU BIN STATS, words, 11, none, 1, 0.001},
+    // With the three gains equally likely, all of every map is read.
+    {"jungfrau_mixed_gains", JUNGFRAU, words, 0, none, 1, 2.0 / 3},
     {"bin2", BIN},
     {"bin3", "  - {type: bin, factor: 3}\n"},
     {"bin4", "  - {type: bin, factor: 4}\n"},

@@ -7,7 +7,7 @@
 
 namespace framewire::imaging {
 
-/// The bad pixels that `correct` has met, counted where it runs and fetched once.
+/// The bad pixels that `correct` or `jungfrau` has met, counted where it runs and fetched once.
 class BadPixelCount {
  public:
   /// `gain` and `dark` have NaN at those that are bad in every frame.

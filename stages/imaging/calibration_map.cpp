@@ -4,9 +4,7 @@
 
 #include <cmath>
 
-#include "framewire/invalid_pixels.h"
 #include "framewire/keys.h"
-#include "pipeline/base/core/content_hash.h"
 #include "pipeline/base/core/text.h"
 #include "stages/formats/file_list.h"
 #include "stages/formats/provenance.h"
@@ -49,7 +47,7 @@ KeyKind calibration_map_kind() {
           }};
 }
 
-FrameFile open_finished(const FrameFileSpec& map) {
+FrameFile open_finished(const FrameFileSpec& map, bool may_lack_bands) {
   const std::vector<std::filesystem::path> files = map.files();
   for (const std::filesystem::path& file : files) {
     const auto found = find_status(file);
@@ -60,7 +58,7 @@ FrameFile open_finished(const FrameFileSpec& map) {
       throw_bad_file(file, fmt::format("is an unfinished recording, whose status is '{}'; record it again",
                                        printable(found->status)));
     }
-    if (found->incomplete > 0 && found->incomplete < found->frames) {
+    if (!may_lack_bands && found->incomplete > 0 && found->incomplete < found->frames) {
       throw_bad_file(
           file,
           fmt::format("lacks a band in {} of its {} frames, which would spoil their mean; record it again",
@@ -77,36 +75,37 @@ FrameFile open_finished(const FrameFileSpec& map) {
 
 std::string hash_of_map(const FrameFileSpec& map) {
   FrameFile file = open_finished(map);
-  std::vector<std::byte> frame(file.format().bytes());
   ContentHash hash;
+  add_frames(hash, file);
+  return hash.text();
+}
+
+void add_frames(ContentHash& hash, FrameFile& file) {
+  std::vector<std::byte> frame(file.format().bytes());
   for (std::uint64_t index = 0; index < file.frames(); ++index) {
     file.read(index, frame.data());
     hash.add(frame);
   }
-  return hash.text();
 }
 
 void check_map(const FrameFileSpec& map, const FrameFormat& frames) { open_map(map, frames); }
 
-std::vector<double> load_map(const CalibrationMap& map, const FrameFormat& frames, bool magnitudes) {
-  FrameFile file = open_map(map, frames);
+StreamValidity validity_of(const CalibrationMap& map, const FrameFile& file) {
   TextMap attributes = file.attributes(map.attributes);
   settle_invalid(attributes, file.format());
-  const StreamValidity all(attributes, file.format(), *open_cpu());
+  return {attributes, file.format(), *open_cpu()};
+}
+
+std::vector<double> load_map(const CalibrationMap& map, const FrameFormat& frames, bool magnitudes) {
+  FrameFile file = open_map(map, frames);
   std::vector<double> mean(file.format().elements());
   std::vector<std::uint32_t> counts(mean.size());
   visit_component(file.format().dtype, [&]<class Pixel>(Pixel) {
-    std::vector<Pixel> frame(mean.size());
-    for (std::uint64_t index = 0; index < file.frames(); ++index) {
-      file.read(index, reinterpret_cast<std::byte*>(frame.data()));
-      const Validity validity = all.in_frame(file.missing_bands(index));
-      for (std::uint32_t i = 0; i < mean.size(); ++i) {
-        if (validity.is_invalid(frame[i], i)) continue;
-        const auto value = static_cast<double>(frame[i]);
-        mean[i] += magnitudes ? std::abs(value) : value;
-        ++counts[i];
-      }
-    }
+    each_valid_pixel<Pixel>(map, file, [&](std::uint64_t /*frame*/, std::uint32_t i, Pixel pixel) {
+      const auto value = static_cast<double>(pixel);
+      mean[i] += magnitudes ? std::abs(value) : value;
+      ++counts[i];
+    });
   });
   for (std::size_t i = 0; i < mean.size(); ++i) mean[i] = counts[i] > 0 ? mean[i] / counts[i] : NAN;
   return mean;

@@ -201,7 +201,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
   unsigned bad = 0;
 #pragma unroll 1
   for (unsigned frame = 0; Factor > 1 && frame < batch.frames; ++frame)
-    bad += bad_at_edges(pass, reinterpret_cast<const Pixel*>(batch.inputs[frame]));
+    bad += bad_at_edges<Treatment::corrected>(pass, reinterpret_cast<const Pixel*>(batch.inputs[frame]));
 #pragma unroll 1
   for (unsigned turn = 0;; ++turn) {
     const unsigned patch =

@@ -20,8 +20,10 @@ __device__ void report_moments(Moments own, const Launch& launch, FramePlace pla
 template <class Pixel, unsigned Factor, Treatment How>
 struct Patch {
   static constexpr bool kChecks = How != Treatment::plain;
-  static constexpr bool kCorrects = How == Treatment::corrected;
-  using Real = std::conditional_t<kCorrects, float, Exact<Pixel>>;
+  static constexpr bool kCorrects = kIsCorrection<How>;
+  /// Sums of photons are exact, as those of any i32 are.
+  using Corrected = std::conditional_t<How == Treatment::photons && Factor != 1, double, float>;
+  using Real = std::conditional_t<kCorrects, Corrected, Exact<Pixel>>;
   static constexpr unsigned kPixels = Factor * kQuad;
   static constexpr unsigned kBins = kQuad / Factor;
 
@@ -55,6 +57,18 @@ struct Patch {
     }
   }
 
+  /// Apart from load(), as these loads wait for the words.
+  __device__ void switch_gains(const ImagePass& pass, unsigned patch) {
+    const unsigned quads = pass.columns / kQuad;
+    const unsigned first = Factor == 1 ? patch : patch / quads * Factor * quads + patch % quads;
+#pragma unroll
+    for (unsigned i = 0; i < kPixels; ++i) {
+      const unsigned row = i / kQuad;
+      pass.switch_gain(raw_at(i), (first + row * quads) * kQuad + i % kQuad, dark[row].at[i % kQuad],
+                       gain[row].at[i % kQuad]);
+    }
+  }
+
   __device__ Pixel raw_at(unsigned i) const { return raw[i / kQuad].at[i % kQuad]; }
 
   /// With NaN for the invalid.
@@ -62,7 +76,7 @@ struct Patch {
 #pragma unroll
     for (unsigned i = 0; i < kPixels; ++i) {
       if constexpr (kCorrects) {
-        pixels[i] = correct_pixel(raw_at(i), dark[i / kQuad].at[i % kQuad], gain[i / kQuad].at[i % kQuad]);
+        pixels[i] = correct_as<How>(raw_at(i), dark[i / kQuad].at[i % kQuad], gain[i / kQuad].at[i % kQuad]);
       } else {
         pixels[i] = kChecks && pass.validity.is_outside(raw_at(i)) ? static_cast<Real>(NAN)
                                                                    : static_cast<Real>(raw_at(i));
@@ -113,7 +127,7 @@ struct Patch {
         packet.at[i] = kChecks ? stored_as<Stored>(bins[i]) : static_cast<Stored>(bins[i]);
       store_once(reinterpret_cast<Packet<Stored, kBins>*>(output) + patch, packet);
     };
-    if constexpr (kCorrects) {
+    if constexpr (kCorrects && How != Treatment::photons) {
       store(float{});
     } else if (pass.stores) {
       visit_output(pass.output, store);
@@ -133,13 +147,18 @@ __global__ void __launch_bounds__(kBlockThreads) wide_pass(const ImagePass pass,
   const unsigned patches = pass.planes * (pass.rows / Factor) * (pass.columns / kQuad);
 
   RunningMoments<typename Loaded::Real> moments;
-  unsigned bad = Loaded::kCorrects && Factor > 1 ? bad_at_edges(pass, input) : 0;
+  unsigned bad = Loaded::kCorrects && Factor > 1 ? bad_at_edges<How>(pass, input) : 0;
   for (unsigned first = blockIdx.x * kBlockThreads * kAtOnce + threadIdx.x; first < patches;
        first += gridDim.x * kBlockThreads * kAtOnce) {
     Loaded loaded[kAtOnce];
 #pragma unroll
     for (unsigned i = 0; i < kAtOnce; ++i)
       loaded[i].load(pass, input, min(first + i * kBlockThreads, patches - 1));
+    if constexpr (kSwitchesGain<How>) {
+#pragma unroll
+      for (unsigned i = 0; i < kAtOnce; ++i)
+        loaded[i].switch_gains(pass, min(first + i * kBlockThreads, patches - 1));
+    }
 #pragma unroll
     for (unsigned i = 0; i < kAtOnce; ++i) {
       if (first + i * kBlockThreads < patches)
@@ -169,7 +188,7 @@ __global__ void __launch_bounds__(kBlockThreads, How == Treatment::plain ? kPlai
   const Pixel* frame = launch.input.at<const Pixel>(place);
 
   RunningMoments<double> moments;
-  unsigned bad = Cut::kCorrects ? bad_at_edges(pass, frame) : 0;
+  unsigned bad = Cut::kCorrects ? bad_at_edges<How>(pass, frame) : 0;
   for (unsigned strip = blockIdx.x; strip < strips.count; strip += gridDim.x) {
     const auto [line, first_bin, bins, plane, corner] = strips.at(pass, strip);
     if (Cut::kIsWide && strip + gridDim.x < strips.count)
@@ -239,6 +258,10 @@ Candidate kernel_for(const ImagePass& pass) {
 
 GpuKernel choose_kernel(const ImagePass& pass, int multiprocessors) {
   const Candidate kernel = visit_component(pass.input, [&]<class Pixel>(Pixel) {
+    if constexpr (std::is_same_v<Pixel, std::uint16_t>) {
+      if (pass.counts_photons) return kernel_for<Pixel, Treatment::photons>(pass);
+      if (pass.switched != nullptr) return kernel_for<Pixel, Treatment::energy>(pass);
+    }
     if (pass.corrects) return kernel_for<Pixel, Treatment::corrected>(pass);
     return pass.checks ? kernel_for<Pixel, Treatment::checked>(pass)
                        : kernel_for<Pixel, Treatment::plain>(pass);

@@ -26,6 +26,11 @@ struct ImagePass {
   /// One plane each, where the pass runs; null for a dark of 0 or a gain of 1.
   const float* dark = nullptr;
   const float* gain = nullptr;
+  /// For a JUNGFRAU's words, in one plane: `dark` and `gain` are then G0's, and these are G1's and after them
+  /// G2's. Few pixels switch, so each is read only for a word that needs it.
+  const DarkAndGain* switched = nullptr;
+  /// Whether those give whole photons.
+  bool counts_photons = false;
   /// On a GPU, how much of each map is to stay in the cache from one frame to the next.
   std::uint32_t cached_map_pixels = 0;
   float fill = NAN;
@@ -53,8 +58,17 @@ struct ImagePass {
     return is_bad ? fill : corrected;
   }
 
+  /// Replaces G0's values for the pixel `at` with those of the gain that its word has.
+  FRAMEWIRE_ANY_DEVICE void switch_gain(std::uint16_t word, std::size_t at, float& its_dark,
+                                        float& its_gain) const {
+    if (!has_switched(word)) return;
+    const DarkAndGain own = switched[(gain_of(word) - 1) * rows * columns + at];
+    its_dark = own.dark;
+    its_gain = own.gain;
+  }
+
   /// Of the pixels that are in no bin, counts the bad among those from `first` on, `step` apart.
-  template <class Pixel>
+  template <Treatment How, class Pixel>
   FRAMEWIRE_ANY_DEVICE unsigned bad_at_edges(const Pixel* frame, unsigned first, unsigned step) const {
     const unsigned right = columns % factor;
     const unsigned beside = output_rows() * factor * right;
@@ -65,8 +79,10 @@ struct ImagePass {
       const unsigned at =
           n < beside ? (n / right + 1) * columns - 1 - n % right : rows * columns - 1 - (n - beside);
       const unsigned place = i / each_plane * rows * columns + at;
-      const float value =
-          correct_pixel(frame[place], dark != nullptr ? dark[at] : 0, gain != nullptr ? gain[at] : 1);
+      float its_dark = dark != nullptr ? dark[at] : 0;
+      float its_gain = gain != nullptr ? gain[at] : 1;
+      if constexpr (kSwitchesGain<How>) switch_gain(frame[place], at, its_dark, its_gain);
+      const float value = correct_as<How>(frame[place], its_dark, its_gain);
       bad += std::isnan(value) || validity.is_invalid(frame[place], place) ? 1 : 0;
     }
     return bad;
@@ -93,9 +109,6 @@ FRAMEWIRE_ANY_DEVICE inline void visit_output(DType output, Visit visit) {
   if (output == DType::u64) return visit(std::uint64_t{});
   return visit(std::int64_t{});
 }
-
-/// What a pass does with each pixel. Correcting includes checking.
-enum class Treatment : std::uint8_t { plain, checked, corrected };
 
 void run_on_cpu(const ImagePass& pass, const Launch& launch);
 

@@ -64,6 +64,42 @@ FRAMEWIRE_VECTORISED void correct_row(Real* __restrict values, const Pixel* __re
   }
 }
 
+/// As if every word were in G0, which nearly all are. Returns the bits that any has.
+template <bool Rounds, class Real>
+FRAMEWIRE_VECTORISED std::uint16_t convert_in_g0(Real* __restrict values,
+                                                 const std::uint16_t* __restrict words,
+                                                 const float* __restrict dark, const float* __restrict gain,
+                                                 std::size_t count, const Validity validity) {
+  std::uint16_t any = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    const float value = correct_pixel(words[i], dark[i], gain[i]);
+    const float result = Rounds ? std::rint(value) : value;
+    values[i] = validity.is_outside(words[i]) ? NAN : result;
+    any |= words[i];
+  }
+  return any;
+}
+
+/// For the JUNGFRAU words from pixel `first` on.
+template <Treatment How, class Real>
+void convert_row(Real* values, const std::uint16_t* words, std::size_t first, std::size_t count,
+                 const ImagePass& pass) {
+  constexpr std::size_t kRun = 128;
+  for (std::size_t run = 0; run < count; run += kRun) {
+    const std::size_t end = std::min(run + kRun, count);
+    if (!has_switched(convert_in_g0 < How ==
+                      Treatment::photons > (values + run, words + run, pass.dark + first + run,
+                                            pass.gain + first + run, end - run, pass.validity)))
+      continue;
+    for (std::size_t i = run; i < end; ++i) {
+      if (!has_switched(words[i]) || pass.validity.is_outside(words[i])) continue;
+      DarkAndGain own;
+      pass.switch_gain(words[i], first + i, own.dark, own.gain);
+      values[i] = correct_as<How>(words[i], own.dark, own.gain);
+    }
+  }
+}
+
 template <class Pixel, class Real>
 void check_exceptions(Real* values, const Pixel* raw, std::size_t first, std::size_t count,
                       const Validity validity) {
@@ -174,7 +210,26 @@ class TileWorker {
     return pass_.measures ? measure(bins.data(), count) : Moments{};
   }
 
+  /// As ImagePass's.
+  unsigned bad_at_edges(unsigned first, unsigned step) const {
+    if constexpr (kMayBeWords) {
+      if (pass_.switched != nullptr) return pass_.bad_at_edges<Treatment::energy>(input_, first, step);
+    }
+    return pass_.corrects ? pass_.bad_at_edges<Treatment::corrected>(input_, first, step) : 0;
+  }
+
  private:
+  static constexpr bool kMayBeWords = std::is_same_v<Pixel, std::uint16_t>;
+
+  void correct(Real* values, const Pixel* raw, std::size_t at, std::size_t count) const {
+    if constexpr (kMayBeWords) {
+      if (pass_.counts_photons) return convert_row<Treatment::photons>(values, raw, at, count, pass_);
+      if (pass_.switched != nullptr) return convert_row<Treatment::energy>(values, raw, at, count, pass_);
+    }
+    correct_row(values, raw, pass_.dark != nullptr ? pass_.dark + at : kNoDark.data(),
+                pass_.gain != nullptr ? pass_.gain + at : kNoGain.data(), count, pass_.validity);
+  }
+
   template <bool Counts>
   void join_columns(Real* bins, const ColumnSums<Real>& sums, std::size_t count) const {
     if (pass_.factor == 1) return add_columns<1, Counts>(bins, sums, count, pass_);
@@ -196,8 +251,7 @@ class TileWorker {
         continue;
       }
       if (pass_.corrects) {
-        correct_row(values.data(), raw, pass_.dark != nullptr ? pass_.dark + at : kNoDark.data(),
-                    pass_.gain != nullptr ? pass_.gain + at : kNoGain.data(), count, pass_.validity);
+        correct(values.data(), raw, at, count);
       } else {
         check_row(values.data(), raw, count, pass_.validity);
       }
@@ -227,8 +281,7 @@ void run_tiles(const ImagePass& pass, const Launch& launch) {
   auto* partial = launch.scratch.at<Moments>(launch.frame.place);
   parallel_for(tasks, [&](std::size_t task) {
     Moments moments;
-    unsigned bad =
-        pass.corrects ? pass.bad_at_edges(launch.input.at<const Pixel>(launch.frame.place), task, tasks) : 0;
+    unsigned bad = worker.bad_at_edges(task, tasks);
     for (std::size_t tile = worker.tiles() * task / tasks; tile < worker.tiles() * (task + 1) / tasks;
          ++tile) {
       moments.merge(worker.run(tile, bad));
@@ -246,9 +299,11 @@ void run_tiles(const ImagePass& pass, const Launch& launch) {
 
 void run_on_cpu(const ImagePass& pass, const Launch& launch) {
   static_assert(kMaxTasks <= kMaxBlocks, "the scratch is sized for the GPU's blocks");
+  // Sums of photons are exact, as those of any i32 are.
+  const std::uint32_t largest_single = pass.counts_photons ? 1 : kLargestSingleFactor;
   visit_component(pass.input, [&]<class Pixel>(Pixel) {
-    pass.factor <= kLargestSingleFactor ? run_tiles<Pixel, Exact<Pixel>>(pass, launch)
-                                        : run_tiles<Pixel, double>(pass, launch);
+    pass.factor <= largest_single ? run_tiles<Pixel, Exact<Pixel>>(pass, launch)
+                                  : run_tiles<Pixel, double>(pass, launch);
   });
 }
 

@@ -18,9 +18,11 @@ class PassTransform final : public Transform {
       : pass_(draft.pass),
         validity_(draft.attributes, input, device),
         dark_(upload(draft.dark, device)),
-        gain_(upload(draft.gain, device)) {
+        gain_(upload(draft.gain, device)),
+        switched_(upload(draft.switched, device)) {
     pass_.dark = dark_.as<float>();
     pass_.gain = gain_.as<float>();
+    pass_.switched = switched_.as<DarkAndGain>();
     if (pass_.corrects) pass_.bad_pixels = bad_pixels_.emplace(draft.dark, draft.gain, device).counters();
 #if FRAMEWIRE_WITH_CUDA
     if (Gpu* gpu = device.gpu()) {
@@ -71,11 +73,12 @@ class PassTransform final : public Transform {
   StreamValidity validity_;
   Buffer dark_;
   Buffer gain_;
+  Buffer switched_;
   std::optional<BadPixelCount> bad_pixels_;
   [[maybe_unused]] GpuKernel kernel_;
 };
 
-/// Correct, bin and stats, or any two in that order, are one pass over the frame.
+/// Correct or jungfrau, bin and stats, or any two in that order, are one pass over the frame.
 bool can_follow(const StepGroup& steps, const StepConfig& step) {
   const auto* last = dynamic_cast<const ImagingStep*>(steps.back()->type);
   const auto* next = dynamic_cast<const ImagingStep*>(step.type);

@@ -20,11 +20,14 @@ struct PassDraft {
   /// Empty where there is no map.
   std::vector<float> dark{};
   std::vector<float> gain{};
+  std::vector<DarkAndGain> switched{};
+  /// Whether it has those, once the maps are loaded.
+  bool switches_gain = false;
 
-  /// Only maps make company worth having.
+  /// Only maps that serve every frame make company worth having.
   unsigned frames_together() const {
-    return map_bytes > 0 && pass.columns % 4 == 0 ? imaging::frames_together(size_of(pass.input), pass.factor)
-                                                  : 1;
+    if (map_bytes == 0 || switches_gain || pass.columns % 4 != 0) return 1;
+    return imaging::frames_together(size_of(pass.input), pass.factor);
   }
 };
 

@@ -4,12 +4,14 @@
 #include "stages/imaging/convert.h"
 #include "stages/imaging/crop.h"
 #include "stages/imaging/fill_neighbours.h"
+#include "stages/imaging/jungfrau_pedestal.h"
 #include "stages/imaging/mark.h"
 #include "stages/imaging/unpack.h"
 
 namespace framewire {
 
 template void map_on_gpu(const imaging::CropWork&, const Launch&);
+template void map_on_gpu(const imaging::PedestalWork&, const Launch&);
 template void map_on_gpu(const imaging::SwapWork&, const Launch&);
 template void map_on_gpu(const imaging::UnpackWork<10>&, const Launch&);
 template void map_on_gpu(const imaging::UnpackWork<12>&, const Launch&);

@@ -15,9 +15,9 @@ __device__ inline void report_bad_pixels(unsigned own, const ImagePass& pass) {
   if (threadIdx.x % kWarp == 0) pass.bad_pixels.add(blockIdx.x, own);
 }
 
-template <class Pixel>
+template <Treatment How, class Pixel>
 __device__ unsigned bad_at_edges(const ImagePass& pass, const Pixel* input) {
-  return pass.bad_at_edges(input, blockIdx.x * kBlockThreads + threadIdx.x, gridDim.x * kBlockThreads);
+  return pass.bad_at_edges<How>(input, blockIdx.x * kBlockThreads + threadIdx.x, gridDim.x * kBlockThreads);
 }
 
 /// Four columns make a float4 of each map, so that a warp's every load is one unbroken run.
@@ -27,7 +27,7 @@ using MapQuad = Packet<float, kQuad>;
 /// A patch is four columns of `Factor` rows. A thread loads several before it uses any, to have enough
 /// bytes under way to fill the memory's latency.
 template <unsigned Factor, Treatment How>
-inline constexpr unsigned kPatchesAtOnce = std::max(1U, (How == Treatment::corrected ? 2 : 8) / Factor);
+inline constexpr unsigned kPatchesAtOnce = std::max(1U, (kIsCorrection<How> ? 2 : 8) / Factor);
 
 __device__ inline MapQuad load_map(const ImagePass& pass, const float* map, unsigned quad, float absent) {
   if (map == nullptr) return {{absent, absent, absent, absent}};

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "framewire/validity.h"
+#include "stages/imaging/jungfrau_word.h"
 
 namespace framewire::imaging {
 
@@ -17,6 +18,31 @@ using Exact = std::conditional_t<sizeof(Pixel) <= 2 || std::is_same_v<Pixel, flo
 template <class Pixel>
 FRAMEWIRE_ANY_DEVICE inline float correct_pixel(Pixel raw, float dark, float gain) {
   return static_cast<float>(static_cast<Exact<Pixel>>(raw) - static_cast<Exact<Pixel>>(dark)) * gain;
+}
+
+/// What a pass does with each pixel. Each includes checking it, but the first. The last two correct a
+/// JUNGFRAU's word with the maps of its own gain, and for photons round the result.
+enum class Treatment : std::uint8_t { plain, checked, corrected, energy, photons };
+
+template <Treatment How>
+inline constexpr bool kIsCorrection = How >= Treatment::corrected;
+template <Treatment How>
+inline constexpr bool kSwitchesGain = How >= Treatment::energy;
+
+/// One pixel's part of both maps, so that a lone pixel costs one load.
+struct alignas(8) DarkAndGain {
+  float dark = 0;
+  float gain = 1;
+};
+
+template <Treatment How, class Pixel>
+FRAMEWIRE_ANY_DEVICE inline float correct_as(Pixel raw, float dark, float gain) {
+  if constexpr (kSwitchesGain<How>) {
+    const float value = correct_pixel(adc_of(raw), dark, is_reading(raw) ? gain : NAN);
+    return How == Treatment::photons ? std::rint(value) : value;
+  } else {
+    return correct_pixel(raw, dark, gain);
+  }
 }
 
 /// A pixel as it is stored, where NaN stands for an invalid one.

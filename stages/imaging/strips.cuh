@@ -9,7 +9,7 @@ namespace framewire::imaging {
 template <class Pixel, Treatment How>
 struct Strips {
   static constexpr bool kChecks = How != Treatment::plain;
-  static constexpr bool kCorrects = How == Treatment::corrected;
+  static constexpr bool kCorrects = kIsCorrection<How>;
   /// Maps and 64-bit pixels are loaded one by one, a block's width apart. Others are loaded 16 bytes at a
   /// time.
   static constexpr bool kIsWide = !kCorrects && sizeof(Pixel) < 8;
@@ -165,6 +165,10 @@ struct Strips {
       dark[i] = kCorrects && is_inside(i) && pass.dark != nullptr ? pass.dark[place_of(i)] : 0;
       gain[i] = kCorrects && is_inside(i) && pass.gain != nullptr ? pass.gain[place_of(i)] : 1;
     }
+    if constexpr (kSwitchesGain<How>) {
+#pragma unroll
+      for (unsigned i = 0; i < kCount; ++i) pass.switch_gain(raw[i], place_of(i), dark[i], gain[i]);
+    }
     unsigned exceptions = 0;
     if (kChecks && pass.validity.has_exceptions()) {
 #pragma unroll
@@ -180,7 +184,7 @@ struct Strips {
       for (unsigned i = 0; i < kCount; ++i) {
         if (!is_inside(i)) continue;
         if constexpr (kCorrects) {
-          const float value = pass.filled(correct_pixel(raw[i], dark[i], gain[i]), raw[i], bad);
+          const float value = pass.filled(correct_as<How>(raw[i], dark[i], gain[i]), raw[i], bad);
           sums.add(i % kColumnsEach, value, counts && std::isnan(value));
         } else {
           sums.add(i % kColumnsEach, raw[i],
