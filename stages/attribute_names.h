@@ -4,6 +4,7 @@
 #include <array>
 
 #include "framewire/stream.h"
+#include "stages/diffraction/experiment.h"
 
 namespace framewire {
 
@@ -20,7 +21,8 @@ inline constexpr const char* kCarrierField = kCarrierAttribute;
 
 /// A recording that an earlier release began may lack these, and is taken up without them.
 inline bool may_be_unrecorded(const Field& field) {
-  return field.name == kSummedField || field.name == kCarrierField;
+  return field.name == kSummedField || field.name == kCarrierField || field.name == kAngleField ||
+         field.name.starts_with(kImageKeyField) || field.name.starts_with(kSampleFieldPrefix);
 }
 
 /// How many columns were cropped off the left while they had no axis yet.

@@ -1,6 +1,8 @@
 // What a stream's attributes and fields say of an X-ray experiment, beside its geometry. All may be absent.
 #pragma once
 
+#include <array>
+
 namespace framewire {
 
 inline constexpr const char* kWavelengthAttribute = "beam.wavelength_angstrom";
@@ -24,5 +26,17 @@ inline constexpr const char* kScanIncrementAttribute = "scan.increment_deg";
 inline constexpr const char* kStillAxisPrefix = "scan.still_deg.";
 /// The angle of the axis that turns, when a frame begins. Its unit is deg, unless a file says otherwise.
 inline constexpr const char* kAngleField = "angle";
+/// The direction of that axis, in NeXus's frame, as three numbers with spaces between them.
+inline constexpr const char* kScanVectorAttribute = "scan.vector";
+/// Before the name of any other axis that moves the sample: the field with its position.
+inline constexpr const char* kSampleFieldPrefix = "sample_";
+inline constexpr std::array kTomoTranslations{"x_translation", "y_translation", "z_translation"};
+/// 0 for a projection, 1 for a flat field, 2 for a dark one and 3 for an invalid frame.
+inline constexpr const char* kImageKeyField = "image_key";
+/// The second is ESRF's, and has -1 for a projection that only serves to align the others.
+inline constexpr std::array kImageKeyFields{kImageKeyField, "image_key_control"};
+
+/// A detector is taking the frames, and will not again. So a recording makes do with what it is told.
+inline constexpr const char* kLiveDetectorAttribute = "detector.live";
 
 }  // namespace framewire

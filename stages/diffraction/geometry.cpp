@@ -17,6 +17,8 @@ constexpr const char* kGeometryCorner = "geometry.corner_m";
 constexpr const char* kGeometryRowStep = "geometry.row_step_m";
 constexpr const char* kGeometryColumnStep = "geometry.column_step_m";
 
+}  // namespace
+
 LabVector vector_in(const TextMap& attributes, const char* name) {
   LabVector vector{NAN, NAN, NAN};
   const std::vector<std::string> parts = split(text_in(attributes, name), ' ');
@@ -24,8 +26,6 @@ LabVector vector_in(const TextMap& attributes, const char* name) {
   for (std::size_t i = 0; i < vector.size(); ++i) vector[i] = parse_number(parts[i]).value_or(NAN);
   return vector;
 }
-
-}  // namespace
 
 Geometry Geometry::upright(std::uint64_t rows, std::uint64_t columns, const Upright& place) {
   return {rows,

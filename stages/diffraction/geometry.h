@@ -12,6 +12,9 @@ namespace framewire {
 /// In metres and NeXus's frame: the sample is at 0, z follows the beam, and y is up.
 using LabVector = std::array<double, 3>;
 
+/// From three numbers with spaces between them. NaN unless the attribute has those.
+LabVector vector_in(const TextMap& attributes, const char* name);
+
 /// A flat detector with equal pixels. Each plane of a frame is a view of all of it.
 struct Geometry {
   std::uint64_t rows = 0;

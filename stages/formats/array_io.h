@@ -6,8 +6,7 @@
 #include <optional>
 #include <span>
 
-#include "framewire/attributes.h"
-#include "framewire/format.h"
+#include "framewire/stream.h"
 #include "stages/formats/input_file.h"
 #include "stages/formats/output_file.h"
 
@@ -15,6 +14,12 @@ namespace framewire {
 
 class Fetch;
 struct SampleMarks;
+
+/// A field that a file has for each of its frames, or with one number for all.
+struct FieldSeries {
+  Field field;
+  std::vector<Number> numbers{};
+};
 
 /// All that is known of an array once its file is open.
 struct ArrayFacts {
@@ -33,6 +38,8 @@ struct ArrayFacts {
   /// For a detector's data file, the number of its first image in the series.
   std::optional<std::uint64_t> first_image;
   TextMap attributes;
+  /// For frames of the usual shape.
+  std::vector<FieldSeries> series;
   /// For each attribute that cannot be told, the error if the user does not give it either.
   TextMap doubts;
   /// Not empty if the file lacks frames that it was meant to have, as when a series was stopped: a sentence

@@ -8,7 +8,10 @@
 
 #include "framewire/invalid_pixels.h"
 #include "pipeline/base/core/error.h"
+#include "pipeline/base/core/log.h"
 #include "stages/attribute_names.h"
+#include "stages/diffraction/geometry.h"
+#include "stages/formats/nexus/carried.h"
 #include "stages/formats/sample_runs.h"
 #include "stages/formats/sigmf.h"
 
@@ -28,6 +31,21 @@ PixelMask either_mask(const ArrayFacts& whole, const ArrayFacts& part) {
   mask.resize(format.elements());
   for (std::size_t i = 0; i < other.size(); ++i) mask[i] |= other[i];
   return mask;
+}
+
+/// Of files that were taken in other ways, the rest of what is said of their instrument still holds.
+void join_experiments(ArrayFacts& whole, const std::string& first_name, const ArrayFacts& part,
+                      const std::string& name, TextMap& joined) {
+  const FrameFormat format{whole.usual_frame(), whole.dtype};
+  if (const auto geometry = Geometry::find(whole.attributes, format);
+      geometry && geometry != Geometry::find(part.attributes, format)) {
+    log::sparingly(fmt::format("the stream has no geometry: '{}' has another than '{}'", name, first_name));
+    Geometry::erase(whole.attributes);
+  }
+  const std::string_view ours = text_in(whole.attributes, nexus::kCarriedAttribute);
+  const std::string_view theirs = text_in(part.attributes, nexus::kCarriedAttribute);
+  if (ours != theirs && !ours.empty() && !theirs.empty())
+    joined[nexus::kCarriedAttribute] = nexus::carried_by_both(ours, theirs);
 }
 
 /// Whether it holds however the same elements are grouped. One that is not known here may not.
@@ -135,6 +153,7 @@ void AttributeJoiner::add(ArrayFacts& whole, const std::string& first_name, cons
       joined[fact] = whole.attributes.at(fact);
   }
 
+  join_experiments(whole, first_name, part, name, joined);
   for (const char* attribute : {kInvalidMaskAttribute, kInvalidRowsAttribute, kBandsAttribute}) {
     for (const ArrayFacts* array : {&std::as_const(whole), &part}) {
       if (array->attributes.contains(attribute))

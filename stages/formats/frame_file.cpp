@@ -9,6 +9,7 @@
 #include "framewire/invalid_pixels.h"
 #include "pipeline/base/core/error.h"
 #include "stages/attribute_names.h"
+#include "stages/diffraction/geometry.h"
 #include "stages/formats/fetch.h"
 #include "stages/formats/file_list.h"
 #include "stages/formats/frame_attributes.h"
@@ -120,6 +121,9 @@ AxisOrder frame_layout(const FrameFileSpec& spec, ArrayFacts& array, const std::
     }
   }
   if (!std::ranges::is_sorted(axes)) reorder_mask(array, order);
+  // Even a square image is then no longer the one that the geometry is of.
+  if (axes.size() >= 2 && (axes.back() != axes.size() - 1 || axes[axes.size() - 2] != axes.size() - 2))
+    Geometry::erase(array.attributes);
   if (array.channels > 0) array.attributes.erase(kInterleavedAttribute);
   if (array.channels > 1 && order.format().columns() == array.channels && std::ranges::is_sorted(spec.axes))
     array.attributes[kInterleavedAttribute] = std::to_string(array.channels);

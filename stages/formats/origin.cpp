@@ -196,6 +196,8 @@ void Origin::apply_to(ArrayReader& array, const FrameFileSpec& spec) {
                   finished_with_no_frames() && could_hold(array, format, *status->format);
   array.has_only_gaps = has_only_gaps;
   if (array.lacks_frames()) return;
+  series = std::exchange(array.series, {});
+  elements_of_series = element_count(array.usual_frame());
   if (status && status->format && !could_hold(array, format, *status->format)) {
     status.reset();
     listed_as.clear();
@@ -205,7 +207,8 @@ void Origin::apply_to(ArrayReader& array, const FrameFileSpec& spec) {
   if (!status && marks) status = marks->recorded;
   if (status) take_recorded_attributes(*this, array);
   carrier = number_in(array.attributes, kCarrierAttribute);
-  // These two say how the frames were delivered, and nothing of the frames.
+  // These say how the frames were delivered, and nothing of the frames.
+  array.attributes.erase(kLiveDetectorAttribute);
   is_dealt = array.attributes.erase(kDealtAttribute) > 0;
   std::erase_if(array.attributes, [](const auto& entry) { return entry.first.starts_with(kBandPrefix); });
   if (!listed_as.empty() && !has_only_gaps) end_with_list(array, spec);

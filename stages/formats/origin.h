@@ -45,6 +45,9 @@ struct Origin {
   std::shared_ptr<const SampleMarks> marks{};
   /// If it has only one.
   std::optional<double> carrier{};
+  /// What it says of each of its frames, which have so many elements.
+  std::vector<FieldSeries> series{};
+  std::uint64_t elements_of_series = 0;
   /// What whoever replays it should be told.
   std::string warning{};
 

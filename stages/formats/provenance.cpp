@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <ranges>
 #include <set>
 
+#include "pipeline/base/core/limits.h"
 #include "pipeline/base/core/log.h"
+#include "pipeline/base/core/text.h"
 #include "stages/attribute_names.h"
 #include "stages/formats/hdf5/recorded.h"
 
@@ -174,10 +177,41 @@ void Provenance::choose_fields(bool has_bands, const TextMap& datasets) {
   }
   if (tunings_.among(chosen_).size() > 1 && !find_field(fields_, kCarrierField))
     fields_.push_back({kCarrierField, DType::f64, "Hz"});
+  add_series(datasets);
   blaming_key(datasets.empty() ? "path" : "fields", [&] {
     for (const auto& [name, dataset] : datasets) add_dataset(name, dataset);
     check_fields(fields_);
   });
+}
+
+void Provenance::add_series(const TextMap& datasets) {
+  // The rest are left for figures.
+  constexpr std::size_t kMostFields = kMaxFields / 2;
+  for (const FieldSeries& first : origins_.front().series) {
+    const auto is_namesake = [&](const std::string& name) {
+      return lowercase(name) == lowercase(first.field.name);
+    };
+    const auto in = [&](const Origin& origin) {
+      return std::ranges::find(origin.series, first.field, &FieldSeries::field);
+    };
+    const auto has_it = [&](const Origin& origin) {
+      return origin.elements == 0 ||
+             (origin.elements_of_series == elements_ && in(origin) != origin.series.end());
+    };
+    if (fields_.size() + datasets.size() >= kMostFields || !std::ranges::all_of(origins_, has_it) ||
+        std::ranges::any_of(datasets | std::views::keys, is_namesake) ||
+        std::ranges::any_of(fields_, is_namesake, &Field::name))
+      continue;
+    fields_.push_back(first.field);
+    std::vector<Number>& numbers = from_datasets_.emplace_back();
+    for (const Origin& origin : origins_) {
+      for (std::uint64_t i = 0; i < origin.elements / elements_; ++i) {
+        const std::vector<Number>& own = in(origin)->numbers;
+        numbers.push_back(own.at(own.size() > 1 ? i : 0));
+      }
+    }
+  }
+  for (Origin& origin : origins_) origin.series = {};
 }
 
 void Provenance::add_dataset(const std::string& name, const std::string& dataset) {
@@ -187,7 +221,7 @@ void Provenance::add_dataset(const std::string& name, const std::string& dataset
     if (origin.format != FileFormat::hdf5)
       throw_bad_file(origin.path, "is not HDF5, and has no datasets; leave 'fields' out");
     const std::uint64_t frames = origin.elements / elements_;
-    const hdf5::FieldValues values = hdf5::read_field(origin.path, dataset, frames);
+    const FieldSeries values = hdf5::read_field(origin.path, dataset, frames);
     if (&origin == origins_.data()) field = {name, values.field.dtype, values.field.unit};
     if (values.field.unit != field.unit)
       throw_bad_file(origin.path, fmt::format("has '{}' in '{}', and earlier files in '{}'; read them apart",

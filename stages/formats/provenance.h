@@ -35,7 +35,7 @@ class Provenance {
   /// Reads every list, and warns of what cannot be replayed.
   Timeline timeline() const;
   /// The stream has missing_bands or not, the fields that all the lists have, the carrier if that changes,
-  /// and those in `datasets` of each HDF5 file, by their names.
+  /// those that all the files give by themselves, and those in `datasets` of each HDF5 file, by their names.
   void choose_fields(bool has_bands, const TextMap& datasets);
   const std::vector<Field>& fields() const { return fields_; }
   /// `frame`, with the fields of frame `index`, and its time where the files have that.
@@ -43,6 +43,7 @@ class Provenance {
 
  private:
   const FrameStamp* listed_at(std::uint64_t position);
+  void add_series(const TextMap& datasets);
   void add_dataset(const std::string& name, const std::string& dataset);
   void warn_of_losses() const;
   void warn_of_retunes() const;

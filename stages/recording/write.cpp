@@ -29,6 +29,29 @@ std::string dataset_of(const StepConfig& config) {
   return config.options.find<std::string>("dataset").value_or("");
 }
 
+nexus::Layout layout_of(const StepConfig& config) { return config.options.get<nexus::Layout>("layout"); }
+
+Key layout_key() {
+  std::vector<std::pair<std::string, nexus::Layout>> layouts;
+  for (const auto layout : {nexus::Layout::plain, nexus::Layout::nxmx, nexus::Layout::nxtomo})
+    layouts.emplace_back(name_of(layout), layout);
+  return {"layout", kinds::named(std::move(layouts)),
+          "In HDF5: nxmx adds what crystallography's programs need, and nxtomo what tomography's do.",
+          "plain"};
+}
+
+/// Lays out an empty file, in memory, so that nothing can stand in the way of the real one.
+void check_skeleton(const StepConfig& config, const FrameFormat& format) {
+  const StreamInfo stream{.attributes = config.attributes, .format = format, .fields = config.fields};
+  const auto application =
+      blaming_key("layout", [&] { return nexus::Application::drafted(layout_of(config), stream); });
+  if (!application && !config.options.given("dataset")) return;
+  blaming_key(config.options.given("dataset") ? "dataset" : "layout", [&] {
+    hdf5::make_skeleton({.format = {{1}}, .fields = config.fields},
+                        {.dataset = dataset_of(config), .application = application});
+  });
+}
+
 RecordingKind kind_of_table(const StepConfig& config, bool one_row_a_frame) {
   const bool is_csv = config.options.get<OutputPath>("path").extension() == ".csv";
   const auto make_part = [is_csv, text = is_text(config)](
@@ -54,7 +77,8 @@ std::unique_ptr<RecordingPart> make_hdf5_part(const fs::path& path, const Stream
                                       std::move(clocks));
 }
 
-RecordingKind kind_of_recording(const StepConfig& config) {
+RecordingKind kind_of_recording(const StepConfig& config,
+                                const std::shared_ptr<const nexus::Application>& application = nullptr) {
   const FileFormat format = written_format(config);
   const std::optional<std::uint64_t> frames_per_file = config.options.find<std::int64_t>("frames_per_file");
   const std::string extension = config.options.get<OutputPath>("path").extension();
@@ -63,18 +87,21 @@ RecordingKind kind_of_recording(const StepConfig& config) {
   const auto clocks = std::make_shared<WriterClocks>();
   const auto make_part = [=, dataset = dataset_of(config)](const fs::path& path, const StreamInfo& stream,
                                                            std::uint64_t number) {
-    if (format == FileFormat::hdf5) return make_hdf5_part(path, stream, {dataset, number}, spread, clocks);
+    if (format == FileFormat::hdf5)
+      return make_hdf5_part(path, stream, {.dataset = dataset, .part = number, .application = application},
+                            spread, clocks);
     const auto most_frames = frames_per_file ? frames_per_file : stream.expected_frames;
     return make_listed_part(path, stream, number, format, is_big_tiff ? std::nullopt : most_frames);
   };
-  return {.files_of = [format](const fs::path& path) { return files_of_part(path, format); },
-          .make_part = make_part,
-          .records_per_part = frames_per_file,
-          .can_be_empty = format != FileFormat::tiff,
-          .lists_gaps = true,
-          .spread = spread,
-          .master_layout = {.dataset = dataset_of(config), .writers = spread.writers},
-          .clocks = clocks};
+  return {
+      .files_of = [format](const fs::path& path) { return files_of_part(path, format); },
+      .make_part = make_part,
+      .records_per_part = frames_per_file,
+      .can_be_empty = format != FileFormat::tiff,
+      .lists_gaps = true,
+      .spread = spread,
+      .master_layout = {.dataset = dataset_of(config), .writers = spread.writers, .application = application},
+      .clocks = clocks};
 }
 
 std::unique_ptr<Sink> make_sink_for(const StepConfig& config, const StreamInfo& stream, RecordingKind kind,
@@ -146,6 +173,7 @@ class Write final : public WriteTable {
                     "Begins a new file after so many frames. The path needs {part}."});
     keys.push_back({"dataset", kinds::text(), "In HDF5, one more name for the frames at /entry/data/data."});
     keys.push_back({"compression", codec_kind(), "In HDF5: bslz4 is bitshuffle with LZ4.", "none"});
+    keys.push_back(layout_key());
     std::ranges::move(Spread::keys(), std::back_inserter(keys));
     keys.push_back(more_fields_key());
     return keys;
@@ -172,6 +200,8 @@ class Write final : public WriteTable {
     const bool compresses = config.options.get<Codec>("compression") != Codec::none;
     if (format != FileFormat::hdf5 && (compresses || !layout.dataset.empty()))
       throw KeyError(compresses ? "compression" : "dataset", "is for HDF5; leave it out, or write .h5");
+    if (format != FileFormat::hdf5 && layout_of(config) != nexus::Layout::plain)
+      throw KeyError("layout", "is for HDF5; leave it out, or write .nxs or .h5");
     if (!layout.dataset.empty())
       blaming_key("dataset", [&] { hdf5::make_skeleton({.format = {{1}}}, layout); });
   }
@@ -183,11 +213,10 @@ class Write final : public WriteTable {
     }
     if (format.is_table() && Spread(config).writers > 1)
       throw KeyError("writers", "is for arrays, and this is a table; leave it out");
+    if (format.is_table() && layout_of(config) != nexus::Layout::plain)
+      throw KeyError("layout", "is for images, and this is a table; leave it out");
     if (format.is_table()) return WriteTable::check_format(config, format);
-    if (config.options.given("dataset"))
-      blaming_key("dataset", [&] {
-        hdf5::make_skeleton({.format = {{1}}, .fields = config.fields}, {dataset_of(config)});
-      });
+    check_skeleton(config, format);
     blaming_key("path", [&] {
       if (is_text(config))
         throw InputError(
@@ -231,7 +260,8 @@ class Write final : public WriteTable {
   std::unique_ptr<Sink> make(const StepConfig& config, const StreamInfo& stream, const Ring& ring,
                              const StepContext& context) const override {
     if (stream.format.is_table()) return WriteTable::make(config, stream, ring, context);
-    return make_sink_for(config, stream, kind_of_recording(config), context.control);
+    const auto application = nexus::Application::for_recording(layout_of(config), stream, config.name);
+    return make_sink_for(config, stream, kind_of_recording(config, application), context.control);
   }
 };
 

@@ -1,5 +1,7 @@
 #include "stages/sources/geometry_key.h"
 
+#include <fmt/format.h>
+
 #include "pipeline/base/core/text.h"
 #include "stages/diffraction/experiment.h"
 #include "stages/diffraction/placing.h"
@@ -29,6 +31,18 @@ KeyKind material_kind() {
           }};
 }
 
+/// LabVector
+KeyKind direction_kind() {
+  const std::string description = "a direction [x, y, z], such as [0, 1, 0]";
+  const KeyKind numbers = kinds::list_of<double>(description, kinds::number(-1e6, 1e6));
+  return {description, [=](const Node& node) {
+            const auto parts = std::any_cast<std::vector<double>>(numbers.parse(node));
+            if (parts.size() != 3 || parts == std::vector<double>(3))
+              kinds::throw_expected(description, node);
+            return std::any(LabVector{parts[0], parts[1], parts[2]});
+          }};
+}
+
 /// The limits catch millimetres, micrometres and electronvolts where they can.
 std::vector<Key> geometry_facts() {
   return {{"distance_m", kinds::number(1e-6, 50), ""},
@@ -38,7 +52,8 @@ std::vector<Key> geometry_facts() {
           {"wavelength_angstrom", kinds::number(1e-3, 1e4), ""},
           {"energy_kev", kinds::number(1e-3, 1e3), ""},
           {"sensor_material", material_kind(), ""},
-          {"sensor_thickness_m", kinds::number(1e-7, 0.02), ""}};
+          {"sensor_thickness_m", kinds::number(1e-7, 0.02), ""},
+          {"rotation_axis", direction_kind(), ""}};
 }
 
 Placing placing_of_key(const Options& key) {
@@ -56,7 +71,7 @@ Placing placing_of_key(const Options& key) {
 Key geometry_key() {
   const KeyKind facts = kinds::map_of(
       "{distance_m, beam_center_x, beam_center_y, pixel_size_m, wavelength_angstrom or energy_kev, "
-      "sensor_material, sensor_thickness_m}",
+      "sensor_material, sensor_thickness_m, rotation_axis}",
       geometry_facts());
   const auto parse = [facts](const Node& node) {
     std::any value = facts.parse(node);
@@ -83,6 +98,8 @@ void follow_geometry_key(TextMap& attributes, const Options& source, const Frame
     attributes[kSensorMaterialAttribute] = *material;
   if (const auto thickness = key->find<double>("sensor_thickness_m"))
     set_number(attributes, kSensorThicknessAttribute, *thickness);
+  if (const auto axis = key->find<LabVector>("rotation_axis"))
+    attributes[kScanVectorAttribute] = fmt::format("{}", fmt::join(*axis, " "));
   if (!format.shape.empty())
     blaming_key("geometry", [&] { placing_of_key(*key).apply_to(attributes, format); });
 }

@@ -25,7 +25,7 @@ constexpr std::int64_t kForEver = -1;
 
 /// The same for as long as the same frames would be read, so that a new process can continue the stream.
 StreamIdentity identity_of(const FrameFileSpec& spec, const StreamInfo& stream, const Timeline& timeline,
-                           const Provenance& provenance) {
+                           const Provenance& provenance, const TextMap& geometry) {
   Fingerprint facts;
   for (const std::filesystem::path& file : spec.files()) facts.add_file(file);
   facts.add(spec.offset).add(spec.frames.first).add(spec.frames.end.value_or(0));
@@ -39,6 +39,7 @@ StreamIdentity identity_of(const FrameFileSpec& spec, const StreamInfo& stream, 
   if (!spec.ome_sets) facts.add("ome");
   for (const auto& [name, dataset] : spec.fields) facts.add("field").add(name).add(dataset);
   for (const std::size_t axis : spec.axes) facts.add("axis").add(axis);
+  for (const auto& [name, value] : geometry) facts.add(name).add(value);
   // Earlier releases cut any file evenly and counted its frames, so only such a stream is the same as theirs.
   if (provenance.has_recorded_ids() ||
       (provenance.samples() != nullptr && provenance.samples()->runs().size() > 1)) {
@@ -176,7 +177,9 @@ class Read final : public LocalSourceType {
     check_loop(config, file);
     Timeline timeline = file.provenance().timeline();
     StreamInfo stream = replayed_stream(config, file, timeline.ids());
-    stream.identity = identity_of(spec, stream, timeline, file.provenance());
+    TextMap geometry;
+    follow_geometry_key(geometry, config.options, file.format());
+    stream.identity = identity_of(spec, stream, timeline, file.provenance(), geometry);
     auto replay = make_replay(std::move(file), std::move(timeline), stream, context.device);
     return make_filling_source(config.name, std::move(stream), rate, std::move(replay), context);
   }

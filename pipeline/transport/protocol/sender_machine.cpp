@@ -21,7 +21,7 @@ SenderMachine::SenderMachine(Hello hello, History& history, std::uint32_t needed
       frame_bytes_(static_cast<std::uint32_t>(stream_of(hello_).format.bytes())) {
   hello_.timeout_ms = liveness().timeout_ms();
   // These can be too long for a hello. And a relay that does not know them must not pass them on unchanged.
-  for (const std::string prefix : {"invalid.", kNoisePrefix}) {
+  for (const std::string prefix : {"invalid.", kNoisePrefix, "nexus."}) {
     constexpr std::size_t kPiece = 15 * kKiB;
     for (const auto& [name, value] : attributes_under(hello_.attributes, prefix)) {
       hello_.attributes.erase(prefix + name);

@@ -14,6 +14,7 @@
 #include "stages/formats/hdf5/find_detector.h"
 #include "stages/formats/hdf5/objects.h"
 #include "stages/formats/hdf5/pixel_mask.h"
+#include "stages/formats/nexus/experiment.h"
 
 namespace framewire::hdf5 {
 namespace {
@@ -87,6 +88,10 @@ void Detector::describe_invalid(ArrayFacts& frames, const std::function<DType()>
   add_masks(frames);
 }
 
+void Detector::describe_experiment(ArrayFacts& frames, std::optional<std::uint64_t> first) const {
+  nexus::describe_experiment(file_.get(), groups_.front(), {first, planned_frames()}, frames);
+}
+
 void Detector::add_limits(ArrayFacts& frames, const std::function<DType()>& stored) const {
   const auto [lowest, highest] = visit_component(frames.dtype, []<class T>(T) {
     return std::pair<double, double>(std::numeric_limits<T>::lowest(), std::numeric_limits<T>::max());
@@ -107,7 +112,8 @@ void Detector::add_limits(ArrayFacts& frames, const std::function<DType()>& stor
       rule.at_least = std::exchange(rule.equal, std::exp2(bits) - 1);
   }
   const auto underload = number("underload_value");
-  const auto saturation = number("saturation_value");
+  auto saturation = number("saturation_value");
+  if (!saturation) saturation = number("countrate_correction_count_cutoff");
   // Writers that do not know them leave zeros.
   if (saturation && *saturation > std::max(0.0, underload.value_or(0)) && *saturation < highest) {
     const double beyond = visit_component(

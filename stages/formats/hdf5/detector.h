@@ -19,6 +19,8 @@ class Detector {
   /// Adds its limits and masks to what `frames` already says of invalid pixels. `stored` gives the type that
   /// they were written as, which a virtual dataset may have widened.
   void describe_invalid(ArrayFacts& frames, const std::function<DType()>& stored) const;
+  /// Adds their geometry, their angles and so on. They begin with the scan's frame `first`, if that is known.
+  void describe_experiment(ArrayFacts& frames, std::optional<std::uint64_t> first) const;
 
  private:
   Detector(Id file, const std::string& group);

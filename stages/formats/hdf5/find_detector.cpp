@@ -10,22 +10,6 @@
 namespace framewire::hdf5 {
 namespace {
 
-/// One that does not state its class is known by its usual name, which is that without the NX.
-bool has_class(hid_t file, const std::string& name, std::string_view nexus_class) {
-  const Id group = find_if_readable(file, name);
-  return is_group(group) &&
-         attribute_text(group.get(), "NX_class").value_or("NX" + member_of(name)) == nexus_class;
-}
-
-std::vector<std::string> groups_in(hid_t file, const std::string& parent, std::string_view nexus_class) {
-  std::vector<std::string> names;
-  for (const std::string& member : members_of(find_object(file, parent).get())) {
-    if (!is_numbered_data(member) && has_class(file, name_in(parent, member), nexus_class))
-      names.push_back(name_in(parent, member));
-  }
-  return names;
-}
-
 std::vector<std::string> detectors_in(hid_t file, const std::string& entry) {
   std::vector<std::string> names = groups_in(file, entry, "NXdetector");
   for (const std::string& instrument : groups_in(file, entry, "NXinstrument"))
@@ -55,6 +39,21 @@ bool is_main_data(hid_t file, const std::string& entry, const std::string& name)
 }
 
 }  // namespace
+
+bool has_class(hid_t file, const std::string& name, std::string_view nexus_class) {
+  const Id group = find_if_readable(file, name);
+  return is_group(group) &&
+         attribute_text(group.get(), "NX_class").value_or("NX" + member_of(name)) == nexus_class;
+}
+
+std::vector<std::string> groups_in(hid_t file, const std::string& parent, std::string_view nexus_class) {
+  std::vector<std::string> names;
+  for (const std::string& member : members_of(find_object(file, parent).get())) {
+    if (!is_numbered_data(member) && has_class(file, name_in(parent, member), nexus_class))
+      names.push_back(name_in(parent, member));
+  }
+  return names;
+}
 
 std::optional<std::string> find_detector(hid_t file, const std::string& name) {
   const std::string group = group_of(name);

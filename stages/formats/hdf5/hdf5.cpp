@@ -97,6 +97,7 @@ class Datasets {
         check_storage(find_object(file.get(), names_[0]).get(), names_[0], storage);
         return storage.stored_dtype.value_or(all.dtype);
       });
+      detector->describe_experiment(all, first_in_scan(file.get()));
       const auto planned = is_series_ && all.shape.size() > 2 ? detector->planned_frames() : std::nullopt;
       if (all.shortfall.empty() && planned && *planned > all.shape[0]) {
         all.shortfall = about_file(
@@ -109,6 +110,21 @@ class Datasets {
   }
 
  private:
+  /// Which of the detector's frames the first is. Nothing if that cannot be told, or the rest may not follow.
+  std::optional<std::uint64_t> first_in_scan(hid_t file) const {
+    if (is_series_ || (names_.size() == 1 && !is_numbered_data(member_of(names_[0])))) return 0;
+    const std::vector<std::string> all = numbered_data_in(file, group_of(names_[0]));
+    const auto chosen = std::ranges::search(all, names_);
+    if (chosen.empty()) return std::nullopt;
+    std::uint64_t first = 0;
+    for (auto name = all.begin(); name != chosen.begin(); ++name) {
+      const Id earlier = find_if_readable(file, *name);
+      if (!is_dataset(earlier) || shape_of(earlier.get()).empty()) return std::nullopt;
+      first += shape_of(earlier.get()).front();
+    }
+    return first;
+  }
+
   /// Throws if a data file, or the end of one, is missing before this one.
   void check_follows(hid_t file, std::size_t index) {
     const std::string& name = names_[index];

@@ -151,9 +151,9 @@ std::unique_ptr<StampList> read_stamps(const std::filesystem::path& recording,
   });
 }
 
-FieldValues read_field(const std::filesystem::path& file, const std::string& dataset, std::uint64_t frames) {
+FieldSeries read_field(const std::filesystem::path& file, const std::string& dataset, std::uint64_t frames) {
   const std::string name = name_in("/", dataset);
-  FieldValues values;
+  FieldSeries values;
   naming_recording(file, [&] {
     const Id opened = open_file(file, H5F_ACC_RDONLY);
     const Id found = find_object(opened.get(), name);

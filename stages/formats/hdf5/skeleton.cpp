@@ -15,12 +15,15 @@
 #include "stages/formats/hdf5/masters.h"
 #include "stages/formats/hdf5/objects.h"
 #include "stages/formats/hdf5/status.h"
+#include "stages/formats/hdf5/writing.h"
 #include "stages/formats/iso_time.h"
 
 namespace framewire::hdf5 {
 namespace {
 
-std::vector<StoredColumn> columns_for(const StreamInfo& stream) {
+constexpr const char* kLayoutName = "/entry/framewire/layout";
+
+std::vector<StoredColumn> columns_for(const StreamInfo& stream, const nexus::Application* application) {
   std::vector<StoredColumn> columns{{{"frame", DType::u64}}, {{"time_ns", DType::i64, "ns"}}};
   for (std::size_t i = 0; i < stream.fields.size(); ++i) {
     const Field& field = stream.fields[i];
@@ -29,25 +32,23 @@ std::vector<StoredColumn> columns_for(const StreamInfo& stream) {
   }
   for (std::size_t i = 0; i < stream.format.table.size(); ++i)
     columns.push_back({stream.format.table[i], std::nullopt, i});
+  if (application == nullptr) return columns;
+  for (nexus::DerivedColumn& one : application->columns())
+    columns.push_back({.column = {one.name, one.dtype}, .derived = std::move(one.value_of)});
   return columns;
 }
 
-Id text_type() {
-  Id type = owned(H5Tcopy(H5T_C_S1));
-  checked(H5Tset_size(type.get(), H5T_VARIABLE));
-  checked(H5Tset_cset(type.get(), H5T_CSET_UTF8));
-  return type;
-}
-
-Id scalar_space() { return owned(H5Screate(H5S_SCALAR)); }
-
-void set_attribute(const Id& object, const char* name, hid_t type, const Id& space, const void* value) {
-  const Id attribute = owned(H5Acreate2(object.get(), name, type, space.get(), H5P_DEFAULT, H5P_DEFAULT));
-  checked(H5Awrite(attribute.get(), type, value));
-}
-
-void set_text(const Id& object, const char* name, const char* text) {
-  set_attribute(object, name, text_type().get(), scalar_space(), static_cast<const void*>(&text));
+/// A file goes on with the layout and the attributes that it began with.
+std::shared_ptr<const nexus::Application> application_of(const Id& file, const StreamInfo& stream) try {
+  const std::string name = text_at(file, kLayoutName);
+  if (name.empty()) return nullptr;
+  return nexus::Application::drafted(
+      name == name_of(nexus::Layout::nxmx) ? nexus::Layout::nxmx : nexus::Layout::nxtomo,
+      {.attributes = nlohmann::json::parse(text_at(file, kAttributesName)).get<TextMap>(),
+       .format = stream.format,
+       .fields = stream.fields});
+} catch (const nlohmann::json::exception&) {
+  throw InputError("cannot be taken up again, as its attributes are damaged; move it");
 }
 
 void set_integer(const Id& object, const char* name, int number) {
@@ -108,6 +109,7 @@ void add_nexus_groups(const Id& file, const StreamInfo& stream, const RecordingL
   add_text(own, "attributes", json_text(stream.attributes));
   add_text(own, "maps", json_text(attributes_under(stream.attributes, kMapPrefix)));
   add_status(file, stream, layout);
+  if (layout.application) add_text(own, "layout", name_of(layout.application->layout()));
   if (layout.writer) add_text(own, "master_folder", layout.master_folder);
   if (!stream.fields.empty())
     add_text(own, "fields",
@@ -126,6 +128,19 @@ void add_nexus_groups(const Id& file, const StreamInfo& stream, const RecordingL
   for (const Field& field : stream.fields) set_integer(data, (field.name + "_indices").c_str(), 0);
 }
 
+void add_groups_and_names(const Id& file, const StreamInfo& stream, const RecordingLayout& layout,
+                          std::span<const std::pair<std::string, Id>> growing) {
+  const nexus::Application* application = layout.application.get();
+  for (const auto& [name, dataset] : growing) {
+    if (application != nullptr) application->describe(name, dataset);
+  }
+  add_nexus_groups(file, stream, layout);
+  if (application != nullptr) application->add_groups(file, stream);
+  for (const auto& [name, dataset] : growing)
+    checked(H5Olink(dataset.get(), file.get(), name.c_str(), H5P_DEFAULT, H5P_DEFAULT));
+  if (application != nullptr) application->add_links(file);
+}
+
 void add_name(const Id& file, const Id& frames, const std::string& name) {
   const Id creation = owned(H5Pcreate(H5P_LINK_CREATE));
   checked(H5Pset_create_intermediate_group(creation.get(), 1));
@@ -134,7 +149,7 @@ void add_name(const Id& file, const Id& frames, const std::string& name) {
     throw InputError(fmt::format(
         "the recording needs '{}' or a name above it for itself; choose one such as {}", name, kFramesName));
   }
-  set_text(frames, "target", kFramesName);
+  if (checked(H5Aexists(frames.get(), "target")) == 0) set_text(frames, "target", kFramesName);
 }
 
 Id make_file_in_memory(bool is_master) {
@@ -152,8 +167,9 @@ Skeleton make_skeleton(const StreamInfo& stream, const RecordingLayout& layout) 
   const Lock lock;
   const bool is_master = layout.writers.has_value();
   const Id file = make_file_in_memory(is_master);
-  Skeleton skeleton{
-      .compressed = stream.format.is_compressed(), .is_master = is_master, .columns = columns_for(stream)};
+  Skeleton skeleton{.compressed = stream.format.is_compressed(),
+                    .is_master = is_master,
+                    .columns = columns_for(stream, layout.application.get())};
   // Made before all else, so that their lengths share the file's start and change in one write.
   std::vector<std::pair<std::string, Id>> growing;
   const auto add = [&](std::string name, const Id& type, const Shape& chunk, Kept kept = Kept::plain) {
@@ -170,12 +186,12 @@ Skeleton make_skeleton(const StreamInfo& stream, const RecordingLayout& layout) 
   const std::size_t first_column = growing.size();
   for (StoredColumn& stored : skeleton.columns) {
     const Column& column = stored.column;
-    if (column.name == "." || column.name.find('/') != std::string::npos)
+    if (!stored.derived && (column.name == "." || column.name.find('/') != std::string::npos))
       throw InputError(
           fmt::format("HDF5 cannot name a column '{}'; rename it, or write .csv", printable(column.name)));
     Shape chunk{stored.cells_per_chunk()};
     if (column.length > 0) chunk.push_back(column.length);
-    stored.header = add(name_in_data(column.name), make_type(column.dtype), chunk);
+    stored.header = add(stored.dataset(), make_type(column.dtype), chunk);
   }
   skeleton.gaps_header = add(kGapsName, gap_row_type(), {kGapsPerChunk});
   skeleton.changes_header = add(kChangesName, change_row_type(), {kChangesPerChunk});
@@ -186,10 +202,8 @@ Skeleton make_skeleton(const StreamInfo& stream, const RecordingLayout& layout) 
     const std::string& unit = skeleton.columns[i].column.unit;
     if (!unit.empty()) set_text(growing[first_column + i].second, "units", unit.c_str());
   }
-  add_nexus_groups(file, stream, layout);
+  add_groups_and_names(file, stream, layout, growing);
   skeleton.status_places = find_status_places(file);
-  for (const auto& [name, dataset] : growing)
-    checked(H5Olink(dataset.get(), file.get(), name.c_str(), H5P_DEFAULT, H5P_DEFAULT));
   if (const std::string name = name_in("/", layout.dataset); !layout.dataset.empty() && name != kFramesName)
     add_name(file, growing[0].second, name);
   growing.clear();
@@ -225,8 +239,8 @@ Skeleton find_skeleton(const std::filesystem::path& recording, const StreamInfo&
                     const auto place = find_field(stream.fields, one.name);
                     return place && stream.fields[*place].dtype == one.dtype;
                   });
-  for (StoredColumn& column : columns_for(stream)) {
-    const auto header = header_of(name_in_data(column.column.name));
+  for (StoredColumn& column : columns_for(stream, application_of(file, stream).get())) {
+    const auto header = header_of(column.dataset());
     is_alike &= header || (column.field && may_be_unrecorded(stream.fields[*column.field]));
     column.header = header.value_or(0);
     if (header) skeleton.columns.push_back(std::move(column));

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "stages/formats/nexus/layout.h"
 #include "stages/formats/recording_status.h"
 
 namespace framewire::hdf5 {
@@ -44,6 +45,8 @@ struct RecordingLayout {
   /// For one of its data files.
   std::optional<std::uint64_t> writer{};
   std::string master_folder{};
+  /// Null for the plain layout.
+  std::shared_ptr<const nexus::Application> application{};
 };
 
 /// A dataset with a cell for each frame, or for each row of a table.
@@ -53,7 +56,10 @@ struct StoredColumn {
   std::optional<std::size_t> field{};
   std::optional<std::size_t> in_table{};
   std::uint64_t header = 0;
+  /// For one that a layout adds, whose name is absolute.
+  std::function<Number(const FrameStamp&)> derived{};
 
+  std::string dataset() const { return derived ? column.name : name_in_data(column.name); }
   /// Fewer of long lists.
   std::uint64_t cells_per_chunk() const {
     return std::max<std::uint64_t>(kNumbersPerChunk / std::max(column.length, 1U), 1);
@@ -66,7 +72,7 @@ struct Skeleton {
   std::optional<std::uint64_t> frames_header;
   bool compressed = false;
   bool is_master = false;
-  /// The IDs, the times, the fields and a table's own.
+  /// The IDs, the times, the fields, and a table's own or those that a layout adds.
   std::vector<StoredColumn> columns;
   /// These three are empty if an earlier release wrote it.
   std::optional<std::uint64_t> gaps_header;

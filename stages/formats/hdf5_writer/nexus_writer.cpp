@@ -134,6 +134,7 @@ void NexusWriter::append_stamp(const FrameStamp& frame, std::size_t times) {
     const StoredColumn& stored = skeleton_.columns[list];
     std::uint64_t bits = list == 0 ? frame.id : static_cast<std::uint64_t>(frame.time_ns);
     if (stored.field) bits = frame.fields[*stored.field].bits();
+    if (stored.derived) bits = stored.derived(frame).as(stored.column.dtype).bits();
     for (std::size_t i = 0; i < times; ++i)
       lists_[list].append(std::as_bytes(std::span(&bits, 1)).first(stored.column.cell_bytes()));
   }
