@@ -15,6 +15,7 @@
 #include "pipeline/base/core/limits.h"
 #include "pipeline/base/core/parallel.h"
 #include "stages/codecs/bit_transpose.h"
+#include "stages/codecs/lz4_check.h"
 
 namespace framewire {
 namespace {
@@ -188,6 +189,18 @@ void check_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, st
   take_bytes(chunk, bytes - shuffled);
 }
 
+void check_bslz4_blocks(std::span<const std::byte> chunk, std::size_t element_bytes, std::size_t bytes) {
+  const Lz4ChunkHeader header(chunk);
+  const std::size_t block_bytes = header.block_bytes == 0 ? kUsualBlockBytes : header.block_bytes;
+  if (header.chunk_bytes != bytes) throw_damaged_chunk();
+  const std::size_t shuffled = shuffled_bytes(bytes, element_bytes, block_bytes);
+  chunk = chunk.subspan(Lz4ChunkHeader::kBytes);
+  for (std::size_t at = 0; at < shuffled; at += block_bytes) {
+    if (!is_lz4_block(take_block(chunk), std::min(block_bytes, shuffled - at))) throw_damaged_chunk();
+  }
+  take_bytes(chunk, bytes - shuffled);
+}
+
 Lz4ChunkHeader::Lz4ChunkHeader(std::span<const std::byte> chunk, std::size_t best_ratio)
     : chunk_bytes(take_big_endian(chunk, 8)), block_bytes(take_big_endian(chunk, kLengthBytes)) {
   if (chunk_bytes == 0 || chunk_bytes > std::min(kMaxFrameBytes, chunk.size() * best_ratio))
@@ -230,6 +243,10 @@ void decode_lz4(std::span<const std::byte> chunk, std::span<std::byte> bytes) {
       inflate_block(stored, block);
     }
   }
+}
+
+void decode_lz4_block(std::span<const std::byte> block, std::span<std::byte> bytes) {
+  inflate_block(block, bytes);
 }
 
 }  // namespace framewire

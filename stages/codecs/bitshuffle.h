@@ -37,6 +37,8 @@ struct Lz4ChunkHeader {
 /// Throws an InputError unless the chunk's header and the lengths of its blocks are those of so many `bytes`.
 /// It decodes nothing.
 void check_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, std::size_t bytes);
+/// The same, and unless each block would decode. Damage to a literal cannot be told, as there is no checksum.
+void check_bslz4_blocks(std::span<const std::byte> chunk, std::size_t element_bytes, std::size_t bytes);
 
 // Each fills `bytes`, or throws an InputError.
 void decode_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, std::span<std::byte> bytes);
@@ -46,5 +48,7 @@ void decode_bitshuffle(std::span<const std::byte> chunk, std::size_t element_byt
                        std::size_t block_elements, std::span<std::byte> bytes);
 /// Compressed, but not shuffled: filter 32004.
 void decode_lz4(std::span<const std::byte> chunk, std::span<std::byte> bytes);
+/// One block, with no header or length.
+void decode_lz4_block(std::span<const std::byte> block, std::span<std::byte> bytes);
 
 }  // namespace framewire
