@@ -118,7 +118,7 @@ Socket::Socket(Kind kind, const Settings& settings)
   // With a limit, the I/O thread would stop once that many events were unread.
   set_option(monitor_.get(), ZMQ_RCVHWM, 0);
   set_option(monitor_.get(), ZMQ_LINGER, 0);
-  constexpr int kWanted = ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED;
+  constexpr int kWanted = ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CONNECT_RETRIED;
   expect(zmq().socket_monitor(socket_.get(), kEvents, kWanted) == 0 &&
              zmq().connect(monitor_.get(), kEvents) == 0,
          "watch a socket");
@@ -175,6 +175,7 @@ std::optional<Socket::Event> Socket::next_event() {
   };
   if (!take(sizeof number)) return std::nullopt;
   take(0);
+  if (number == ZMQ_EVENT_CONNECT_RETRIED) return Event::dialing;
   return number == ZMQ_EVENT_DISCONNECTED ? Event::disconnected : Event::connected;
 }
 

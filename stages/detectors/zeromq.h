@@ -38,7 +38,8 @@ class Part {
 class Socket {
  public:
   enum class Kind : bool { pull, push };
-  enum class Event : bool { connected, disconnected };
+  /// `dialing` follows `disconnected`, unless libzmq has given the peer up for breaking its rules.
+  enum class Event : std::uint8_t { connected, disconnected, dialing };
 
   struct Settings {
     /// How many messages may wait in it, before the sender is held up.

@@ -1,0 +1,98 @@
+#include "stages/detectors/dectris/series_reader.h"
+
+#include "pipeline/base/core/log.h"
+
+namespace framewire::dectris {
+
+// No line has an image's number, so that its repeats are left out of the log.
+void Refusals::add_bad(std::string_view fault) {
+  ++bad;
+  log::sparingly(fmt::format("{}: a message is refused: {}", name, fault));
+}
+
+void Refusals::add_foreign(std::string_view why, std::uint64_t messages) {
+  foreign += messages;
+  log::sparingly(fmt::format("{}: a message is refused: {}", name, why));
+}
+
+void Refusals::add_late(std::string_view why) {
+  ++late;
+  log::sparingly(fmt::format("{}: an image is left out: {}", name, why));
+}
+
+SeriesReader::Step SeriesReader::read(std::optional<Message>& image) {
+  std::optional<Message> message = is_replaced_ ? std::nullopt : connection_.next();
+  if (!message) return Step::idle;
+  if (!message->fault.empty()) {
+    refusals_.add_bad(message->fault);
+    if (name_ && message->series && message->series->matches(*name_) && message->image.id)
+      image = std::move(message);
+    return Step::other_message;
+  }
+  if (!is_own(*message)) {
+    take_other(std::move(*message));
+    return Step::other_message;
+  }
+  take_own(std::move(*message), image);
+  return Step::own_message;
+}
+
+bool SeriesReader::is_own(const Message& message) const {
+  const bool is_start = message.kind == Message::Kind::start;
+  if (!name_)
+    return is_start || (message.kind == Message::Kind::image && !connection_.is_past(*message.series));
+  // A name comes again from a detector that has restarted, or from a recording that is played again.
+  return message.series->matches(*name_) && !(is_start && (has_ended_ || connection_.count() > connections_));
+}
+
+void SeriesReader::take_own(Message message, std::optional<Message>& image) {
+  refuse_strangers();
+  if (!name_) {
+    name_ = message.series;
+    connections_ = std::max<std::uint64_t>(connection_.count(), 1);
+  }
+  if (message.kind == Message::Kind::image) {
+    image = std::move(message);
+  } else if (message.kind == Message::Kind::end) {
+    has_ended_ = true;
+  } else {
+    start_ = std::move(message);
+  }
+}
+
+void SeriesReader::take_other(Message message) {
+  constexpr std::size_t kConvincing = 8;
+  const bool is_start = message.kind == Message::Kind::start;
+  const bool is_end = message.kind == Message::Kind::end;
+  if (!is_start && connection_.is_past(*message.series)) {
+    if (!is_end) refusals_.add_late("the stream of its series has ended");
+    return;
+  }
+  const bool is_theirs = !strangers_.empty() && strangers_.front().series->matches(*message.series);
+  if (is_end && !is_theirs) return refusals_.add_foreign("it ends a series that has not begun here");
+  const bool are_whole = !strangers_.empty() && strangers_.back().kind == Message::Kind::end;
+  if (!is_start && !is_theirs && !are_whole) refuse_strangers();
+  // A start goes before the images that have overtaken it.
+  is_start&& is_theirs && !are_whole ? strangers_.push_front(std::move(message))
+                                     : strangers_.push_back(std::move(message));
+  is_replaced_ = is_start || (are_whole && !is_theirs) || strangers_.size() >= kConvincing;
+}
+
+void SeriesReader::refuse_strangers() {
+  if (strangers_.empty()) return;
+  refusals_.add_foreign("it is of another series", strangers_.size());
+  strangers_.clear();
+}
+
+bool SeriesReader::seems_over() const {
+  return has_ended_ || (!strangers_.empty() &&
+                        (strangers_.back().kind == Message::Kind::end || connection_.count() > connections_));
+}
+
+void SeriesReader::close(bool may_go_on) {
+  for (; !strangers_.empty(); strangers_.pop_back()) connection_.put_back(std::move(strangers_.back()));
+  if (name_ && !may_go_on) connection_.note_past(*name_);
+  name_.reset();
+}
+
+}  // namespace framewire::dectris
