@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
+from dectris_seeds import dectris_seeds
 from replay_seeds import replay_seeds
 
 CONFIGS = Path(__file__).resolve().parents[2] / "config"
@@ -146,6 +147,9 @@ def main(folder):
         (folder / "tiff" / str(number)).write_bytes(content)
     for number, content in enumerate(replay_seeds()):
         (folder / "replay" / str(number)).write_bytes(content)
+    (folder / "dectris").mkdir(exist_ok=True)
+    for number, content in enumerate(dectris_seeds()):
+        (folder / "dectris" / str(number)).write_bytes(content)
     zstd_block = struct.pack(">QII", 16, 16, 25) + bytes.fromhex("28b52ffd2010810000") + bytes(16)
     for codec, content in enumerate([b"", zstd_block[16:], b"\0a", zlib.compress(bytes(16)), zstd_block]):
         (folder / "chunk" / str(codec)).write_bytes(bytes([codec, 2]) + content)
