@@ -14,7 +14,7 @@ build_packages=(
 test_packages=(
   libgtest-dev libgmock-dev libbenchmark-dev python3-pytest python3-numpy python3-tifffile python3-xxhash
   python3-pytest-xdist python3-scipy python3-h5py python3-mrcfile python3-jsonschema python3-defusedxml python3-pip
-  python3-pytest-timeout python3-fabio python3-zmq python3-cbor2 python3-lz4 python3-dpkt dpkg-dev file
+  python3-pytest-timeout python3-fabio python3-zmq python3-cbor2 python3-lz4 python3-dpkt python3-numexpr dpkg-dev file
 )
 # shellcheck disable=SC2034
 lint_packages=(git clang-format-19 clang-tidy-22 shellcheck python3-venv)

@@ -224,6 +224,16 @@ class ChainChecker {
       if (!frames.format.is_table()) type.change_invalid(step, frames.format, frames.attributes);
     }
     type.change_attributes(step, step.input, frames.attributes);
+    if (binding.output) share_axes(frames, outputs_[index]);
+  }
+
+  /// A named output of the same shape as the frames that a step makes, such as their errors, has their axes.
+  static void share_axes(const Frames& made, std::map<std::string, Frames>& outputs) {
+    for (auto& [name, output] : outputs) {
+      if (output.format.is_table() || output.format.shape != made.format.shape) continue;
+      for (const Axis::Of axis : {Axis::Of::rows, Axis::Of::columns})
+        Axis::set(output.attributes, axis, Axis::find(made.attributes, axis));
+    }
   }
 
   void check_table_can_be_written(std::size_t index) const {
