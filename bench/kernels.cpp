@@ -14,6 +14,8 @@
 #include "pipeline/engine/pipeline.h"
 #include "pipeline/engine/plan/planner.h"
 #include "stages/builtin_steps.h"
+#include "stages/diffraction/experiment.h"
+#include "stages/sources/diffraction_scene.h"
 
 namespace framewire {
 namespace {
@@ -48,6 +50,8 @@ struct Chain {
   std::uint32_t together = 1;
   /// If not 0, the pixels are a JUNGFRAU's words, of which this share is in G1 or G2, at random places.
   double switched = 0;
+  /// If not 0, the pixels are photon counts of this mean, with 1,000 spots in each frame.
+  double photons = 0;
 };
 
 PixelMask detector_gaps(const FrameFormat& format) {
@@ -106,8 +110,18 @@ void draw_words(std::span<std::byte> frame, double switched, std::uint32_t seed)
   }
 }
 
+/// The geometry that bench/pyfai_peer.py gives pyFAI.
+Geometry bench_geometry(const FrameFormat& format) {
+  return Geometry::upright(format.rows(), format.columns(), {0.2, 2000, 2133, 75e-6, 75e-6});
+}
+
 void fill_ring(const Ring& ring, const Chain& chain, const PixelMask& gaps, Device& device) {
-  const TestPattern pattern{.format = chain.format};
+  TestPattern pattern{.format = chain.format};
+  if (chain.photons > 0) {
+    pattern.kind = TestPattern::Kind::diffraction;
+    pattern.diffraction = std::make_shared<DiffractionScene>(DiffractionScene::Settings{
+        .geometry = bench_geometry(chain.format), .mean = chain.photons, .spots = 1000});
+  }
   std::vector<std::byte> frame(pattern.format.bytes());
   const std::size_t size = size_of(pattern.format.dtype);
   for (std::uint32_t slot = 0; slot < ring.slots(); ++slot) {
@@ -136,6 +150,10 @@ void kernel(benchmark::State& state, const Chain& chain, bool on_gpu) {
                    folder / "bench.yaml", registry);
   const PixelMask gaps = chain.invalid != Chain::Invalid::none ? detector_gaps(chain.format) : PixelMask();
   TextMap attributes;
+  if (chain.photons > 0) {
+    bench_geometry(chain.format).store(attributes);
+    set_number(attributes, kWavelengthAttribute, 1);
+  }
   if (!gaps.empty()) InvalidRule::marks_of(chain.format.dtype).store(attributes);
   if (chain.invalid == Chain::Invalid::by_rule_and_mask) store_mask(attributes, gaps);
   Pipeline pipeline(make_plan(config, {pattern.format, attributes}, on_gpu), *device);
@@ -179,6 +197,8 @@ void kernel(benchmark::State& state, const Chain& chain, bool on_gpu) {
 #define CORRECT "  - {type: correct, MAPS}\n"
 #define JUNGFRAU "  - {type: jungfrau, MAPS}\n"
 #define PHOTONS "  - {type: jungfrau, MAPS, photon_kev: 12.4}\n"
+#define UNSPLIT "  - {type: integrate, split: none}\n"
+#define SPOTS "  - {type: spots}\n"
 #define BIN "  - {type: bin}\n"
 #define STATS "  - {type: stats}\n"
 
@@ -234,6 +254,16 @@ const std::vector<Chain> chains{
     {"invalid_stats", STATS, words, 0, by_rule},
     {"invalid_stats_u32", STATS, long_words, 0, by_rule},
     {"invalid_veto", "  - {type: veto, threshold: 60000}\n", words, 0, by_rule},
+    {"integrate", UNSPLIT, words, 0, none, 1, 0, 3},
+    {"integrate_bbox", "  - {type: integrate}\n", words, 0, none, 1, 0, 3},
+    {"integrate_sectors", "  - {type: integrate, sectors: 360}\n", words, 0, none, 1, 0, 3},
+    {"invalid_integrate", UNSPLIT, words, 0, by_rule, 1, 0, 3},
+    {"integrate_odd_size", UNSPLIT, {{4095, 4097}, DType::u16}, 0, none, 1, 0, 3},
+    {"spots", SPOTS, words, 0, none, 1, 0, 3},
+    // Where most pixels are 0, most others must be tested in full.
+    {"spots_sparse", SPOTS, words, 0, none, 1, 0, 0.05},
+    {"invalid_spots_mask", SPOTS, words, 0, by_rule_and_mask, 1, 0, 3},
+    {"spots_u32", SPOTS, long_words, 0, none, 1, 0, 3},
     {"radar_compress_doppler_cfar",
      "  - {type: pulse_compress, waveform: {bandwidth_hz: 8e6, duration_s: 25.6e-6}}\n  - {type: doppler, "
      "window: hann}\n  - {type: cfar}\n",

@@ -2,10 +2,10 @@
 
 python3 bench/targets.py [GROUP]... [--quick] [--json FILE]
 
-The groups are shm, gpu, tcp, checksums, codec, codec_on_cpu, record, replay, jobs, diffraction, kernels, batch,
-floors, radar, python, cpu, latency, steady, steady_files and rdma; by default all. Most need a GPU, and rdma needs
-FRAMEWIRE_RDMA_HOST. Files go where `framewire bench` puts them, which is tmpfs. What cannot be measured is named with
-the reason. Exits with 1 on a miss.
+The groups are shm, gpu, tcp, checksums, codec, codec_on_cpu, record, replay, jobs, diffraction, xray, kernels,
+batch, floors, radar, python, cpu, latency, steady, steady_files and rdma; by default all. Most need a GPU, and rdma
+needs FRAMEWIRE_RDMA_HOST. Files go where `framewire bench` puts them, which is tmpfs. What cannot be measured is named
+with the reason. Exits with 1 on a miss.
 """
 
 import argparse
@@ -25,6 +25,7 @@ import gpu_codec
 import nvcomp
 import peers
 import product
+import pyfai_peer
 import python_loop
 
 ROUNDS = 3
@@ -183,6 +184,18 @@ def diffraction() -> Iterator[Row]:
     yield against_line_rate("the same with `bbox`", bbox, 1)
 
 
+def xray() -> Iterator[Row]:
+    need_gpu()
+    ours = product.kernels("gpu/(jungfrau|spots|integrate|integrate_bbox)/")
+    jungfrau, spots = ours["jungfrau"], ours["spots"]
+    yield Row("`jungfrau`", jungfrau["real_time"], "memory floor", jungfrau["floor_us"], "us", at_most=1.3)
+    allowed = 4 * spots["floor_us"] + 100
+    yield Row("`spots`, with 1,000", spots["real_time"], "4 reads of the frame and 100 us", allowed, "us", at_most=1)
+    for name, work, split, times in (("integrate", "unsplit", "no", 30), ("integrate_bbox", "with `bbox`", "bbox", 10)):
+        theirs = pyfai_peer.kernel_microseconds(split)
+        yield Row(f"`integrate`, {work}", ours[name]["real_time"], "pyFAI's kernels", theirs, "us", at_most=1 / times)
+
+
 def rdma() -> Iterator[Row]:
     host = os.environ.get("FRAMEWIRE_RDMA_HOST")
     if not host:
@@ -216,6 +229,8 @@ def batch() -> Iterator[Row]:
 def floors() -> Iterator[Row]:
     need_gpu()
     for name, ours in product.kernels("gpu/[^r]").items():
+        if "integrate" in name or "spots" in name:
+            continue  # xray has their targets
         work = f"`{name}` ({figure(ours['real_time'])} us on one stream)"
         yield Row(work, ours["overlapped_us"], "memory floor", ours["floor_us"], "us", at_most=1.3)
 
@@ -282,7 +297,7 @@ def steady_files() -> Iterator[Row]:
 GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
     group.__name__: group
     for group in (
-        *(shm, gpu, tcp, checksums, codec, codec_on_cpu, record, replay, jobs, diffraction),
+        *(shm, gpu, tcp, checksums, codec, codec_on_cpu, record, replay, jobs, diffraction, xray),
         *(kernels, batch, floors, radar, python, cpu, latency, steady, steady_files, rdma),
     )
 }

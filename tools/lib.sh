@@ -19,7 +19,7 @@ test_packages=(
 # shellcheck disable=SC2034
 lint_packages=(git clang-format-19 clang-tidy-22 shellcheck python3-venv)
 # Others' readers of what framewire writes, from PyPI. Debian lacks the one, and builds the other without its filters.
-test_modules=(sigmf==1.14.0 hdf5plugin==7.1.0)
+test_modules=(sigmf==1.14.0 hdf5plugin==7.1.0 pyfai==2026.9.0 silx==3.1.3)
 
 say() { printf '%s\n' "$*" >&2; }
 

@@ -105,7 +105,9 @@ def test_planes_are_searched_apart(rig, device):
     frames[0, :, [0, -1], 10:13] = 900
     rows, _ = search(rig, device, frames)
     for plane, image in enumerate(frames[0].astype("f8")):
-        np.testing.assert_allclose(table_of(rows, plane=plane), reference.spots_of(image, reference.strong_pixels(image)))
+        np.testing.assert_allclose(
+            table_of(rows, plane=plane), reference.spots_of(image, reference.strong_pixels(image))
+        )
 
 
 def test_resolution(rig, device):
@@ -142,14 +144,18 @@ def test_thaumatin(rig, device):
     facts = json.loads((IMAGING / "expected.json").read_text())["spots"]
     case = facts["cases"][0]
     every = {"type": "spots", "name": "every", "path": "every.jsonl", **UNFILTERED}
-    rig.run([read(IMAGING / facts["file"]), {"type": "spots", "path": "spots.jsonl"}, every], settings={"device": device})
+    rig.run(
+        [read(IMAGING / facts["file"]), {"type": "spots", "path": "spots.jsonl"}, every], settings={"device": device}
+    )
     components = table_of(read_rows(rig / "every.jsonl"))
     assert (len(components), components[:, 2].sum()) == (case["components"], case["strong_pixels"])
     found = table_of(read_rows(rig / "spots.jsonl"))
     x, y, intensity, pixels = np.loadtxt(IMAGING / case["result"], delimiter=",", skiprows=1, usecols=range(4)).T
     assert len(found) == len(x) == case["spots"]
     nearest = np.hypot(found[:, :1] + 0.5 - y, found[:, 1:2] + 0.5 - x).argmin(0)
-    np.testing.assert_allclose(found[nearest, :4], np.stack([y - 0.5, x - 0.5, pixels, intensity], 1), rtol=0, atol=1e-3)
+    np.testing.assert_allclose(
+        found[nearest, :4], np.stack([y - 0.5, x - 0.5, pixels, intensity], 1), rtol=0, atol=1e-3
+    )
 
 
 DIALS_THRESHOLD = """
