@@ -103,10 +103,10 @@ def test_random_geometries_as_pyfai(rig, split):
 
 
 @pytest.mark.parametrize(
-    "model", ["Pilatus200k", "PilatusCdTe300k", "Eiger2CdTe_1M", "Pilatus4_CdTe_260k", "Maxipix2x2", "Mar345"]
+    "model", ["Pilatus200k", "PilatusCdTe300k", "Eiger2CdTe_1M", "Pilatus4_CdTe_260k", "Maxipix2x2", "Rayonix133"]
 )
 def test_a_named_detector_has_pyfais_pixels_and_gaps(rig, model):
-    config = {"pixel1": 1e-3, "pixel2": 1e-3, "max_shape": [345, 345]} if model == "Mar345" else {}
+    config = {"pixel1": 256e-6, "pixel2": 256e-6} if model == "Rayonix133" else {}
     Poni(None, distance=0.2, nearest=(0.03, 0.04), orientation=2).save(rig / "a.poni", model, **config)
     frames = counts((1, *pytest.importorskip("pyFAI").load(str(rig / "a.poni")).detector.shape))
     expected = by_pyfai(rig / "a.poni", frames[0], None, {"bins": 50, "split": "none"})

@@ -174,13 +174,13 @@ np.save("strong.npy", strong)
 """
 
 
-@pytest.mark.skipif(not shutil.which("dials.python"), reason="DIALS is not on PATH")
+@pytest.mark.skipif(not shutil.which("libtbx.python"), reason="DIALS is not on PATH")
 def test_random_frames_as_dials(rig):
     images = np.stack([scene((200, 300), seed, 10.0 ** (seed % 5 - 2), 150) - seed // 5 for seed in range(10)])
     images[np.random.default_rng(1).random(images.shape) < 0.03] = np.nan
     images[3, 50, 50] = 2**24
     np.save(rig / "images.npy", images)
-    subprocess.run(["dials.python", "-c", DIALS_THRESHOLD], cwd=rig.folder, check=True, timeout=PATIENCE)
+    subprocess.run(["libtbx.python", "-c", DIALS_THRESHOLD], cwd=rig.folder, check=True, timeout=PATIENCE)
     rows, _ = search(rig, "cpu", images, **UNFILTERED)
     for index, strong in enumerate(np.load(rig / "strong.npy")):
         assert strong.any()

@@ -94,10 +94,10 @@ KeyKind one_of(std::vector<std::string> words) {
   const std::string description = "one of " + join(words, ", ");
   return {description, [description, words = std::move(words)](const Node& node) {
             const std::string word = lowercase(scalar_of(node, description));
-            if (std::ranges::find(words, word) == words.end()) {
+            const auto found = std::ranges::find(words, word, lowercase);
+            if (found == words.end())
               throw InputError(fmt::format("'{}' is not valid; {}", node.text, suggestion(word, words)));
-            }
-            return std::any(word);
+            return std::any(*found);
           }};
 }
 
