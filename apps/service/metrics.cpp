@@ -7,6 +7,7 @@
 
 #include "apps/process/version.h"
 #include "apps/service/status_page.h"
+#include "pipeline/base/frame/packet_names.h"
 #include "stages/drop_reasons.h"
 
 namespace framewire {
@@ -97,7 +98,7 @@ void add_links(MetricsPage& page, const StatusBoard::Snapshot& now) {
   count("frames_duplicate", "Frames that came again, and were not processed again.", &Link::duplicates);
   count("frames_possibly_duplicated", "Frames sent to another receiver after the first was lost.",
         &Link::possibly_duplicated);
-  count("frames_incomplete", "Frames that lacked a sender's band.", &Link::incomplete);
+  count("frames_incomplete", "Frames that lacked a sender's band, or packets.", &Link::incomplete);
   count("checksum_failures", "Frames that arrived damaged.", &Link::checksum_failures);
   count("staged_bytes", "Bytes that passed through pinned host memory.", &Link::staged_bytes);
   page.gauge("link_info", "The transport and data path that a network step last used.");
@@ -108,6 +109,20 @@ void add_links(MetricsPage& page, const StatusBoard::Snapshot& now) {
     for (const StepReport::Peer& peer : link.peers)
       page.add(peer.connected, {{"step", step}, {"peer", peer.name}});
   }
+}
+
+void add_packets(MetricsPage& page, const StatusBoard::Snapshot& now) {
+  if (now.totals.packets.empty()) return;
+  page.counter("packets", "UDP packets that were received, lost, late, repeated or foreign.");
+  for (const auto& [step, figures] : now.totals.packets) {
+    for (const auto& [figure, count] : figures) {
+      if (figure.starts_with(kPacketsPrefix))
+        page.add(count, {{"step", step}, {"fate", figure.substr(kPacketsPrefix.size())}});
+    }
+  }
+  page.counter("socket_drops", "UDP packets that reached this host, and found a socket's buffer full.");
+  for (const auto& [step, figures] : now.totals.packets)
+    page.add(figures.at(kSocketDropsFigure), {{"step", step}});
 }
 
 void add_step_work(MetricsPage& page, const StatusBoard::Snapshot& now) {
@@ -145,6 +160,7 @@ std::string metrics_text(const StatusBoard::Snapshot& now) {
   page.gauge("ring_slots_in_use", "Slots whose frames the steps still need.").add(now.progress.slots_in_use);
   add_step_work(page, now);
   add_links(page, now);
+  add_packets(page, now);
   add_fallbacks(page, now);
   return page.text();
 }

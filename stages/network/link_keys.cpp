@@ -44,8 +44,6 @@ KeyKind addresses_kind(bool several) {
           }};
 }
 
-KeyKind ranges_kind() { return parsed_list<AddressRange>("IP addresses or ranges, such as [10.0.0.0/24]"); }
-
 KeyKind sources_kind() {
   const std::string description = "an IP address, or a list of them";
   const auto parse = [description](const Node& node) {
@@ -86,6 +84,8 @@ KeyKind token_kind() {
 }
 
 }  // namespace
+
+KeyKind ranges_kind() { return parsed_list<AddressRange>("IP addresses or ranges, such as [10.0.0.0/24]"); }
 
 KeyKind gpudirect_kind() {
   using enum GpuDirect;

@@ -8,6 +8,8 @@
 namespace framewire {
 
 KeyKind gpudirect_kind();
+/// std::vector<AddressRange>
+KeyKind ranges_kind();
 
 /// `listen` and `connect`, then `own`, then the other keys that `send` and `receive` share.
 std::vector<Key> with_link_keys(LinkRole role, std::vector<Key> own);

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 from dectris_seeds import dectris_seeds
+from packet_seeds import packet_seeds
 from replay_seeds import replay_seeds
 
 CONFIGS = Path(__file__).resolve().parents[2] / "config"
@@ -134,6 +135,9 @@ def tiffs():
 
 
 def main(folder):
+    (folder / "packet").mkdir(parents=True, exist_ok=True)
+    for number, content in enumerate(packet_seeds()):
+        (folder / "packet" / str(number)).write_bytes(content)
     for name in ("message", "npy", "file", "tiff", "chunk", "replay", "config"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for features in (*range(8), 32, 34, 38, 64, 96, 128):

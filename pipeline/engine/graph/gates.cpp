@@ -1,6 +1,7 @@
 #include "pipeline/engine/graph/gates.h"
 
 #include "pipeline/base/core/log.h"
+#include "pipeline/base/frame/packet_names.h"
 
 namespace framewire {
 
@@ -70,7 +71,8 @@ void Gates::gather(std::uint32_t lane, std::size_t gate) {
   }
 }
 
-/// A sum has its last frame's fields, but lacks every band that any of them does, and counts them all.
+/// A sum has its last frame's fields, but lacks every band and packet that any of them does, and counts them
+/// all.
 void Gates::add_fields(const Lane& lane, std::size_t gate) {
   const NumberLayout::Step& places = plan_.numbers.steps[plan_.gates[gate].step];
   Pile& pile = piles_[gate];
@@ -81,7 +83,7 @@ void Gates::add_fields(const Lane& lane, std::size_t gate) {
     const std::string& name = plan_.numbers.places[places.output[i]].field.name;
     const Number next = i < places.input.size() ? lane.numbers[places.input[i]] : 1U;
     Number& field = pile.stamp.fields[i];
-    if (name == kSummedField) {
+    if (name == kSummedField || (name == kMissingPacketsField && next.dtype() == DType::u64)) {
       field = field.bits() + next.as<std::uint64_t>();
     } else if (name == kMissingBandsField) {
       field = field.bits() | next.as<std::uint64_t>();

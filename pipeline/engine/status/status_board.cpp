@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "pipeline/base/frame/packet_names.h"
+
 namespace framewire {
 namespace {
 
@@ -62,6 +64,7 @@ void StatusBoard::post(const StepReport& network_step) {
   const std::scoped_lock lock(mutex_);
   state_.links[network_step.name] = network_step.link.value();
   if (network_step.type == "roce") state_.targets[network_step.name] = network_step.summary;
+  if (network_step.summary.contains(kSocketDropsFigure)) packets_[network_step.name] = network_step.summary;
   link_busy_s_[network_step.name] = network_step.busy_s;
 }
 
@@ -92,6 +95,7 @@ void StatusBoard::end_stream(const Report& report) {
   state_.progress = {};
   state_.links.clear();
   state_.targets.clear();
+  packets_.clear();
 }
 
 void StatusBoard::add_running_stream(Snapshot& state) const {
@@ -115,6 +119,9 @@ void StatusBoard::add_running_stream(Snapshot& state) const {
     totals.steps[step].codec_s += work.codec_s;
   }
   for (const auto& [step, busy_s] : link_busy_s_) totals.steps[step].busy_s += busy_s;
+  for (const auto& [step, figures] : packets_) {
+    for (const auto& [figure, count] : figures) totals.packets[step][figure] += count;
+  }
 }
 
 StatusBoard::Snapshot StatusBoard::snapshot() const {

@@ -63,6 +63,8 @@ struct LifeTotals {
   /// By step. The transport, path and peers are the latest.
   std::map<std::string, StepReport::Link> links;
   std::map<std::string, StepWork> steps;
+  /// By step, for sources of packets: their summaries.
+  std::map<std::string, std::map<std::string, double>> packets;
 };
 
 /// What a process is doing, for those who watch it. Streams post to it now and then, so that reading it
@@ -112,6 +114,7 @@ class StatusBoard {
   Snapshot state_;
   std::optional<TimePoint> last_post_;
   std::map<std::string, double> link_busy_s_;
+  std::map<std::string, std::map<std::string, double>> packets_;
   Duration worst_latency_{};
 };
 

@@ -1,0 +1,189 @@
+#include "stages/packets/assembly.h"
+
+#include <set>
+#include <string_view>
+
+namespace framewire::packets {
+namespace {
+
+/// With no later frame, no deadline runs. A sender may hold its last packet back for seconds.
+constexpr std::chrono::seconds kLongestSilence(5);
+/// The first packets wait no longer for the rest of their frames.
+constexpr std::chrono::seconds kLongestOpening(1);
+/// So that no sum of frame numbers overflows.
+constexpr std::uint64_t kHighestFrame = INT64_MAX;
+constexpr const char* kWildNumber = "has a frame number that no others share";
+
+Part part_of(const Datagram& datagram, const Piece& piece, Bytes payload) {
+  constexpr std::size_t kPrintedBytes = 64;
+  const auto hash = [](Bytes bytes) {
+    return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  };
+  const Bytes header = datagram.bytes.first(piece.payload.first);
+  const std::uint64_t print = hash(header) * 3 +
+                              hash(payload.first(std::min(payload.size(), kPrintedBytes))) + piece.frame +
+                              piece.offset;
+  return {piece.frame, piece.offset, header, payload, piece.sender, datagram.time_ns, print};
+}
+
+}  // namespace
+
+Assembly::Assembly(std::unique_ptr<Protocol> protocol, std::size_t ports)
+    : protocol_(std::move(protocol)),
+      frame_bytes_(layout().format.bytes()),
+      window_(*protocol_),
+      cursors_(ports) {}
+
+void Assembly::begin_stream(Outlet outlet, TimePoint now) {
+  window_.begin_stream(std::move(outlet));
+  sequencer_.begin_stream(now);
+  has_paused_ = false;
+}
+
+void Assembly::end_stream(TimePoint now, bool gives_up) {
+  close_all(now);
+  if (gives_up) window_.give_up();
+}
+
+void Assembly::take(const Datagram& datagram, TimePoint now) {
+  if (is_open_) return split(datagram, now);
+  const Piece piece = protocol_->locate(datagram);
+  if (piece.fault != nullptr || piece.frame > kHighestFrame)
+    return counts().refuse(piece.fault != nullptr ? piece.fault : kWildNumber, datagram.from);
+  keep_for_opening(datagram, piece.frame, now);
+}
+
+Assembly::Landing Assembly::landing(std::size_t port) {
+  const Cursor& next = cursors_[port];
+  // A held packet could be placed, or close a frame, while later ones lie in its slot.
+  if (!next.in_order || sequencer_.is_holding()) return {};
+  const std::span<std::byte> room = window_.room(next.frame, {next.offset, next.share.end() - next.offset});
+  return {room.data(), room.size() / next.payload.count, next.payload.first, next.payload.count};
+}
+
+bool Assembly::take_landed(const Datagram& header, Bytes payload, TimePoint now) {
+  const Cursor& next = cursors_[header.port];
+  const Piece piece = protocol_->locate(header);
+  if (piece.fault != nullptr || piece.frame != next.frame || piece.offset != next.offset ||
+      piece.payload != next.payload)
+    return false;
+  note(piece, header.port, now);
+  sequencer_.route(part_of(header, piece, payload), now);
+  return true;
+}
+
+TimePoint Assembly::on_idle(TimePoint now) {
+  const TimePoint pause = last_heard_ + Sequencer::kPause;
+  const TimePoint silence = last_heard_ + std::max<Duration>(kLongestSilence, window_.outlet().deadline);
+  if (now >= open_at_) open(sequencer_.enough());
+  if (now >= pause && sequencer_.is_holding() && !std::exchange(has_paused_, true)) {
+    sequencer_.reconsider(now);
+    sequencer_.release_strays(now);
+  }
+  window_.expire(now);
+  const auto is_waiting = [&] {
+    return window_.has_open_frames() || sequencer_.is_holding() || !opening_.empty();
+  };
+  if (now >= silence && is_waiting()) close_all(now);
+  return std::min({open_at_, window_.next_deadline(),
+                   now < silence && is_waiting() ? silence : TimePoint::max(),
+                   now < pause && sequencer_.is_holding() ? pause : TimePoint::max()});
+}
+
+void Assembly::before_packet_at(TimePoint now) {
+  if (now >= last_heard_ + Sequencer::kPause && !std::exchange(has_paused_, true)) sequencer_.reconsider(now);
+}
+
+void Assembly::note(const Piece& piece, std::size_t port, TimePoint now) {
+  last_heard_ = now;
+  has_paused_ = false;
+  if (port >= cursors_.size()) return;
+  Cursor& cursor = cursors_[port];
+  const bool in_order = piece.frame == cursor.frame && piece.offset == cursor.offset;
+  cursor = {piece.frame, piece.offset + piece.payload.count, piece.share, piece.payload, in_order};
+  if (cursor.offset < piece.share.end()) return;
+  const std::uint64_t beyond = cursor.offset - piece.share.end();
+  cursor.frame += 1 + beyond / piece.share.count;
+  cursor.offset = piece.share.first + beyond % piece.share.count;
+}
+
+void Assembly::keep_for_opening(const Datagram& datagram, std::uint64_t frame, TimePoint now) {
+  last_heard_ = now;
+  Copy& copy =
+      opening_.emplace_back(Copy{{datagram.bytes.begin(), datagram.bytes.end()}, datagram, frame, now});
+  copy.datagram.bytes = copy.bytes;
+  copy.datagram.from = nullptr;
+  opening_bytes_ += sizeof copy + datagram.size;
+  if (opening_.size() >= sequencer_.enough()) {
+    const TimePoint latest = opening_[sequencer_.enough() - 1].time + kLongestOpening;
+    open_at_ =
+        opening_.size() < window_.packets_per_frame() ? latest : std::min(latest, now + Sequencer::kPause);
+  }
+  if (opening_bytes_ >= sequencer_.capacity()) open(sequencer_.enough());
+}
+
+/// The first frame that so many packets agree on, or one that it has overtaken.
+std::optional<std::uint64_t> Assembly::first_frame(std::uint64_t least_packets) const {
+  const std::uint64_t reach = window_.outlet().window;
+  Hold early;
+  std::set<std::uint64_t> seen;
+  std::optional<std::uint64_t> first;
+  for (std::size_t i = 0; i < opening_.size(); ++i) {
+    const Copy& copy = opening_[i];
+    seen.insert(copy.frame);
+    // What comes later from below a gap is of another acquisition.
+    if (first && i >= 2 * window_.packets_per_frame()) continue;
+    Part part = part_of(copy.datagram, {copy.frame, copy.datagram.port}, copy.bytes);
+    part.payload = {};
+    early.add({part, Hold::Fit::ahead, 0});
+    const Hold::Cluster cluster = early.around(Hold::Fit::ahead, first.value_or(copy.frame), reach);
+    if (cluster.packets >= least_packets) first = cluster.first_frame;
+  }
+  while (first && *first > 0 && seen.contains(*first - 1)) --*first;
+  return first;
+}
+
+void Assembly::open(std::uint64_t least_packets) {
+  const std::optional<std::uint64_t> first = first_frame(least_packets);
+  const std::vector<Copy> copies = std::exchange(opening_, {});
+  opening_bytes_ = 0;
+  open_at_ = TimePoint::max();
+  if (!first) {
+    for (std::size_t i = 0; i < copies.size(); ++i) counts().refuse(kWildNumber);
+    return;
+  }
+  std::vector<Datagram> datagrams;
+  datagrams.reserve(copies.size());
+  for (const Copy& copy : copies) datagrams.push_back(copy.datagram);
+  protocol_->survey(datagrams);
+  is_open_ = true;
+  window_.count_from(*first);
+  for (const Copy& copy : copies) {
+    before_packet_at(copy.time);
+    split(copy.datagram, copy.time);
+  }
+}
+
+void Assembly::split(const Datagram& datagram, TimePoint now) {
+  Piece piece = protocol_->locate(datagram);
+  if (piece.fault != nullptr || piece.frame > kHighestFrame)
+    return counts().refuse(piece.fault != nullptr ? piece.fault : kWildNumber, datagram.from);
+  if (piece.payload.count == 0) return;
+  note(piece, datagram.port, now);
+  for (Bytes rest = datagram.bytes.subspan(piece.payload.first, piece.payload.count); !rest.empty();) {
+    const Bytes within = rest.first(std::min<std::uint64_t>(rest.size(), frame_bytes_ - piece.offset));
+    sequencer_.route(part_of(datagram, piece, within), now);
+    rest = rest.subspan(within.size());
+    ++piece.frame;
+    piece.offset = 0;
+  }
+}
+
+void Assembly::close_all(TimePoint now) {
+  if (!opening_.empty())
+    open(std::min<std::uint64_t>(sequencer_.enough(), std::max<std::size_t>(2, opening_.size() / 2)));
+  sequencer_.release_all(now);
+  window_.close_all();
+}
+
+}  // namespace framewire::packets

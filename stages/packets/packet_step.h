@@ -1,0 +1,31 @@
+#pragma once
+
+#include "stages/packets/protocol.h"
+#include "stages/sources/local_source.h"
+
+namespace framewire::packets {
+
+/// A source of UDP packets, from sockets or a capture. A protocol's step adds its own keys and its Protocol.
+class PacketSourceType : public LocalSourceType {
+ public:
+  Supply supply(const StepConfig& config) const final;
+  std::optional<FrameFormat> format(const StepConfig& config) const final;
+  std::optional<std::vector<Field>> fields(const StepConfig& config) const final;
+  void check(const StepConfig& config) const override;
+  std::vector<FileUse> files(const StepConfig& config, const StreamInfo* stream) const override;
+  void check_input(const StepConfig& config, const FileUse& file) const override;
+  std::unique_ptr<Source> make(const StepConfig& config, const StepContext& context) const final;
+
+ protected:
+  virtual std::unique_ptr<Protocol> make_protocol(const StepConfig& config) const = 0;
+  /// Those that Protocol::stamp() appends.
+  virtual std::vector<Field> header_fields() const = 0;
+
+  std::uint32_t automatic_slots(const StepConfig& config, const RingRequest& request) const final;
+  /// `own`, among the keys that all such sources have. `usual_fill` should be a value that is not data.
+  static std::vector<Key> with_packet_keys(std::vector<Key> own, const std::string& usual_fill);
+  /// A name for each value of Datagram::port. Empty for a capture without `ports`.
+  static std::vector<std::string> port_names(const StepConfig& config);
+};
+
+}  // namespace framewire::packets
