@@ -14,7 +14,6 @@
 #include "pipeline/engine/pipeline.h"
 #include "pipeline/engine/plan/planner.h"
 #include "stages/builtin_steps.h"
-#include "stages/diffraction/experiment.h"
 #include "stages/sources/diffraction_scene.h"
 
 namespace framewire {
@@ -37,6 +36,11 @@ double copy_rate(Device& device) {
   }
   return best;
 }
+
+/// As bench/pyfai_peer.py gives it to pyFAI.
+constexpr const char* kBeamline =
+    "geometry: {distance_m: 0.2, beam_center_x: 2133, beam_center_y: 2000, pixel_size_m: 75e-6, "
+    "wavelength_angstrom: 1}";
 
 struct Chain {
   const char* name;
@@ -110,17 +114,14 @@ void draw_words(std::span<std::byte> frame, double switched, std::uint32_t seed)
   }
 }
 
-/// The geometry that bench/pyfai_peer.py gives pyFAI.
-Geometry bench_geometry(const FrameFormat& format) {
-  return Geometry::upright(format.rows(), format.columns(), {0.2, 2000, 2133, 75e-6, 75e-6});
-}
-
 void fill_ring(const Ring& ring, const Chain& chain, const PixelMask& gaps, Device& device) {
   TestPattern pattern{.format = chain.format};
   if (chain.photons > 0) {
     pattern.kind = TestPattern::Kind::diffraction;
     pattern.diffraction = std::make_shared<DiffractionScene>(DiffractionScene::Settings{
-        .geometry = bench_geometry(chain.format), .mean = chain.photons, .spots = 1000});
+        .geometry = DiffractionScene::usual_geometry(chain.format.rows(), chain.format.columns()),
+        .mean = chain.photons,
+        .spots = 1000});
   }
   std::vector<std::byte> frame(pattern.format.bytes());
   const std::size_t size = size_of(pattern.format.dtype);
@@ -143,17 +144,14 @@ void kernel(benchmark::State& state, const Chain& chain, bool on_gpu) {
   const Registry registry = builtin_steps();
   const std::string source = generate_step(
       pattern,
-      fmt::format(", memory: {}, radar: {{sample_rate_hz: 10e6}}{}", on_gpu ? "gpu" : "host",
+      fmt::format(", memory: {}, {}{}", on_gpu ? "gpu" : "host",
+                  chain.photons > 0 ? kBeamline : "radar: {sample_rate_hz: 10e6}",
                   chain.together > 1 ? fmt::format(", slots: {}", kMaxStreams * chain.together) : ""));
   const PipelineConfig config =
       parse_config(fmt::format("lanes: {}\npipeline:\n", kMaxStreams * chain.together) + source + steps,
                    folder / "bench.yaml", registry);
   const PixelMask gaps = chain.invalid != Chain::Invalid::none ? detector_gaps(chain.format) : PixelMask();
   TextMap attributes;
-  if (chain.photons > 0) {
-    bench_geometry(chain.format).store(attributes);
-    set_number(attributes, kWavelengthAttribute, 1);
-  }
   if (!gaps.empty()) InvalidRule::marks_of(chain.format.dtype).store(attributes);
   if (chain.invalid == Chain::Invalid::by_rule_and_mask) store_mask(attributes, gaps);
   Pipeline pipeline(make_plan(config, {pattern.format, attributes}, on_gpu), *device);

@@ -19,8 +19,10 @@ template <class Add>
 void share_pixel(const DiffractionScene::Settings& scene, const ReferenceBins& bins, double row,
                  double column, Add add) {
   const auto count = static_cast<double>(bins.count);
+  // As pyFAI raises it. That moves a few pixels of a large frame to the bin before.
+  const double top = bins.highest_q * (1 + 0x1p-23);
   const auto in_bins = [&](double down, double right) {
-    return reference_q(scene, row + down, column + right) / bins.highest_q * count;
+    return reference_q(scene, row + down, column + right) / top * count;
   };
   const double centre = in_bins(0, 0);
   if (!bins.splits_pixels) {
