@@ -15,7 +15,7 @@ constexpr std::uint64_t kHighestFrame = INT64_MAX;
 constexpr const char* kWildNumber = "has a frame number that no others share";
 
 Part part_of(const Datagram& datagram, const Piece& piece, Bytes payload) {
-  constexpr std::size_t kPrintedBytes = 64;
+  constexpr std::size_t kPrintedBytes = 32;
   const auto hash = [](Bytes bytes) {
     return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   };

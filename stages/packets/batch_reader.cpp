@@ -31,7 +31,7 @@ bool BatchReader::read(int socket, std::size_t port) {
       Datagram header = datagram(next, port, time_ns);
       if (header.size < landing.header_bytes + landing.payload_bytes || header.size > largest_) break;
       header.bytes = header.bytes.first(landing.header_bytes);
-      if (!senders_.allows(*header.from) ||
+      if (!senders_.allows(header.from) ||
           !assembly_.take_landed(header, {payload(next), landing.payload_bytes}, now))
         break;
     }
@@ -40,7 +40,7 @@ bool BatchReader::read(int socket, std::size_t port) {
   }
   for (; next < count; ++next) {
     const Datagram whole = datagram(next, port, time_ns);
-    if (!senders_.allows(*whole.from)) {
+    if (!senders_.allows(whole.from)) {
       counts_.refuse(Senders::kFault, whole.from);
     } else {
       assembly_.take(whole, now);
@@ -53,6 +53,8 @@ bool BatchReader::read(int socket, std::size_t port) {
 std::size_t BatchReader::aim(const Assembly::Landing& landing) {
   const bool lands = landing.packets > 0;
   const std::size_t count = lands ? std::min(landing.packets, kBatch) : kBatch;
+  // The kernel takes time to copy each out, and only the log would miss them.
+  const bool wants_addresses = !lands || !senders_.allows_anyone();
   const std::size_t rest = landing.header_bytes + landing.payload_bytes;
   for (std::size_t i = 0; i < count; ++i) {
     std::array<iovec, 3>& vectors = vectors_.at(i);
@@ -61,7 +63,7 @@ std::size_t BatchReader::aim(const Assembly::Landing& landing) {
     if (lands) vectors.at(used++) = {landing.first + i * landing.payload_bytes, landing.payload_bytes};
     if (lands && rest < largest_) vectors.at(used++) = {buffer(i) + rest, largest_ - rest};
     msghdr& message = messages_.at(i).msg_hdr;
-    message.msg_name = &addresses_.at(i);
+    message.msg_name = wants_addresses ? &addresses_.at(i) : nullptr;
     message.msg_namelen = sizeof(sockaddr_in6);
     message.msg_iov = vectors.data();
     message.msg_iovlen = used;
@@ -75,7 +77,7 @@ Datagram BatchReader::datagram(std::size_t i, std::size_t port, std::int64_t tim
           size,
           port,
           time_ns,
-          reinterpret_cast<sockaddr*>(&addresses_.at(i))};
+          static_cast<const sockaddr*>(messages_.at(i).msg_hdr.msg_name)};
 }
 
 }  // namespace framewire::packets

@@ -45,7 +45,7 @@ class CaptureSource final : public PacketSource {
     const auto listed = std::ranges::find(ports_, captured.port);
     if (!ports_.empty() && listed == ports_.end()) return;
     const auto* from = reinterpret_cast<const sockaddr*>(&captured.from);
-    if (!senders_.allows(*from)) return counts.refuse(Senders::kFault, from);
+    if (!senders_.allows(from)) return counts.refuse(Senders::kFault, from);
     if (captured.bytes.size() < captured.size) return counts.refuse(kCutByCapture, from);
     // Captures that were merged, or taken on several queues, step back in time.
     now_ = std::max(now_, TimePoint(std::chrono::nanoseconds(captured.time_ns)));

@@ -113,6 +113,7 @@ class FrameWindow {
   Frame& at(std::uint64_t number) { return frames_[number % kRemembered]; }
   const Frame& at(std::uint64_t number) const { return frames_[number % kRemembered]; }
   std::uint64_t packets_in(std::uint64_t bytes) const;
+  std::optional<std::uint32_t> warmest_slot();
   void open_next();
   void close_until(std::uint64_t number);
   void close(Frame& frame);
@@ -133,6 +134,7 @@ class FrameWindow {
   std::uint64_t next_id_ = 0;
   /// For the frame that begins next, so that its first packets too are read straight into a slot.
   std::optional<std::uint32_t> spare_slot_;
+  std::vector<std::uint32_t> free_slots_;
   FrameStamp stamp_;
 };
 

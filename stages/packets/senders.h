@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <vector>
 
@@ -15,12 +16,16 @@ class Senders {
  public:
   explicit Senders(std::vector<AddressRange> allowed) : allowed_(std::move(allowed)) {}
 
-  bool allows(const sockaddr& address) {
-    const std::size_t length = address.sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
-    if (allowed_.empty() || std::memcmp(&address, known_.data(), length) == 0) return true;
-    if (std::ranges::none_of(allowed_, [&](const AddressRange& range) { return range.contains(address); }))
+  bool allows_anyone() const { return allowed_.empty(); }
+
+  /// `address` may be null if it allows anyone.
+  bool allows(const sockaddr* address) {
+    if (allows_anyone()) return true;
+    const std::size_t length = address->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
+    if (std::memcmp(address, known_.data(), length) == 0) return true;
+    if (std::ranges::none_of(allowed_, [&](const AddressRange& range) { return range.contains(*address); }))
       return false;
-    std::memcpy(known_.data(), &address, length);
+    std::memcpy(known_.data(), address, length);
     return true;
   }
 

@@ -50,7 +50,10 @@ void Sequencer::release_all(TimePoint now) {
   const auto is_kept = [this](const Held& held) { return is_for_next_stream(held); };
   while (!std::ranges::all_of(hold_.all(), is_kept)) {
     reconsider(now);
-    if (window_.is_done() && has_enough()) return;
+    if (window_.is_done() && has_enough()) {
+      return release_unless(
+          [](const Held& held) { return held.fit != Fit::repeated && held.fit != Fit::late; });
+    }
     release_unless(is_kept);
     catch_up();
   }
