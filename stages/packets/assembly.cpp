@@ -40,9 +40,14 @@ void Assembly::begin_stream(Outlet outlet, TimePoint now) {
   has_paused_ = false;
 }
 
+void Assembly::begin_no_more(TimePoint now) {
+  release_all(now);
+  window_.begin_no_more();
+}
+
 void Assembly::end_stream(TimePoint now, bool gives_up) {
-  close_all(now);
-  if (gives_up) window_.give_up();
+  release_all(now);
+  gives_up ? window_.give_up() : window_.close_all();
 }
 
 void Assembly::take(const Datagram& datagram, TimePoint now) {
@@ -84,7 +89,10 @@ TimePoint Assembly::on_idle(TimePoint now) {
   const auto is_waiting = [&] {
     return window_.has_open_frames() || sequencer_.is_holding() || !opening_.empty();
   };
-  if (now >= silence && is_waiting()) close_all(now);
+  if (now >= silence && is_waiting()) {
+    release_all(now);
+    window_.close_all();
+  }
   return std::min({open_at_, window_.next_deadline(),
                    now < silence && is_waiting() ? silence : TimePoint::max(),
                    now < pause && sequencer_.is_holding() ? pause : TimePoint::max()});
@@ -179,11 +187,10 @@ void Assembly::split(const Datagram& datagram, TimePoint now) {
   }
 }
 
-void Assembly::close_all(TimePoint now) {
+void Assembly::release_all(TimePoint now) {
   if (!opening_.empty())
     open(std::min<std::uint64_t>(sequencer_.enough(), std::max<std::size_t>(2, opening_.size() / 2)));
   sequencer_.release_all(now);
-  window_.close_all();
 }
 
 }  // namespace framewire::packets

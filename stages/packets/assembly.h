@@ -21,6 +21,9 @@ class Assembly {
   Assembly(std::unique_ptr<Protocol> protocol, std::size_t ports);
 
   void begin_stream(Outlet outlet, TimePoint now);
+  /// For a stream that is stopped: it is done once the frames that have begun are, so that none is cut in
+  /// two.
+  void begin_no_more(TimePoint now);
   /// Passes on all frames that have begun. With `gives_up`, the rest of a stream of known length is missing.
   void end_stream(TimePoint now, bool gives_up);
 
@@ -66,7 +69,7 @@ class Assembly {
   std::optional<std::uint64_t> first_frame(std::uint64_t least_packets) const;
   void open(std::uint64_t least_packets);
   void split(const Datagram& datagram, TimePoint now);
-  void close_all(TimePoint now);
+  void release_all(TimePoint now);
   Counts& counts() const { return *window_.outlet().counts; }
 
   std::unique_ptr<Protocol> protocol_;

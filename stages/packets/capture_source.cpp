@@ -28,8 +28,10 @@ class CaptureSource final : public PacketSource {
 
   void run(Intake& intake) override {
     begin_stream(assembly_, intake);
-    for (std::optional<CapturedDatagram> next; !intake.is_over() && (next = file_.next());) {
+    bool is_stopped = false;
+    for (std::optional<CapturedDatagram> next; !assembly_.is_done() && (next = file_.next());) {
       take(*next);
+      if (intake.is_over() && !std::exchange(is_stopped, true)) assembly_.begin_no_more(now_);
       if (Clock::now() >= next_post) post_status();
     }
     assembly_.end_stream(now_, false);

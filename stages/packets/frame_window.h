@@ -73,6 +73,8 @@ class FrameWindow {
   TimePoint next_deadline() const;
   void expire(TimePoint now);
   void close_all() { close_until(frontier_); }
+  /// Ends the stream with the frames that have begun.
+  void begin_no_more() { end_ = frontier_; }
   /// Drops the rest of a stream that has a length.
   void give_up();
 

@@ -106,11 +106,18 @@ class SocketSource final : public PacketSource {
       fell_silent_ = now >= end;
       intake.wait(std::min({due, end, has_news ? next_post : TimePoint::max()}), ports_->descriptor());
     }
-    // What has reached this host is accounted for.
-    while (context.control.stopping() && is_in_grace() && !assembly.is_done() &&
-           read_in_step(reader, assembly)) {
-    }
+    if (context.control.stopping()) wind_down(intake, assembly, reader);
     assembly.end_stream(Clock::now(), fell_silent_);
+  }
+
+  /// Takes what has reached this host, and the rest of the frames that are on their way.
+  void wind_down(Intake& intake, Assembly& assembly, BatchReader& reader) {
+    while (is_in_grace() && !assembly.is_done() && read_in_step(reader, assembly)) {
+    }
+    assembly.begin_no_more(Clock::now());
+    while (is_in_grace() && !assembly.is_done()) {
+      if (!read_in_step(reader, assembly)) intake.wait(grace_ends_, ports_->descriptor());
+    }
   }
 
   TimePoint end_by_silence(TimePoint last_heard, TimePoint start) const {

@@ -281,6 +281,20 @@ def test_a_last_frame_that_lacks_a_packet_goes_on_in_the_end(rig):
     assert_frames(rig, without(FRAMES[:2], [255]))
 
 
+def test_a_stop_takes_what_has_reached_the_host(rig):
+    detector = Detector()
+    node = listen(rig, detector)
+    sent = packets(FRAMES[:3])
+    detector.send(sent[:250])
+    await_frames(rig / "out.npy", 1)
+    freeze(node)
+    detector.send(sent[250:256], burst=0)
+    node.process.send_signal(signal.SIGTERM)
+    node.process.send_signal(signal.SIGCONT)
+    assert counts(node.finish()) == {}
+    assert_frames(rig, FRAMES[:2])
+
+
 def test_a_timeout_ends_the_stream_and_counts_the_rest(rig):
     detector = Detector()
     node = listen(rig, detector, frames=5, timeout=0.5)

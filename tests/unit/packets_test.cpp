@@ -3,7 +3,8 @@
 
 #include <random>
 
-#include "tests/packet_rig.h"
+#include "framewire/log.h"
+#include "tests/packet_scripts.h"
 
 namespace framewire::packets {
 namespace {
@@ -72,6 +73,31 @@ TEST(Packets, APacketThatStraddlesTwoStreamsIsInBoth) {
   }
   rig.assembly.end_stream(rig.now, false);
   EXPECT_EQ(place, 9000);
+}
+
+/// Mostly packets that a JUNGFRAU on one port could send, near each other's numbers.
+std::vector<PacketAct> random_script(std::mt19937& random) {
+  std::vector<PacketAct> script(150);
+  for (PacketAct& act : script) {
+    const bool is_odd = random() % 8 == 0;
+    act = {.kind = static_cast<std::uint8_t>(is_odd ? random() : 3 * (random() % 2)),
+           .step = static_cast<std::int8_t>(random() % 5 - (is_odd ? 4 : 1)),
+           .place = static_cast<std::uint8_t>(62 + random() % 3),
+           .count = static_cast<std::uint8_t>(is_odd ? random() : random() % 4)};
+    if (act.kind % PacketAct::kinds == PacketAct::send) act.count %= 4;
+  }
+  return script;
+}
+
+TEST(Packets, NoOrderOfPacketsAndPausesLosesAnIdOrASlot) {
+  log::set_level(log::Level::error);
+  for (unsigned seed = 0; seed < 1024; ++seed) {
+    std::mt19937 random(seed);
+    const std::vector<PacketAct> script = random_script(random);
+    const auto play = seed % 15 == 0 ? play_jungfrau : play_byte_stream;
+    EXPECT_NO_THROW(play(std::as_bytes(std::span(script)), ScriptSettings(seed % 256))) << seed;
+  }
+  log::set_level(log::Level::info);
 }
 
 }  // namespace

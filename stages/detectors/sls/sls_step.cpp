@@ -22,7 +22,7 @@ class SlsStep final : public packets::PacketSourceType {
          {"modules", kinds::integer(1, packets::kMaxSenders / 2),
           "How many modules, each with one port or two. Each is a band of 512 rows.", "1"},
          {"read_rows", kinds::integer(kRowStep, kModuleRows),
-          "The detector's readnrows. It sends only so many rows of a module, and the rest are invalid.",
+          "The detector's readnrows. It sends only so many rows of a module, and the rest are filled in.",
           "512"}},
         std::to_string(kBadWord));
     std::erase_if(keys, [](const Key& key) { return key.name == "radar"; });
