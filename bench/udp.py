@@ -21,9 +21,11 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import product
+from numpy.typing import NDArray
 from targets import TABLE_HEAD, Row
 
 PACKETS, HEADER, PAYLOAD, BATCH = 128, 48, 8192, 64
@@ -33,7 +35,7 @@ RING_FRAMES = 48
 LIBC = ctypes.CDLL(None)
 
 
-def messages_for(buffers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def messages_for(buffers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """An mmsghdr for each row, and the iovecs that they point to."""
     vectors = np.empty((len(buffers), 2), np.uint64)
     vectors[:, 0] = buffers.ctypes.data + np.arange(len(buffers)) * buffers.strides[0]
