@@ -112,6 +112,18 @@ def archive():
     return packed.getvalue()[:3072]
 
 
+def layout_attributes():
+    table = {"value": [1, 2.5, None, 4], "shape": [2, 2], "attributes": {"units": "m", "names": ["a", "b"]}}
+    entry = {"sample": {}, "sample/name": {"value": "x"}, "source": {}, "source/a": {}, "source/a/table": table}
+    axis = {"is_rotation": True, "vector": [1, 0, 0], "offset_m": [0, 0, 0], "value": 1}
+    axes = [axis | {"name": f"a{field}", "field": field} for field in ("", "angle", "sample_x")]
+    facts = {"nexus.entry": json.dumps(entry), "nexus.sample_axes": json.dumps(axes), "nexus.shape": "4 x 6"}
+    facts |= {"geometry.shape": "4 6", "geometry.corner_m": "1 1 1", "geometry.row_step_m": "0 -1 0"}
+    facts |= {"geometry.column_step_m": "-1 0 0", "beam.wavelength_angstrom": "1", "invalid": "= 65535, >= 9"}
+    facts |= {"scan.increment_deg": "-1", "scan.still_deg.chi": "3", "scan.vector": "0 1 0"}
+    return "\n".join(f"{name}={value}" for name, value in facts.items())
+
+
 def tiffs():
     def saved(pixels, **options):
         file = io.BytesIO()
@@ -138,7 +150,7 @@ def main(folder):
     (folder / "packet").mkdir(parents=True, exist_ok=True)
     for number, content in enumerate(packet_seeds()):
         (folder / "packet" / str(number)).write_bytes(content)
-    for name in ("message", "npy", "file", "tiff", "chunk", "replay", "config"):
+    for name in ("message", "npy", "file", "tiff", "chunk", "replay", "layout", "config"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for features in (*range(8), 32, 34, 38, 64, 96, 128):
         for role, messages in enumerate(conversations(features)):
@@ -154,6 +166,7 @@ def main(folder):
     (folder / "dectris").mkdir(exist_ok=True)
     for number, content in enumerate(dectris_seeds()):
         (folder / "dectris" / str(number)).write_bytes(content)
+    (folder / "layout" / "0").write_text(layout_attributes())
     zstd_block = struct.pack(">QII", 16, 16, 25) + bytes.fromhex("28b52ffd2010810000") + bytes(16)
     for codec, content in enumerate([b"", zstd_block[16:], b"\0a", zlib.compress(bytes(16)), zstd_block]):
         (folder / "chunk" / str(codec)).write_bytes(bytes([codec, 2]) + content)

@@ -27,7 +27,16 @@ def put(file, name, value, units=None, **attributes):
 
 def put_axis(file, name, value, units, vector, depends_on=".", **attributes):
     kind = "rotation" if units in DEGREES else "translation"
-    put(file, name, value, units, transformation_type=kind, vector=np.array(vector, float), depends_on=depends_on, **attributes)
+    put(
+        file,
+        name,
+        value,
+        units,
+        transformation_type=kind,
+        vector=np.array(vector, float),
+        depends_on=depends_on,
+        **attributes,
+    )
 
 
 def put_groups(file, **classes):

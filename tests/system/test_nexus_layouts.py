@@ -375,6 +375,17 @@ def test_dials_finds_thaumatins_spots_again(rig):
     assert (len(recorded["spots"]), recorded["spots"]) == (1243, original["spots"])
 
 
+def test_dials_takes_an_eigers_scan_that_runs_backwards(rig):
+    with opened(dectris(rig.folder, FRAMES.astype("u4")), "a") as file:
+        put(file, "entry/sample/goniometer/omega", 5 - 0.5 * np.arange(10), "degree")
+        put(file, "entry/sample/goniometer/omega_range_average", -0.5, "degree")
+    rig.run([read("scan_master.h5"), write("out.nxs", layout="nxmx")])
+    model = dials_finds(rig, "out.nxs")[0]["model"]
+    assert model[:3] == near([-30.5 * 0.075, 20.25 * 0.075, -200])
+    # It reverses both the angles and the axis.
+    assert model[16:23] == near([1, 10, -5, 0.5, -1, 0, 0])
+
+
 def test_dials_finds_a_tilted_rotation_again(rig):
     random = np.random.default_rng(4)
     counts = random.poisson(2, (6, 96, 128))

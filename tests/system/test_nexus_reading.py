@@ -139,6 +139,15 @@ def test_a_glob_keeps_what_its_files_agree_on(rig, master):
     assert ("BL 7" in seen.facts["nexus.entry"], "lysozyme" in seen.facts["nexus.entry"]) == (True, False)
 
 
+def test_frames_past_counting_have_no_angles(rig, master):
+    with opened(master, "a") as file:
+        del file["entry/data/data"]
+        file.create_dataset("entry/data/data", (1 << 40, 12, 16), "u2", chunks=(1, 12, 16))[0] = FRAMES[0]
+    seen = Seen(rig, master, frames=1, unwritten="fill")
+    assert (seen.frames.tolist(), seen.fields) == (FRAMES[:1].tolist(), {})
+    assert "the stream has no angle" in seen.log
+
+
 def test_a_named_field_goes_before_the_files_own(rig, master):
     seen = Seen(rig, master, fields={"Angle": "/entry/sample/transformations/omega_end"})
     assert list(seen.fields) == ["Angle"]

@@ -44,10 +44,11 @@ bool is_off_zero(std::span<const double> values) {
   return std::ranges::any_of(values, [](double value) { return value != 0; });
 }
 
-/// For a detector that nothing else has turned.
+/// For a detector that all else says to face the beam. A module's chain has a polar angle in it.
 void check_is_not_swung(const Entry& entry) {
-  for (const char* field : {"goniometer/two_theta", "transformations/two_theta", "polar_angle"}) {
-    if (is_off_zero(numbers_in(entry.find(entry.detector, field))))
+  for (const std::string_view field : {"goniometer/two_theta", "transformations/two_theta", "polar_angle"}) {
+    if (field == "polar_angle" && !entry.modules.empty()) continue;
+    if (is_off_zero(numbers_in(entry.find(entry.detector, std::string(field)))))
       throw InputError(fmt::format("turns its detector by '{}', and does not say about what", field));
   }
 }
@@ -99,9 +100,7 @@ std::pair<double, double> origin_of_module(const Entry& entry, const std::string
 Geometry grid_of_module(const Entry& entry, const std::string& module, const FrameFormat& format) {
   const Chain fast = pixel_chain(entry, module, "fast_pixel_direction");
   const Chain slow = pixel_chain(entry, module, "slow_pixel_direction");
-  if (std::ranges::none_of(fast, &Transformation::is_rotation) && step_of(fast)[2] == 0 &&
-      step_of(slow)[2] == 0)
-    check_is_not_swung(entry);
+  if (step_of(fast)[2] == 0 && step_of(slow)[2] == 0) check_is_not_swung(entry);
   // An offset of the first pixel stands on either direction, or on both.
   const Chain& offset =
       length_of(fast.front().offset_m) > 0 || length_of(slow.front().offset_m) == 0 ? fast : slow;

@@ -71,7 +71,12 @@ void describe_experiment(hid_t file, const std::string& detector, const PlaceInS
   entry.attempt("geometry", [&] { describe_place(entry, format, frames.attributes); });
   entry.attempt("wavelength", [&] { describe_beam(entry, frames.attributes); });
   entry.attempt("facts of its sensor", [&] { describe_sensor(entry, frames.attributes); });
-  if (place.first) describe_scan(entry, {*place.first, count}, frames);
+  entry.attempt(kAngleField, [&] {
+    if (!place.first) throw InputError("does not tell where in its scan the chosen datasets are");
+    if (std::cmp_greater(std::max(*place.first, count), kMostNumbers))
+      throw InputError(fmt::format("has over {} frames", kMostNumbers));
+    describe_scan(entry, {*place.first, count}, frames);
+  });
   entry.attempt("facts of its instrument", [&] {
     carry_over(entry, {count, place.planned.value_or(count)}, format, frames.attributes);
   });

@@ -110,6 +110,10 @@ std::vector<SampleAxis> axes_of_sample(Draft& draft) {
   }
   if (const LabVector told = vector_in(attributes, kScanVectorAttribute); length_of(told) > 0)
     scanned->vector = times(told, 1 / length_of(told));
+  // DIALS 3.26 fails on a scan that runs backwards, unless there is a second axis.
+  if (number_in(attributes, kScanIncrementAttribute).value_or(0) < 0 &&
+      std::ranges::count_if(axes, &SampleAxis::is_rotation) == 1)
+    axes.push_back({.name = "mount", .vector = {0, 0, 1}});
   return axes;
 }
 

@@ -78,7 +78,6 @@ void read_whole(const Id& dataset, hid_t type, void* to) {
 }
 
 std::vector<double> numbers_in(const Id& dataset) {
-  constexpr hssize_t kMostNumbers = 1 << 24;
   if (!is_dataset(dataset) || !is_number_type(hdf5::owned(H5Dget_type(dataset.get())))) return {};
   const hssize_t count = H5Sget_simple_extent_npoints(hdf5::owned(H5Dget_space(dataset.get())).get());
   if (count < 0 || count > kMostNumbers)
@@ -90,11 +89,11 @@ std::vector<double> numbers_in(const Id& dataset) {
 }
 
 std::vector<double> attribute_numbers(const Id& object, const char* name) {
-  constexpr hssize_t kMostNumbers = 64;
+  constexpr hssize_t kMostInAttribute = 64;
   if (hdf5::checked(H5Aexists(object.get(), name)) == 0) return {};
   const Id attribute = hdf5::owned(H5Aopen(object.get(), name, H5P_DEFAULT));
   const hssize_t count = H5Sget_simple_extent_npoints(hdf5::owned(H5Aget_space(attribute.get())).get());
-  if (!is_number_type(hdf5::owned(H5Aget_type(attribute.get()))) || count <= 0 || count > kMostNumbers)
+  if (!is_number_type(hdf5::owned(H5Aget_type(attribute.get()))) || count <= 0 || count > kMostInAttribute)
     return {};
   std::vector<double> numbers(static_cast<std::size_t>(count));
   hdf5::checked(H5Aread(attribute.get(), H5T_NATIVE_DOUBLE, numbers.data()));

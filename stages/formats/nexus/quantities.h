@@ -11,6 +11,9 @@ namespace framewire::nexus {
 
 using hdf5::Id;
 
+/// Of one dataset.
+inline constexpr std::int64_t kMostNumbers = 1 << 24;
+
 /// How many of `to` one of `from` is. Nothing unless both are lengths, angles, times or energies.
 std::optional<double> ratio_of_units(std::string_view from, std::string_view to);
 

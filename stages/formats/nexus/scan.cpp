@@ -15,11 +15,12 @@ namespace {
 
 /// A scan that was stopped has more values than frames.
 FieldSeries series_of(Field field, const std::string& name, const std::vector<double>& values, Range chosen) {
-  if (values.size() != 1 && values.size() < chosen.end())
+  if (is_steady(values)) return {field, {Number(values.front()).as(field.dtype)}};
+  if (values.size() < chosen.end())
     throw InputError(fmt::format("has {} frames, and {} numbers in '{}'", chosen.end(), values.size(), name));
   FieldSeries series{std::move(field)};
-  for (std::uint64_t i = chosen.first; i < (values.size() == 1 ? chosen.first + 1 : chosen.end()); ++i)
-    series.numbers.push_back(Number(values[values.size() == 1 ? 0 : i]).as(series.field.dtype));
+  for (const double value : std::span(values).subspan(chosen.first, chosen.count))
+    series.numbers.push_back(Number(value).as(series.field.dtype));
   return series;
 }
 
@@ -114,7 +115,8 @@ void add_named_series(const Entry& entry, const std::string& group, const char* 
 }  // namespace
 
 void describe_scan(const Entry& entry, Range chosen, ArrayFacts& frames) {
-  if (entry.has(entry.detector, kImageKeyField)) {
+  if (entry.has(entry.detector, kImageKeyField) ||
+      (entry.has(entry.sample, "rotation_angle") && !entry.has(entry.sample, "depends_on"))) {
     add_named_series(entry, entry.sample, "rotation_angle", {kAngleField, DType::f64, "deg"}, chosen, frames);
     for (const char* key : kImageKeyFields)
       add_named_series(entry, entry.detector, key, {key, DType::i64}, chosen, frames);
