@@ -5,6 +5,7 @@
 #include "framewire/keys.h"
 #include "pipeline/base/core/limits.h"
 #include "pipeline/base/core/random.h"
+#include "stages/diffraction/experiment.h"
 #include "stages/sources/geometry_key.h"
 #include "stages/sources/invalid_key.h"
 #include "stages/sources/radar_key.h"
@@ -87,6 +88,9 @@ StreamInfo LocalSourceType::stream_for(const StepConfig& config, FrameFormat for
   stream.name = config.options.get<std::string>("stream_name");
   stream.metadata = config.options.find<TextMap>("metadata").value_or(TextMap{});
   stream.attributes = attributes(config);
+  // Such a detector says what it knows only as its frames begin, when it is too late to refuse them.
+  if (supply(config) == Supply::begins_again && !fields(config))
+    stream.attributes[kLiveDetectorAttribute] = "1";
   stream.format = std::move(format);
   stream.first_id = static_cast<std::uint64_t>(config.options.get<std::int64_t>("first_id"));
   stream.expected_frames = frames;
