@@ -40,6 +40,8 @@ void check_pedestal(const std::vector<double>& pedestal) {
 
 /// Its gain is NaN if the two are of no use, or if some word's value would be over `most`.
 DarkAndGain calibration_of(double pedestal, double adu_each, double most) {
+  // Other programs write 0 where they had no darks, and in G1 and G2 a signal could only go below that.
+  if (pedestal == 0 && adu_each < 0) return {0, NAN};
   if (!is_adc_value(pedestal) || !std::isfinite(adu_each) || kAdcValues >= most * std::abs(adu_each))
     return {0, NAN};
   return {static_cast<float>(pedestal), static_cast<float>(1 / adu_each)};
