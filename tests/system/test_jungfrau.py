@@ -2,11 +2,26 @@
 
 import json
 import os
+import shutil
 
 import numpy as np
 import pytest
 import reference
-from harness import DATA, await_frames, framewire, new_address, process, read, read_rows, receive, refusal, send, write
+from harness import (
+    DATA,
+    ROOT,
+    await_frames,
+    framewire,
+    free_port,
+    new_address,
+    process,
+    read,
+    read_rows,
+    receive,
+    refusal,
+    send,
+    write,
+)
 
 h5py = pytest.importorskip("h5py")
 STATS = {"type": "stats", "path": "stats.jsonl"}
@@ -162,6 +177,7 @@ def test_unusable_calibration_masks_and_the_sources_rule(rig, device, shape):
     expected = kev(words, np.where(unusable[0] | unusable[1], np.nan, pedestal), gain)
     expected[mask | (words == 0x4321)] = np.nan
     pedestal[unusable[0]] = random.choice([np.nan, np.inf, -1, 16384, 1e30], unusable[0].sum())
+    pedestal[2, unusable[0][2]] = 0
     gain[unusable[1]] = random.choice([np.nan, np.inf, -np.inf, 0, 1e-38], unusable[1].sum())
     save_maps(rig, pedestal, gain)
     np.save(rig / "mask.npy", mask)
@@ -308,6 +324,37 @@ def test_a_module_that_misses_frames(rig, device):
     for name in ("darks.npy", "made.npy"):
         output = process(rig, device, words, [{**JUNGFRAU, "pedestal": name}])
         assert_kev(output, kev(words, means(darks), gain), atol=0.01)
+
+
+def test_the_walk_through(rig, device):
+    config, address = shutil.copy(ROOT / "config" / "jungfrau.yaml", rig.folder), f"udp://127.0.0.1:{free_port()}"
+
+    def simulate(*arguments):
+        result = framewire("simulate", "jungfrau", "--to", address, "--rate", 50, *arguments)
+        assert result.returncode == 0, result.stderr
+
+    def start(kind, frames):
+        variables = {"LISTEN": address, "KIND": kind, "FRAMES": str(frames)}
+        node = rig.start_config(config, ["--set", f"device={device}"], env=os.environ | variables)
+        return node.await_log("listening on")
+
+    simulate("--frames", 0, "--calibration", rig / "output")
+    node = start("dark", 24)
+    for gain in range(3):
+        simulate("--frames", 8, "--dark", f"g{gain}", "--first-frame", 1 + 8 * gain)
+    node.finish()
+    with h5py.File(rig / "output" / "pedestal.h5") as file:
+        error = file["entry/data/data"][0] - np.load(rig / "output" / "pedestal.npy")
+    # Of the noise, which is at most 8 ADU, a mean leaves less. A busy host may lose packets.
+    assert (np.nanstd(error, axis=(1, 2)) < 6).all()
+    assert (np.abs(np.nanmean(error, axis=(1, 2))) < 0.1).all()
+
+    node = start("sample", 2)
+    simulate("--frames", 2, "--mean", 5, "--spots", 0)
+    node.finish()
+    (recording,) = (rig / "output").glob("photons-*.h5")
+    rig.run([read(recording), write("photons.npy")])
+    assert np.nanmedian(with_nan(np.load(rig / "photons.npy"))) == pytest.approx(5, abs=1)
 
 
 @pytest.mark.parametrize(
