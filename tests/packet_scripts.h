@@ -29,7 +29,8 @@ struct PacketAct {
   enum Kind : std::uint8_t { send, leap, pause, kinds };
 
   std::uint8_t kind = 0;
-  std::int8_t step = 0;
+  /// From 128 on it goes back.
+  std::uint8_t step = 0;
   std::uint8_t place = 0;
   std::uint8_t count = 0;
 };
@@ -40,10 +41,11 @@ inline void play_script(PacketRig& rig, Bytes script, std::optional<std::uint64_
   rig.begin_stream(frames);
   for (PacketAct act; script.size() >= sizeof act; script = script.subspan(sizeof act)) {
     std::memcpy(&act, script.data(), sizeof act);
+    const std::uint64_t step = act.step - act.step / 128 * 256;
     if (act.kind % PacketAct::kinds == PacketAct::send) {
-      send(frame += act.step, act);
+      send(frame += step, act);
     } else if (act.kind % PacketAct::kinds == PacketAct::leap) {
-      frame += static_cast<std::uint64_t>(act.step) << act.count % 64;
+      frame += step << act.count % 64;
     } else {
       rig.assembly.on_idle(rig.now += std::chrono::milliseconds(act.count * act.place));
     }

@@ -81,7 +81,7 @@ std::vector<PacketAct> random_script(std::mt19937& random) {
   for (PacketAct& act : script) {
     const bool is_odd = random() % 8 == 0;
     act = {.kind = static_cast<std::uint8_t>(is_odd ? random() : 3 * (random() % 2)),
-           .step = static_cast<std::int8_t>(random() % 5 - (is_odd ? 4 : 1)),
+           .step = static_cast<std::uint8_t>(random() % 5 - (is_odd ? 4 : 1)),
            .place = static_cast<std::uint8_t>(62 + random() % 3),
            .count = static_cast<std::uint8_t>(is_odd ? random() : random() % 4)};
     if (act.kind % PacketAct::kinds == PacketAct::send) act.count %= 4;
