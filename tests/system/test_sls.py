@@ -25,6 +25,7 @@ from harness import (
     receive,
     refusal,
     send,
+    status_of,
     wait_until,
     write,
 )
@@ -199,6 +200,15 @@ def test_a_missing_packet_is_no_data_for_later_steps(rig):
     assert [(row["count"], row["sum"]) for row in rows] == [(one.size, one.sum(dtype=np.uint64)) for one in valid]
     assert column(rig, "missing_packets") == [4]
     assert (counts(node), node.step("sls")["incomplete"]) == ({"lost": 4}, 2)
+
+
+def test_the_geometry_needs_no_pixel_size(rig):
+    place = {"distance_m": 0.1, "beam_center_x": 500, "beam_center_y": 200}
+    found = []
+    for geometry in (place, {**place, "pixel_size_m": 75e-6}, {**place, "pixel_size_m": 50e-6}):
+        play(rig, pcap(records(packets(FRAMES[:1]))), geometry=geometry)
+        found.append(status_of(rig / "out.npy")["attributes"])
+    assert found[0] == found[1] != found[2]
 
 
 def test_fill_and_drop(rig):

@@ -1,13 +1,16 @@
 #include "framewire/invalid_pixels.h"
 #include "stages/detectors/sls/jungfrau_protocol.h"
 #include "stages/diffraction/experiment.h"
+#include "stages/diffraction/placing.h"
 #include "stages/packets/packet_step.h"
+#include "stages/sources/geometry_key.h"
 
 namespace framewire::sls {
 namespace {
 
 /// As many rows are read on each side of the middle, in whole packets.
 constexpr std::int64_t kRowStep = 2 * kRowsPerPacket;
+constexpr double kPixelSizeM = 75e-6;
 
 class SlsStep final : public packets::PacketSourceType {
  public:
@@ -39,8 +42,11 @@ class SlsStep final : public packets::PacketSourceType {
   TextMap attributes(const StepConfig& config) const override {
     TextMap own{{kDetectorDescriptionAttribute, "JUNGFRAU"}};
     InvalidRule{.equal = kBadWord}.store(own);
-    TextMap attributes = PacketSourceType::attributes(config);
+    TextMap attributes = given_attributes(config);
     attributes.merge(own);
+    const FrameFormat frames = *format(config);
+    Placing{.pixel_height_m = kPixelSizeM, .pixel_width_m = kPixelSizeM}.apply_to(attributes, frames);
+    follow_geometry_key(attributes, config.options, frames);
     return attributes;
   }
 
