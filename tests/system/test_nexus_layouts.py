@@ -376,7 +376,9 @@ def test_dials_finds_thaumatins_spots_again(rig):
 
 
 def test_dials_takes_an_eigers_scan_that_runs_backwards(rig):
-    with opened(dectris(rig.folder, np.random.default_rng(1).poisson(2, FRAMES.shape).astype("u4")), "a") as file:
+    frames = np.random.default_rng(1).poisson(2, FRAMES.shape).astype("u4")
+    frames[3, 5:7, 8:10] = 500
+    with opened(dectris(rig.folder, frames), "a") as file:
         put(file, "entry/sample/goniometer/omega", 5 - 0.5 * np.arange(10), "degree")
         put(file, "entry/sample/goniometer/omega_range_average", -0.5, "degree")
     rig.run([read("scan_master.h5"), write("out.nxs", layout="nxmx")])

@@ -139,6 +139,22 @@ def test_a_glob_keeps_what_its_files_agree_on(rig, master):
     assert ("BL 7" in seen.facts["nexus.entry"], "lysozyme" in seen.facts["nexus.entry"]) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("angles", "stated", "step"),
+    [(ANGLES, None, "0.25"), (-ANGLES, 0.2, "-0.2"), (ANGLES**2, None, None), (ANGLES[:1], 0.2, None)],
+)
+def test_the_step_of_a_rotation(rig, master, angles, stated, step):
+    omega = "entry/sample/transformations/omega"
+    with opened(master, "a") as file:
+        del file[f"{omega}_end"]
+        put_axis(file, omega, angles, "deg", [0, 1, 0])
+        if stated:
+            put(file, f"{omega}_increment_set", stated, "deg")
+    seen = Seen(rig, master)
+    assert seen.fields["angle"].tolist() == np.resize(angles, 10).tolist()
+    assert seen.facts.get("scan.increment_deg") == step
+
+
 def test_frames_past_counting_have_no_angles(rig, master):
     with opened(master, "a") as file:
         del file["entry/data/data"]

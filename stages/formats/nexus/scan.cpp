@@ -39,6 +39,15 @@ std::optional<double> increment_of(const Entry& entry, const Transformation& axi
   return end ? std::optional(*end - axis.values.front()) : std::nullopt;
 }
 
+/// From each of several angles to the next, if that is always the same.
+std::optional<double> even_step_of(std::span<const double> angles) {
+  const double step = (angles.back() - angles.front()) / static_cast<double>(angles.size() - 1);
+  const auto is_uneven = [&](double one, double next) {
+    return !(std::abs(next - one - step) <= 0.01 * std::abs(step));
+  };
+  return std::ranges::adjacent_find(angles, is_uneven) == angles.end() ? std::optional(step) : std::nullopt;
+}
+
 /// The rotation that moves, else one that would if there were more frames, else the first.
 Chain::iterator find_scan_axis(const Entry& entry, Chain& axes) {
   auto found = std::ranges::find_if(
@@ -56,7 +65,7 @@ Chain unchained_axes(const Entry& entry) {
   for (const char* name : {"omega", "phi", "kappa", "chi"}) {
     const std::string member = std::string("goniometer/") + name;
     std::vector<double> values = measured(entry.find(entry.sample, member), "deg", entry.usual("deg"));
-    if (!values.empty() && std::isfinite(values.front()))
+    if (!values.empty() && std::ranges::all_of(values, [](double value) { return std::isfinite(value); }))
       axes.push_back({hdf5::name_in(entry.sample, member), true, std::move(values)});
   }
   return axes;
@@ -67,10 +76,16 @@ void describe_scan_axis(const Entry& entry, Transformation& axis, Range chosen, 
   if (length_of(axis.vector) > 0)
     attributes[kScanVectorAttribute] = fmt::format("{}", fmt::join(axis.vector, " "));
   const auto increment = increment_of(entry, axis);
-  // Where every frame begins at one angle, what was meant to happen is of no account.
-  if (!increment || (axis.values.size() > 1 && is_steady(axis.values))) return;
+  if (!is_steady(axis.values)) {
+    const double first_step = axis.values[1] - axis.values[0];
+    if (const auto step = increment ? increment : even_step_of(axis.values))
+      set_number(attributes, kScanIncrementAttribute,
+                 first_step != 0 ? std::copysign(*step, first_step) : *step);
+    return;
+  }
+  // One angle stands for all frames. Only DECTRIS's may be just the first's.
+  if (!increment || axis.values.size() > 1 || (chosen.end() > 1 && !entry.is_dectris)) return;
   set_number(attributes, kScanIncrementAttribute, *increment);
-  if (axis.values.size() > 1 || *increment == 0) return;
   for (std::uint64_t i = 1; i < chosen.end(); ++i)
     axis.values.push_back(axis.values.front() + static_cast<double>(i) * *increment);
 }
