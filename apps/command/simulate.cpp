@@ -9,12 +9,20 @@
 #include "pipeline/base/core/log.h"
 #include "pipeline/base/core/text.h"
 #include "pipeline/transport/link/address.h"
+#include "stages/detectors/sls/header.h"
 
 namespace framewire {
 namespace {
 
-simulator::Sample sample_of(const SimulateArguments& arguments) {
-  return {arguments.mean, arguments.spots, arguments.hit_every, arguments.seed};
+/// For images of so many `pixels`.
+simulator::Sample sample_of(const SimulateArguments& arguments, std::uint64_t pixels) {
+  constexpr std::uint64_t kMostPixelsDrawn = 1'000'000'000;
+  const simulator::Sample sample{arguments.mean, arguments.spots, arguments.hit_every, arguments.seed};
+  if (sample.distinct() * pixels <= kMostPixelsDrawn) return sample;
+  throw InputError(
+      fmt::format("the {} images that it draws beforehand have over {} pixels; lower --hit-every, or make "
+                  "the detector smaller",
+                  sample.distinct(), kMostPixelsDrawn));
 }
 
 /// Takes HOST:PORT too.
@@ -38,8 +46,8 @@ void simulate_dectris(const SimulateArguments& arguments) {
   const Address address = simulator_address("--listen", "tcp://", arguments.listen.value_or(usual));
   const FrameFormat format{shape_of_option(arguments.shape, {16, 16}), parse_dtype(arguments.dtype).value()};
   format.validate();
-  const simulator::Eiger eiger(
-      {format, arguments.thresholds, arguments.frames, arguments.rate, sample_of(arguments)});
+  const simulator::Eiger eiger({format, arguments.thresholds, arguments.frames, arguments.rate,
+                                sample_of(arguments, format.elements())});
   simulator::EigerServer server(address,
                                 is_stream1 ? simulator::stream1_protocol() : simulator::stream2_protocol());
   log::info("waiting for a receiver of {} at {}", arguments.protocol, server.address());
@@ -55,7 +63,9 @@ std::optional<std::size_t> dark_gain_of(const std::string& name) {
 
 void simulate_jungfrau(const SimulateArguments& arguments) {
   const Address first = simulator_address("--to", "udp://", arguments.to);
-  const simulator::Jungfrau detector({arguments.modules, dark_gain_of(arguments.dark), sample_of(arguments)});
+  const std::uint64_t pixels = arguments.modules * sls::kModuleRows * sls::kModuleColumns;
+  const simulator::Jungfrau detector(
+      {arguments.modules, dark_gain_of(arguments.dark), sample_of(arguments, pixels)});
   simulator::JungfrauSender sender(detector, first, arguments.ports);
   if (!arguments.calibration.empty()) {
     detector.write_calibration(arguments.calibration);

@@ -100,7 +100,8 @@ def test_rings_of_any_detector_have_their_labels_resolution(rig, browser):
 def test_the_demo_shows_spots_rings_and_the_profile(rig, browser):
     port = free_port()
     demo = rig.launch(PROGRAM, "demo", "diffraction", "--device", "cpu", "--rate", 5, "--http", f"127.0.0.1:{port}")
-    wait_until(lambda: get(port, "/readyz")[0] == 200, "the demo")
+    wait_until(lambda: get(port, "/readyz")[0] == 200 or demo.poll() is not None, "the demo")
+    assert demo.poll() is None, demo.stderr.read()
     # Notes all that is written on a canvas.
     spy = """window.written = new Set();
         const {fillText} = CanvasRenderingContext2D.prototype;

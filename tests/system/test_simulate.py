@@ -193,6 +193,7 @@ def test_jungfrau_dark_frames_scatter_about_the_pedestal(rig, stage, bits):
         (["simulate", "dectris", "--listen", "udp://127.0.0.1:31001"], "write tcp://HOST:PORT"),
         (["simulate", "dectris", "--protocol", "stream1", "--thresholds", 2], "one threshold"),
         (["simulate", "dectris", "--shape", "64x64"], "ask for fewer"),
+        (["simulate", "dectris", "--shape", "9000x9000"], "lower --hit-every"),
         (["simulate", "jungfrau", "--to", "127.0.0.1"], "write udp://HOST:PORT"),
         (["simulate", "jungfrau", "--to", "127.0.0.1:65535", "--ports", 2], "a lower one"),
         (["demo", "diffraction", "--address", "shm://detector"], "ZeroMQ on loopback"),
