@@ -1,5 +1,5 @@
 # Finds hits among a DECTRIS detector's images, and keeps them with a profile of every image.
-# Set DETECTOR to its Stream2 address, or run `framewire simulate dectris` beside it.
+# Set DETECTOR to its Stream2 address, or run `framewire simulate dectris --increment 0` beside it.
 version: 1
 pipeline:
   - type: dectris

@@ -57,6 +57,7 @@ struct SimulateArguments {
   std::string dtype = "u16";
   std::uint32_t thresholds = 1;
   std::uint64_t series = 1;
+  double increment_deg = 0.1;
   // For jungfrau.
   std::string to = "udp://127.0.0.1:50001";
   std::uint32_t modules = 1;

@@ -79,21 +79,19 @@ std::string new_token_file(const TemporaryFolder& folder) {
 }
 
 void print_result(const Report& report, const std::string& title, const std::string& result) {
-  const StepReport& source = report.steps.front();
-  const std::string way =
-      source.link ? fmt::format("{}\n  data path  {}", source.link->transport, source.link->data_path)
-                  : "ZeroMQ";
+  const StepReport::Link link = report.steps.front().link.value_or(StepReport::Link{});
   fmt::print(
       "\nStreamed {}.\n\n"
       "  rate       {}\n"
       "  latency    {}\n"
       "  {}\n"
-      "  transport  {} (into {} memory)\n"
+      "  transport  {}\n"
+      "  data path  {} (into {} memory)\n"
       "  device     {}\n"
       "  results    correct: {}",
       title, rate_line(report), latency_line(report.latency),
-      report.limit ? to_string(*report.limit) : "limited by nothing that is known", way, source.memory,
-      report.device, result);
+      report.limit ? to_string(*report.limit) : "limited by nothing that is known", link.transport,
+      link.data_path, report.steps.front().memory, report.device, result);
 }
 
 bool is_watched(const DemoArguments& arguments) { return !arguments.http.address.empty(); }
@@ -190,8 +188,11 @@ int run_detector_demo(const DemoArguments& arguments) {
       frames_of(arguments, decide_device(config_with("")).use_gpu ? kFramesOnGpu : 100)
           .value_or(kFramesForWatching);
   const simulator::Sample sample{.hit_every = 5};
-  const simulator::Eiger eiger(
-      {.images = frames, .rate = rate_of(arguments).value_or(kUnpaced), .sample = sample});
+  // Stills, since a rotation is of no use with gaps in it.
+  const simulator::Eiger eiger({.images = frames,
+                                .rate = rate_of(arguments).value_or(kUnpaced),
+                                .increment_deg = 0,
+                                .sample = sample});
   // The simulated background is the same in every pixel, whatever its solid angle.
   const DiffractionJob job(eiger.scene(), {.distinct = sample.distinct(), .solid_angle = false});
   const PipelineConfig config = config_with(

@@ -166,6 +166,8 @@ void add_dectris_options(CLI::App& command, SimulateArguments& arguments) {
   add("--shape", arguments.shape, "an image's size (1062x1028)")->type_name("ROWSxCOLUMNS");
   add("--dtype", arguments.dtype, "a pixel's type (u16)")->check(CLI::IsMember({"u8", "u16", "u32"}));
   add("--thresholds", arguments.thresholds, "how many an image has (1)")->check(CLI::Range(1, 4));
+  add("--increment", arguments.increment_deg, "the degrees that omega turns in an image (0.1)")
+      ->check(number_within(-360, 360));
   add("--series", arguments.series, "how many it sends, one after the other (1)")
       ->check(CLI::Range(1, INT32_MAX));
 }

@@ -47,7 +47,7 @@ void simulate_dectris(const SimulateArguments& arguments) {
   const FrameFormat format{shape_of_option(arguments.shape, {16, 16}), parse_dtype(arguments.dtype).value()};
   format.validate();
   const simulator::Eiger eiger({format, arguments.thresholds, arguments.frames, arguments.rate,
-                                sample_of(arguments, format.elements())});
+                                arguments.increment_deg, sample_of(arguments, format.elements())});
   simulator::EigerServer server(address,
                                 is_stream1 ? simulator::stream1_protocol() : simulator::stream2_protocol());
   log::info("waiting for a receiver of {} at {}", arguments.protocol, server.address());

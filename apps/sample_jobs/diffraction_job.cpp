@@ -33,12 +33,12 @@ struct FoundSpot {
   double column;
 };
 
-/// Reads the table of `spots` frame by frame, and checks each row's angle and resolution.
+/// Reads the table of `spots` frame by frame, and checks each row's resolution.
 class FoundSpots {
  public:
   FoundSpots(const std::filesystem::path& path, const DiffractionScene::Settings& scene)
       : scene_(scene),
-        rows_(path, {"frame", "angle", "row", "column", "d_angstrom"}, 5, false, "run it again"),
+        rows_(path, {"frame", "row", "column", "d_angstrom"}, 4, false, "run it again"),
         has_row_(rows_.next()) {}
 
   bool has_more() const { return has_row_; }
@@ -47,10 +47,10 @@ class FoundSpots {
   std::vector<FoundSpot> take(std::uint64_t frame) {
     std::vector<FoundSpot> spots;
     for (; has_row_ && rows_.number(0, DType::u64).bits() == frame; has_row_ = rows_.next()) {
-      const FoundSpot& spot = spots.emplace_back(cell(2), cell(3));
-      expect(frame, "angle", cell(1), static_cast<double>(frame) * DiffractionScene::kIncrementDeg);
-      expect(frame, "d_angstrom", cell(4),
-             20 * std::numbers::pi / reference_q(scene_, spot.row, spot.column));
+      const FoundSpot& spot = spots.emplace_back(cell(1), cell(2));
+      const double d = 20 * std::numbers::pi / reference_q(scene_, spot.row, spot.column);
+      if (std::abs(cell(3) - d) <= 1e-6 * d) continue;
+      throw RunError(fmt::format("a spot of frame {} is at {} Å, and not at {}", frame, cell(3), d));
     }
     std::ranges::sort(spots, {}, &FoundSpot::row);
     return spots;
@@ -58,11 +58,6 @@ class FoundSpots {
 
  private:
   double cell(std::size_t column) const { return rows_.number(column, DType::f64).as<double>(); }
-
-  static void expect(std::uint64_t frame, const char* name, double found, double right) {
-    if (std::abs(found - right) <= 1e-6 * right) return;
-    throw RunError(fmt::format("a spot of frame {} has the {} {}, and not {}", frame, name, found, right));
-  }
 
   const DiffractionScene::Settings& scene_;
   CsvRows rows_;

@@ -20,6 +20,8 @@ class Eiger {
     /// In each series.
     std::uint64_t images = 100;
     double rate = 20;
+    /// How far the sample turns during an image.
+    double increment_deg = 0;
     Sample sample{};
   };
 

@@ -39,7 +39,7 @@ nlohmann::json stream1_settings(const Eiger& eiger, const Series& series) {
           {"frame_time", static_cast<double>(eiger.frame_time_ns()) / 1e9},
           {"nimages", eiger.settings().images},
           {"ntrigger", 1},
-          {"omega_increment", DiffractionScene::kIncrementDeg},
+          {"omega_increment", eiger.settings().increment_deg},
           {"omega_start", 0.0},
           {"photon_energy", eiger.energy_ev()},
           {"pixel_mask_applied", true},

@@ -88,7 +88,7 @@ nlohmann::ordered_json stream2_settings(const Eiger& eiger) {
        {place.beam_column * place.pixel_width_m, place.beam_row * place.pixel_height_m, -place.distance_m}},
       {"flatfield_enabled", true},
       {"frame_time", static_cast<double>(eiger.frame_time_ns()) / 1e9},
-      {"goniometer", {{"omega", {{"increment", DiffractionScene::kIncrementDeg}, {"start", 0.0}}}}},
+      {"goniometer", {{"omega", {{"increment", eiger.settings().increment_deg}, {"start", 0.0}}}}},
       {"image_dtype", eiger.type_name()},
       {"image_size_x", eiger.format().columns()},
       {"image_size_y", eiger.format().rows()},

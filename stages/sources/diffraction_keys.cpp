@@ -23,7 +23,7 @@ TextMap with_usual_experiment(TextMap attributes, const Options& options) {
   set_number(attributes, kWavelengthAttribute, DiffractionScene::Settings().wavelength_angstrom);
   follow_geometry_key(attributes, options, format);
   attributes[kScanAxisAttribute] = "omega";
-  set_number(attributes, kScanIncrementAttribute, DiffractionScene::kIncrementDeg);
+  set_number(attributes, kScanIncrementAttribute, kSceneIncrementDeg);
   return attributes;
 }
 

@@ -6,6 +6,9 @@
 
 namespace framewire {
 
+/// How far the sample turns during a frame, about the axis omega.
+inline constexpr double kSceneIncrementDeg = 0.1;
+
 /// `rings`, `spots` and `hit_every`.
 std::vector<Key> diffraction_keys();
 /// Adds the scan, and a usual geometry and wavelength as far as the key `geometry` gives none.

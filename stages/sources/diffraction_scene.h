@@ -12,9 +12,6 @@ namespace framewire {
 /// X-ray frames whose truth is known: a flat Poisson background, the powder rings of CeO2, and Bragg spots.
 class DiffractionScene {
  public:
-  /// How far the sample turns during a frame, about the axis omega.
-  static constexpr double kIncrementDeg = 0.1;
-
   struct Settings {
     /// It has the frames' shape.
     Geometry geometry;

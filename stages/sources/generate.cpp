@@ -6,7 +6,6 @@
 #include "stages/radar/noise_model.h"
 #include "stages/radar/waveform.h"
 #include "stages/sources/diffraction_keys.h"
-#include "stages/sources/diffraction_scene.h"
 #include "stages/sources/local_source.h"
 #include "stages/sources/radar_scene.h"
 #include "stages/sources/slot_writer.h"
@@ -50,8 +49,7 @@ class Generator final : public Filler {
 
   FrameStamp stamped(FrameStamp frame) override {
     frame.bytes = chunk_bytes_[last_slot_];
-    if (pattern_.diffraction)
-      frame.fields = {static_cast<double>(frame.id - first_id_) * DiffractionScene::kIncrementDeg};
+    if (pattern_.diffraction) frame.fields = {static_cast<double>(frame.id - first_id_) * kSceneIncrementDeg};
     return frame;
   }
 

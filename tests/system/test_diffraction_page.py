@@ -33,7 +33,8 @@ def resolution(geometry, row, column):
 
 @pytest.mark.parametrize("compression", ["none", "bslz4"])
 def test_a_picture_has_its_own_frames_spots_and_profile(rig, device, compression):
-    steps = [SOURCE | {"compression": compression}, {"type": "integrate", "bins": 90}, write("profiles.npy")]
+    # So fast that pictures do not fall in step with the hits.
+    steps = [SOURCE | {"compression": compression, "rate": 300}, {"type": "integrate", "bins": 90}, write("profiles.npy")]
     steps += [{"type": "spots", "from": "generate", "path": "spots.jsonl"}, VETO]
     node, port = start_watched(rig, steps, settings={"device": device})
     captions = [preview(port, lambda caption: caption["frame"] % 2 == 1, step="generate")[1]]

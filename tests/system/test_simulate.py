@@ -218,8 +218,8 @@ def test_the_shipped_config_keeps_the_hits(rig):
     config = shutil.copy(ROOT / "config" / "diffraction.yaml", rig.folder)
     rig.start_config(config, env=os.environ | {"DETECTOR": address}).finish()
     output_of(detector)
-    (hits,), (profiles,), (spots,) = ((rig / "output").glob(f"{name}-*") for name in ("hits", "profiles", "spots"))
-    assert [row["frame"] for row in read_rows(spots)] == [0] * 100 + [10] * 100
+    (hits,), (profiles,), (spots,) = map((rig / "output").glob, ("hits-*.nxs", "profiles-*.h5", "spots-*.jsonl"))
+    assert [(row["frame"], row["angle"]) for row in read_rows(spots)] == [(0, 0)] * 100 + [(10, 1)] * 100
     with module("h5py").File(hits) as file:
         assert file["entry/definition"].asstr()[()] == "NXmx"
         assert file["entry/data/data"].shape == (2, 300, 400)
