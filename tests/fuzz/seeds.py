@@ -150,7 +150,7 @@ def main(folder):
     (folder / "packet").mkdir(parents=True, exist_ok=True)
     for number, content in enumerate(packet_seeds()):
         (folder / "packet" / str(number)).write_bytes(content)
-    for name in ("message", "npy", "file", "tiff", "chunk", "replay", "layout", "config"):
+    for name in ("message", "npy", "file", "tiff", "chunk", "replay", "layout", "config", "poni"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for features in (*range(8), 32, 34, 38, 64, 96, 128):
         for role, messages in enumerate(conversations(features)):
@@ -167,6 +167,16 @@ def main(folder):
     for number, content in enumerate(dectris_seeds()):
         (folder / "dectris" / str(number)).write_bytes(content)
     (folder / "layout" / "0").write_text(layout_attributes())
+    place = "Distance: 0.2\nPoni1: 0.01\nPoni2: 0.02\nRot1: 0.1\nRot3: -1\nWavelength: 1e-10\n"
+    config = '{"pixel1": 1e-4, "pixel2": 2e-4, "max_shape": [195, 487], "orientation": 2, "splineFile": null}'
+    for number, detector in enumerate(
+        [
+            "PixelSize1: 1e-4\nPixelSize2: 1e-4\nSplineFile: None",
+            "poni_version: 2\nDetector: Pilatus100k\nDetector_config: {}",
+            f"poni_version: 3\nParallax: False\nDetector: Perkin\nDetector_config: {config}",
+        ]
+    ):
+        (folder / "poni" / str(number)).write_text(place + detector)
     zstd_block = struct.pack(">QII", 16, 16, 25) + bytes.fromhex("28b52ffd2010810000") + bytes(16)
     for codec, content in enumerate([b"", zstd_block[16:], b"\0a", zlib.compress(bytes(16)), zstd_block]):
         (folder / "chunk" / str(codec)).write_bytes(bytes([codec, 2]) + content)

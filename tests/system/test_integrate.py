@@ -190,6 +190,39 @@ def test_many_frames_over_a_link_keep_their_own_sums(rig, device):
     np.testing.assert_allclose(np.load(rig / "out.npy"), reference.integrate(poni, frames, bins=20)[0], rtol=1e-5)
 
 
+UPRIGHT = {"distance_m": 0.03, "beam_center_x": 50.3, "beam_center_y": 20.6, "pixel_size_m": [1e-4, 2e-4]}
+
+
+def test_the_streams_own_geometry_follows_crop_and_bin(rig, device):
+    frames = counts((2, *SHAPE))
+    np.save(rig / "in.npy", frames)
+    keys = {"bins": 30, "sectors": 6, "polarization": 0.9}
+    steps = [
+        read("in.npy", geometry={**UPRIGHT, "wavelength_angstrom": 0.8}),
+        {"type": "crop", "rows": [3, 83], "columns": [11, 141]},
+        {"type": "bin", "factor": 2},
+        {"type": "integrate", **keys},
+        write("out.npy"),
+        write("sigma.npy", name="errors", **{"from": "integrate.sigma"}),
+    ]
+    rig.run(steps, settings={"device": device})
+    # Row 0 is at the top, so pyFAI counts rows from the far end.
+    poni = Poni((40, 65), (4e-4, 2e-4), 0.03, ((83 - 20.6) * 2e-4, (50.3 - 11) * 1e-4), wavelength=8e-11, orientation=2)
+    binned = frames[:, 3:, 11:].reshape(2, 40, 2, 65, 2).sum((2, 4))
+    assert_as_reference(rig, (np.load(rig / "out.npy"), np.load(rig / "sigma.npy")), poni, binned, **keys)
+
+
+def test_the_files_wavelength_outranks_the_streams(rig):
+    poni, frames = Poni(SHAPE), counts((1, *SHAPE))
+    source = {"geometry": {"wavelength_angstrom": 0.5}}
+    poni.save(rig / "a.poni")
+    assert_as_reference(rig, integrated(rig, "cpu", frames, source, bins=20), poni, frames, bins=20)
+    assert "wavelength of 1 Å, and the stream's is 0.5 Å" in rig.nodes[-1].log
+    (rig / "a.poni").write_text(poni.text().replace("Wavelength", "#"))
+    got = integrated(rig, "cpu", frames, source, bins=20)
+    assert_as_reference(rig, got, Poni(SHAPE, wavelength=5e-11), frames, bins=20)
+
+
 def test_a_poni_file_as_editors_save_it(rig):
     poni = Poni.random(2, SHAPE)
     frames = counts((1, *SHAPE))
@@ -252,6 +285,7 @@ def test_a_poni_file_that_cannot_be_followed_is_refused_by_name(rig, text, words
     [
         ({}, {"poni": None}, "give this step a 'poni' file"),
         ({}, {"poni": "no_wavelength.poni"}, "q needs a wavelength"),
+        ({"geometry": UPRIGHT}, {}, "is for pixels of 100 x 100 µm, and the stream's are 200 x 100"),
         ({}, {"poni": "absent.poni"}, "absent.poni"),
         ({}, {"range": [500, 600]}, "misses the pixels, which span"),
         ({}, {"range": [-1, 6]}, "begins below 0"),

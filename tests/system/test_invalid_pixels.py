@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pytest
 import reference
+from diffraction_reference import Poni, integrate, spots_of, strong_pixels
 from harness import (
     DATA,
     ROOT,
@@ -252,6 +253,9 @@ def test_missing_bands_rows_between_bands_and_a_bands_mask(rig, device):
         write("binned.npy"),
         {"type": "accumulate", "from": "crop", "frames": 8, "mode": "mean"},
         write("mean.npy"),
+        {"type": "spots", "from": "receive", "path": "spots.jsonl", "min_pixels": 1},
+        {"type": "integrate", "poni": (poni := Poni((25, 36))).save(rig / "a.poni"), "bins": 9, "range": [0, 15]},
+        write("profile.npy"),
     ]
     receiver = rig.start(steps, settings={"device": device})
     save_nexus(rig / "top.h5", frames[:, :10], pixel_mask=mask.astype(np.uint32))
@@ -268,6 +272,9 @@ def test_missing_bands_rows_between_bands_and_a_bands_mask(rig, device):
     reference.assert_rows(read_rows(rig / "stats.jsonl"), expected)
     reference.assert_close(np.load(rig / "binned.npy"), binned(expected[:, 3:24], 2, "mean"))
     reference.assert_close(np.load(rig / "mean.npy")[0], joined(expected[:, 3:24], 0, "mean"))
+    reference.assert_close(np.load(rig / "profile.npy"), integrate(poni, expected, bins=9, range=[0, 15])[0])
+    sums = np.concatenate([spots_of(image, strong_pixels(image), min_pixels=1)[:, 3] for image in expected])
+    assert [row["sum"] for row in read_rows(rig / "spots.jsonl")] == sums.tolist() != []
     rig.run([read("raw.npy"), {**STATS, "path": "again.jsonl"}], settings={"device": device})
     assert read_rows(rig / "again.jsonl") == read_rows(rig / "stats.jsonl")
     # As a map, frames that lack a band leave its pixels bad.

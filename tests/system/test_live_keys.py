@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from diffraction_reference import spots_of, strong_pixels
 from files import module
 from harness import LIB, await_frames, new_address, python_package, read, send, status_of, write
 from test_fields import FRAMES, MEANS, columns_of, save_scan
+from test_spots import scene
 from test_tables import CFAR
 
 fw = python_package()
@@ -49,6 +51,22 @@ def test_report_and_recordings_say_from_which_frame_it_holds(rig, device):
     for path in (rig / "out.h5", rig / "out.npy"):
         assert columns_of(path)["frame"] == np.flatnonzero(kept).tolist()
         assert changes_in(path) == expected
+
+
+def test_a_spot_finders_threshold_and_filters(rig, device):
+    frames = np.stack([scene((60, 70), seed) for seed in range(6)]).astype("u2")
+    with sender_to([{"type": "spots", "path": rig / "spots.csv"}], device, frames) as sender:
+        keys = {"spots.sigma_strong": 5, "spots.radius": 4, "spots.min_pixels": 2, "spots.max_separation": 0.5}
+        first = send_with_a_change(sender, keys, frames)
+    sums = []
+    for index, image in enumerate(np.tile(frames, (2, 1, 1)).astype("f8")):
+        before, after = (
+            spots_of(image, strong_pixels(image)),
+            spots_of(image, strong_pixels(image, 4, 6, 5), 2, 1000, 0.5),
+        )
+        sums += (before if index < first else after)[:, 3].tolist()
+    assert columns_of(rig / "spots.csv")["sum"] == sums
+    assert sender.report["steps"][1]["summary"]["spots"] == len(sums)
 
 
 def test_it_holds_from_the_next_frame_when_none_is_waiting(rig, device):
