@@ -66,7 +66,7 @@ class PoissonDetector {
 
   const std::string& address() const { return address_; }
   std::size_t chunk_bytes() const { return chunk_bytes_; }
-  std::uint64_t images() const { return std::min<std::uint64_t>(4 * kGiB / chunk_bytes_, 40'000); }
+  std::uint64_t images() const { return std::min<std::uint64_t>(2 * kGiB / chunk_bytes_, 20'000); }
 
   /// To the next receiver, until that hangs up.
   void send_series() const {

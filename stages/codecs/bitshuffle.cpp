@@ -104,6 +104,17 @@ std::size_t shuffled_bytes(std::size_t bytes, std::size_t element_bytes, std::si
   return bytes - bytes % (8 * element_bytes);
 }
 
+/// The chunk from each task's first block on.
+auto starts_of_tasks(std::span<const std::byte> chunk, std::size_t tasks, std::size_t task_bytes,
+                     std::size_t block_bytes) {
+  std::array<std::span<const std::byte>, kMostTasks> starts{chunk.subspan(Lz4ChunkHeader::kBytes)};
+  for (std::size_t task = 1; task < tasks; ++task) {
+    starts.at(task) = starts.at(task - 1);
+    for (std::size_t at = 0; at < task_bytes; at += block_bytes) skip_block(starts.at(task));
+  }
+  return starts;
+}
+
 /// `make_inflater` gives each task what decompresses its blocks.
 template <class MakeInflater>
 void decode_blocks(std::span<const std::byte> chunk, const Lz4ChunkHeader& header, std::size_t element_bytes,
@@ -112,11 +123,7 @@ void decode_blocks(std::span<const std::byte> chunk, const Lz4ChunkHeader& heade
   const auto shuffled = bytes.first(shuffled_bytes(bytes.size(), element_bytes, block_bytes));
   const std::size_t task_bytes = task_bytes_for(shuffled.size(), block_bytes);
   const std::size_t tasks = std::max<std::size_t>(1, round_up(shuffled.size(), task_bytes) / task_bytes);
-  std::array<std::span<const std::byte>, kMostTasks> starts{chunk.subspan(Lz4ChunkHeader::kBytes)};
-  for (std::size_t task = 1; task < tasks; ++task) {
-    starts.at(task) = starts.at(task - 1);
-    for (std::size_t at = 0; at < task_bytes; at += block_bytes) skip_block(starts.at(task));
-  }
+  const auto starts = starts_of_tasks(chunk, tasks, task_bytes, block_bytes);
   share_out(tasks, [&](std::size_t task) {
     const auto own = up_to(shuffled, task * task_bytes, task_bytes);
     const auto inflate = make_inflater();
@@ -194,11 +201,23 @@ void check_bslz4_blocks(std::span<const std::byte> chunk, std::size_t element_by
   const std::size_t block_bytes = header.block_bytes == 0 ? kUsualBlockBytes : header.block_bytes;
   if (header.chunk_bytes != bytes) throw_damaged_chunk();
   const std::size_t shuffled = shuffled_bytes(bytes, element_bytes, block_bytes);
-  chunk = chunk.subspan(Lz4ChunkHeader::kBytes);
-  for (std::size_t at = 0; at < shuffled; at += block_bytes) {
-    if (!is_lz4_block(take_block(chunk), std::min(block_bytes, shuffled - at))) throw_damaged_chunk();
-  }
-  take_bytes(chunk, bytes - shuffled);
+  // The work goes by the chunk's length, and not the array's.
+  const std::size_t wanted = std::clamp<std::size_t>(chunk.size() / (96 * kKiB), 1, kMostTasks);
+  const std::size_t task_bytes = round_up(shuffled / wanted + 1, block_bytes);
+  const std::size_t tasks = std::max<std::size_t>(1, round_up(shuffled, task_bytes) / task_bytes);
+  const auto starts = starts_of_tasks(chunk, tasks, task_bytes, block_bytes);
+  const auto check = [&](std::size_t task) {
+    std::span<const std::byte> rest = starts.at(task);
+    for (std::size_t at = task * task_bytes; at < std::min(shuffled, (task + 1) * task_bytes);
+         at += block_bytes) {
+      if (!is_lz4_block(take_block(rest), std::min(block_bytes, shuffled - at))) throw_damaged_chunk();
+    }
+    if (task + 1 == tasks) take_bytes(rest, bytes - shuffled);
+  };
+  // Of two cores, the other is receiving the next chunk.
+  static const bool has_spare_cores = usable_cores() > 2;
+  if (has_spare_cores) return share_out(tasks, check);
+  for (std::size_t task = 0; task < tasks; ++task) check(task);
 }
 
 Lz4ChunkHeader::Lz4ChunkHeader(std::span<const std::byte> chunk, std::size_t best_ratio)

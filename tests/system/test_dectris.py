@@ -218,6 +218,13 @@ def test_the_start_describes_the_stream(rig, detector, kind):
     assert [row["time_ns"] - first for row in rows] == [0, 10**7, 3 * 10**7]
 
 
+def test_several_axes_that_turn(rig, detector):
+    axes = {name: {"start": 1, "increment": step} for step, name in enumerate(["chi", "kappa", "omega", "two_theta"])}
+    take(rig, detector, Stream2, Stream2().whole(counts(2), goniometer=axes))
+    angles = {name: float(value) for name, value in stamps(rig / "out.npy")[1].items() if "angle" in name}
+    assert angles == {"angle_kappa": 2, "angle": 3, "angle_two_theta": 4}
+
+
 @both_protocols
 def test_a_turned_detector_has_no_geometry(rig, detector, kind):
     images = counts(1)
@@ -446,6 +453,8 @@ def bad_messages(kind, image):
     bad += [series.image(0, image[:5]), series.image(1, image.astype("u4")), series.image(1 << 63, image)]
     if kind is Stream1:
         huge = series.image(1, image, shape=[30000, 17000])
+        head, settings = series.start(image[None])
+        bad += [[head], [head, settings[:-9]]]
         return [
             *bad,
             huge,
@@ -492,8 +501,9 @@ def test_a_damaged_image_is_dropped_as_that(rig, detector, kind):
 def test_whatever_passes_the_check_of_blocks_decodes(rig, detector, device):
     """A chunk has no checksum, so a changed literal passes. None may fail the stream."""
     chance, series = random.Random(5), Stream2()
-    images = np.broadcast_to(counts(1, shape=(200, 201)) // 4, (300, 200, 201))
+    images = np.broadcast_to(counts(1, shape=(1000, 1001)) // 4, (100, 1000, 1001))
     chunk = bslz4(images[0])
+    assert len(chunk) > 200_000, "it is to be checked in several pieces"
     node = rig.start([detector.source(deadline=0.05), {"type": "stats"}], settings={"device": device})
     detector.send(series.start(images))
     for number in range(len(images)):
@@ -502,8 +512,8 @@ def test_whatever_passes_the_check_of_blocks_decodes(rig, detector, device):
         detector.send(series.image(number, images[0], data=bytes(changed)))
     detector.send(series.end())
     frames = node.finish().report["frames"]
-    assert frames["dropped"] == {"damaged": 300 - frames["completed"]}
-    assert 20 < frames["completed"] < 280
+    assert frames["dropped"] == {"damaged": 100 - frames["completed"]}
+    assert 10 < frames["completed"] < 90
 
 
 def test_an_oversized_message_is_never_held(rig, detector):

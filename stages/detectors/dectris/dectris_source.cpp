@@ -26,8 +26,7 @@ std::shared_ptr<Connection> connection_for(const StepConfig& config, ProcessScop
                            keys.get<std::int64_t>("max_message_mib") * static_cast<std::int64_t>(kMiB)});
 }
 
-/// One series. It reads no message while an image waits for a slot, so the detector is held up, and keeps
-/// them.
+/// One series. It reads no message while an image waits for a slot, so that the detector keeps them.
 class DectrisSource final : public Assembler {
  public:
   DectrisSource(const StepConfig& config, StreamInfo stream, const StepContext& context)
@@ -91,15 +90,14 @@ class DectrisSource final : public Assembler {
       const SeriesReader::Step step = read();
       if (step == SeriesReader::Step::own_message) continue;
       const TimePoint now = Clock::now();
-      // The next image may be long in coming, and there is nothing else to hold this one against.
-      if (!first_.empty() && !tells_size(series_.setup()) && now >= last_heard_ + deadline_) return;
+      // More images may be long in coming, and there is nothing else to hold these against.
+      if (!tells_size(series_.setup()) && first_.came_by(now - deadline_)) return;
       if (series_.name()) {
         ending_ = ending_at(now);
       } else if (is_lost(now) && (!process_.serving || config_.options.given("connect_timeout"))) {
         throw RunError(
             fmt::format("{}: no connection to {} in {} s; check 'connect' and that the stream's mode is "
-                        "enabled, or raise "
-                        "'connect_timeout'",
+                        "enabled, or raise 'connect_timeout'",
                         config_.name, connection_->address(), connect_timeout_s_));
       }
       if (step == SeriesReader::Step::idle && !ending_) rest(now);

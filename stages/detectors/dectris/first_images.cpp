@@ -11,7 +11,7 @@
 namespace framewire::dectris {
 namespace {
 
-/// So many images that are alike outweigh what the start said.
+/// So many images that are alike need no start, and outweigh one that says otherwise.
 constexpr std::size_t kOutweighing = 8;
 
 std::vector<std::string> names_of(const std::vector<Pixels>& channels) {
@@ -60,8 +60,7 @@ std::size_t FirstImages::support_for(const Image& image) const {
 bool FirstImages::are_convincing(const Setup* setup) const {
   if (images_.empty()) return false;
   const Image& latest = images_.back().image;
-  if (!tells_size(setup)) return support_for(latest) > 1;
-  return is_as_announced(latest, *setup) || support_for(latest) >= kOutweighing;
+  return (tells_size(setup) && is_as_announced(latest, *setup)) || support_for(latest) >= kOutweighing;
 }
 
 std::vector<Pixels> FirstImages::planes(const Setup* setup, const std::optional<std::string>& channel) const {

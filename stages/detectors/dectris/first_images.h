@@ -10,6 +10,7 @@ class FirstImages {
   /// Returns the number of an image that has had to make room.
   std::optional<std::uint64_t> add(Message image);
   bool empty() const { return images_.empty(); }
+  bool came_by(TimePoint time) const { return !empty() && images_.front().arrival <= time; }
 
   /// Whether the latest is as the start says, or like enough of the others. `setup` may be null.
   bool are_convincing(const Setup* setup) const;

@@ -53,8 +53,8 @@ struct Setup {
   std::vector<Pixels> masks;
   /// From the header's appendix.
   TextMap labels;
-  /// What it has that cannot be used, and why.
-  std::string unused;
+  /// Why it has no masks, if they are malformed.
+  std::string mask_fault;
 };
 
 struct Image {

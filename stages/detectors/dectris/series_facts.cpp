@@ -25,14 +25,15 @@ bool is_word(const std::string& name) {
   });
 }
 
-/// The scan's axis first.
-std::vector<std::string> turning_axes(const Setup& setup) {
-  std::vector<std::string> names;
+bool turns(const std::string& name, const Setup::Axis& axis) { return axis.increment != 0 && is_word(name); }
+
+/// Empty if the sample stands still.
+std::string scan_axis(const Setup& setup) {
+  std::string chosen;
   for (const auto& [name, axis] : setup.axes) {
-    if (axis.increment != 0 && is_word(name))
-      names.insert(name == "omega" ? names.begin() : names.end(), name);
+    if (turns(name, axis) && name != kArmAxis && (chosen.empty() || name == "omega")) chosen = name;
   }
-  return names;
+  return chosen;
 }
 
 void add_scan(const Setup& setup, TextMap& attributes) {
@@ -40,10 +41,10 @@ void add_scan(const Setup& setup, TextMap& attributes) {
     if (axis.increment == 0 && is_word(name) && name != kArmAxis)
       set_number(attributes, kStillAxisPrefix + name, axis.start);
   }
-  const std::vector<std::string> turning = turning_axes(setup);
+  const std::string turning = scan_axis(setup);
   if (turning.empty()) return;
-  attributes[kScanAxisAttribute] = turning.front();
-  set_number(attributes, kScanIncrementAttribute, setup.axes.at(turning.front()).increment);
+  attributes[kScanAxisAttribute] = turning;
+  set_number(attributes, kScanIncrementAttribute, setup.axes.at(turning).increment);
 }
 
 void add_instrument(const Setup& setup, const std::vector<Pixels>& planes, TextMap& attributes) {
@@ -101,6 +102,7 @@ InvalidRule rule_for(const Setup& setup, DType dtype) {
 }
 
 void add_mask(const Setup& setup, const std::vector<Pixels>& planes, TextMap& attributes) {
+  if (!setup.mask_fault.empty()) throw InputError(setup.mask_fault);
   // The higher ones only remark on a pixel, such as that its value is interpolated.
   constexpr std::uint32_t kUnusableBits = 0xFFFF;
   const std::size_t pixels = planes.front().rows * planes.front().columns;
@@ -152,7 +154,6 @@ void describe_series(const std::string& step, const SeriesName& series, const Se
       log::sparingly(fmt::format("{}: the {} is not used: {}", step, what, error.what()));
     }
   };
-  if (!setup.unused.empty()) log::sparingly(fmt::format("{}: {}", step, setup.unused));
   try_to_add("detector's geometry", [&] { add_geometry(setup, stream.format, attributes); });
   try_to_add("pixel mask", [&] { add_mask(setup, planes, attributes); });
   rule_for(setup, planes.front().dtype).store(attributes);
@@ -163,10 +164,11 @@ void describe_series(const std::string& step, const SeriesName& series, const Se
 }
 
 Stamper::Stamper(const Setup& setup) {
-  for (const std::string& name : turning_axes(setup)) {
-    fields_.push_back(
-        {fields_.empty() ? kAngleField : fmt::format("{}_{}", kAngleField, name), DType::f64, "deg"});
-    turning_.push_back(setup.axes.at(name));
+  for (const auto& [name, axis] : setup.axes) {
+    if (!turns(name, axis)) continue;
+    fields_.push_back({name == scan_axis(setup) ? kAngleField : fmt::format("{}_{}", kAngleField, name),
+                       DType::f64, "deg"});
+    turning_.push_back(axis);
   }
   fields_.push_back({"start_time", DType::f64, "s"});
   fields_.push_back({"real_time", DType::f64, "s"});

@@ -142,8 +142,7 @@ class Stream1Parser final : public Parser {
               : "it is no header, image or end of Stream v1");
     }
     if (std::exchange(awaits_settings_, false) && htype.empty()) {
-      if (json.is_null())
-        message_->setup->unused = "the header's settings are not used: they are no JSON object";
+      if (json.is_null()) throw InputError("its settings are no JSON object");
       read_settings(json, *message_->setup);
     } else if (htype.starts_with("dconfig-1.")) {
       read_times(json, message_->image);
@@ -177,16 +176,16 @@ class Stream1Parser final : public Parser {
       message_->setup->masks = {announced_array(facts, part.bytes)};
       message_->memory = part.memory;
     } catch (const InputError& error) {
-      message_->setup->unused = fmt::format("the pixel mask is not used: {}", error.what());
+      message_->setup->mask_fault = error.what();
     }
   }
 
   void finish(std::deque<Message>& messages) {
+    if (!message_) return;
+    const bool lacks_pixels = message_->kind == Message::Kind::image && message_->image.channels.empty();
+    if (message_->fault.empty() && (lacks_pixels || awaits_settings_)) message_->fault = "it is cut short";
     announced_ = {};
     awaits_settings_ = false;
-    if (!message_) return;
-    if (message_->fault.empty() && message_->kind == Message::Kind::image && message_->image.channels.empty())
-      message_->fault = "it is cut short";
     messages.push_back(std::move(*message_));
     message_.reset();
   }

@@ -139,7 +139,7 @@ void read_start_scalar(std::string_view key, CborValue value, Setup& setup) {
 void read_masks(CborValue masks, Setup& setup) try {
   setup.masks = read_channels(masks);
 } catch (const InputError& error) {
-  setup.unused = fmt::format("the pixel mask is not used: {}", error.what());
+  setup.mask_fault = error.what();
 }
 
 void read_start_entry(std::string_view key, CborValue value, Setup& setup) {
