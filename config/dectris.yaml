@@ -1,5 +1,6 @@
-# Records each series of a DECTRIS detector as it was compressed, with a row of figures for each image.
+# Records each series of a DECTRIS detector whole, as NXmx, with a row of figures for each image.
 # Set DETECTOR to tcp://HOST:31001, and use `framewire serve` to take one series after another.
+# diffraction.yaml integrates the images, and keeps only the hits.
 version: 1
 pipeline:
   - type: dectris
@@ -7,5 +8,6 @@ pipeline:
   - type: stats
     path: output/stats-{meta.series_id}-{time}.csv
   - type: write
-    path: output/series-{meta.series_id}-{time}.h5
+    path: output/series-{meta.series_id}-{time}.nxs
+    layout: nxmx
     compression: bslz4

@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import random
-import re
 import shutil
 import signal
 import zlib
@@ -501,7 +500,7 @@ def test_a_damaged_image_is_dropped_as_that(rig, detector, kind):
 def test_whatever_passes_the_check_of_blocks_decodes(rig, detector, device):
     """A chunk has no checksum, so a changed literal passes. None may fail the stream."""
     chance, series = random.Random(5), Stream2()
-    images = np.broadcast_to(counts(1, shape=(1000, 1001)) // 4, (100, 1000, 1001))
+    images = np.broadcast_to(counts(1, shape=(1000, 1201)) // 4, (100, 1000, 1201))
     chunk = bslz4(images[0])
     assert len(chunk) > 200_000, "it is to be checked in several pieces"
     node = rig.start([detector.source(deadline=0.05), {"type": "stats"}], settings={"device": device})
@@ -555,6 +554,7 @@ def test_the_shipped_config(rig, detector):
     node = rig.start_config(config, env=os.environ | {"DETECTOR": detector.address})
     detector.send(*Stream2().whole(images, **experiment(Stream2, np.zeros_like(images[0], "u4"))))
     node.finish()
-    (path,) = (path for path in (rig / "output").glob("*.h5") if re.match(r"series-7-", path.name))
+    (path,) = (rig / "output").glob("series-7-*.nxs")
     with h5py.File(path) as file:
         assert np.array_equal(file["entry/data/data"][:], images)
+        assert file["entry/definition"][()] == b"NXmx"
