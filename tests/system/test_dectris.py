@@ -546,15 +546,17 @@ def test_wrong_keys(rig, keys, remedy):
     assert remedy in refusal(rig, [{"type": "dectris", "connect": "127.0.0.1:31001", **keys}])
 
 
-def test_the_shipped_config(rig, detector):
+@pytest.mark.parametrize("has_geometry", [True, False])
+def test_the_shipped_config(rig, detector, has_geometry):
     h5py = module("h5py")
     module("hdf5plugin")
     images = counts(3)
     config = shutil.copy(ROOT / "config/dectris.yaml", rig.folder)
     node = rig.start_config(config, env=os.environ | {"DETECTOR": detector.address})
-    detector.send(*Stream2().whole(images, **experiment(Stream2, np.zeros_like(images[0], "u4"))))
+    start = experiment(Stream2, np.zeros_like(images[0], "u4")) if has_geometry else {}
+    detector.send(*Stream2().whole(images, **start))
     node.finish()
     (path,) = (rig / "output").glob("series-7-*.nxs")
     with h5py.File(path) as file:
         assert np.array_equal(file["entry/data/data"][:], images)
-        assert file["entry/definition"][()] == b"NXmx"
+        assert ("definition" in file["entry"]) == has_geometry

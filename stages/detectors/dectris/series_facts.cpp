@@ -146,7 +146,7 @@ std::optional<std::int64_t> nanoseconds_of(std::optional<double> seconds) {
 
 void describe_series(const std::string& step, const SeriesName& series, const Setup& setup,
                      const std::vector<Pixels>& planes, StreamInfo& stream) {
-  TextMap attributes;
+  TextMap attributes{{kLiveDetectorAttribute, "1"}};
   const auto try_to_add = [&](const char* what, const auto& add) {
     try {
       add();
