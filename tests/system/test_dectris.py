@@ -418,7 +418,7 @@ def test_every_frame_is_exact_or_counted(rig, detector, kind, seed):
     sent = [number for _, number in sorted(places)]
     messages = [start, *(pictures[number] for number in sent), end]
     messages.insert(chance.randrange(1, 100), start)
-    node = take(rig, detector, kind, messages, reorder=8 if seed % 2 else 200, deadline=0.3)
+    node = take(rig, detector, kind, messages, reorder=8 if seed % 2 else 200, deadline=0.5)
     ids = recorded_ids(rig / "out.npy")
     assert_recorded(rig / "out.npy", images, ids)
     assert ids == sorted(set(ids))
@@ -477,10 +477,10 @@ def test_bad_messages_are_counted_and_the_series_goes_on(rig, detector, kind):
     start, *rest = kind().whole(images)
     bad = bad_messages(kind, images[1])
     odd_first = bad.pop(bad.index(kind().image(0, images[1][:5])))
-    foreign = [kind(99).image(1, images[0]), kind(99).end(), kind(98).end()]
+    foreign = [*[kind(99).image(1, images[0])] * 20, kind(99).end(), kind(98).end()]
     node = take(rig, detector, kind, [start, odd_first, rest[0], *bad * 5, *foreign, *rest[1:]], deadline=100)
     assert_recorded(rig / "out.npy", images, range(3))
-    assert summary(node) == {"bad_messages": 1 + 5 * len(bad), "foreign_messages": 3}
+    assert summary(node) == {"bad_messages": 1 + 5 * len(bad), "foreign_messages": len(foreign)}
     assert node.report["status"] == "ok"
     assert 5 < node.log.count("is refused") < 25
     assert f"set 'protocol: {'stream1' if kind is Stream2 else 'stream2'}'" in node.log

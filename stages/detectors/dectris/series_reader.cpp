@@ -1,8 +1,15 @@
 #include "stages/detectors/dectris/series_reader.h"
 
+#include <algorithm>
+
 #include "pipeline/base/core/log.h"
 
 namespace framewire::dectris {
+namespace {
+
+constexpr const char* kOfAnotherSeries = "it is of another series";
+
+}  // namespace
 
 // No line has an image's number, so that its repeats are left out of the log.
 void Refusals::add_bad(std::string_view fault) {
@@ -70,17 +77,22 @@ void SeriesReader::take_other(Message message) {
   }
   const bool is_theirs = !strangers_.empty() && strangers_.front().series->matches(*message.series);
   if (is_end && !is_theirs) return refusals_.add_foreign("it ends a series that has not begun here");
+  const auto is_copy = [&](const Message& other) {
+    return other.kind == message.kind && other.image.id == message.image.id;
+  };
+  // However often a stray comes, it is no new series.
+  if (is_theirs && std::ranges::any_of(strangers_, is_copy)) return refusals_.add_foreign(kOfAnotherSeries);
   const bool are_whole = !strangers_.empty() && strangers_.back().kind == Message::Kind::end;
   if (!is_start && !is_theirs && !are_whole) refuse_strangers();
   // A start goes before the images that have overtaken it.
-  is_start&& is_theirs && !are_whole ? strangers_.push_front(std::move(message))
-                                     : strangers_.push_back(std::move(message));
+  const bool goes_first = is_start && is_theirs && !are_whole;
+  strangers_.insert(goes_first ? strangers_.begin() : strangers_.end(), std::move(message));
   is_replaced_ = is_start || (are_whole && !is_theirs) || strangers_.size() >= kConvincing;
 }
 
 void SeriesReader::refuse_strangers() {
   if (strangers_.empty()) return;
-  refusals_.add_foreign("it is of another series", strangers_.size());
+  refusals_.add_foreign(kOfAnotherSeries, strangers_.size());
   strangers_.clear();
 }
 
