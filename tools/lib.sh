@@ -14,12 +14,13 @@ build_packages=(
 test_packages=(
   libgtest-dev libgmock-dev libbenchmark-dev python3-pytest python3-numpy python3-tifffile python3-xxhash
   python3-pytest-xdist python3-scipy python3-h5py python3-mrcfile python3-jsonschema python3-defusedxml python3-pip
-  python3-pytest-timeout python3-fabio python3-zmq python3-cbor2 python3-lz4 python3-dpkt python3-numexpr dpkg-dev file
+  python3-pytest-timeout python3-fabio python3-zmq python3-cbor2 python3-lz4 python3-dpkt python3-numexpr
+  python3-lxml python3-dateutil dpkg-dev file
 )
 # shellcheck disable=SC2034
 lint_packages=(git clang-format-19 clang-tidy-22 shellcheck python3-venv)
-# Others' readers of what framewire writes, from PyPI. Debian lacks the one, and builds the other without its filters.
-test_modules=(sigmf==1.14.0 hdf5plugin==7.1.0 pyfai==2026.9.0 silx==3.1.3)
+# References from PyPI, with what they need. Debian's are absent, too old or built without their filters.
+test_modules=(sigmf==1.14.0 hdf5plugin==7.1.0 pyfai==2026.9.0 silx==3.1.3 nexusformat==2.1.0 chardet==7.8.0 colored==2.3.2)
 
 say() { printf '%s\n' "$*" >&2; }
 
