@@ -34,7 +34,11 @@ def resolution(geometry, row, column):
 @pytest.mark.parametrize("compression", ["none", "bslz4"])
 def test_a_picture_has_its_own_frames_spots_and_profile(rig, device, compression):
     # So fast that pictures do not fall in step with the hits.
-    steps = [SOURCE | {"compression": compression, "rate": 300}, {"type": "integrate", "bins": 90}, write("profiles.npy")]
+    steps = [
+        SOURCE | {"compression": compression, "rate": 300},
+        {"type": "integrate", "bins": 90},
+        write("profiles.npy"),
+    ]
     steps += [{"type": "spots", "from": "generate", "path": "spots.jsonl"}, VETO]
     node, port = start_watched(rig, steps, settings={"device": device})
     captions = [preview(port, lambda caption: caption["frame"] % 2 == 1, step="generate")[1]]
@@ -56,6 +60,16 @@ def test_a_picture_has_its_own_frames_spots_and_profile(rig, device, compression
         assert resolution(captions[0]["geometry"], row["row"] + 0.5, row["column"] + 0.5) == pytest.approx(
             row["d_angstrom"]
         )
+
+
+def test_each_plane_has_its_own_profile(rig, device):
+    place = PLACE | {"wavelength_angstrom": 1}
+    source = generate(shape=(3, 40, 50), pattern="poisson", rate=30, geometry=place)
+    steps = [source, {"type": "integrate", "bins": 20}, write("profiles.npy")]
+    node, port = start_watched(rig, steps, settings={"device": device})
+    _, caption = preview(port, step="generate", plane=2)
+    node.stop()
+    assert caption["profile"]["values"] == np.load(rig / "profiles.npy")[caption["frame"], 2].tolist()
 
 
 def test_a_profile_behind_a_veto_is_not_shown_with_other_frames(rig):

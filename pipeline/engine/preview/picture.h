@@ -48,7 +48,7 @@ struct TableExcerpt {
   std::vector<std::pair<Column, std::vector<double>>> columns{};
 };
 
-/// One row with a unit that a step has made of a frame of several, such as its azimuthal profile.
+/// One row with a unit that a step has made of a plane of several, such as its azimuthal profile.
 struct Profile {
   std::string step;
   ShrinkAxis columns;
@@ -76,7 +76,7 @@ struct Picture {
   std::vector<float> pixels;
   /// What steps found in that part of that frame.
   std::vector<Mark> marks;
-  /// The first that a step made of that frame.
+  /// The first that a step made of that plane of that frame.
   std::optional<Profile> profile;
   /// Where it was made, and how long the frame's memory was borrowed for that.
   bool made_on_gpu = false;

@@ -195,10 +195,12 @@ std::optional<Profile> PictureMaker::profile_of(const Picture& picture, std::siz
     const Plan::Value& made = plan_.values[plan_.steps[index].output];
     const auto axis = Axis::find(maker.output_attributes, Axis::Of::columns);
     if (!axis || !made.stored || !made.format.is_plain_array() ||
-        made.format.elements() != made.format.columns() || value_taken_by(plan_, maker) != shown.output ||
+        made.format.elements() != picture.format.planes() * made.format.columns() ||
+        value_taken_by(plan_, maker) != shown.output ||
         !has_passed(plan_, shown.behind, plan_.steps[index].behind))
       continue;
     Picture row;
+    row.rows.first = static_cast<std::uint32_t>(picture.plane);
     row.columns = fit_axis({.pixels = kLargestPictureSide}, made.format.columns());
     row.takes_peak = true;
     shrink(row, index, place);
