@@ -24,9 +24,10 @@ class Library {
   SharedLibrary library_ = open();
 
  public:
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared.
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
 #define FRAMEWIRE_LOAD(name) \
   decltype(&::zmq_##name) name = library_.find<decltype(&::zmq_##name)>("zmq_" #name)
+  // NOLINTEND(bugprone-macro-parentheses)
   FRAMEWIRE_LOAD(bind);
   FRAMEWIRE_LOAD(close);
   FRAMEWIRE_LOAD(connect);
@@ -82,6 +83,7 @@ void require() { zmq(); }
 
 Part::Part() { zmq().msg_init(&message_); }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the library
 Part::~Part() { zmq().msg_close(&message_); }
 
 std::span<const std::byte> Part::bytes() const {
@@ -124,6 +126,7 @@ Socket::Socket(Kind kind, const Settings& settings)
          "watch a socket");
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the library
 Socket::~Socket() {
   // An event with nobody to take it would stop the I/O thread, and so the context could never end.
   if (monitor_) zmq().socket_monitor(socket_.get(), nullptr, 0);

@@ -36,7 +36,7 @@ BinShares BinAxis::shares(double centre, double reach) const {
   const double from = (centre - reach - low) / width;
   const double to = (centre + reach - low) / width;
   // pyFAI rounds toward zero, so the first bin also takes the one below it.
-  if (!(to > -1 && from < bins)) return {};
+  if (const bool is_within = to > -1 && from < bins; !is_within) return {};
   const auto first = static_cast<std::uint32_t>(std::max(from, 0.0));
   const auto last = static_cast<std::uint32_t>(std::clamp(to, 0.0, bins - 1.0));
   if (first == last) return {{first, 1}};

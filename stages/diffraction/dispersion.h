@@ -47,7 +47,7 @@ struct Dispersion {
     const double excess =
         scale_and_shift(-gain * sum, count - 1, scale_and_shift(count, sums.squares, -(sum * sum)));
     return excess > gain * sum * sigma_background * std::sqrt(2 * (count - 1)) &&
-           scale_and_shift(count, value, -sum) > sigma_strong * std::sqrt(gain * sum * count);
+           scale_and_shift(value, count, -sum) > sigma_strong * std::sqrt(gain * sum * count);
   }
 };
 

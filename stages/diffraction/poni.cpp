@@ -41,7 +41,7 @@ class PoniReader {
     poni_.nearest = {required("Poni1"), required("Poni2")};
     poni_.rotations = {number("Rot1").value_or(0), number("Rot2").value_or(0), number("Rot3").value_or(0)};
     poni_.wavelength = number("Wavelength");
-    if (poni_.wavelength && !(*poni_.wavelength > 0 && *poni_.wavelength < 1e-4))
+    if (poni_.wavelength && (*poni_.wavelength <= 0 || *poni_.wavelength >= 1e-4))
       refuse(fmt::format("has the wavelength {} m; give it in metres, such as 1e-10", *poni_.wavelength));
     read_detector();
     return poni_;

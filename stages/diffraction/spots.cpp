@@ -29,7 +29,7 @@ TextMap attributes_with_mask(const StepConfig& config, const FrameFormat& input)
   PixelMask all = find_mask(attributes, input);
   all.resize(input.elements());
   for (std::size_t first = 0; first < all.size(); first += own.size())
-    std::transform(own.begin(), own.end(), &all[first], &all[first], std::bit_or());
+    std::ranges::transform(own, std::span(all).subspan(first), &all[first], std::bit_or());
   store_mask(attributes, all);
   return attributes;
 }

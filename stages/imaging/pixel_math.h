@@ -27,7 +27,8 @@ enum class Treatment : std::uint8_t { plain, checked, corrected, energy, photons
 template <Treatment How>
 inline constexpr bool kIsCorrection = How >= Treatment::corrected;
 template <Treatment How>
-inline constexpr bool kSwitchesGain = How >= Treatment::energy;
+inline constexpr bool kSwitchesGain =
+    How >= Treatment::energy;  // NOLINT(*-avoid-c-style-cast): there is none
 
 /// One pixel's part of both maps, so that a lone pixel costs one load.
 struct alignas(8) DarkAndGain {

@@ -4,9 +4,11 @@
 
 namespace framewire::packets {
 
-PacketSource::PacketSource(const StepConfig& own_config, StreamInfo own_stream,
-                           const StepContext& own_context)
-    : config(own_config), stream(std::move(own_stream)), context(own_context), counts(config.name) {}
+PacketSource::PacketSource(StepConfig own_config, StreamInfo own_stream, const StepContext& own_context)
+    : config(std::move(own_config)),
+      stream(std::move(own_stream)),
+      context(own_context),
+      counts(config.name) {}
 
 void PacketSource::describe(StepReport& report) const {
   if (transport.empty()) return;

@@ -14,7 +14,7 @@ class PacketSource : public Assembler {
   void describe(StepReport& report) const final;
 
  protected:
-  PacketSource(const StepConfig& own_config, StreamInfo own_stream, const StepContext& own_context);
+  PacketSource(StepConfig own_config, StreamInfo own_stream, const StepContext& own_context);
 
   virtual std::optional<std::uint32_t> await_slot(Intake& intake) = 0;
   void begin_stream(Assembly& assembly, Intake& intake);

@@ -158,7 +158,7 @@ void DiffractionScene::draw_as(std::uint64_t image, T* frame) const {
 }
 
 void DiffractionScene::draw(std::uint64_t image, DType dtype, std::byte* frame) const {
-  visit_component(dtype, [&]<class T>(T) { draw_as(image, reinterpret_cast<T*>(frame)); });
+  visit_component(dtype, [&]<class T>(T) { this->draw_as(image, reinterpret_cast<T*>(frame)); });
 }
 
 }  // namespace framewire

@@ -208,6 +208,9 @@ def test_shipped_configs(rig):
         "tomography.yaml",
         "fmcw.yaml",
         "pulsed.yaml",
+        "dectris.yaml",
+        "jungfrau.yaml",
+        "diffraction.yaml",
     }
     unused = {path.name for path in folder.glob("*.yaml")} - tested_elsewhere
 

@@ -22,6 +22,7 @@ struct CborHead {
 
 using CborKind = CborHead::Kind;
 
+// NOLINTBEGIN(*-avoid-c-style-cast): it takes a substituted enumerator for one
 template <CborKind kKind>
 constexpr auto kNoteCount = [](void* head, auto count) { *static_cast<CborHead*>(head) = {kKind, count}; };
 template <CborKind kKind>
@@ -30,6 +31,7 @@ template <CborKind kKind>
 constexpr auto kNoteString = [](void* head, cbor_data string, auto length) {
   *static_cast<CborHead*>(head) = {.kind = kKind, .count = length, .string = string};
 };
+// NOLINTEND(*-avoid-c-style-cast)
 constexpr auto kNoteReal = [](void* head, auto value) {
   *static_cast<CborHead*>(head) = {.kind = CborKind::real, .real = value};
 };

@@ -49,7 +49,8 @@ bool SeriesReader::is_own(const Message& message) const {
   if (!name_)
     return is_start || (message.kind == Message::Kind::image && !connection_.is_past(*message.series));
   // A name comes again from a detector that has restarted, or from a recording that is played again.
-  return message.series->matches(*name_) && !(is_start && (has_ended_ || connection_.count() > connections_));
+  const bool begins_anew = is_start && (has_ended_ || connection_.count() > connections_);
+  return message.series->matches(*name_) && !begins_anew;
 }
 
 void SeriesReader::take_own(Message message, std::optional<Message>& image) {

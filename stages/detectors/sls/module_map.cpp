@@ -45,6 +45,7 @@ std::optional<std::size_t> ModuleMap::part_of(const Origin& origin) const {
 std::string ModuleMap::text() const {
   const std::size_t rows = kModuleRows / parts_per_module_;
   std::vector<std::string> parts;
+  parts.reserve(origins_.size());
   for (std::size_t part = 0; part < origins_.size(); ++part) {
     parts.push_back(fmt::format("rows {} to {} {}", part * rows, (part + 1) * rows - 1,
                                 origins_[part] ? "from " + name_of(*origins_[part]) : "from nowhere yet"));

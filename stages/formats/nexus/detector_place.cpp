@@ -90,7 +90,7 @@ std::pair<double, double> origin_of_module(const Entry& entry, const std::string
   };
   // Eigers have long given the width first.
   if (size.size() >= 2 && !fits(size[size.size() - 2], size.back()) &&
-      !(entry.modules.size() == 1 && fits(size.back(), size[size.size() - 2])))
+      (entry.modules.size() != 1 || !fits(size.back(), size[size.size() - 2])))
     throw InputError(
         fmt::format("has frames of {}, into which '{}' does not fit", to_string(format.shape), module));
   return {row, column};
@@ -184,9 +184,9 @@ void describe_place(const Entry& entry, const FrameFormat& format, TextMap& attr
     const Geometry grid = grid_of_modules(entry, format);
     if (grid.is_possible()) return grid.store(attributes);
     // A detector that was never told its distance has 0.
-    if (!(grid.row_step[1] < 0 && grid.column_step[0] < 0 && grid.row_step[0] == 0 && grid.row_step[2] == 0 &&
-          grid.column_step[1] == 0 && grid.column_step[2] == 0))
-      throw InputError(kNoPlane);
+    const bool is_upright = grid.row_step[1] < 0 && grid.column_step[0] < 0 && grid.row_step[0] == 0 &&
+                            grid.row_step[2] == 0 && grid.column_step[1] == 0 && grid.column_step[2] == 0;
+    if (!is_upright) throw InputError(kNoPlane);
     return Placing::of(grid).apply_to(attributes, format);
   }
   const Placing stated = stated_placing(entry);

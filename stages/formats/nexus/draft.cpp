@@ -68,8 +68,8 @@ void add_sensor(Draft& draft) {
 template <class Pixel>
 void add_trusted_range(Draft& draft, const InvalidRule& rule) {
   constexpr bool kIsWhole = std::is_integral_v<Pixel>;
-  double low = std::numeric_limits<Pixel>::lowest();
-  double high = std::numeric_limits<Pixel>::max();
+  auto low = static_cast<double>(std::numeric_limits<Pixel>::lowest());
+  auto high = static_cast<double>(std::numeric_limits<Pixel>::max());
   const auto put = [&](const char* member, double value) {
     draft.put(kDetectorGroup + std::string(member),
               {kIsWhole ? Value(Number(value).as<Pixel>()) : Value(value)});

@@ -40,7 +40,7 @@ Transformation read_transformation(const Id& axis, const std::string& name) {
   if (step.values.empty() || !are_finite(step.values))
     throw InputError(fmt::format("lacks numbers in '{}'", name));
   const double length = length_of(step.vector);
-  if (length == 0 && !(is_steady(step.values) && step.values.front() == 0))
+  if (length == 0 && (!is_steady(step.values) || step.values.front() != 0))
     throw InputError(fmt::format("gives no direction for '{}'", name));
   if (step.is_rotation && length > 0) step.vector = times(step.vector, 1 / length);
   if (length_of(step.offset_m) == 0) return step;
