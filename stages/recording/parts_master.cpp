@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "pipeline/base/core/log.h"
+#include "stages/attribute_names.h"
 #include "stages/formats/hdf5/recorded.h"
 #include "stages/formats/input_file.h"
 #include "stages/formats/iso_time.h"
@@ -63,7 +66,7 @@ void PartsMaster::catch_up(std::uint64_t parts, const PathOfPart& path_of, std::
     if (number + 1 < kept.size()) continue;
     const auto status = find_status(part);
     if (!status) continue;
-    add_stamps(part, count() - first);
+    add_stamps(part, status->fields, count() - first);
     hdf5::read_gaps(part, [&](const ListedGap& gap) {
       for (const Range& ids : gaps.missing_from(gap.ids)) writer().add_gap({ids, gap.reason});
     });
@@ -79,13 +82,19 @@ void PartsMaster::catch_up(std::uint64_t parts, const PathOfPart& path_of, std::
   if (count() > 0) commit();
 }
 
-void PartsMaster::add_stamps(const fs::path& part, std::uint64_t first_row) {
-  const auto stamps = hdf5::read_stamps(part, stream_.fields);
+void PartsMaster::add_stamps(const fs::path& part, const std::vector<Field>& recorded,
+                             std::uint64_t first_row) {
+  std::vector<Field> fields = stream_.fields;
+  std::erase_if(fields,
+                [&](const Field& one) { return may_be_unrecorded(one) && !find_field(recorded, one.name); });
+  const auto stamps = hdf5::read_stamps(part, fields);
   for (std::uint64_t row = first_row; stamps->at(row) != nullptr; ++row) {
     const FrameStamp& stored = *stamps->at(row);
     FrameStamp stamp{stored.id, stored.time_ns};
-    for (const Field& field : stream_.fields)
-      stamp.fields.push_back(stored.fields.at(find_field(stamps->fields(), field.name).value()));
+    for (const Field& field : stream_.fields) {
+      const auto column = find_field(stamps->fields(), field.name);
+      stamp.fields.push_back(column ? stored.fields.at(*column) : Number(NAN).as(field.dtype));
+    }
     NexusPart::append(stamp, nullptr);
     incomplete_ += missing_bands_of(stream_.fields, stamp) != 0 ? 1 : 0;
   }

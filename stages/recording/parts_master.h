@@ -25,7 +25,8 @@ class PartsMaster final : public NexusPart {
  private:
   /// Returns the parts that it still has frames of.
   std::vector<hdf5::MappedFile> keep_what_is_whole(std::uint64_t frames, bool may_have_holes);
-  void add_stamps(const std::filesystem::path& part, std::uint64_t first_row);
+  void add_stamps(const std::filesystem::path& part, const std::vector<Field>& recorded,
+                  std::uint64_t first_row);
 
   bool status_is_old_ = false;
   bool has_warned_ = false;
