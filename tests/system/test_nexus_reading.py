@@ -192,6 +192,21 @@ def test_dectris_modules_with_their_known_mistakes(rig):
     assert Seen(rig, path).grid == near(upright(0.2, 30.5, 20.25, 172e-6))
 
 
+@pytest.mark.parametrize("channels", [["threshold_1"], ["threshold_2", "difference"]])
+def test_each_channel_has_its_own_mask(rig, channels):
+    """As DECTRIS's FileWriter has them in its format of 2024."""
+    frames = np.stack([FRAMES] * len(channels), axis=1)
+    masks = np.random.default_rng(1).random(frames.shape[1:]) < 0.2
+    with opened(nxmx(rig / "in.nxs", FRAMES), "a") as file:
+        del file["entry/data/data"]
+        file["entry/data"].update({"data": frames, "channel": channels})
+        for name, mask in zip(channels, masks, strict=True):
+            file[f"{DETECTOR}/{name}_channel/pixel_mask"] = mask.astype("u4") << 3
+    rig.run([read("in.nxs"), write("out.nxs", layout="nxmx")])
+    with opened(rig / "out.nxs") as file:
+        assert np.array_equal(file[f"{DETECTOR}/pixel_mask"], masks)
+
+
 def test_nxtomo_gives_angles_and_keys(rig):
     keys = [2, 2, 1, 0, 0, 0, 0, 0, 3, 1]
     seen = Seen(rig, nxtomo(rig / "in.nx", FRAMES, keys))

@@ -15,6 +15,7 @@
 #include "stages/formats/hdf5/objects.h"
 #include "stages/formats/hdf5/pixel_mask.h"
 #include "stages/formats/nexus/experiment.h"
+#include "stages/formats/nexus/tree.h"
 
 namespace framewire::hdf5 {
 namespace {
@@ -139,7 +140,31 @@ void Detector::add_masks(ArrayFacts& frames) const {
     // DECTRIS keeps the same one in both.
     if (!mask.empty()) break;
   }
+  try {
+    if (mask.empty()) mask = masks_of_channels(frames);
+  } catch (const InputError& error) {
+    warn_of_unused("pixel_mask", error);
+  }
   store_mask(frames.attributes, mask);
+}
+
+/// NXmx of 2024 names a frame's planes beside the data, and has a group for each in the detector.
+PixelMask Detector::masks_of_channels(const ArrayFacts& frames) const {
+  const std::string& detector = groups_.front();
+  const Id list = find_if_readable(file_.get(), name_in(group_of(group_of(detector)), "data/channel"));
+  const Shape frame = frames.usual_frame();
+  if (!is_dataset(list) || frame.size() != 3 || element_count(frame) > kMaxFrameBytes) return {};
+  const nexus::Value names = nexus::read_item(list).value_or(nexus::Item()).value.value_or(nullptr);
+  if (!names.is_array() || names.size() != frame[0] || !names.front().is_string()) return {};
+  PixelMask all;
+  for (const nexus::Value& name : names) {
+    PixelMask plane(frame[1] * frame[2]);
+    add_pixel_mask(file_.get(), name_in(detector, name.get<std::string>() + "_channel/pixel_mask"), frames,
+                   plane);
+    if (plane.size() != frame[1] * frame[2]) return {};
+    all.insert(all.end(), plane.begin(), plane.end());
+  }
+  return all;
 }
 
 }  // namespace framewire::hdf5

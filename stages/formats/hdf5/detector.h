@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "framewire/invalid_pixels.h"
 #include "stages/formats/array_io.h"
 #include "stages/formats/hdf5/library.h"
 
@@ -31,6 +32,7 @@ class Detector {
   std::string text(const char* field) const;
   void add_limits(ArrayFacts& frames, const std::function<DType()>& stored) const;
   void add_masks(ArrayFacts& frames) const;
+  PixelMask masks_of_channels(const ArrayFacts& frames) const;
 
   Id file_;
   /// Its own group, and the one in it where DECTRIS keeps more.
