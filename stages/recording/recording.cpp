@@ -91,6 +91,7 @@ void Recording::record(const FrameStamp& frame, const std::byte* data) {
   const std::uint64_t records_before = part_->count();
   watching([&] { part_->append(frame, data); });
   if (master_) master_->append(frame, data);
+  if (kind_.watch) kind_.watch(frame);
   const std::uint32_t missing_bands = missing_bands_of(stream().fields, frame);
   if (kind_.records_per_part) in_part_.ids.insert({frame.id, 1});
   if (kind_.records_per_part && missing_bands != 0) in_part_.incomplete[missing_bands].insert({frame.id, 1});

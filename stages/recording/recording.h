@@ -32,6 +32,8 @@ struct RecordingKind {
   hdf5::RecordingLayout master_layout{};
   /// Those that its parts' writers keep.
   std::shared_ptr<const WriterClocks> clocks{};
+  /// Is shown each frame that is recorded, unless it is null.
+  std::function<void(const FrameStamp&)> watch{};
 };
 
 /// One stream's files of frames or rows, from taking them up to giving them their status and final names.

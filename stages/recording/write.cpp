@@ -101,7 +101,8 @@ RecordingKind kind_of_recording(const StepConfig& config,
       .lists_gaps = true,
       .spread = spread,
       .master_layout = {.dataset = dataset_of(config), .writers = spread.writers, .application = application},
-      .clocks = clocks};
+      .clocks = clocks,
+      .watch = application ? application->gap_watch(config.name) : nullptr};
 }
 
 std::unique_ptr<Sink> make_sink_for(const StepConfig& config, const StreamInfo& stream, RecordingKind kind,

@@ -27,7 +27,7 @@ def record(rig, kind, messages):
 def test_a_rotation_that_loses_an_image(rig, kind):
     messages = kind().whole(IMAGES, **experiment(kind, MASK))
     del messages[3]
-    record(rig, kind, messages)
+    assert "gap: frame 3 begins at -9.25 degrees, not -9.5" in record(rig, kind, messages).log
     kept = np.array([0, 1, 3, 4, 5])
     assert grid_in_file(rig / "out.nxs") == pytest.approx(
         np.array([[0.00605, 0.004, 0.2], [0, -2e-4, 0], [-1e-4, 0, 0]])
@@ -37,7 +37,6 @@ def test_a_rotation_that_loses_an_image(rig, kind):
         assert np.array_equal(file["entry/data/data"], IMAGES[kept])
         assert np.array_equal(file[f"{DETECTOR}/pixel_mask"], MASK)
         assert np.array_equal(file["entry/sample/transformations/omega"], -10 + 0.25 * kept)
-        assert np.array_equal(file["entry/sample/transformations/omega_end"], -9.75 + 0.25 * kept)
 
 
 def test_a_series_whose_start_was_missed_is_kept_and_can_be_completed(rig):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from files import module
+from files import module, read_back
 from harness import DATA, PATIENCE, await_frames, generate, new_address, random_frames, read, refusal, write
 from nexus_files import (
     DETECTOR,
@@ -71,9 +71,9 @@ def test_nxmx_keeps_the_angles_of_the_frames_that_pass(rig, spread):
     source = source_for(rig, "nxmx")
     seen = Seen(rig, source, *VETO, write(layout="nxmx", **SPREADS[spread]) | {"name": "nxmx"})
     out = rig / "out.nxs"
-    frames, starts, ends = values_in(out, f"{DETECTOR}/data", f"{AXES}/omega", f"{AXES}/omega_end")
+    frames, starts, width = values_in(out, f"{DETECTOR}/data", f"{AXES}/omega", f"{AXES}/omega_increment_set")
     assert np.array_equal(frames, FRAMES[KEPT])
-    assert (starts.tolist(), ends.tolist()) == (ANGLES[KEPT].tolist(), (ANGLES[KEPT] + 0.25).tolist())
+    assert (starts.tolist(), width) == (ANGLES[KEPT].tolist(), 0.25)
     assert sample_in_file(out) == near(sample_in_file(source)[KEPT])
     assert grid_in_file(out) == near(grid_in_file(source))
     assert "DIALS and XDS count on there being no gaps" in seen.log
@@ -153,10 +153,46 @@ def test_a_grid_scan_keeps_each_frames_place(rig):
 
 
 def test_sums_span_their_frames_angles(rig):
-    rig.run([read(source_for(rig, "nxmx")), {"type": "accumulate", "frames": 5}, write("out.nxs", layout="nxmx")])
-    names = [f"{AXES}/omega{end}" for end in ("", "_end", "_increment_set")]
-    starts, ends, width, exposure = values_in(rig / "out.nxs", *names, f"{DETECTOR}/count_time")
-    assert (starts.tolist(), ends.tolist(), width, exposure) == ([10, 11.25], [11.25, 12.5], 1.25, near(0.045))
+    steps = [read(source_for(rig, "nxmx")), {"type": "accumulate", "frames": 5}, write("out.nxs", layout="nxmx")]
+    assert "has a gap" not in rig.run(steps).log
+    names = [f"{AXES}/omega{end}" for end in ("", "_increment_set")]
+    starts, width, exposure = values_in(rig / "out.nxs", *names, f"{DETECTOR}/count_time")
+    assert (starts.tolist(), width, exposure) == ([10, 11.25], 1.25, near(0.045))
+
+
+def test_only_a_lone_frame_has_an_end(rig):
+    source = source_for(rig, "nxmx")
+    for frames, ends in [(1, [10.25]), (2, [])]:
+        rig.run([read(source, frames=frames), write(f"{frames}.nxs", layout="nxmx")])
+        with opened(rig / f"{frames}.nxs") as file:
+            assert list(file[AXES].get("omega_end", [])) == ends
+
+
+def test_a_replay_warns_of_a_gap_in_its_rotation(rig):
+    rig.run([read(source_for(rig, "nxmx")), *VETO, write("kept.h5")])
+    assert rig.run([read("kept.h5"), write("out.nxs", layout="nxmx")]).log.count("the rotation has a gap") == 1
+
+
+@pytest.mark.parametrize("spread", [*SPREADS, "npy"])
+def test_a_recording_that_was_begun_without_angles_goes_on(rig, spread):
+    """As an earlier release left it: this one is kept from the angles by a change that keeps the file's identity."""
+    module("hdf5plugin")
+    source = source_for(rig, "nxmx")
+    whole, state = source.read_bytes(), source.stat()
+
+    def rewrite(content):
+        source.write_bytes(content)
+        os.utime(source, ns=(state.st_atime_ns, state.st_mtime_ns))
+
+    rewrite(whole.replace(b"NXsample", b"NXsimple"))
+    sinks = [write(**SPREADS.get(spread, {"path": "out.npy"})), {"type": "stats", "path": "progress.csv"}]
+    node = rig.start([read(source, dataset="/entry/data", rate=8), *sinks])
+    await_frames(rig / "progress.csv", 3)
+    node.kill()
+    assert "angle" not in (rig / "progress.csv").read_text()
+    rewrite(whole)
+    assert rig.run([read(source, dataset="/entry/data"), *sinks]).report["completed_earlier"] > 0
+    assert np.array_equal(read_back(rig, read("out.npy" if spread == "npy" else "out.nxs")), FRAMES)
 
 
 def test_a_cropped_dectris_series(rig):
@@ -210,9 +246,9 @@ def test_chunks_pass_through(rig):
 
 def assert_is_start_of_scan(path):
     with opened(path) as file:
-        frames, angles, ends = (file[name][()] for name in ("entry/data/data", f"{AXES}/omega", f"{AXES}/omega_end"))
+        frames, angles = (file[name][()] for name in ("entry/data/data", f"{AXES}/omega"))
     assert np.array_equal(frames, FRAMES[: len(frames)])
-    assert angles.tolist() == (ends - 0.25).tolist() == ANGLES[: len(frames)].tolist()
+    assert angles.tolist() == ANGLES[: len(frames)].tolist()
     return len(frames)
 
 
@@ -363,7 +399,17 @@ def dials_finds(rig, *paths):
         command, cwd=rig.folder, env=environment, capture_output=True, text=True, timeout=5 * PATIENCE, check=False
     )
     assert result.returncode == 0, result.stdout[-2000:] + result.stderr
+    (rig / "dials.log").write_text(result.stdout + result.stderr)
     return json.loads((rig / "found.json").read_text())
+
+
+def test_dials_warns_of_a_gap_in_a_rotation(rig):
+    frames = np.random.default_rng(1).poisson(2, FRAMES.shape).astype("u2")
+    frames[3, 5:7, 8:10], frames[6] = 500, 0
+    steps = [{"type": "stats"}, {"type": "veto", "field": "stats.mean", "at_least": 1}]
+    rig.run([read(nxmx(rig / "in.nxs", frames)), *steps, write("out.nxs", layout="nxmx")])
+    dials_finds(rig, "out.nxs")
+    assert "oscillation widths differ from the median" in (rig / "dials.log").read_text()
 
 
 def test_dials_finds_thaumatins_spots_again(rig):

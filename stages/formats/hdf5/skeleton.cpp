@@ -42,11 +42,10 @@ std::vector<StoredColumn> columns_for(const StreamInfo& stream, const nexus::App
 std::shared_ptr<const nexus::Application> application_of(const Id& file, const StreamInfo& stream) try {
   const std::string name = text_at(file, kLayoutName);
   if (name.empty()) return nullptr;
+  StreamInfo begun = stream;
+  begun.attributes = nlohmann::json::parse(text_at(file, kAttributesName)).get<TextMap>();
   return nexus::Application::drafted(
-      name == name_of(nexus::Layout::nxmx) ? nexus::Layout::nxmx : nexus::Layout::nxtomo,
-      {.attributes = nlohmann::json::parse(text_at(file, kAttributesName)).get<TextMap>(),
-       .format = stream.format,
-       .fields = stream.fields});
+      name == name_of(nexus::Layout::nxmx) ? nexus::Layout::nxmx : nexus::Layout::nxtomo, begun);
 } catch (const nlohmann::json::exception&) {
   throw InputError("cannot be taken up again, as its attributes are damaged; move it");
 }

@@ -1,6 +1,8 @@
 #include "stages/formats/nexus/layout.h"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "pipeline/base/core/log.h"
 #include "pipeline/base/core/text.h"
@@ -62,6 +64,23 @@ class DraftedApplication final : public Application {
     for (const auto& [from, to] : draft_.links)
       hdf5::checked(
           H5Lcreate_hard(file.get(), from.c_str(), file.get(), to.c_str(), H5P_DEFAULT, H5P_DEFAULT));
+  }
+
+  std::function<void(const FrameStamp&)> gap_watch(const std::string& step) const override {
+    const double increment = number_in(stream_.attributes, kScanIncrementAttribute).value_or(0);
+    if (layout_ != Layout::nxmx || increment == 0 || !find_field(stream_.fields, kAngleField)) return nullptr;
+    return [step, increment, start_of = draft_.starting_angle(),
+            last_of = draft_.field_in(kAngleField, "deg"), due = std::optional<double>(),
+            has_warned = false](const FrameStamp& frame) mutable {
+      const bool is_off = due && std::abs(start_of(frame) - *due) > std::abs(increment) / 2;
+      if (is_off && !std::exchange(has_warned, true)) {
+        log::warning(
+            "{}: the rotation has a gap: frame {} begins at {:g} degrees, not {:g}. Each frame keeps its own "
+            "angle, but DIALS and XDS count on there being no gaps",
+            step, frame.id, start_of(frame), *due);
+      }
+      due = last_of(frame) + increment;
+    };
   }
 
  private:

@@ -46,6 +46,8 @@ class Application {
   virtual void add_groups(const hdf5::Id& file, const StreamInfo& stream) const = 0;
   /// Once the datasets that grow have their names.
   virtual void add_links(const hdf5::Id& file) const = 0;
+  /// To be shown each frame in turn. It warns of the first gap in a rotation. Null if gaps do no harm.
+  virtual std::function<void(const FrameStamp&)> gap_watch(const std::string& step) const = 0;
 };
 
 }  // namespace framewire::nexus

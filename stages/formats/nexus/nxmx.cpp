@@ -121,12 +121,15 @@ void add_scan_axis(Draft& draft, const std::string& name, std::map<std::string, 
   draft.add_column(name, DType::f64, draft.starting_angle(), std::move(attributes));
   const auto increment = number_in(draft.stream.attributes, kScanIncrementAttribute);
   if (!increment) return;
+  draft.put(name + "_increment_set", Item::quantity(*increment * draft.frames_in_each(), "deg"));
+  // DIALS takes the widths from the ends, and then never looks at the steps between frames, so it would not
+  // see a gap. Only a lone frame needs its end.
+  if (draft.stream.expected_frames != 1U) return;
   draft.add_column(name + "_end", DType::f64,
                    [angle = draft.field_in(kAngleField, "deg"), by = *increment](const FrameStamp& frame) {
                      return angle(frame) + by;
                    },
                    {{"units", "deg"}});
-  draft.put(name + "_increment_set", Item::quantity(*increment * draft.frames_in_each(), "deg"));
 }
 
 void add_axis(Draft& draft, const SampleAxis& axis, const std::string& name, const std::string& depends_on,
