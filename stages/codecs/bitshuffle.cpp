@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <numeric>
@@ -196,28 +197,37 @@ void check_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, st
   take_bytes(chunk, bytes - shuffled);
 }
 
-void check_bslz4_blocks(std::span<const std::byte> chunk, std::size_t element_bytes, std::size_t bytes) {
+void copy_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, std::size_t bytes,
+                bool checks_blocks, std::byte* to) {
   const Lz4ChunkHeader header(chunk);
   const std::size_t block_bytes = header.block_bytes == 0 ? kUsualBlockBytes : header.block_bytes;
   if (header.chunk_bytes != bytes) throw_damaged_chunk();
   const std::size_t shuffled = shuffled_bytes(bytes, element_bytes, block_bytes);
-  // The work goes by the chunk's length, and not the array's.
-  const std::size_t wanted = std::clamp<std::size_t>(chunk.size() / (96 * kKiB), 1, kMostTasks);
+  // The work goes by the chunk's length. Of two cores, the other is mostly busy receiving the next.
+  static const std::size_t least_work = usable_cores() > 2 ? 128 * kKiB : 2 * kMiB;
+  const std::size_t wanted = std::clamp<std::size_t>(chunk.size() / least_work, 1, kMostTasks);
   const std::size_t task_bytes = round_up(shuffled / wanted + 1, block_bytes);
   const std::size_t tasks = std::max<std::size_t>(1, round_up(shuffled, task_bytes) / task_bytes);
   const auto starts = starts_of_tasks(chunk, tasks, task_bytes, block_bytes);
-  const auto check = [&](std::size_t task) {
+  share_out(tasks, [&](std::size_t task) {
     std::span<const std::byte> rest = starts.at(task);
+    const std::size_t end = chunk.size() - (task + 1 < tasks ? starts.at(task + 1).size() : 0);
+    std::size_t copied = task == 0 ? 0 : chunk.size() - rest.size();
+    const auto copy_to = [&](std::size_t place) {
+      std::memcpy(to + copied, chunk.data() + copied, place - copied);
+      copied = place;
+    };
     for (std::size_t at = task * task_bytes; at < std::min(shuffled, (task + 1) * task_bytes);
          at += block_bytes) {
-      if (!is_lz4_block(take_block(rest), std::min(block_bytes, shuffled - at))) throw_damaged_chunk();
+      // A little ahead, so that the check finds its bytes in the cache.
+      if (const std::size_t place = chunk.size() - rest.size(); place >= copied)
+        copy_to(std::min(end, place + 64 * kKiB));
+      const auto block = take_block(rest);
+      if (checks_blocks && !is_lz4_block(block, std::min(block_bytes, shuffled - at))) throw_damaged_chunk();
     }
     if (task + 1 == tasks) take_bytes(rest, bytes - shuffled);
-  };
-  // Of two cores, the other is receiving the next chunk.
-  static const bool has_spare_cores = usable_cores() > 2;
-  if (has_spare_cores) return share_out(tasks, check);
-  for (std::size_t task = 0; task < tasks; ++task) check(task);
+    copy_to(end);
+  });
 }
 
 Lz4ChunkHeader::Lz4ChunkHeader(std::span<const std::byte> chunk, std::size_t best_ratio)

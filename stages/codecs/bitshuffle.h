@@ -37,8 +37,10 @@ struct Lz4ChunkHeader {
 /// Throws an InputError unless the chunk's header and the lengths of its blocks are those of so many `bytes`.
 /// It decodes nothing.
 void check_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, std::size_t bytes);
-/// The same, and unless each block would decode. Damage to a literal cannot be told, as there is no checksum.
-void check_bslz4_blocks(std::span<const std::byte> chunk, std::size_t element_bytes, std::size_t bytes);
+/// The same, and it copies the chunk. With `checks_blocks` each must be one that would decode. Damage to a
+/// literal cannot be told, as there is no checksum.
+void copy_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, std::size_t bytes,
+                bool checks_blocks, std::byte* to);
 
 // Each fills `bytes`, or throws an InputError.
 void decode_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, std::span<std::byte> bytes);

@@ -17,6 +17,7 @@ from harness import (
     DATA,
     ROOT,
     new_address,
+    random_frames,
     read_rows,
     receive,
     recorded_ids,
@@ -500,9 +501,8 @@ def test_a_damaged_image_is_dropped_as_that(rig, detector, kind):
 def test_whatever_passes_the_check_of_blocks_decodes(rig, detector, device):
     """A chunk has no checksum, so a changed literal passes. None may fail the stream."""
     chance, series = random.Random(5), Stream2()
-    images = np.broadcast_to(counts(1, shape=(1000, 1201)) // 4, (100, 1000, 1201))
+    images = np.broadcast_to(counts(1, shape=(200, 201)) // 4, (100, 200, 201))
     chunk = bslz4(images[0])
-    assert len(chunk) > 200_000, "it is to be checked in several pieces"
     node = rig.start([detector.source(deadline=0.05), {"type": "stats"}], settings={"device": device})
     detector.send(series.start(images))
     for number in range(len(images)):
@@ -513,6 +513,17 @@ def test_whatever_passes_the_check_of_blocks_decodes(rig, detector, device):
     frames = node.finish().report["frames"]
     assert frames["dropped"] == {"damaged": 100 - frames["completed"]}
     assert 10 < frames["completed"] < 90
+
+
+@pytest.mark.parametrize("check_blocks", [True, False])
+def test_a_chunk_that_is_copied_in_pieces(rig, detector, check_blocks):
+    images, series = random_frames((1, 1501, 1201), "u4").repeat(3, axis=0), Stream2()
+    chunk = bslz4(images[0])
+    pictures = [series.image(number, images[0], data=data) for number, data in enumerate([chunk, chunk[:-1], chunk])]
+    messages = [series.start(images), *pictures, series.end()]
+    node = take(rig, detector, Stream2, messages, check_blocks=check_blocks, deadline=0.05)
+    assert_recorded(rig / "out.npy", images, [0, 2])
+    assert node.report["frames"]["dropped"] == {"damaged": 1}
 
 
 def test_an_oversized_message_is_never_held(rig, detector):

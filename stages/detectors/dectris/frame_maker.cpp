@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "framewire/error.h"
-#include "pipeline/base/core/parallel.h"
 #include "stages/codecs/bitshuffle.h"
 
 namespace framewire::dectris {
@@ -49,8 +48,7 @@ std::size_t FrameMaker::fill_compressed(const Pixels& pixels, std::byte* slot) {
   const std::size_t element_bytes = size_of(pixels.dtype);
   if (pixels.is_chunk() && pixels.bytes.size() <= format_.bytes()) {
     // A damaged block would else fail the stream where it is decoded, or be recorded unread.
-    (checks_blocks_ ? check_bslz4_blocks : check_bslz4)(pixels.bytes, element_bytes, pixels.plain_bytes());
-    parallel_copy(slot, pixels.bytes.data(), pixels.bytes.size());
+    copy_bslz4(pixels.bytes, element_bytes, pixels.plain_bytes(), checks_blocks_, slot);
     return pixels.bytes.size();
   }
   plain_.resize(pixels.plain_bytes());
