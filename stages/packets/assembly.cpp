@@ -47,6 +47,11 @@ void Assembly::begin_no_more(TimePoint now) {
 
 void Assembly::end_stream(TimePoint now, bool gives_up) {
   release_all(now);
+  // If the sender was stopped early, its next frames have the numbers that are given up here.
+  if (gives_up && window_.outlet().frames && !window_.have_all_begun()) {
+    is_open_ = false;
+    std::ranges::fill(cursors_, Cursor{});
+  }
   gives_up ? window_.give_up() : window_.close_all();
 }
 
@@ -163,7 +168,7 @@ void Assembly::open(std::uint64_t least_packets) {
   std::vector<Datagram> datagrams;
   datagrams.reserve(copies.size());
   for (const Copy& copy : copies) datagrams.push_back(copy.datagram);
-  protocol_->survey(datagrams);
+  if (!std::exchange(is_surveyed_, true)) protocol_->survey(datagrams);
   is_open_ = true;
   window_.count_from(*first);
   for (const Copy& copy : copies) {

@@ -24,7 +24,8 @@ class Assembly {
   /// For a stream that is stopped: it is done once the frames that have begun are, so that none is cut in
   /// two.
   void begin_no_more(TimePoint now);
-  /// Passes on all frames that have begun. With `gives_up`, the rest of a stream of known length is missing.
+  /// Passes on all frames that have begun. With `gives_up`, the rest of a stream of known length is missing,
+  /// and the next begins with whatever frame comes first.
   void end_stream(TimePoint now, bool gives_up);
 
   void take(const Datagram& datagram, TimePoint now);
@@ -82,6 +83,7 @@ class Assembly {
   std::size_t opening_bytes_ = 0;
   TimePoint open_at_ = TimePoint::max();
   bool is_open_ = false;
+  bool is_surveyed_ = false;
   TimePoint last_heard_;
   bool has_paused_ = false;
 };

@@ -83,6 +83,10 @@ class FrameWindow {
   /// Whether that frame could begin with no other being closed.
   bool has_room_for(std::uint64_t number) const { return number < next_ + outlet_.window; }
   bool remembers(std::uint64_t number) const { return at(number).number == number; }
+  /// How many of that frame's have come, if it is remembered.
+  std::size_t packets_of(std::uint64_t number) const {
+    return remembers(number) ? at(number).prints.size() : 0;
+  }
   bool has_open_frames() const { return next_ < frontier_; }
   bool has_begun() const { return next_id_ > outlet_.first_id || has_open_frames(); }
   bool have_all_begun() const { return frontier_ == end_; }

@@ -89,18 +89,15 @@ void Sequencer::route_one(const Part& part) {
 
 void Sequencer::place(const Part& part) {
   window_.place(part, now_);
+  if (now_ - last_placed_ >= kPause) run_start_ = part.frame;
   last_placed_ = now_;
   echoes_ = {};
 }
 
 void Sequencer::consider(const Part& part, Fit fit) {
   if (fit == Fit::repeated || fit == Fit::before_start) {
-    if (echoes_.packets++ == 0) echoes_.follow_a_pause = now_ - last_placed_ >= kPause;
-    echoes_.before_start += fit == Fit::before_start ? 1 : 0;
-    echoes_.first_frame = std::min(echoes_.first_frame, part.frame);
-    // A simulator sends the same bytes in each acquisition.
-    if (echoes_.follow_a_pause && echoes_.packets > window_.packets_per_frame())
-      restart(Fit::repeated, echoes_.first_frame);
+    add_echo(part.frame, fit);
+    if (are_echoes_a_replay()) restart(Fit::repeated, echoes_.first_frame);
   } else if (fit == Fit::ahead && window_.has_room_for(part.frame)) {
     if (hold_.around(fit, part.frame, 0).packets > 1) follow(fit, part.frame);
   } else if (fit == Fit::ahead || fit == Fit::anew) {
@@ -108,6 +105,22 @@ void Sequencer::consider(const Part& part, Fit fit) {
     if (cluster.packets > window_.packets_per_frame() && (window_.senders() & ~cluster.senders) == 0)
       follow(fit, cluster.first_frame);
   }
+}
+
+void Sequencer::add_echo(std::uint64_t frame, Fit fit) {
+  if (echoes_.packets++ == 0) echoes_.follow_a_pause = now_ - last_placed_ >= kPause;
+  echoes_.before_start += fit == Fit::before_start ? 1 : 0;
+  if (frame < echoes_.first_frame) echoes_.of_first_frame = 0;
+  echoes_.first_frame = std::min(echoes_.first_frame, frame);
+  echoes_.of_first_frame += frame == echoes_.first_frame ? 1 : 0;
+}
+
+/// A simulator sends the same bytes in each acquisition. Unlike late duplicates, they begin where it began,
+/// and lack few of that frame's packets.
+bool Sequencer::are_echoes_a_replay() const {
+  return echoes_.follow_a_pause && echoes_.packets > window_.packets_per_frame() &&
+         echoes_.first_frame <= run_start_ &&
+         4 * echoes_.of_first_frame >= 3 * window_.packets_of(echoes_.first_frame);
 }
 
 /// Returns whether the held packets are to be judged again.
@@ -185,6 +198,7 @@ void Sequencer::restart(Fit fit, std::uint64_t frame) {
                     counts.step(), window_.frontier() - 1, first));
   }
   window_.count_from(first);
+  run_start_ = first;
   echoes_ = {};
   route_again(std::move(fresh));
 }

@@ -40,12 +40,15 @@ class Sequencer {
     std::uint64_t packets = 0;
     std::uint64_t before_start = 0;
     std::uint64_t first_frame = UINT64_MAX;
+    std::uint64_t of_first_frame = 0;
     bool follow_a_pause = false;
   };
 
   void route_one(const Part& part);
   void place(const Part& part);
   void consider(const Part& part, Fit fit);
+  void add_echo(std::uint64_t frame, Fit fit);
+  bool are_echoes_a_replay() const;
   bool follow_any();
   bool follow(Fit fit, std::uint64_t frame);
   void restart(Fit fit, std::uint64_t frame);
@@ -67,6 +70,8 @@ class Sequencer {
   std::uint64_t reviewed_frontier_ = 0;
   TimePoint now_;
   TimePoint last_placed_;
+  /// The frame that came first after the last pause or restart.
+  std::uint64_t run_start_ = UINT64_MAX;
 };
 
 }  // namespace framewire::packets

@@ -16,9 +16,11 @@ def raw_frames(count, modules=1, seed=1):
     return np.random.default_rng(seed).integers(0, BAD, (count, 512 * modules, 1024), np.uint16)
 
 
-def packet(number, index, rows, row=0, column=0, kind=3, version=2):
+def packet(number, index, rows, row=0, column=0, module_id=42, kind=3, version=2):
     bunch, ticks = (7 * number + 1) % 2**64, 5000 * number % 2**40
-    return HEADER.pack(number, 100, index, bunch, ticks, 42, row, column, 0, 1, 0, kind, version) + rows.tobytes()
+    return (
+        HEADER.pack(number, 100, index, bunch, ticks, module_id, row, column, 0, 1, 0, kind, version) + rows.tobytes()
+    )
 
 
 def packets(frames, first=1, interfaces=1, read_rows=512, positions=None):

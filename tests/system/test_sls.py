@@ -133,6 +133,29 @@ def test_modules_that_share_a_port_go_down_each_column(rig, feed):
     assert_frames(rig, frames)
 
 
+def test_modules_that_share_a_place_go_by_port_and_then_by_id(rig):
+    frames = raw_frames(2, 2)
+    sent = packets(frames, interfaces=2, positions=[(0, 0, 9), (1, 0, 9), (0, 0, 7), (1, 0, 7)])
+    play(rig, pcap(records(sent)), modules=2)
+    assert_frames(rig, frames)
+    on_one_port = pcap(records([(0, datagram) for _, datagram in sent]))
+    play(rig, on_one_port, modules=2)
+    assert_frames(rig, np.roll(frames, 512, axis=1))
+    assert "set 'modules: 2'" in play(rig, on_one_port, status=2).log
+
+
+def test_first_frames_that_are_cut_short_are_not_taken_for_halves(rig):
+    lost = {i for i in range(4 * 128) if i % 128 >= 25}
+    sent = [one for i, one in enumerate(packets(FRAMES)) if i not in lost]
+    detector = Detector()
+    node = listen(rig, detector, frames=6)
+    detector.send(sent[:100])
+    node.await_log("rows 0 to")
+    detector.send(sent[100:])
+    assert counts(node.finish()) == {"lost": len(lost)}
+    assert_frames(rig, without(FRAMES, lost))
+
+
 def test_the_two_ports_of_a_module_may_be_listed_either_way(rig, feed):
     feed([(1 - port, datagram) for port, datagram in packets(FRAMES[:2], interfaces=2)], 2)
     assert_frames(rig, FRAMES[:2])
@@ -338,6 +361,21 @@ def test_the_same_bytes_are_new_frames_only_after_a_pause(rig):
     assert_frames(rig, FRAMES[[0, 1, 2, 0, 1, 2]])
 
 
+@pytest.mark.parametrize("again", [range(128, 384), range(0, 512, 3)], ids=["two_frames", "some_of_each"])
+def test_duplicates_after_a_pause_are_no_new_frames(rig, again):
+    sent = packets(FRAMES)
+    made = records(sent[:512] + [sent[i] for i in again] + sent[512:])
+    node = play(rig, pcap(made, times=[i + (i >= 512) * 500_000 for i in range(len(made))]))
+    assert counts(node) == {"repeated": len(again)}
+    assert_frames(rig, FRAMES)
+
+
+def test_stray_packet_numbers_do_not_hide_that_a_module_has_two_ports(rig, feed):
+    strays = [(0, packet(1, index, ROWS)) for index in (64, 100, 127)]
+    assert counts(feed(strays + packets(FRAMES[:2], interfaces=2), 2)) == {"foreign": 3}
+    assert_frames(rig, FRAMES[:2])
+
+
 def test_a_long_gap_is_counted(rig, feed):
     node = feed(packets(FRAMES[:3]) + packets(FRAMES[3:], 50_004), 50_006)
     assert_frames(rig, FRAMES)
@@ -457,6 +495,20 @@ def test_a_service_loses_nothing_between_streams(rig):
     node.stop()
     paths = sorted(rig.folder.glob("*.npy"), key=lambda path: path.stem)
     assert np.array_equal([np.load(path) for path in paths], np.split(FRAMES, 3))
+
+
+@pytest.mark.parametrize("then", [3, 5, 1], ids=["aborted", "end_lost", "restarted"])
+def test_after_a_timeout_a_service_has_all_of_the_next_acquisition(rig, then):
+    detector = Detector()
+    steps = [sls(listen=detector.listen, frames=4, timeout=0.5), write("{time}.npy")]
+    node = rig.serve(steps, settings=CPU).await_log("listening on")
+    for streams, sent in enumerate([packets(FRAMES[:2]), packets(FRAMES[2:], then)], 1):
+        detector.send(sent)
+        wait_until(lambda: len(list(node.reports_folder.glob("*.json"))) >= streams, "its report")  # noqa: B023
+    node.stop()
+    paths = sorted(rig.folder.glob("*.npy"), key=lambda path: path.stem)
+    assert np.array_equal(np.concatenate([np.load(path) for path in paths]), FRAMES)
+    assert column(rig, "frame", paths[1].name) == [0, 1, 2, 3]
 
 
 def test_a_small_buffer_and_mtu_get_their_remedies(rig, can_make_networks):

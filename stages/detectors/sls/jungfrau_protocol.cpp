@@ -14,6 +14,10 @@ Header header_in(packets::Bytes bytes) {
   return header;
 }
 
+Origin origin_of(const Header& header, std::size_t port) {
+  return {header.column, header.row, port, header.module_id};
+}
+
 const char* fault_of(const packets::Datagram& datagram) {
   constexpr const char* kForeign = "is no JUNGFRAU's";
   if (datagram.bytes.size() < sizeof(Header)) return kForeign;
@@ -38,7 +42,7 @@ Census census_of(std::span<const packets::Datagram> datagrams) {
     const Header header = header_in(datagram.bytes);
     // Strays must not count: a packet that is alone in its frame, or an origin that sends little.
     if (frames[header.frame_number] < 2 && census.frames > 0) continue;
-    std::vector<std::uint32_t>& own = numbers[{header.column, header.row, datagram.port}];
+    std::vector<std::uint32_t>& own = numbers[origin_of(header, datagram.port)];
     own.push_back(header.packet_number);
     most = std::max(most, own.size());
   }
@@ -46,7 +50,9 @@ Census census_of(std::span<const packets::Datagram> datagrams) {
     if (8 * own.size() < most) continue;
     std::ranges::sort(own);
     const std::size_t strays = own.size() / kPacketsPerModule / 2;
-    census.origins[origin] = {own[strays], own[own.size() - 1 - strays]};
+    const std::uint32_t usual_highest = own[own.size() - 1 - own.size() / 8];
+    census.origins[origin] = {own[strays], own[own.size() - 1 - strays],
+                              usual_highest >= kPacketsPerModule / 2};
   }
   return census;
 }
@@ -86,7 +92,7 @@ packets::Piece JungfrauProtocol::locate(const packets::Datagram& datagram) const
   if (const char* fault = fault_of(datagram)) return {.fault = fault};
   const Header header = header_in(datagram.bytes);
   if (!map_) return {.frame = header.frame_number};
-  const std::optional<std::size_t> part = map_->part_of({header.column, header.row, datagram.port});
+  const std::optional<std::size_t> part = map_->part_of(origin_of(header, datagram.port));
   if (!part) return {.fault = "is from another module than those of the first frames; check 'modules'"};
   const std::uint64_t per_part = kPacketsPerModule / map_->parts_per_module();
   if (header.packet_number >= per_part)

@@ -16,16 +16,31 @@ namespace {
       modules, found));
 }
 
+/// The detector's own order goes down each column. Modules that share a place are of several detectors.
+std::vector<Origin> in_order(const Census& census) {
+  std::vector<Origin> origins;
+  for (const auto& [origin, packets] : census.origins) origins.push_back(origin);
+  const auto place = [](const Origin& origin) { return std::pair(origin.column, origin.row); };
+  const auto sender = [](const Origin& origin) { return std::pair(origin.port, origin.module_id); };
+  if (std::ranges::adjacent_find(origins, {}, place) != origins.end())
+    std::ranges::stable_sort(origins, {}, sender);
+  return origins;
+}
+
 }  // namespace
 
 ModuleMap::ModuleMap(const Census& census, std::size_t modules, std::vector<std::string> ports)
     : modules_(modules), ports_(std::move(ports)) {
   const std::size_t found = census.origins.size();
-  // With two ports, each counts only half of a module's packets.
   const bool has_whole_modules = std::ranges::any_of(
-      census.origins, [](const auto& origin) { return origin.second.highest >= kPacketsPerModule / 2; });
+      census.origins, [](const auto& origin) { return origin.second.are_of_whole_module; });
   const bool has_two_ports = ports_.size() == 2 * modules;
-  if (!has_whole_modules && (has_two_ports || found > modules || census.frames > 2)) parts_per_module_ = 2;
+  // A socket that overflows cuts a whole module's frames short too, but seldom just there.
+  const auto ends_halfway = [](const auto& origin) {
+    return origin.second.highest + 1 == kPacketsPerModule / 2;
+  };
+  const bool has_lone_halves = census.frames > 2 && std::ranges::any_of(census.origins, ends_halfway);
+  if (!has_whole_modules && (has_two_ports || found > modules || has_lone_halves)) parts_per_module_ = 2;
   origins_.resize(modules * parts_per_module_);
   if (found > origins_.size())
     throw_other_modules((found + parts_per_module_ - 1) / parts_per_module_, modules);
@@ -62,11 +77,10 @@ void ModuleMap::map_by_port(const Census& census) {
   }
 }
 
-/// The detector's own order goes down each column.
 void ModuleMap::map_by_position(const Census& census) {
   const bool has_all = census.origins.size() == origins_.size();
   std::size_t next = 0;
-  for (const auto& [origin, packets] : census.origins) {
+  for (const Origin& origin : in_order(census)) {
     const std::size_t part = has_all ? next++ : origin.row;
     if (!has_all && (origin.column != 0 || part >= origins_.size() || origins_[part])) {
       throw InputError(fmt::format(
@@ -93,7 +107,7 @@ void ModuleMap::pair_halves() {
 }
 
 std::string ModuleMap::name_of(const Origin& origin) const {
-  return fmt::format("row {}, column {} at {}", origin.row, origin.column,
+  return fmt::format("module {} in row {}, column {} at {}", origin.module_id, origin.row, origin.column,
                      ports_.empty() ? fmt::format("port {}", origin.port) : ports_.at(origin.port));
 }
 

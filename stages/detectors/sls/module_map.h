@@ -15,6 +15,8 @@ struct Origin {
   std::uint16_t column = 0;
   std::uint16_t row = 0;
   std::size_t port = 0;
+  /// It tells apart modules that were set up one by one, and so have the same row and column.
+  std::uint16_t module_id = 0;
 
   auto operator<=>(const Origin&) const = default;
 };
@@ -25,6 +27,8 @@ struct Census {
   struct Packets {
     std::uint32_t lowest = 0;
     std::uint32_t highest = 0;
+    /// More than strays are above 63. With two ports, each counts only half of a module's packets.
+    bool are_of_whole_module = false;
   };
 
   std::map<Origin, Packets> origins;
