@@ -93,6 +93,16 @@ install_test_modules() {
   done
 }
 
+# Diamond's Eiger simulator, into build/tickit. It needs many modules, and an older cbor2 than it asks for.
+install_eiger_simulator() {
+  local folder=$root/build/tickit
+  [[ ! -x $folder/bin/tickit ]] || return 0
+  install_packages python3-venv
+  say "Installing with pip, into $folder: tickit-devices"
+  { "$(find_python)" -m venv "$folder" && "$folder/bin/pip" install -q tickit-devices==0.4.1 'cbor2<6'; } ||
+    say "The tests that need it will be skipped."
+}
+
 # Prints a Python that has the tests' modules. Debian's belong to /usr/bin/python3, whatever is on PATH.
 find_python() {
   local python

@@ -355,7 +355,7 @@ def test_the_validator_finds_no_errors(rig, kind):
 
 
 def test_tomoscan_reads_nxtomo(rig):
-    scans = module("tomoscan.esrf.scan.nxtomoscan")
+    scans = pytest.importorskip("tomoscan.esrf.scan.nxtomoscan", reason="no tomoscan: pip install it")
     rig.run([read(source_for(rig, "nxtomo")), write("out.nx", layout="nxtomo", writers=2)])
     scan = scans.NXtomoScan(str(rig / "out.nx"), "entry")
     assert (list(scan.darks), list(scan.flats), list(scan.projections)) == ([0, 1], [2, 9], [3, 4, 5, 6, 7])
