@@ -393,6 +393,29 @@ def test_a_slow_pipeline_holds_the_detector_up(rig, detector):
     assert_recorded(rig / "out.npy", images, range(60))
 
 
+@both_protocols
+def test_a_stray_start_ends_no_series(rig, detector, kind):
+    images = counts(12)
+    messages = kind(1).whole(images)
+    messages.insert(3, kind(9).start(images))
+    node = take(rig, detector, kind, messages, deadline=100)
+    assert_recorded(rig / "out.npy", images, range(12))
+    assert (node.report["status"], summary(node)) == ("ok", {"foreign_messages": 1})
+
+
+@both_protocols
+def test_starts_that_come_early_or_again_cost_no_image(rig, detector, kind):
+    images = counts(4)
+    one, two, three = (kind(number).whole(images) for number in (1, 2, 3))
+    node = serve(rig, detector, kind, deadline=100)
+    detector.send(*one[:-2], two[0], *one[-2:], two[1], one[0], *two[2:], *three[:-1], *one)
+    reports = await_reports(node, 4)
+    assert list(map(outcome, node.stop().reports)) == [(number, "ok", {}) for number in "1231"]
+    assert "began before" not in node.log
+    for report in reports:
+        assert_recorded(report["outputs"][0]["path"], images, range(4))
+
+
 def test_late_repeated_and_wrong_numbers(rig, detector):
     images, series = counts(12), Stream2()
     numbers = [0, 2, 1, 1, 4, 5, 6, 3, 12, 7, 11, 8, 9, 10]

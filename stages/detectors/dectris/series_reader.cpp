@@ -8,6 +8,8 @@ namespace framewire::dectris {
 namespace {
 
 constexpr const char* kOfAnotherSeries = "it is of another series";
+/// So many messages in a row show which series the detector is taking.
+constexpr std::size_t kConvincing = 8;
 
 }  // namespace
 
@@ -54,7 +56,9 @@ bool SeriesReader::is_own(const Message& message) const {
 }
 
 void SeriesReader::take_own(Message message, std::optional<Message>& image) {
-  refuse_strangers();
+  // The next series' start may only have overtaken the last messages of this one.
+  if (!has_lone_start() || connection_.is_past(*strangers_.front().series) || ++overtaken_ >= kConvincing)
+    refuse_strangers();
   if (!name_) {
     name_ = message.series;
     connections_ = std::max<std::uint64_t>(connection_.count(), 1);
@@ -69,37 +73,46 @@ void SeriesReader::take_own(Message message, std::optional<Message>& image) {
 }
 
 void SeriesReader::take_other(Message message) {
-  constexpr std::size_t kConvincing = 8;
   const bool is_start = message.kind == Message::Kind::start;
   const bool is_end = message.kind == Message::Kind::end;
-  if (!is_start && connection_.is_past(*message.series)) {
+  const bool is_theirs = !strangers_.empty() && strangers_.front().series->matches(*message.series);
+  if (!is_start && !is_theirs && connection_.is_past(*message.series)) {
     if (!is_end) refusals_.add_late("the stream of its series has ended");
     return;
   }
-  const bool is_theirs = !strangers_.empty() && strangers_.front().series->matches(*message.series);
   if (is_end && !is_theirs) return refusals_.add_foreign("it ends a series that has not begun here");
   const auto is_copy = [&](const Message& other) {
     return other.kind == message.kind && other.image.id == message.image.id;
   };
   // However often a stray comes, it is no new series.
-  if (is_theirs && std::ranges::any_of(strangers_, is_copy)) return refusals_.add_foreign(kOfAnotherSeries);
+  const bool follows_start = has_lone_start();
+  if (is_theirs ? std::ranges::any_of(strangers_, is_copy) : follows_start && !is_start)
+    return refusals_.add_foreign(kOfAnotherSeries);
   const bool are_whole = !strangers_.empty() && strangers_.back().kind == Message::Kind::end;
   if (!is_start && !is_theirs && !are_whole) refuse_strangers();
   // A start goes before the images that have overtaken it.
   const bool goes_first = is_start && is_theirs && !are_whole;
   strangers_.insert(goes_first ? strangers_.begin() : strangers_.end(), std::move(message));
-  is_replaced_ = is_start || (are_whole && !is_theirs) || strangers_.size() >= kConvincing;
+  is_replaced_ = is_start || follows_start || (are_whole && !is_theirs) || strangers_.size() >= kConvincing;
+  // A start alone may be a stray, unless what follows it could not be told from this series.
+  if (has_lone_start() && name_ && !strangers_.front().series->matches(*name_)) is_replaced_ = false;
+}
+
+bool SeriesReader::has_lone_start() const {
+  return strangers_.size() == 1 && strangers_.front().kind == Message::Kind::start;
 }
 
 void SeriesReader::refuse_strangers() {
   if (strangers_.empty()) return;
   refusals_.add_foreign(kOfAnotherSeries, strangers_.size());
   strangers_.clear();
+  overtaken_ = 0;
 }
 
 bool SeriesReader::seems_over() const {
-  return has_ended_ || (!strangers_.empty() &&
-                        (strangers_.back().kind == Message::Kind::end || connection_.count() > connections_));
+  return has_ended_ || has_lone_start() ||
+         (!strangers_.empty() &&
+          (strangers_.back().kind == Message::Kind::end || connection_.count() > connections_));
 }
 
 void SeriesReader::close(bool may_go_on) {

@@ -47,6 +47,7 @@ class SeriesReader {
   void take_own(Message message, std::optional<Message>& image);
   void take_other(Message message);
   void refuse_strangers();
+  bool has_lone_start() const;
 
   Connection& connection_;
   Refusals& refusals_;
@@ -58,6 +59,8 @@ class SeriesReader {
   bool is_replaced_ = false;
   /// The latest messages, while they are all of one other series. They are strays, or its start was lost.
   std::deque<Message> strangers_;
+  /// How many of this series' messages have come after another's start.
+  std::size_t overtaken_ = 0;
 };
 
 }  // namespace framewire::dectris
