@@ -204,7 +204,7 @@ void copy_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, std
   if (header.chunk_bytes != bytes) throw_damaged_chunk();
   const std::size_t shuffled = shuffled_bytes(bytes, element_bytes, block_bytes);
   // The work goes by the chunk's length. Of two cores, the other is mostly busy receiving the next.
-  static const std::size_t least_work = usable_cores() > 2 ? 128 * kKiB : 2 * kMiB;
+  static const std::size_t least_work = usable_cores() > 2 ? 20 * kKiB : 2 * kMiB;
   const std::size_t wanted = std::clamp<std::size_t>(chunk.size() / least_work, 1, kMostTasks);
   const std::size_t task_bytes = round_up(shuffled / wanted + 1, block_bytes);
   const std::size_t tasks = std::max<std::size_t>(1, round_up(shuffled, task_bytes) / task_bytes);
