@@ -131,6 +131,24 @@ def test_receiver_under_compute_sanitizer(rig):
 
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="no compute-sanitizer")
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
+def test_diffraction_under_compute_sanitizer(rig, tool):
+    steps = [
+        generate(4, (131, 253), pattern="diffraction", spots=20, hit_every=2),
+        {"type": "spots", "path": "spots.jsonl"},
+        {"type": "integrate", "bins": 50, "sectors": 5},
+        write("sectors.npy"),
+        {"type": "convert", "from": "generate", "dtype": "u8"},
+        {"type": "spots", "name": "wide", "radius": 8, "min_pixels": 1, "sigma_background": 0, "path": "wide.jsonl"},
+        {"type": "integrate", "name": "unsplit", "bins": 50, "split": "none"},
+        write("unsplit.npy", name="profiles"),
+    ]
+    rig.run(steps, prefix=["compute-sanitizer", f"--tool={tool}", "--error-exitcode=9"], settings=CUDA)
+    assert len(read_rows(rig / "spots.jsonl")) >= 40
+    assert np.load(rig / "unsplit.npy").any()
+
+
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="no compute-sanitizer")
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
 def test_every_other_kernel_under_compute_sanitizer(rig, tool):
     details = {"regions": {"a": {"columns": [3, 70]}}, "centroid": True, "histogram": {"range": [0, 4096]}}
     steps = [
