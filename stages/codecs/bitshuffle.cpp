@@ -203,13 +203,13 @@ void copy_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, std
   const std::size_t block_bytes = header.block_bytes == 0 ? kUsualBlockBytes : header.block_bytes;
   if (header.chunk_bytes != bytes) throw_damaged_chunk();
   const std::size_t shuffled = shuffled_bytes(bytes, element_bytes, block_bytes);
-  // The work goes by the chunk's length. Of two cores, the other is mostly busy receiving the next.
-  static const std::size_t least_work = usable_cores() > 2 ? 20 * kKiB : 2 * kMiB;
-  const std::size_t wanted = std::clamp<std::size_t>(chunk.size() / least_work, 1, kMostTasks);
+  // The work goes by the chunk's length. A sparse image has many sequences in few bytes.
+  constexpr std::size_t kLeastWork = 24 * kKiB;
+  const std::size_t wanted = std::clamp<std::size_t>(chunk.size() / kLeastWork, 1, kMostTasks);
   const std::size_t task_bytes = round_up(shuffled / wanted + 1, block_bytes);
   const std::size_t tasks = std::max<std::size_t>(1, round_up(shuffled, task_bytes) / task_bytes);
   const auto starts = starts_of_tasks(chunk, tasks, task_bytes, block_bytes);
-  share_out(tasks, [&](std::size_t task) {
+  const auto copy = [&](std::size_t task) {
     std::span<const std::byte> rest = starts.at(task);
     const std::size_t end = chunk.size() - (task + 1 < tasks ? starts.at(task + 1).size() : 0);
     std::size_t copied = task == 0 ? 0 : chunk.size() - rest.size();
@@ -227,7 +227,8 @@ void copy_bslz4(std::span<const std::byte> chunk, std::size_t element_bytes, std
     }
     if (task + 1 == tasks) take_bytes(rest, bytes - shuffled);
     copy_to(end);
-  });
+  };
+  parallel_for_on_half(tasks, std::cref(copy));
 }
 
 Lz4ChunkHeader::Lz4ChunkHeader(std::span<const std::byte> chunk, std::size_t best_ratio)

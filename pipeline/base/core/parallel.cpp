@@ -24,6 +24,11 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& bod
   arena.execute(share_out);
 }
 
+void parallel_for_on_half(std::size_t count, const std::function<void(std::size_t)>& body) {
+  static tbb::task_arena arena(std::max(usable_cores() / 2, 1));
+  arena.execute([&] { tbb::parallel_for(std::size_t{0}, count, body); });
+}
+
 void parallel_copy(void* to, const void* from, std::size_t bytes) {
   constexpr std::size_t kPiece = 2 * kMiB;
   parallel_for((bytes + kPiece - 1) / kPiece, [&](std::size_t piece) {
