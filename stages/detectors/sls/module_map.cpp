@@ -19,6 +19,7 @@ namespace {
 /// The detector's own order goes down each column. Modules that share a place are of several detectors.
 std::vector<Origin> in_order(const Census& census) {
   std::vector<Origin> origins;
+  origins.reserve(census.origins.size());
   for (const auto& [origin, packets] : census.origins) origins.push_back(origin);
   const auto place = [](const Origin& origin) { return std::pair(origin.column, origin.row); };
   const auto sender = [](const Origin& origin) { return std::pair(origin.port, origin.module_id); };
