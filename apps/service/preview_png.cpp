@@ -5,8 +5,7 @@
 
 #include "pipeline/base/core/error.h"
 #include "pipeline/engine/status/report.h"
-#include "stages/diffraction/experiment.h"
-#include "stages/diffraction/geometry.h"
+#include "stages/diffraction/diffraction_step.h"
 
 namespace framewire {
 namespace {
@@ -20,16 +19,26 @@ nlohmann::ordered_json axis_json(const ShrinkAxis& part, const std::optional<Axi
   return json;
 }
 
+/// By the `poni` of a step that takes the frame, so that rings agree with its results, or else by the stream.
+std::optional<diffraction::Placement> placement_of(const Picture& picture) try {
+  for (const auto& step : picture.takers) {
+    if (step->options.given("poni")) return diffraction::Placement::find(*step, picture.format);
+  }
+  return picture.attributes ? diffraction::Placement::find(*picture.attributes, picture.format)
+                            : std::nullopt;
+} catch (const InputError&) {
+  // The file has changed since the stream began.
+  return std::nullopt;
+}
+
 /// Null unless the frame has all that resolution needs.
 nlohmann::ordered_json geometry_json(const Picture& picture) {
-  if (!picture.attributes) return nullptr;
-  const auto geometry = Geometry::find(*picture.attributes, picture.format);
-  const double wavelength = number_in(*picture.attributes, kWavelengthAttribute).value_or(0);
-  if (!geometry || wavelength <= 0) return nullptr;
-  return {{"corner_m", geometry->corner},
-          {"row_step_m", geometry->row_step},
-          {"column_step_m", geometry->column_step},
-          {"wavelength_angstrom", wavelength}};
+  const auto placement = placement_of(picture);
+  if (!placement || !placement->wavelength_angstrom) return nullptr;
+  return {{"corner_m", placement->geometry.corner},
+          {"row_step_m", placement->geometry.row_step},
+          {"column_step_m", placement->geometry.column_step},
+          {"wavelength_angstrom", *placement->wavelength_angstrom}};
 }
 
 nlohmann::ordered_json profile_json(const std::optional<Profile>& profile) {

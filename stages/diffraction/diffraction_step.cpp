@@ -13,8 +13,8 @@
 namespace framewire::diffraction {
 namespace {
 
-std::optional<double> wavelength_of_stream(const StepConfig& config) {
-  const auto wavelength = number_in(config.attributes, kWavelengthAttribute);
+std::optional<double> wavelength_of_stream(const TextMap& attributes) {
+  const auto wavelength = number_in(attributes, kWavelengthAttribute);
   return wavelength > 0.0 ? wavelength : std::nullopt;
 }
 
@@ -33,16 +33,22 @@ void check_pixels_agree(const Poni& poni, const Geometry& stream) {
 
 }  // namespace
 
+std::optional<Placement> Placement::find(const TextMap& attributes, const FrameFormat& format) {
+  const auto geometry = Geometry::find(attributes, format);
+  return geometry ? std::optional(Placement{*geometry, wavelength_of_stream(attributes)}) : std::nullopt;
+}
+
 std::optional<Placement> Placement::find(const StepConfig& config, const FrameFormat& input) {
-  const std::optional<Geometry> streams = Geometry::find(config.attributes, input);
+  const std::optional<Placement> streams = find(config.attributes, input);
   const auto path = config.options.find<std::filesystem::path>("poni");
-  if (!path) return streams ? std::optional(Placement{*streams, wavelength_of_stream(config)}) : std::nullopt;
+  if (!path) return streams;
   return blaming_key("poni", [&] {
     const Poni poni = Poni::read(*path);
-    const Placement placement{poni.geometry(input.rows(), input.columns()),
-                              poni.wavelength ? *poni.wavelength * 1e10 : wavelength_of_stream(config),
-                              poni.model.value_or(DetectorModel{}).family};
-    if (streams) check_pixels_agree(poni, *streams);
+    const Placement placement{
+        poni.geometry(input.rows(), input.columns()),
+        poni.wavelength ? *poni.wavelength * 1e10 : wavelength_of_stream(config.attributes),
+        poni.model.value_or(DetectorModel{}).family};
+    if (streams) check_pixels_agree(poni, streams->geometry);
     return placement;
   });
 }
@@ -67,7 +73,7 @@ PixelMask mask_of_step(const StepConfig& config, const FrameFormat& input) {
 
 void compare_wavelengths(const StepConfig& config, const FrameFormat& input) {
   const auto used = Placement::find(config, input).value_or(Placement{}).wavelength_angstrom;
-  const auto streams = wavelength_of_stream(config);
+  const auto streams = wavelength_of_stream(config.attributes);
   if (!used || !streams || std::abs(*used / *streams - 1) < 1e-3) return;
   log::sparingly(
       fmt::format("{}: uses its PONI file's wavelength of {:.5g} Å, and the stream's is {:.5g} Å; to use the "

@@ -11,6 +11,8 @@ namespace framewire::diffraction {
 struct Placement {
   /// Nothing if neither says. Throws an InputError for a file that does not fit the frames.
   static std::optional<Placement> find(const StepConfig& config, const FrameFormat& input);
+  /// By the stream alone.
+  static std::optional<Placement> find(const TextMap& attributes, const FrameFormat& format);
 
   Geometry geometry;
   std::optional<double> wavelength_angstrom{};

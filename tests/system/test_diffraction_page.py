@@ -5,6 +5,7 @@ import signal
 import numpy as np
 import pytest
 from browser import CHROMIUM, Browser
+from diffraction_reference import Poni
 from harness import PROGRAM, SANITIZED, free_port, generate, output_of, read_rows, wait_until, write
 from test_live_page import assert_fits_a_phone, pixels
 from watching import get, preview, start_watched
@@ -84,6 +85,16 @@ def test_resolution_follows_a_crop_and_a_bin(rig):
     found = resolution(preview(port, step="bin")[1]["geometry"], 3, 7)
     angle = np.arctan(np.hypot(30 + 4 * 3 - 90, 50 + 4 * 7 - 170) * 1e-4 / 0.03)
     assert found == pytest.approx(1 / (2 * np.sin(angle / 2)))
+
+
+def test_resolution_follows_a_steps_poni_file(rig):
+    poni = Poni.random(2, (48, 64))
+    steps = [generate(rate=30), {"type": "integrate", "poni": poni.save(rig / "a.poni")}]
+    _, port = start_watched(rig, steps, settings={"device": "cpu"})
+    found = resolution(preview(port, step="generate")[1]["geometry"], 3.5, 7.5)
+    assert found == pytest.approx(2 * np.pi / poni.radial(poni.angles(np.array([3]), np.array([7]))[0][0], "q_A^-1"))
+    (rig / "a.poni").unlink()
+    assert preview(port, step="generate")[1]["geometry"] is None
 
 
 def test_rings_of_any_detector_have_their_labels_resolution(rig, browser):

@@ -65,6 +65,8 @@ struct Picture {
   FrameFormat format;
   /// Of the frames that the step passes on.
   std::shared_ptr<const TextMap> attributes;
+  /// The steps that take those frames.
+  std::vector<std::shared_ptr<const StepConfig>> takers;
   std::vector<TableExcerpt> tables;
   std::uint64_t plane = 0;
   ShrinkAxis rows;

@@ -89,6 +89,9 @@ Picture PictureMaker::read_frame(const PictureView& view, std::size_t step, Fram
   picture.fields = plan_.numbers.fields_at(plan_.numbers.steps[step].output);
   picture.format = plan_.values[value].format;
   picture.attributes = {plan_.config, &attributes};
+  for (const StepConfig& other : std::span(plan_.config->steps).subspan(1)) {
+    if (value_taken_by(plan_, other) == value) picture.takers.emplace_back(plan_.config, &other);
+  }
   picture.tables = tables_of(step, place);
   if (picture.format.is_table()) return picture;
   picture.plane = std::min<std::uint64_t>(view.plane, picture.format.planes() - 1);
