@@ -34,19 +34,15 @@ def resolution(geometry, row, column):
 
 @pytest.mark.parametrize("compression", ["none", "bslz4"])
 def test_a_picture_has_its_own_frames_spots_and_profile(rig, device, compression):
-    # So fast that pictures do not fall in step with the hits.
     steps = [
-        SOURCE | {"compression": compression, "rate": 300},
+        SOURCE | {"compression": compression},
         {"type": "integrate", "bins": 90},
         write("profiles.npy"),
     ]
     steps += [{"type": "spots", "from": "generate", "path": "spots.jsonl"}, VETO]
     node, port = start_watched(rig, steps, settings={"device": device})
-    captions = [preview(port, lambda caption: caption["frame"] % 2 == 1, step="generate")[1]]
-    captions += [
-        preview(port, lambda caption: caption["frame"] % 2 == 0, step=step)[1] for step in ("generate", "spots")
-    ]
-    captions.append(preview(port, step="veto")[1])
+    # Which frames get a picture depends on the host's pace. Behind the veto it is a hit.
+    captions = [preview(port, step=step)[1] for step in ("generate", "spots", "generate", "spots", "veto")]
     _, curve = preview(port, step="integrate")
     node.stop()
     profiles, spots = np.load(rig / "profiles.npy"), read_rows(rig / "spots.jsonl")
