@@ -147,9 +147,11 @@ def test_absent_peer_times_out(rig, address, key):
 
 
 def flowing_pair(rig, address, **keys):
-    steps = [generate(rate=200), write("sent.npy", overwrite=True)], [write("out.npy", overwrite=True)]
+    # A frame is recorded before it is acknowledged. Only a reused slot shows that the sender has heard of one.
+    slots = 16
+    steps = [generate(rate=200, slots=slots), write("sent.npy", overwrite=True)], [write("out.npy", overwrite=True)]
     return rig.retry_meeting(
-        lambda: rig.pair(address, *steps, send=keys, receive=keys), lambda: frames_in(rig / "out.npy") > 5
+        lambda: rig.pair(address, *steps, send=keys, receive=keys), lambda: frames_in(rig / "out.npy") > slots
     )
 
 
