@@ -1,3 +1,4 @@
+import functools
 import shutil
 import subprocess
 
@@ -52,3 +53,21 @@ def address(transport):
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
     return request.param
+
+
+@pytest.fixture
+def detector():
+    # Importing it skips the test where pyzmq is missing.
+    from fake_dectris import Detector
+
+    made = Detector()
+    yield made
+    made.switch_off(linger=0)
+
+
+@pytest.fixture(params=["socket", "capture"])
+def feed(request, rig):
+    # Importing it makes megabytes of frames, which other tests need not wait for.
+    import sls_runs
+
+    return functools.partial(sls_runs.feed, rig, request.param)

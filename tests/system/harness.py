@@ -1,6 +1,7 @@
 """Runs the framewire command as users do."""
 
 import contextlib
+import csv
 import functools
 import ipaddress
 import itertools
@@ -105,6 +106,11 @@ def random_frames(shape, dtype, seed=1):
 
 def recorded_ids(path):
     return [int(line.split(",")[0]) for line in Path(f"{path}.frames.csv").read_text().splitlines()[1:]]
+
+
+def read_stamps(path):
+    with Path(f"{path}.frames.csv").open() as file:
+        return list(csv.DictReader(file))
 
 
 def read_rows(path):

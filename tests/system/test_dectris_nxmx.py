@@ -2,32 +2,28 @@
 
 import numpy as np
 import pytest
-from fake_dectris import Detector, Stream1, Stream2
+from dectris_runs import counts, experiment
+from fake_dectris import Stream1, Stream2
 from files import module
 from harness import read, write
 from nexus_files import DETECTOR, GEOMETRY, SENSOR, grid_in_file, opened, upright
-from test_dectris import counts, experiment
 
 IMAGES = counts(6, "u4")
 MASK = (counts(1, seed=3)[0] == 0).astype("u4")
 
 
-def record(rig, kind, messages):
+def record(rig, detector, kind, messages):
     module("hdf5plugin")
-    detector = Detector()
-    try:
-        node = rig.start([detector.source(kind, deadline=0.05), write("out.nxs", layout="nxmx", compression="bslz4")])
-        detector.send(*messages)
-        return node.finish()
-    finally:
-        detector.switch_off(linger=0)
+    node = rig.start([detector.source(kind, deadline=0.05), write("out.nxs", layout="nxmx", compression="bslz4")])
+    detector.send(*messages)
+    return node.finish()
 
 
 @pytest.mark.parametrize("kind", [Stream2, Stream1])
-def test_a_rotation_that_loses_an_image(rig, kind):
+def test_a_rotation_that_loses_an_image(rig, detector, kind):
     messages = kind().whole(IMAGES, **experiment(kind, MASK))
     del messages[3]
-    assert "gap: frame 3 begins at -9.25 degrees, not -9.5" in record(rig, kind, messages).log
+    assert "gap: frame 3 begins at -9.25 degrees, not -9.5" in record(rig, detector, kind, messages).log
     kept = np.array([0, 1, 3, 4, 5])
     assert grid_in_file(rig / "out.nxs") == pytest.approx(
         np.array([[0.00605, 0.004, 0.2], [0, -2e-4, 0], [-1e-4, 0, 0]])
@@ -39,8 +35,8 @@ def test_a_rotation_that_loses_an_image(rig, kind):
         assert np.array_equal(file["entry/sample/transformations/omega"], -10 + 0.25 * kept)
 
 
-def test_a_series_whose_start_was_missed_is_kept_and_can_be_completed(rig):
-    assert "recorded with no 'definition'" in record(rig, Stream2, Stream2().whole(IMAGES)[3:]).log
+def test_a_series_whose_start_was_missed_is_kept_and_can_be_completed(rig, detector):
+    assert "recorded with no 'definition'" in record(rig, detector, Stream2, Stream2().whole(IMAGES)[3:]).log
     rig.run([read("out.nxs", geometry=GEOMETRY | SENSOR), write("whole.nxs", layout="nxmx")])
     assert grid_in_file(rig / "whole.nxs") == pytest.approx(upright(0.2, 30.5, 20.25, 75e-6))
     with opened(rig / "whole.nxs") as file:

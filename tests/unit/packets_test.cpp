@@ -1,4 +1,4 @@
-// What no built-in protocol shows: packets that straddle frames. tests/system/test_sls.py has the rest.
+// What no built-in protocol shows: packets that straddle frames. tests/system/test_sls*.py have the rest.
 #include <gtest/gtest.h>
 
 #include <random>
