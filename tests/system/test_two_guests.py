@@ -98,6 +98,12 @@ def assert_each_frame_came_once(rig, data):
     assert np.array_equal(np.load(rig / "out.npy"), data[np.arange(count) % len(data)])
 
 
+def test_guest_loses_no_line_of_a_log_that_it_polls(rig):
+    script = "for i in {1..300}; do echo $i; sleep 0.001; done >>log & while kill -0 $! 2>&-; do [[ -s log ]]; done; :"
+    subprocess.run([ROOT / "tools/softroce-vm", script], cwd=rig.folder, check=True)
+    assert (rig / "log").read_text().split() == [str(line) for line in range(1, 301)]
+
+
 def test_cable_is_cut_and_restored(rig):
     data = random_frames((53, 64, 100), np.uint16)
     np.save(rig / "in.npy", data)
