@@ -19,21 +19,10 @@ nlohmann::ordered_json axis_json(const ShrinkAxis& part, const std::optional<Axi
   return json;
 }
 
-/// By the `poni` of a step that takes the frame, so that rings agree with its results, or else by the stream.
-std::optional<diffraction::Placement> placement_of(const Picture& picture) try {
-  for (const auto& step : picture.takers) {
-    if (step->options.given("poni")) return diffraction::Placement::find(*step, picture.format);
-  }
-  return picture.attributes ? diffraction::Placement::find(*picture.attributes, picture.format)
-                            : std::nullopt;
-} catch (const InputError&) {
-  // The file has changed since the stream began.
-  return std::nullopt;
-}
-
 /// Null unless the frame has all that resolution needs.
 nlohmann::ordered_json geometry_json(const Picture& picture) {
-  const auto placement = placement_of(picture);
+  if (!picture.attributes) return nullptr;
+  const auto placement = diffraction::Placement::find(*picture.attributes, picture.format);
   if (!placement || !placement->wavelength_angstrom) return nullptr;
   return {{"corner_m", placement->geometry.corner},
           {"row_step_m", placement->geometry.row_step},

@@ -124,6 +124,9 @@ class TransformType : public StepType {
   /// What one frame's table says is to be marked on a picture of the step's input. By default that is each
   /// row's `row` and `column`, and `plane` if it has that.
   virtual std::vector<Mark> marks(const StepConfig& config, const TableView& table) const;
+  /// Puts what it uses in place of its input's `attributes`, such as its own geometry, so that pictures of
+  /// that input agree with its results. It is asked once, as the stream begins.
+  virtual void calibrate_pictures(const StepConfig& /*config*/, TextMap& /*attributes*/) const {}
 };
 
 }  // namespace framewire

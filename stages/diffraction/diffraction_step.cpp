@@ -103,6 +103,15 @@ TextMap DiffractionStep::map_hashes(const StepConfig& config) const {
   return hashes;
 }
 
+void DiffractionStep::calibrate_pictures(const StepConfig& config, TextMap& attributes) const {
+  const auto placement = Placement::find(config, config.input);
+  if (!placement || !config.options.given("poni")) return;
+  placement->geometry.store(attributes);
+  attributes.erase(kWavelengthAttribute);
+  if (placement->wavelength_angstrom)
+    attributes[kWavelengthAttribute] = fmt::format("{}", *placement->wavelength_angstrom);
+}
+
 Key DiffractionStep::poni_key() {
   return {"poni", kinds::path(), "pyFAI's calibration. By default the stream's own geometry is used."};
 }

@@ -35,6 +35,7 @@ class DiffractionStep : public TransformType {
   std::vector<FileUse> files(const StepConfig& config, const StreamInfo* stream) const override;
   void check_input(const StepConfig& config, const FileUse& file) const override;
   TextMap map_hashes(const StepConfig& config) const override;
+  void calibrate_pictures(const StepConfig& config, TextMap& attributes) const override;
 
  protected:
   static Key poni_key();

@@ -83,14 +83,18 @@ def test_resolution_follows_a_crop_and_a_bin(rig):
     assert found == pytest.approx(1 / (2 * np.sin(angle / 2)))
 
 
-def test_resolution_follows_a_steps_poni_file(rig):
+@pytest.mark.parametrize(("taker", "shown"), [("integrate", "generate"), ("spots", "spots")])
+def test_resolution_follows_a_steps_poni_file_as_it_was_at_the_start(rig, taker, shown):
     poni = Poni.random(2, (48, 64))
-    steps = [generate(rate=30), {"type": "integrate", "poni": poni.save(rig / "a.poni")}]
+    steps = [generate(rate=30), {"type": taker, "poni": poni.save(rig / "a.poni")}]
     _, port = start_watched(rig, steps, settings={"device": "cpu"})
-    found = resolution(preview(port, step="generate")[1]["geometry"], 3.5, 7.5)
-    assert found == pytest.approx(2 * np.pi / poni.radial(poni.angles(np.array([3]), np.array([7]))[0][0], "q_A^-1"))
+    geometry = preview(port, step=shown)[1]["geometry"]
+    q = poni.radial(poni.angles(np.array([3]), np.array([7]))[0][0], "q_A^-1")
+    assert resolution(geometry, 3.5, 7.5) == pytest.approx(2 * np.pi / q)
+    Poni.random(3, (48, 64)).save(rig / "a.poni")
+    assert preview(port, step=shown)[1]["geometry"] == geometry
     (rig / "a.poni").unlink()
-    assert preview(port, step="generate")[1]["geometry"] is None
+    assert preview(port, step=shown)[1]["geometry"] == geometry
 
 
 def test_rings_of_any_detector_have_their_labels_resolution(rig, browser):

@@ -63,10 +63,8 @@ struct Picture {
   std::vector<Field> fields;
   /// Of a step that passes on tables, the picture is one blank pixel.
   FrameFormat format;
-  /// Of the frames that the step passes on.
+  /// Of the frames that the step passes on, as calibrated by those that take them.
   std::shared_ptr<const TextMap> attributes;
-  /// The steps that take those frames.
-  std::vector<std::shared_ptr<const StepConfig>> takers;
   std::vector<TableExcerpt> tables;
   std::uint64_t plane = 0;
   ShrinkAxis rows;

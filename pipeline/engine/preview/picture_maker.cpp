@@ -37,6 +37,17 @@ std::size_t value_taken_by(const Plan& plan, const StepConfig& step) {
   return step.from_output.empty() ? giver.output : giver.outputs.at(step.from_output);
 }
 
+TextMap calibrated_attributes(const Plan& plan, std::size_t step) {
+  TextMap attributes = plan.config->steps[step].output_attributes;
+  // Backwards, so that the first taker has the last word.
+  for (std::size_t index = plan.steps.size() - 1; index > 0; --index) {
+    const StepConfig& taker = plan.config->steps[index];
+    if (taker.type->role() == Role::transform && value_taken_by(plan, taker) == plan.steps[step].output)
+      transform_of(taker).calibrate_pictures(taker, attributes);
+  }
+  return attributes;
+}
+
 /// Whether a frame that is behind `gate` has also got behind `other`.
 bool has_passed(const Plan& plan, std::optional<std::size_t> gate, std::optional<std::size_t> other) {
   while (gate && gate != other) gate = plan.gates[*gate].behind;
@@ -64,6 +75,7 @@ PictureMaker::PictureMaker(const Pipeline& pipeline, Device& device)
   for (std::size_t step = 0; step < plan_.steps.size(); ++step) {
     const std::size_t value = plan_.steps[step].output;
     const FrameFormat& format = plan_.values[value].format;
+    attributes_.push_back(std::make_shared<TextMap>(calibrated_attributes(plan_, step)));
     if (!plan_.values[value].stored || format.is_table()) continue;
     const Memory memory = memory_of_pixels(plan_.values[value]);
     validities_.try_emplace(value, plan_.config->steps[step].output_attributes, format.with(Codec::none),
@@ -88,10 +100,7 @@ Picture PictureMaker::read_frame(const PictureView& view, std::size_t step, Fram
   pipeline_.lanes[place.lane].fill(picture.frame, plan_.numbers.steps[step].output, value);
   picture.fields = plan_.numbers.fields_at(plan_.numbers.steps[step].output);
   picture.format = plan_.values[value].format;
-  picture.attributes = {plan_.config, &attributes};
-  for (const StepConfig& other : std::span(plan_.config->steps).subspan(1)) {
-    if (value_taken_by(plan_, other) == value) picture.takers.emplace_back(plan_.config, &other);
-  }
+  picture.attributes = attributes_[step];
   picture.tables = tables_of(step, place);
   if (picture.format.is_table()) return picture;
   picture.plane = std::min<std::uint64_t>(view.plane, picture.format.planes() - 1);

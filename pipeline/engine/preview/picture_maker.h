@@ -34,6 +34,8 @@ class PictureMaker {
   Buffer pixels_;
   std::vector<std::byte> chunk_;
   std::vector<std::byte> decoded_;
+  /// By step.
+  std::vector<std::shared_ptr<const TextMap>> attributes_;
   /// By value.
   std::map<std::size_t, StreamValidity> validities_;
   std::unique_ptr<Stream> stream_;
