@@ -11,7 +11,7 @@
 
 /// Goes up whenever a plugin that is already built could no longer run: when a class that it sees changes its
 /// layout or its virtual functions.
-#define FRAMEWIRE_PLUGIN_INTERFACE "5"
+#define FRAMEWIRE_PLUGIN_INTERFACE "6"
 
 /// A plugin has this and its version in its file, where they can be read without running any of its code.
 #define FRAMEWIRE_PLUGIN_MARK "framewire plugin interface "

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(SANITIZED or not (BUILD / "CMakeCache.txt").exis
 
 # When the installed headers change, decide whether a plugin that was built before would still run. If not, raise
 # FRAMEWIRE_PLUGIN_INTERFACE. Then put the new fingerprint here.
-HEADERS = "b63134bf2b7d6f7c"
+HEADERS = "2c04a75fa34d01f4"
 
 
 def call(*command, **options):
