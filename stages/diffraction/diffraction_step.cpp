@@ -104,12 +104,12 @@ TextMap DiffractionStep::map_hashes(const StepConfig& config) const {
 }
 
 void DiffractionStep::calibrate_pictures(const StepConfig& config, TextMap& attributes) const {
-  const auto placement = Placement::find(config, config.input);
-  if (!placement || !config.options.given("poni")) return;
-  placement->geometry.store(attributes);
+  if (!config.options.find<std::filesystem::path>("poni")) return;
+  const Placement placement = Placement::find(config, config.input).value();
+  placement.geometry.store(attributes);
   attributes.erase(kWavelengthAttribute);
-  if (placement->wavelength_angstrom)
-    attributes[kWavelengthAttribute] = fmt::format("{}", *placement->wavelength_angstrom);
+  if (const auto wavelength = placement.wavelength_angstrom)
+    set_number(attributes, kWavelengthAttribute, *wavelength);
 }
 
 Key DiffractionStep::poni_key() {
